@@ -3,15 +3,24 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 RESULTS = results/$(shell sed -n 's/^name: *//p' $$(sed -n 's/^study: *//p' config/config.yaml))
 
-.PHONY: run test lint format bench
+.PHONY: run test test-htcondor faults lint format bench
 
 run: $(READY)
-	$(BIN)/snakemake --cores 2
+	PYTHONWARNINGS='ignore:The environment variable CONDOR_CONFIG' $(BIN)/snakemake --cores 2
 	digest=$$(cat $(RESULTS)/bundle.sha256) && $(BIN)/foldseal verify $(RESULTS)/bundles/$$digest --sha256 $$digest
 
 test: $(READY)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2
+
+test-htcondor: $(READY)
+	$(BIN)/python -m compileall -q src
+	tests/htcondor/run
+
+# In a namespace of its own, where any user may mount the small file system that is to fill up.
+faults: $(READY)
+	$(BIN)/python -m compileall -q src
+	unshare --map-root-user --mount $(BIN)/python -m tests.faults $(KILLS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

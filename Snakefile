@@ -11,4 +11,4 @@ include: "workflow/rules/conclusion.smk"
 rule all:
     default_target: True
     input:
-        f"{RESULTS}/bundle.sha256",
+        study.targets,

@@ -156,7 +156,13 @@ class Project:
         attempts = self.results / "attempts"
         before = set(attempts.rglob("attempt.json"))
         ran = subprocess.run(
-            command, cwd=self.folder, env=self.environment, text=True, capture_output=True, check=False
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            text=True,
+            capture_output=True,
+            check=False,
+            timeout=300,
         )
         output = ran.stdout + ran.stderr
         assert ran.returncode == expect, output

@@ -36,6 +36,10 @@ class BusyError(FoldsealError):
     """Another process holds the folder."""
 
 
+class QueueError(FoldsealError):
+    """A cluster's queue does not answer."""
+
+
 class TrainingError(FoldsealError):
     """A fit cannot go on."""
 

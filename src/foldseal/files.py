@@ -32,6 +32,11 @@ def atomic(path: Path) -> Iterator[Path]:
         private.unlink(missing_ok=True)
 
 
+def plain(document: Json) -> Json:
+    """With sorted keys and with lists for tuples, so that equal documents are written alike."""
+    return dict(json.loads(json.dumps(document, sort_keys=True)))
+
+
 def write_json(path: Path, document: object, indent: int | None = 2) -> None:
     text = json.dumps(document, indent=indent, allow_nan=False)
     with atomic(path) as private:
@@ -55,13 +60,25 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
     return mapping
 
 
-def lock(path: Path, refusal: str, *, shared: bool = False) -> IO[str]:
-    """Hold `path` until the returned file is closed or this process dies, however it dies."""
+def lock(path: Path, refusal: str | None = None, *, shared: bool = False) -> IO[str]:
+    """Hold `path` until the returned file is closed or this process dies, however it dies.
+
+    If another holds it, raise the `refusal`, or without one, wait.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     handle = path.open("a+")
     try:
-        fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if refusal else 0))
     except BlockingIOError:
         handle.close()
         raise BusyError(refusal) from None
     return handle
+
+
+def is_locked(path: Path) -> bool:
+    with path.open() as handle:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

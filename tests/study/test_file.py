@@ -26,6 +26,7 @@ def test_arms_override_options_and_numbers_have_one_spelling(fresh):
 
 
 def test_a_resolved_study_is_a_study_that_resolves_to_itself(fresh):
+    fresh.change(overrides=[{"fold": 1, "options": {"select": "best_validation", "extend": [{"epochs": 1}]}}])
     study = load(fresh, fresh.study_file.read_text())
     assert load(fresh, json.dumps(study.settings)).settings == study.settings
 
@@ -48,6 +49,19 @@ def test_the_example_studies_load_and_are_named_after_their_files(path):
         (BASE + OPTIONS + "arms: {a: {}, A: {}}", "differ only in letter case"),
         (BASE + OPTIONS + "arms: {'../up': {}}", 'arms: "../up" will not do. A name becomes a folder'),
         (BASE + OPTIONS + "arms: {a: {select: best_validation, validation: 0}}", "needs validation units"),
+        (BASE + OPTIONS + "overrides: [{fold: 5}]", "overrides.0.fold is 5, but the folds are 0 to 4"),
+        (BASE + OPTIONS + "overrides: [{arm: mian}]", 'Did you mean "main"?'),
+        (BASE + OPTIONS + "overrides: [{options: {epochs: 1}}]", "has options but no fold"),
+        (BASE + OPTIONS + "overrides: [{fold: 1, options: {target: b}}]", "all folds must share"),
+        (
+            BASE + OPTIONS + "overrides: [{fold: 1, options: {epoch: 1}}]",
+            '"overrides.0.options.epoch" is not',
+        ),
+        (BASE + OPTIONS + "overrides: [{resources: {mem: 1}}]", 'Did you mean "mem_mb"?'),
+        (BASE + OPTIONS + """resources: {avoid_hosts: ['a") || (true']}""", "Write a host's name"),
+        (BASE + OPTIONS + "arms: {a: {warm_start: {arm: b}}}", 'warm_start names the unknown arm "b"'),
+        (BASE + OPTIONS + "arms: {a: {warm_start: {arm: a, fold: 1}}}", "or else just the arm"),
+        (BASE + OPTIONS + "arms: {a: {warm_start: {bundle: .}}}", "which is not a bundle"),
         (BASE + OPTIONS + "evaluate: {episodes: 3}", '"evaluate.episodes" is not a setting'),
         (BASE + OPTIONS + "split: {folds: 3, test: [a]}", "either folds and seed, or test"),
         (BASE + OPTIONS + "split: {folds: 10000}\nseeds: [0, 1]", "20,000 fits"),

@@ -76,3 +76,26 @@ def test_the_scaler_copes_with_constant_and_far_off_columns():
     scaler = Scaler(2)
     scaler.fit(values)
     torch.testing.assert_close(scaler(values), torch.tensor([[0, -1], [0, 1], [0, 0]]) * 1.5**0.5)
+
+
+def test_the_gradient_norm_is_that_of_the_whole_model():
+    fitted = learner(rate=0, batch_size=len(X))
+    gradients = torch.autograd.grad(fitted.loss(torch.arange(len(X))), list(fitted.model.parameters()))
+    expected = torch.cat([each.flatten() for each in gradients]).norm().item()
+    assert fit(fitted, Phase(1)).epochs[0]["gradient_norm"] == pytest.approx(expected)
+
+
+def test_a_gradient_that_is_not_finite_is_skipped_and_counted_unless_all_are():
+    fitted = learner()
+    usual, bias = fitted.loss, fitted.model[2].bias
+
+    def kinked(rows, bad=(0,)):
+        return usual(rows) + ((bias - bias.detach()).sqrt().sum() if set(bad) & set(rows.tolist()) else 0)
+
+    fitted.loss = kinked
+    assert [epoch["skipped_updates"] for epoch in fit(fitted, Phase(2)).epochs] == [1, 1]
+    assert fitted.updates == 10
+    assert weights(fitted).isfinite().all()
+    fitted.loss = lambda rows: kinked(rows, range(len(X)))
+    with pytest.raises(TrainingError, match="No gradient was finite in epoch 1, from update 11 on"):
+        fit(fitted, Phase(1))

@@ -6,7 +6,7 @@ if "study" not in config:
 
 
 # Validates the study and expands its plan. Each rule's inputs come from that plan.
-study = Rules(workflow, config["study"])
+study = Rules(workflow, config)
 
 RESULTS = study.results
 LOGS = f"{RESULTS}/logs"
@@ -14,7 +14,7 @@ LOGS = f"{RESULTS}/logs"
 
 wildcard_constraints:
     view="views/[^/]+",
-    fit="fits/[^/]+/[^/]+/seed-[0-9]+",
+    fit="fits/[^/]+/[^/]+/seed-[0-9]+(/extended-[0-9]+)?",
     subject="fits/[^/]+/[^/]+/seed-[0-9]+|baselines/[^/]+/[^/]+",
 
 

@@ -8,6 +8,7 @@ rule summarize:
         f"{RESULTS}/summarize.receipt.json",
     log:
         f"{LOGS}/summarize.log",
+    localrule: study.is_local("summarize")
     conda:
         study.environment
     shell:
@@ -23,6 +24,7 @@ rule report:
         f"{RESULTS}/report.receipt.json",
     log:
         f"{LOGS}/report.log",
+    localrule: study.is_local("report")
     conda:
         study.environment
     shell:
@@ -38,6 +40,7 @@ rule seal:
         f"{RESULTS}/seal.receipt.json",
     log:
         f"{LOGS}/seal.log",
+    localrule: study.is_local("seal")
     conda:
         study.environment
     shell:

@@ -8,6 +8,7 @@ rule admit:
         f"{RESULTS}/dataset/admit.receipt.json",
     log:
         f"{LOGS}/dataset/admit.log",
+    localrule: study.is_local("admit")
     conda:
         study.environment
     shell:
@@ -24,6 +25,7 @@ rule split:
         f"{RESULTS}/dataset/split.receipt.json",
     log:
         f"{LOGS}/dataset/split.log",
+    localrule: study.is_local("split")
     conda:
         study.environment
     shell:
@@ -39,6 +41,7 @@ rule mask:
         f"{RESULTS}/{{view}}/mask.receipt.json",
     log:
         f"{LOGS}/{{view}}/mask.log",
+    localrule: study.is_local("mask")
     conda:
         study.environment
     shell:
@@ -54,6 +57,7 @@ rule prove:
         f"{RESULTS}/{{view}}/prove.receipt.json",
     log:
         f"{LOGS}/{{view}}/prove.log",
+    localrule: study.is_local("prove")
     conda:
         study.environment
     shell:

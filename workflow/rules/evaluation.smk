@@ -7,6 +7,7 @@ rule score:
         f"{RESULTS}/{{subject}}/score.receipt.json",
     log:
         f"{LOGS}/{{subject}}/score.log",
+    localrule: study.is_local("score")
     conda:
         study.environment
     shell:
@@ -22,6 +23,7 @@ rule reach:
         f"{RESULTS}/{{subject}}/reach.receipt.json",
     log:
         f"{LOGS}/{{subject}}/reach.log",
+    localrule: study.is_local("reach")
     conda:
         study.environment
     shell:
@@ -37,7 +39,25 @@ rule rollout:
         f"{RESULTS}/{{subject}}/rollout.receipt.json",
     log:
         f"{LOGS}/{{subject}}/rollout.log",
+    localrule: study.is_local("rollout")
     conda:
         study.environment
     shell:
         study.command("{wildcards.subject}/rollout")
+
+
+rule trace:
+    """Score the periodic snapshots, for a held-out learning curve."""
+    input:
+        study.inputs("trace"),
+    output:
+        f"{RESULTS}/{{fit}}/trace.parquet",
+        f"{RESULTS}/{{fit}}/snapshots.safetensors",
+        f"{RESULTS}/{{fit}}/trace.receipt.json",
+    log:
+        f"{LOGS}/{{fit}}/trace.log",
+    localrule: study.is_local("trace")
+    conda:
+        study.environment
+    shell:
+        study.command("{wildcards.fit}/trace")

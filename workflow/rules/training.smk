@@ -8,9 +8,10 @@ rule train:
         f"{RESULTS}/{{fit}}/train.receipt.json",
     log:
         f"{LOGS}/{{fit}}/train.log",
+    localrule: study.is_local("train")
     conda:
         study.environment
-    threads: study.threads
+    threads: study.cores
     resources:
         mem_mb=study.mem_mb,
     shell:
@@ -26,6 +27,7 @@ rule snapshot:
         f"{RESULTS}/{{fit}}/snapshot.receipt.json",
     log:
         f"{LOGS}/{{fit}}/snapshot.log",
+    localrule: study.is_local("snapshot")
     conda:
         study.environment
     shell:

@@ -28,14 +28,17 @@ class Analysis:
     seeds: list[int]
     baselines: list[str]
     tables: list[Json]
-    """The `name`, `keys` and `private` of each, with its evaluator's `stage` and `baselines`."""
+    """The `name`, `keys` and `private` of each, with its evaluator's `stage` and `baselines`.
+
+    One that only some arms have lists those under `arms`.
+    """
     estimates: list[Json]
     criteria: list[Json]
     intervals: Json
 
     def subjects(self, table: Json) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""
-        yield from ((ARMS, arm) for arm in self.arms)
+        yield from ((ARMS, arm) for arm in table.get(ARMS, self.arms))
         yield from ((BASELINES, name) for name in self.baselines if table["baselines"])
 
     def evaluations(self, table: Json, group: str, name: str) -> Iterator[tuple[Instance, int]]:
@@ -61,6 +64,9 @@ class Analysis:
             length = len(rows["item"])
             parts.append({label: _repeated(value, length) for label, value in labels.items()} | rows)
         return stack(parts)
+
+    def gather_arms(self, root: Path, cohort: Columns, table: Json) -> Columns:
+        return stack([self.gather(root, cohort, table, ARMS, arm) for arm in table.get(ARMS, self.arms)])
 
     def summarize(self, root: Path, cohort: Columns) -> Json:
         intervals = Intervals(**self.intervals)

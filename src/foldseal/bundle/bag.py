@@ -8,7 +8,7 @@ from pathlib import Path
 from foldseal.errors import InputError, IntegrityError
 from foldseal.provenance import digests
 
-FORMAT = 1
+FORMAT = 2
 """The format that this release writes. It reads that and every earlier one."""
 
 PAYLOAD = "data"
@@ -55,7 +55,7 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
     if tags.keys() != {DECLARATION, INFO, MANIFEST}:
         raise IntegrityError(root / TAG_MANIFEST, f"must list just {DECLARATION}, {INFO} and {MANIFEST}.")
     text = {name: tag(name, expected, f"its entry in {TAG_MANIFEST}") for name, expected in tags.items()}
-    _check_format(root, text)
+    version = _format(root, text)
 
     payload = _parse_manifest(root / MANIFEST, text[MANIFEST])
     for name in payload:
@@ -65,7 +65,7 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
             raise IntegrityError(root / name, "is missing.")
     for name in sorted(present - {*payload, *tags, TAG_MANIFEST}):
         raise IntegrityError(root / name, "is an extra file, which the manifest does not list.")
-    if text[INFO] != _info([(root / name).stat().st_size for name in payload]):
+    if text[INFO] != _info([(root / name).stat().st_size for name in payload], version):
         check_payload(root, payload, digests.of_file)  # to name the file whose size has changed, if any
         raise IntegrityError(root / INFO, "does not describe this payload.")
     return payload
@@ -86,21 +86,22 @@ def is_intact(root: Path, digest_of: Callable[[Path], str]) -> bool:
     return True
 
 
-def _check_format(root: Path, text: Mapping[str, str]) -> None:
+def _format(root: Path, text: Mapping[str, str]) -> int:
     if text[DECLARATION] != _DECLARED:
         raise IntegrityError(root / DECLARATION, "does not declare a BagIt 1.0 bag in UTF-8.")
     stated = re.findall(r"^Foldseal-Format-Version: (.*)$", text[INFO], re.MULTILINE)
-    if stated != [str(FORMAT)]:
+    if stated not in ([str(version)] for version in range(1, FORMAT + 1)):
         raise IntegrityError(
             root / INFO,
             f"states the unknown format version {' and '.join(stated) or '(none)'}. This release reads "
-            f"version {FORMAT}; a newer foldseal may read it.",
+            f"versions up to {FORMAT}; a newer foldseal may read it.",
         )
+    return int(stated[0])
 
 
-def _info(sizes: list[int]) -> str:
+def _info(sizes: list[int], version: int = FORMAT) -> str:
     """There is no Bagging-Date: equal results must give equal bytes."""
-    return f"Foldseal-Format-Version: {FORMAT}\nPayload-Oxum: {sum(sizes)}.{len(sizes)}\n"
+    return f"Foldseal-Format-Version: {version}\nPayload-Oxum: {sum(sizes)}.{len(sizes)}\n"
 
 
 def _write_manifest(path: Path, files: Mapping[str, Path]) -> None:

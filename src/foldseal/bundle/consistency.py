@@ -8,6 +8,7 @@ from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.crate import CRATE, describe
 from foldseal.bundle.figures import check_report, check_summary, check_tables
 from foldseal.bundle.protocol import Protocol
+from foldseal.data.admission import spelling
 from foldseal.data.cohort import read_cohort
 from foldseal.data.splits import Folds, assign
 from foldseal.data.tables import Columns, read_folds
@@ -23,10 +24,10 @@ _SUMMARIZE = Instance("summarize").receipt
 _FOLDS, _COHORT, _ADMISSION = "dataset/folds.parquet", "dataset/cohort.parquet", "dataset/admission.json"
 
 
-def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[Json]]:
+def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[Json], Json]:
     """Check the payload at `root`, whose `files` have these digests.
 
-    Returns the recomputed summary, and the declarations of its estimates.
+    Returns the recomputed summary, the declarations of its estimates, and the study.
     """
     for name in ("study.json", "summary.json", _SUMMARIZE, CRATE):
         if name not in files:
@@ -57,7 +58,7 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
     check_report(root / "report.html", summary)
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
         raise IntegrityError(root / CRATE, "does not describe this payload.")
-    return recomputed, analysis.estimates
+    return recomputed, analysis.estimates, study
 
 
 @contextmanager
@@ -95,6 +96,7 @@ def _check_view(
     digest = receipts[mask.receipt].outputs[0].sha256
     proof = root / mask.file("proof.json")
     units = [unit for unit, fold in folds.items() if fold != view["fold"]]
+    held = {spelling(unit) for unit, fold in folds.items() if fold == view["fold"]}
     with _malformed(proof):
         shown = read_json(proof)
         poisoned = shown["held_units"] == len(folds) - len(units) and shown["poisoned_values"] > 0
@@ -108,5 +110,10 @@ def _check_view(
                 if not 0 < (fitted := read_json(history))["selected_epoch"] <= len(fitted["epochs"]):
                     raise IntegrityError(history, "selects an epoch that it does not have.")
             with _malformed(model):
-                if read_header(model)["origin"] != origin(digest, units, receipts[train.receipt].settings):
+                header = read_header(model)
+                if header["origin"] != origin(digest, units, receipts[train.receipt].settings):
                     raise IntegrityError(model, "was trained on another fold, or with other settings.")
+                if not held.isdisjoint(map(spelling, header.get("inherited", ()))):
+                    raise IntegrityError(
+                        model, "was started from a donor that saw a unit which it holds out."
+                    )

@@ -14,6 +14,9 @@ def disclosures(bundle: Path) -> list[str]:
     tables = sorted({path.stem for path in root.glob("fits/*/*/*/*.parquet")})
     models = len(list(root.glob("fits/*/*/*/model.safetensors")))
     declared = Receipt.read(root / "summarize.receipt.json").settings["tables"]
+    borrowed = any(
+        "donor_folds" in Receipt.read(path).inputs for path in root.glob("fits/**/train.receipt.json")
+    )
     return [
         *([f"the source data itself: {listing(source)}"] if source else []),
         "every setting of the study, and the versions of its libraries",
@@ -21,6 +24,7 @@ def disclosures(bundle: Path) -> list[str]:
         f"for each held item, its rows in the tables {listing(tables, most=len(tables))}",
         *(table["reveals"] for table in declared if table["reveals"] and table["name"] in tables),
         f"the weights of {models} model{'s' * (models > 1)}, with the statistics and vocabularies in them",
+        *(["the id of each unit that the donors of its warm starts saw"] if borrowed else []),
         "the learning curves and the report's pictures",
         *([f"your own code: {listing(code)}"] if code else []),
     ]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foldseal.bundle.analysis import ARMS, Analysis, stack
+from foldseal.bundle.analysis import Analysis
 from foldseal.data.tables import Columns, read_table
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
@@ -23,7 +23,7 @@ def check_tables(root: Path, analysis: Analysis, cohort: Columns, files: Collect
     for table in analysis.tables:
         if (name := f"{table['name']}.parquet") not in files:
             continue
-        expected = stack([analysis.gather(root, cohort, table, ARMS, arm) for arm in analysis.arms])
+        expected = analysis.gather_arms(root, cohort, table)
         found = read_table(root / name, *expected)
         surplus = len(found["item"]) - len(expected["item"])
         if surplus:

@@ -5,7 +5,7 @@ sealed bundles are not. It does no I/O.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from foldseal.bundle.analysis import Analysis
@@ -14,7 +14,7 @@ from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import DONORS, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
 
@@ -52,6 +52,13 @@ class Protocol:
         for name in sorted(set(files) - expected):
             raise IntegrityError(name, "is an extra file, which the study does not call for.")
 
+    def options(self, arm: str | None, fold: int) -> Json:
+        options = dict(self.study["arms"][arm])
+        for override in self.study.get("overrides", ()):
+            if (override["arm"], override["fold"]) == (arm, fold):
+                options |= override["options"]
+        return options
+
     def _check_step(self, step: Step) -> None:
         name = step.instance.receipt
         if name not in self.receipts:
@@ -85,7 +92,8 @@ class Protocol:
         reported = {"summary.json", "dataset/admission.json"}
         for view in views:
             for step in self._view_steps(view["name"], view["fold"]):
-                reported |= {step.instance.file(name) for name in step.sealed if name.endswith(".json")}
+                if step.instance.extensions is None:
+                    reported |= {step.instance.file(name) for name in step.sealed if name.endswith(".json")}
                 yield step
         evaluations = list(self._evaluation_steps())
         yield from (step for step, _ in evaluations)
@@ -102,32 +110,58 @@ class Protocol:
         tables = {name for _, written in evaluations for name in written}
         merged = {f"{table['name']}.parquet" for table in self.analysis.tables if self._is_sealed(table)}
         yield Step(Instance("summarize"), settings, {_COHORT, *proofs, *tables}, {"summary.json", *merged})
-        yield Step(Instance("report"), {"estimates": self.analysis.estimates}, reported, {"report.html"})
+        page = {"estimates": self.analysis.estimates, "overrides": study.get("overrides")}
+        yield Step(Instance("report"), page, reported, {"report.html"})
 
     def _view_steps(self, view: str, fold: int) -> Iterator[Step]:
         mask = Instance("mask", view)
         training = mask.file("training.h5")
         yield Step(mask, {"fold": fold}, {_DATASET, _FOLDS}, set())
         yield Step(mask.at("prove"), {"fold": fold}, {_DATASET, _FOLDS, training}, {"proof.json"})
-        for arm, options in self.study["arms"].items():
+        for arm in self.study["arms"]:
             for seed in self.study["seeds"]:
-                train = Instance("train", view, arm, seed)
-                settings = {
-                    "options": options,
-                    "seed": seed,
-                    "validation": self.study["split"].get("validation"),
-                }
-                yield Step(train, settings, {training}, {"history.json"})
-                yield Step(train.at("snapshot"), {}, {train.file("state.safetensors")}, {"model.safetensors"})
+                yield from self._fit_steps(Instance("train", view, arm, seed), fold, training)
+
+    def _fit_steps(self, last: Instance, fold: int, training: str) -> Iterator[Step]:
+        options = self.options(last.arm, fold)
+        common = {"seed": last.seed, "validation": self.study["split"].get("validation")}
+        told, start = self._warm_start(last, fold, options.get("warm_start"))
+        extend = options.get("extend", [])
+        for count in range(len(extend) + 1):
+            train, own = last, options
+            if count < len(extend):
+                train, own = replace(last, extensions=count), options | {"extend": extend[:count]}
+            yield Step(train, {"options": own, **common, **told}, {training, *start}, {"history.json"})
+            told, start = {}, {train.file("state.safetensors")}
+        yield Step(last.at("snapshot"), {}, start, {"model.safetensors"})
+
+    def _warm_start(self, fit: Instance, fold: int, declared: Json | None) -> tuple[Json, set[str]]:
+        if declared is None:
+            return {}, set()
+        if "bundle" not in declared:
+            return {}, {replace(fit, arm=declared["arm"]).file("model.safetensors")}
+        theirs = fold if declared["fold"] is None else declared["fold"]
+        model = Instance("snapshot", f"fold-{theirs}", declared["arm"], declared["seed"]).file(
+            "model.safetensors"
+        )
+        files = {f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS)}
+        return {"fold": fold, "donor_fold": theirs}, {_FOLDS, *files}
 
     def _evaluation_steps(self) -> Iterator[tuple[Step, set[str]]]:
         """Each with the table that it adds to the analysis. An evaluation with two tables comes twice."""
+        traced = sorted(arm for arm, options in self.study["arms"].items() if options.get("snapshot_every"))
         for table in self.analysis.tables:
+            if table.get("arms") != (traced if table["stage"] == "trace" else None):
+                raise IntegrityError(
+                    Instance("summarize").receipt, f'and the study disagree about who has "{table["name"]}".'
+                )
             file = f"{table['name']}.parquet"
             for group, name in self.analysis.subjects(table):
                 for instance, fold in self.analysis.evaluations(table, group, name):
                     subject = (
-                        instance.file("model.safetensors")
+                        instance.file(
+                            "state.safetensors" if instance.stage == "trace" else "model.safetensors"
+                        )
                         if instance.arm
                         else Instance("mask", instance.view).file("training.h5")
                     )

@@ -20,6 +20,7 @@ class Verified(NamedTuple):
     """As recomputed from the sealed tables."""
     estimates: list[Json]
     """What each figure is. The bundle declares that itself, so a reader should see it."""
+    study: Json
 
 
 def verify(bundle: Path, sha256: str) -> Verified:

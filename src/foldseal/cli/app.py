@@ -39,7 +39,16 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.check, study_file="STUDY.yaml")
     run = command(commands.run, study_file="STUDY.yaml")
     run.add_argument("--cores", default="all", metavar="N", help="by default, all")
-    command(commands.status, study_file="STUDY.yaml")
+    only = "just this ARM, fold-K or ARM/fold-K, and what follows from it; may be repeated"
+    run.add_argument("--only", action="append", default=[], metavar="PART", help=only)
+    run.add_argument("--recompute", action="store_true", help="compute even what the store could restore")
+    run.add_argument(
+        "--keep-going", "-k", action="store_true", help="after a failure, finish the other folds"
+    )
+    run.add_argument("--smoke", action="store_true", help="time a few steps of one fit, and keep nothing")
+    run.add_argument("--profile", metavar="htcondor|FOLDER", help="a Snakemake profile")
+    status = command(commands.status, study_file="STUDY.yaml")
+    status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")
     command(commands.audit, folder="results/NAME")
     verify = command(commands.verify, bundle="BUNDLE")
     verify.add_argument("--sha256", required=True, metavar="DIGEST", help="from somewhere that you trust")

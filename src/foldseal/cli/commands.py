@@ -7,6 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+_NO_POOL = "ignore:The environment variable CONDOR_CONFIG"
+"""HTCondor's bindings warn whenever Snakemake loads them on a host without a pool."""
+
 
 def check(study_file: Path) -> int:
     """Print the study with every default filled in, and the jobs that it needs."""
@@ -20,13 +23,24 @@ def check(study_file: Path) -> int:
     stages = Counter(job.instance.stage for job in wire(study).jobs.values())
     yaml = YAML()
     yaml.default_flow_style = None
-    yaml.dump(study.settings | {"resources": study.resources}, sys.stdout)
+    requests = [{name: each[name] for name in each if name != "options"} for each in study.requests]
+    unkeyed = {"overrides": study.settings["overrides"] + requests, "resources": study.resources}
+    yaml.dump(study.settings | unkeyed, sys.stdout)
     print()
     print_table([("stage", "jobs"), *stages.items(), ("total", stages.total())])
     return 0
 
 
-def run(study_file: Path, cores: str, snakemake_arguments: Sequence[str] = ()) -> int:
+def run(
+    study_file: Path,
+    cores: str,
+    only: Sequence[str],
+    recompute: bool,
+    keep_going: bool,
+    smoke: bool,
+    profile: str | None,
+    snakemake_arguments: Sequence[str] = (),
+) -> int:
     """Run a study, under results/ in the present folder.
 
     Arguments after -- go to Snakemake.
@@ -38,38 +52,65 @@ def run(study_file: Path, cores: str, snakemake_arguments: Sequence[str] = ()) -
 
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
-    planned = Run(study_file)
+    only = [part for each in only for part in each.split(",")]
+    if smoke:
+        if recompute or profile or snakemake_arguments:
+            raise InputError(
+                "--smoke runs on this machine, without Snakemake. It takes no option but --only."
+            )
+        return _smoke(study_file, only)
+    planned = Run(study_file, only, recompute=recompute)
     if not snakemake_arguments and planned.is_done:
         print("Nothing to do: every result is up to date.")
         print_conclusion(planned.results)
         return 0
     # First the user's arguments: a target after --config would be taken for one more setting.
-    command = [sys.executable, "-P", "-m", "snakemake", *snakemake_arguments]
+    command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
     command += ["--snakefile", str(shipped("Snakefile"))]
     command += ["--workflow-profile", str(shipped("profiles/default"))]
-    command += ["--cores", cores, "--config", f"study={study_file.absolute()}"]
+    command += ["--profile", _profile(profile)] if profile else []
+    command += ["--keep-going"] * keep_going
+    command += ["--cores", cores, "--config", f"study={study_file.absolute()}", f"recompute={recompute}"]
+    command += (
+        [f"only={','.join(only)},"] if only else []
+    )  # the last comma keeps "1e3" from becoming a number
     return os.execv(sys.executable, command)  # so that signals reach Snakemake itself
 
 
-def status(study_file: Path) -> int:
-    """Show which jobs are done, which are due, and why any failed."""
-    from foldseal.cli.printing import print_failures, print_table
-    from foldseal.running.controller import Run
-    from foldseal.running.survey import Standing
+def _profile(name: str) -> str:
+    from importlib.util import find_spec
 
-    planned = Run(study_file)
-    failures = planned.failures()
-    standings = planned.standings | {failure.job: failure.outcome for failure in failures}
-    counts: dict[str, Counter[str]] = {}
-    for name, job in planned.graph.jobs.items():
-        counts.setdefault(job.instance.stage, Counter())[standings[name]] += 1
-    columns = [*map(str, Standing), "paused", "failed"]
-    rows = [[stage, *(count[column] or "." for column in columns)] for stage, count in counts.items()]
-    print_table([["stage", *columns], *rows])
-    print_failures(failures)
-    if planned.is_done:
-        print(f"\nUp to date. The bundle is {planned.results.bundle()}")
-    return int(any(failure.outcome == "failed" for failure in failures))
+    from foldseal.errors import InputError
+    from foldseal.files import shipped
+
+    if name != "htcondor":
+        return name
+    if not find_spec("snakemake_executor_plugin_htcondor"):
+        raise InputError('--profile htcondor needs the extra of that name: pip install ".[htcondor]".')
+    return str(shipped("profiles/htcondor"))
+
+
+def _smoke(study_file: Path, only: Sequence[str]) -> int:
+    from foldseal.cli.printing import duration
+    from foldseal.running.smoke import smoke
+    from foldseal.study.file import load_study
+
+    needs = smoke(load_study(study_file), only)
+    print(f"{needs.fit} ran for a few steps, and took {needs.peak_mb:,} MB of memory at most.")
+    print(
+        f"An epoch takes about {duration(needs.epoch_seconds)} here, so a fit of {needs.epochs:,} takes "
+        f"{duration(needs.seconds)}, and {needs.fits:,} such fits {duration(needs.fits * needs.seconds)}."
+    )
+    print(f"\nresources: {{mem_mb: {needs.mem_mb}, disk_mb: {needs.disk_mb}}}")
+    return 0
+
+
+def status(study_file: Path, why: bool) -> int:
+    """Show each arm and fold, the fits under way, and each failure with the command that reruns it."""
+    from foldseal.cli.status import print_status
+    from foldseal.running.controller import Run
+
+    return print_status(Run(study_file), why=why)
 
 
 def audit(folder: Path) -> int:
@@ -82,7 +123,7 @@ def audit(folder: Path) -> int:
     from foldseal.running.jobs import JobGraph
 
     results = Results(folder)
-    graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {}, {})
+    graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {})
     found = auditing.audit(
         results, graph.outside, (name for job in graph.jobs.values() for name in job.products)
     )
@@ -111,9 +152,10 @@ def verify(bundle: Path, sha256: str) -> int:
     verified = verifying.verify(bundle, sha256)
     collector.freeze()
 
-    from foldseal.cli.printing import print_definitions, print_summary
+    from foldseal.cli.printing import print_definitions, print_overrides, print_summary
 
     print_summary(verified.summary)
+    print_overrides(verified.study)
     print_definitions(verified.summary, verified.estimates)
     print(f"\nVerified: {verified.files} files have their digests, and their tables give these figures.")
     return 0

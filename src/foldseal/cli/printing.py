@@ -1,11 +1,9 @@
-"""Results and errors, for a terminal. Users' text is printed as text, never as markup."""
+"""Results, for a terminal. Users' text is printed as text, never as markup."""
 
-import sys
 from collections.abc import Iterable, Sequence
 
 from foldseal.bundle.disclosure import disclosures
 from foldseal.files import Json, read_json
-from foldseal.provenance.attempts import Failure
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
 
@@ -37,14 +35,17 @@ def print_conclusion(results: Results) -> None:
     bundle = results.bundle()
     print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), "", sep="\n")
     print_summary(read_json(results.root / "summary.json"))
+    print_overrides(read_json(bundle / "data/study.json"))
     print(f"\nReport  {results.root / 'report.html'}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
 
 
-def print_failures(failures: Iterable[Failure]) -> None:
-    """Each cause once, however many folds share it."""
-    by_cause: dict[str, list[Failure]] = {}
-    for failure in failures:
-        by_cause.setdefault(failure.message, []).append(failure)
-    for message, (first, *others) in by_cause.items():
-        more = f" and {len(others)} more" if others else ""
-        print(f"\nfoldseal: {first.job}{more} {first.outcome}.\n{message}\nLog: {first.log}", file=sys.stderr)
+def print_overrides(study: Json) -> None:
+    for entry in study.get("overrides", ()):
+        print(f"Override: {notation.override(entry)}.")
+
+
+def duration(seconds: float) -> str:
+    """Such as `45 s`, `12 min` or `3.5 h`."""
+    if seconds < 100:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,7 +1,9 @@
 """What the Snakemake rules need of a run. It holds their logic, so that they are wiring only."""
 
+import argparse
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,20 +12,39 @@ from typing import Any
 from snakemake.io import ancient
 
 from foldseal.cli.exits import plain_errors
-from foldseal.cli.printing import print_conclusion, print_failures
+from foldseal.cli.printing import print_conclusion
+from foldseal.cli.status import print_failures
+from foldseal.errors import listing
+from foldseal.files import Json, shipped
 from foldseal.provenance.instance import Instance
 from foldseal.running.controller import Run
 from foldseal.running.jobs import Job
 from foldseal.running.survey import Standing
 
+_NEARLY_FULL = 1 << 20
+"""Bytes. With fewer free, a job may have had no room to record its own failure."""
+
 
 class Rules:
-    def __init__(self, workflow: Any, study_file: str) -> None:
+    def __init__(self, workflow: Any, config: Json) -> None:
         self._workflow = workflow
+        only = [part for part in str(config.get("only", "")).split(",") if part]
         with plain_errors():
-            self._run = Run(Path(study_file))
+            self._run = Run(Path(config["study"]), only, recompute=config.get("recompute") in (True, "true"))
         self.results = str(self._run.results.root)
-        self.mem_mb = self._run.study.resources["mem_mb"]
+        if (
+            "snakemake_executor_plugin_htcondor" in sys.modules
+        ):  # Snakemake loads each plugin that is installed
+            from foldseal.cli import executor
+
+            executor.install(self._run, self._name_of)
+
+    def targets(self, wildcards: Any) -> list[str]:
+        return [f"{self.results}/{self._run.graph.jobs[name].instance.receipt}" for name in self._run.targets]
+
+    def is_local(self, stage: str) -> bool:
+        """Whether a stage stays on the submit host when the run has a cluster."""
+        return stage not in self._run.study.resources["on_pool"]
 
     def inputs(self, stage: str) -> Callable[[Any], list[str]]:
         """The input function of a rule. It also tells Snakemake whether the job is stale.
@@ -47,13 +68,19 @@ class Rules:
     def tables(self, folder: str, stage: str | None = None) -> list[str]:
         """The tables that this kind's evaluator of `stage` writes, or that all its evaluators do."""
         evaluators = [each for each in self._run.study.kind.evaluators if stage in (None, each.stage)]
-        return [f"{folder}/{table.name}.parquet" for evaluator in evaluators for table in evaluator.tables]
+        names = [table.name for evaluator in evaluators for table in evaluator.tables]
+        if stage is None and "trace.parquet" in self._run.graph.jobs["summarize"].outputs:
+            names.append("trace")
+        return [f"{folder}/{name}.parquet" for name in names]
 
     def environment(self, wildcards: Any) -> None:
         """None of its own, even under `--sdm conda`: a job must find the libraries that its key names."""
 
-    def threads(self, wildcards: Any) -> int:
-        return self._job("train", wildcards).threads
+    def cores(self, wildcards: Any) -> int:
+        return int(self._job("train", wildcards).resources["cores"])
+
+    def mem_mb(self, wildcards: Any) -> int:
+        return int(self._job("train", wildcards).resources["mem_mb"])
 
     def command(self, job: str) -> str:
         """-P keeps the working folder off the import path, and the hash seed fixes the order of sets."""
@@ -62,18 +89,43 @@ class Rules:
 
     def begin(self) -> None:
         with plain_errors():
-            self._run.begin()
+            self._run.begin(_via(sys.argv[1:]))
 
     def succeed(self) -> None:
         with plain_errors():
             self._run.finish()
+        if recomputed := self._run.recomputed():
+            differing = [name for name, same in sorted(recomputed.items()) if not same]
+            verdict = f"{listing(differing)} gave other bytes" if differing else "all gave the same bytes"
+            print(f"\nComputed {len(recomputed)} jobs again: {verdict}.")
         if self._run.is_done:
             print_conclusion(self._run.results)
+        else:
+            left = sum(standing is not Standing.DONE for standing in self._run.standings.values())
+            print(f"\nNothing is sealed yet: {left} jobs are still to do.", flush=True)
 
     def fail(self) -> None:
-        failures = self._run.failures(since=self._run.started)
-        print_failures(failures)
+        failures = self._run.failures()
+        print_failures(self._run, failures)
+        if shutil.disk_usage(self.results).free < _NEARLY_FULL:
+            print(f"\nfoldseal: No space left on the disk of {self.results}.", file=sys.stderr)
         sys.exit(max((failure.exit_status for failure in failures), default=1))
 
     def _job(self, stage: str, wildcards: Any) -> Job:
         return self._run.graph.jobs[f"{wildcards[0]}/{stage}" if wildcards else Instance(stage).name]
+
+    def _name_of(self, job: Any) -> str | None:
+        receipts = (str(path) for path in job.output if str(path).endswith(".receipt.json"))
+        name = next(receipts, "").removeprefix(f"{self.results}/").removesuffix(".receipt.json")
+        return name if name in self._run.graph.jobs else None
+
+
+def _via(arguments: list[str]) -> list[str]:
+    """The arguments of `foldseal run` that send jobs where these of Snakemake do."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile")
+    parser.add_argument("--shared-fs-usage", nargs="+")
+    given = parser.parse_known_args(arguments)[0]
+    profile = "htcondor" if given.profile == str(shipped("profiles/htcondor")) else given.profile
+    sharing = ["--", "--shared-fs-usage", *given.shared_fs_usage] if given.shared_fs_usage else []
+    return (["--profile", profile] if profile else []) + sharing

@@ -19,7 +19,7 @@ def admit(dataset: Dataset, split: Json) -> Json:
     """Refuse `dataset` with the cause, or describe it."""
     _check_structure(dataset)
     check_split(dataset.units, split)
-    respelt = _repeats(dataset.units, map(_spelling, dataset.units))
+    respelt = _repeats(dataset.units, map(spelling, dataset.units))
     copied = _repeats(dataset.units, _contents(dataset))
     if split["duplicates"] == "refuse":
         for first, second in respelt:
@@ -65,7 +65,7 @@ def _repeats(units: Sequence[str], marks: Iterable[Hashable]) -> list[tuple[str,
     return [(earlier, unit) for earlier, unit in pairs if earlier != unit]
 
 
-def _spelling(unit: str) -> str:
+def spelling(unit: str) -> str:
     """Without what a reader would not see: case, spacing, and control or zero-width characters."""
     spaced = " ".join(unicodedata.normalize("NFKC", unit).casefold().split())
     return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))

@@ -8,12 +8,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from foldseal.files import is_locked, lock
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.schemas import schema
 
+RECORD = "attempt.json"
 LOG = "log.txt"
+EPOCHS = "epochs.jsonl"
 STAGING = "outputs"
+
+_STAMP = "%Y%m%dT%H%M%S.%fZ"
+_KILLED = "It was killed before it could say why. If nobody killed it, it most likely ran out of memory."
+
+
+def peak_memory_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Attempt:
@@ -23,10 +33,11 @@ class Attempt:
         self._instance = instance
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
-        self.folder = results.attempts / instance.name / f"{self._started:%Y%m%dT%H%M%S.%f}Z-{os.getpid()}"
+        self.folder = results.attempts / instance.name / f"{self._started:{_STAMP}}-{os.getpid()}"
         self.log = self.folder / LOG
+        self._alive = lock(self.log)
         self.outputs = self.folder / STAGING
-        self.outputs.mkdir(parents=True)
+        self.outputs.mkdir()
 
     def record(self, outcome: str, **details: object) -> None:
         usage = resource.getrusage(resource.RUSAGE_SELF)
@@ -37,28 +48,42 @@ class Attempt:
             "started": self._started.isoformat(),
             "seconds": round(time.monotonic() - self._clock, 3),
             "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 3),
-            "peak_memory_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+            "peak_memory_bytes": peak_memory_bytes(),
             "host": os.uname().nodename,
         }
-        schema("attempt").write(self.folder / "attempt.json", document | details)
+        with self._alive:
+            schema("attempt").write(self.folder / RECORD, document | details)
 
 
-class Failure(NamedTuple):
+class Report(NamedTuple):
+    """How an attempt stands."""
+
     job: str
+    folder: Path
     outcome: str
-    """`failed` or `paused`."""
-    message: str
-    exit_status: int
-    log: Path
-    started: datetime
+    """As in its record; without one, `running` or `killed`."""
+    message: str = ""
+    exit_status: int = 0
+    host: str | None = None
+    key: str | None = None
+
+    @property
+    def log(self) -> Path:
+        return self.folder / LOG
+
+    @property
+    def started(self) -> datetime:
+        return datetime.strptime(self.folder.name.partition("-")[0], _STAMP).replace(tzinfo=UTC)
 
 
-def last_failure(results: Results, job: str) -> Failure | None:
-    """The last attempt that ended, if it failed or was paused."""
-    path = max((results.attempts / job).glob("*/attempt.json"), default=None)
-    if path is None or (record := schema("attempt").read(path))["outcome"] not in ("failed", "paused"):
+def last_attempt(results: Results, job: str) -> Report | None:
+    log = max((results.attempts / job).glob(f"[0-9]*Z-*/{LOG}"), default=None)
+    if log is None:
         return None
-    started = datetime.fromisoformat(record["started"])
-    return Failure(
-        job, record["outcome"], record["error"], record["exit_status"], path.with_name(LOG), started
-    )
+    if is_locked(log):
+        return Report(job, log.parent, "running")
+    if not log.with_name(RECORD).exists():
+        return Report(job, log.parent, "killed", _KILLED, 1)
+    record = schema("attempt").read(log.with_name(RECORD))
+    ending = record.get("error", ""), record.get("exit_status", 0), record["host"], record.get("key")
+    return Report(job, log.parent, record["outcome"], *ending)

@@ -15,12 +15,15 @@ class Instance:
     arm: str | None = None
     seed: int | None = None
     baseline: str | None = None
+    extensions: int | None = None
+    """Of a fit that is extended further: how many it has had so far."""
 
     @cached_property
     def folder(self) -> str:
         """Relative to the results folder or a bundle's `data/`, with its final slash."""
         if self.arm is not None:
-            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/"
+            earlier = "" if self.extensions is None else f"extended-{self.extensions}/"
+            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}"
         if self.baseline is not None:
             return f"baselines/{self.baseline}/{self.view}/"
         if self.view is not None:
@@ -37,8 +40,8 @@ class Instance:
 
     @property
     def coordinates(self) -> Json:
-        every = {"view": self.view, "arm": self.arm, "seed": self.seed, "baseline": self.baseline}
-        return {name: value for name, value in every.items() if value is not None}
+        every = ("view", "arm", "seed", "baseline", "extensions")
+        return {name: value for name in every if (value := getattr(self, name)) is not None}
 
     def file(self, name: str) -> str:
         return self.folder + name

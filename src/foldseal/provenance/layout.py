@@ -7,6 +7,7 @@ from pathlib import Path
 
 RESULTS = Path("results")
 STORE = Path(".foldseal")
+SMOKE = STORE / "smoke"
 
 _STAGE_FOLDERS = ("dataset", "views", "fits", "baselines")
 
@@ -32,6 +33,16 @@ class Results:
     @property
     def jobs(self) -> Path:
         return self.root / "jobs.jsonl"
+
+    @property
+    def pool(self) -> Path:
+        """Tickets, for as long as their jobs are on an HTCondor pool."""
+        return self.root / "pool"
+
+    @property
+    def via(self) -> Path:
+        """The arguments with which the last run chose where its jobs went."""
+        return self.root / ".via.json"
 
     @property
     def lock(self) -> Path:

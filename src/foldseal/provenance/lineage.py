@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from foldseal.errors import IntegrityError
-from foldseal.provenance.receipts import SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import DONORS, SOURCE, USER_CODE, Receipt
 
 
 def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterator[IntegrityError]:
@@ -24,18 +24,20 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
             written[output.name] = output.sha256
 
     for name, receipt in receipts.items():
-        for read in receipt.inputs.values():
-            if read.name.startswith((SOURCE, USER_CODE)):
+        for role, read in receipt.inputs.items():
+            if read.name.startswith((SOURCE, USER_CODE, DONORS)):
                 if files.get(read.name, read.sha256) != read.sha256:
                     yield IntegrityError(read.name, f"is not the file that {name} read.")
             elif read.name not in written:
                 yield IntegrityError(name, f"read {read.name}, which no receipt accounts for.")
             elif written[read.name] != read.sha256:
                 yield IntegrityError(name, f"read another {read.name} than the one recorded here.")
-            elif read.name in producers and _crosses(producers[read.name], receipt):
+            elif read.name in producers and _crosses(producers[read.name], receipt, role):
                 yield IntegrityError(name, f"read {read.name}, which belongs to another view, arm or seed.")
 
 
-def _crosses(producer: Receipt, consumer: Receipt) -> bool:
+def _crosses(producer: Receipt, consumer: Receipt, role: str) -> bool:
+    """A fit may read its own earlier phases, and take its donor from another arm."""
+    free = {"extensions", "arm"} if role == "donor" else {"extensions"}
     ours, theirs = consumer.instance.coordinates, producer.instance.coordinates
-    return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
+    return any(ours[name] != theirs[name] for name in (ours.keys() & theirs.keys()) - free)

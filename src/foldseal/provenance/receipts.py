@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.errors import IntegrityError
-from foldseal.files import Json
+from foldseal.files import Json, plain
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.schemas import schema
@@ -19,6 +19,9 @@ SOURCE = "source/"
 
 USER_CODE = "code/"
 """The prefix of inputs that are the user's modules, which no stage wrote."""
+
+DONORS = "donors/"
+"""The prefix of inputs from another study's bundle, before that bundle's digest."""
 
 
 class Artifact(NamedTuple):
@@ -56,8 +59,8 @@ class Receipt:
             "instance": self.instance.coordinates,
             "key": self.key,
             "inputs": {role: artifact.descriptor() for role, artifact in self.inputs.items()},
-            "settings": self.settings,
-            "code": self.code,
+            "settings": plain(self.settings),
+            "code": plain(self.code),
         }
         subject = [artifact.descriptor() for artifact in self.outputs]
         schema("receipt").write(

@@ -1,12 +1,14 @@
 """The content-addressed store: files by digest, and for each key the receipt of its computation."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from foldseal.errors import IntegrityError
-from foldseal.files import atomic
+from foldseal.files import atomic, lock
 from foldseal.provenance import digests
 from foldseal.provenance.receipts import Receipt
 
@@ -17,10 +19,20 @@ class Store:
 
     root: Path
 
+    def in_use(self) -> IO[str]:
+        """Runs and their workers share this lock. They wait for a collection to end."""
+        return lock(self.root / "lock", shared=True)
+
+    def alone(self, refusal: str) -> IO[str]:
+        return lock(self.root / "lock", refusal)
+
+    def claim(self, key: str) -> IO[str]:
+        """Wait until no other attempt is computing `key`."""
+        return lock(self.claims / key)
+
     @property
-    def lock(self) -> Path:
-        """Runs share it; a collection takes it alone."""
-        return self.root / "lock"
+    def claims(self) -> Path:
+        return self.root / "claims"
 
     def checkpoints(self, key: str) -> Path:
         return self.root / "checkpoints" / key
@@ -34,6 +46,15 @@ class Store:
         for checkpoint in self.checkpoints(receipt.key).glob("*.safetensors"):
             checkpoint.unlink(missing_ok=True)
 
+    def take(self, key: str, other: "Store") -> None:
+        """Move the outputs of `key` here from an `other` store. A restore will check them."""
+        receipt = Receipt.read(other._action(key)) if other._action(key).exists() else None
+        if receipt and receipt.key == key:
+            for digest in {output.sha256 for output in receipt.outputs}:
+                with atomic(self._object(digest)) as private:
+                    shutil.move(other._object(digest), private)
+            receipt.write(self._action(key))
+
     def restore(self, key: str, folder: Path) -> dict[str, str] | None:
         """Copy the outputs of `key` into `folder` and return their digests, if all of them are intact."""
         try:
@@ -46,10 +67,14 @@ class Store:
         intact = all(digests.of_file(folder / name) == digest for name, digest in restored.items())
         return restored if intact and receipt.key == key else None
 
-    def unused(self, receipts: Iterable[Receipt], unfinished: Iterable[str]) -> list[Path]:
+    def unused(self, receipts: Iterable[Receipt], unfinished: Collection[str]) -> list[Path]:
         """The stored files that none of `receipts` needs, nor a job with one of the `unfinished` keys."""
         needed = {path for key in unfinished for path in self.checkpoints(key).glob("*.safetensors")}
-        for receipt in receipts:
+        kept = list(receipts)
+        for key in unfinished:  # a job on a pool may have finished after its run had died
+            with suppress(IntegrityError):
+                kept.append(Receipt.read(self._action(key)))
+        for receipt in kept:
             needed.add(self._action(receipt.key))
             needed.update(self._object(output.sha256) for output in receipt.outputs)
         stored = [

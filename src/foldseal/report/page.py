@@ -1,7 +1,7 @@
 """One HTML file that needs no network and no script."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import jinja2
@@ -11,6 +11,8 @@ from foldseal.provenance.instance import Instance
 from foldseal.report import TEMPLATE, figures
 from foldseal.statistics import notation
 from foldseal.training.selection import VALIDATION_LOSS
+
+_NOT_DRAWN = ("learning_rate", "gradient_norm", "skipped_updates")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Findings:
     histories: Mapping[Instance, Json]
     estimates: Mapping[str, Json]
     charts: Sequence[Json]
+    overrides: Sequence[Json] = ()
+    warm_starts: Mapping[str, Json] = field(default_factory=dict)
+    """By arm."""
 
 
 class Panel(NamedTuple):
@@ -47,6 +52,7 @@ def render(findings: Findings) -> str:
         table=notation.results_table(summary),
         printed=notation.printed(summary),
         definition=notation.definition,
+        override=notation.override,
         learning_curves=curves,
         panels=[list(_panels(findings, chart)) for chart in findings.charts],
     )
@@ -56,7 +62,7 @@ def _learning_curves(histories: Sequence[Json]) -> list[str]:
     """The losses in one picture, and whatever else the learner reports in one each."""
     metrics = dict.fromkeys(name for history in histories for epoch in history["epochs"] for name in epoch)
     losses = [name for name in ("loss", VALIDATION_LOSS) if name in metrics]
-    others = [[name] for name in metrics if name not in (*losses, "learning_rate")]
+    others = [[name] for name in metrics if name not in (*losses, *_NOT_DRAWN)]
     return [figures.learning_curves(histories, names) for names in (losses, *others) if names]
 
 
@@ -64,7 +70,7 @@ def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
     """Curves of everyone over a numeric grouping, or else each fit's points over a named one."""
     first = findings.estimates[chart["estimates"][0]]
     x, groups = first["by"][-1], findings.summary["groups"]
-    arms = {name: series for name, series in groups["arms"].items() if series[first["name"]]}
+    arms = {name: series for name, series in groups["arms"].items() if series.get(first["name"])}
     if not arms:
         return
     x_label = chart["x_label"] or x
@@ -74,10 +80,22 @@ def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
         return
     baselines = {f"{name} (baseline)": series for name, series in groups["baselines"].items()}
     for name in chart["estimates"]:
-        lines = {label: series[name] for label, series in (arms | baselines).items() if name in series}
+        lines = {
+            label: _whole(series[name]) for label, series in (arms | baselines).items() if name in series
+        }
         yield Panel(
             "", figures.curves(lines, x, x_label, findings.estimates[name]["label"] or name, list(arms))
         )
+
+
+def _whole(curve: Sequence[Json]) -> list[Json]:
+    """Over epochs, only where every fold has a snapshot: one fold alone may have trained for longer."""
+    items = [figure["n"] + figure["unscored"] for figure in curve]
+    return [
+        figure
+        for figure, count in zip(curve, items, strict=True)
+        if "epoch" not in figure["at"] or count == max(items)
+    ]
 
 
 def _points(

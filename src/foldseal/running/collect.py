@@ -3,13 +3,13 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from foldseal.errors import IntegrityError
-from foldseal.files import lock
 from foldseal.provenance.attempts import LOG, STAGING
 from foldseal.provenance.digests import Memo
-from foldseal.provenance.layout import RESULTS, STORE, Results
+from foldseal.provenance.layout import RESULTS, SMOKE, STORE, Results
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
 from foldseal.running.jobs import JobGraph
@@ -20,33 +20,35 @@ def collect(*, dry_run: bool) -> tuple[int, int]:
     if not STORE.is_dir():
         return 0, 0
     store = Store(STORE)
-    with lock(store.lock, "A run is using the store in this folder. Collect once it has ended."):
+    with store.alone("A run is using the store in this folder. Collect once it has ended."):
         receipts: list[Receipt] = []
-        abandoned: list[Path] = []
+        abandoned = [SMOKE]
+        partial: list[Path] = []
         keys: list[str] = []
         for results in map(Results, RESULTS.glob("*/")):
             for name in results.receipts():
                 with suppress(IntegrityError):
                     receipts.append(Receipt.read(results.root / name))
-            keys += _unfinished_fits(results)
+            keys += _planned_keys(results)
             # An attempt that was killed could not clear its private folder.
             abandoned += [log.with_name(STAGING) for log in results.attempts.rglob(LOG)]
-        unused = store.unused(receipts, keys)
+            partial += results.root.rglob(".*.partial")
+        unused = store.unused(receipts, keys) + partial
         unfinished = [path for folder in abandoned for path in folder.rglob("*") if path.is_file()]
         size = sum(path.stat().st_size for path in unused + unfinished)
         if not dry_run:
             for path in unused:
-                path.unlink()
-            for folder in filter(Path.exists, abandoned):
+                path.unlink(missing_ok=True)
+            for folder in filter(Path.exists, [*abandoned, store.claims]):
                 shutil.rmtree(folder)
     return len(unused) + len(unfinished), size
 
 
-def _unfinished_fits(results: Results) -> Iterator[str]:
-    """The keys of the fits that the last run planned, could start, and did not finish."""
+def _planned_keys(results: Results) -> Iterator[str]:
+    """The keys of the jobs that the last run planned and could start."""
     if results.jobs.exists():
         graph, memo = JobGraph.load(results), Memo(results.memo)
+        digest_of = cache(lambda name: memo.of_file(graph.path(name)))
         for job in graph.jobs.values():
-            if job.instance.stage == "train" and not graph.path(job.instance.receipt).exists():
-                with suppress(FileNotFoundError):
-                    yield job.receipt(lambda name: memo.of_file(graph.path(name))).key
+            with suppress(FileNotFoundError):
+                yield job.receipt(digest_of).key

@@ -1,49 +1,71 @@
 """One run of a study, as its controlling process sees it."""
 
 import os
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from foldseal.errors import ChangedError, IntegrityError
-from foldseal.files import lock
-from foldseal.provenance.attempts import Failure, last_failure
+from foldseal.files import lock, read_json, write_json
+from foldseal.provenance.attempts import Report, last_attempt
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.layout import STORE
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
+from foldseal.running.pool.ticket import Ticket
+from foldseal.running.reasons import reasons
+from foldseal.running.scope import matching, with_sequel
 from foldseal.running.survey import Standing, survey
 from foldseal.running.wiring import wire
 from foldseal.study.file import load_study
 
 
 class Run:
-    def __init__(self, study_file: Path) -> None:
+    def __init__(self, study_file: Path, only: Sequence[str] = (), *, recompute: bool = False) -> None:
         self.started = datetime.now(UTC)
+        self.study_file = study_file
         self.study = load_study(study_file)
-        self.graph = wire(self.study)
-        self.results = self.graph.results
+        graph = wire(self.study)
+        self._chosen = matching(graph, only) if only else None
+        self._afresh = set(self._chosen or graph.jobs) if recompute else set()
+        marked = {name: replace(graph.jobs[name], recompute=True) for name in self._afresh}
+        self.graph = replace(graph, jobs={**graph.jobs, **marked})
+        self.results = graph.results
+        self._memo = Memo(self.results.memo)
+        self._before: dict[str, Receipt] = {}
         self._locks: list[IO[str]] = []
 
     @cached_property
     def standings(self) -> dict[str, Standing]:
-        return self._survey()
+        return self._survey(self._afresh)
 
     @property
     def is_done(self) -> bool:
         return self.standings["seal"] is Standing.DONE
 
-    def begin(self) -> None:
+    @cached_property
+    def targets(self) -> list[str]:
+        """The last jobs that this run is to reach."""
+        if self._chosen is None:
+            return ["seal"]
+        reached = with_sequel(self.graph, self._chosen, self.standings)
+        return sorted(reached.difference(*(self.graph.parents[name] for name in reached)))
+
+    def begin(self, via: Sequence[str]) -> None:
         """Take the folder, clear what no longer holds, and hand the jobs out."""
         refusal = f"Another run is using {self.results.root}. Wait for it, or rename this study."
         self._locks = [
             lock(self.results.lock, refusal),
-            lock(Store(STORE).lock, "foldseal gc is at work in this folder. Try again.", shared=True),
+            Store(STORE).in_use(),
         ]
+        self._before = self._receipts(self._afresh)
         self._withdraw()
         self.graph.save()
+        write_json(self.results.via, list(via))
 
     def finish(self) -> None:
         """Look again. That remembers the digests of new files, and notices a source edited meanwhile."""
@@ -53,17 +75,54 @@ class Run:
             self._withdraw()
             raise ChangedError(f"What the job {due[0]} reads or wrote changed during the run. Run it again.")
 
-    def failures(self, since: datetime | None = None) -> list[Failure]:
-        """The jobs that are not done and whose last attempt failed or was paused."""
-        undone = [name for name, standing in self.standings.items() if standing is not Standing.DONE]
-        last = [last_failure(self.results, name) for name in undone]
-        return [failure for failure in last if failure and (since is None or failure.started >= since)]
+    def recomputed(self) -> dict[str, bool]:
+        """For each job that was computed again under one key, whether it gave the same bytes."""
+        pairs = ((name, self._before[name], now) for name, now in self._receipts(self._before).items())
+        return {name: before == now for name, before, now in pairs if before.key == now.key}
 
-    def _survey(self) -> dict[str, Standing]:
-        memo = Memo(self.results.memo)
-        standings = survey(self.graph, memo)
-        with suppress(PermissionError):  # someone else's folder can still be looked at
-            memo.save()
+    def failures(self) -> list[Report]:
+        """The jobs whose last attempt in this run came to no good end."""
+        return [each for each in self._last_attempts() if each.exit_status and each.started >= self.started]
+
+    def attempts(self) -> list[Report]:
+        """The last attempt of each job that is due, unless it has ended well or the job has changed since."""
+        return [
+            report
+            for report in self._last_attempts()
+            if report.outcome not in ("computed", "restored")
+            and self.standings[report.job] is Standing.DUE
+            and report.key in (None, self.graph.jobs[report.job].receipt(self._digest_of).key)
+        ]
+
+    def on_pool(self) -> list[str]:
+        names = (ticket.name for ticket in Ticket.all_in(self.results))
+        return [name for name in names if self.standings.get(name) is Standing.DUE]
+
+    def via(self) -> list[str]:
+        return list(read_json(self.results.via)) if self.results.via.exists() else []
+
+    def reasons(self) -> dict[str, list[str]]:
+        return reasons(self.graph, self.standings, self._digest_of)
+
+    def _last_attempts(self) -> list[Report]:
+        undone = [name for name, standing in self.standings.items() if standing is not Standing.DONE]
+        return [report for name in undone if (report := last_attempt(self.results, name))]
+
+    def _receipts(self, names: Iterable[str]) -> dict[str, Receipt]:
+        found = {}
+        for name in names:
+            with suppress(IntegrityError):
+                found[name] = Receipt.read(self.graph.path(self.graph.jobs[name].instance.receipt))
+        return found
+
+    def _digest_of(self, name: str) -> str:
+        return self._memo.of_file(self.graph.path(name))
+
+    def _survey(self, due: Collection[str] = ()) -> dict[str, Standing]:
+        self._memo = Memo(self.results.memo)
+        standings = survey(self.graph, self._memo, due)
+        with suppress(OSError):  # someone else's folder, or a full disk, can still be looked at
+            self._memo.save()
         return standings
 
     def _withdraw(self) -> None:

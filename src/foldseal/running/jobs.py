@@ -1,8 +1,9 @@
 """Jobs, and the file through which the controlling process hands them to its workers."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from foldseal.files import Json, atomic
@@ -21,6 +22,10 @@ class Job:
     outputs: tuple[str, ...]
     """File names in the instance's folder."""
     threads: int = 1
+    resources: Json = field(default_factory=dict, compare=False)
+    """They are in no key."""
+    recompute: bool = field(default=False, compare=False)
+    """Whether to compute it even if the store has its outputs."""
 
     @property
     def products(self) -> list[str]:
@@ -45,10 +50,25 @@ class JobGraph:
     """By name, each after the jobs that it reads from."""
     outside: Mapping[str, Path]
     """The inputs that no job writes."""
-    resources: Json
 
     def path(self, name: str) -> Path:
         return self.outside.get(name) or self.results.root / name
+
+    @cached_property
+    def parents(self) -> dict[str, set[str]]:
+        """For each job, those that it reads from."""
+        writers = {product: name for name, job in self.jobs.items() for product in job.products}
+        return {
+            name: {writers[each] for each in job.inputs.values() if each in writers}
+            for name, job in self.jobs.items()
+        }
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for name in reversed(list(self.jobs)):
+            if name in found:
+                found |= self.parents[name]
+        return found
 
     def save(self) -> None:
         """One line for each job, so that a worker parses only its own.
@@ -57,10 +77,7 @@ class JobGraph:
         """
         outside = {name: str(path) for name, path in self.outside.items()}
         with atomic(self.results.jobs) as private, private.open("w", encoding="ascii") as file:
-            print(
-                json.dumps({"folder": str(self.folder), "outside": outside, "resources": self.resources}),
-                file=file,
-            )
+            print(json.dumps({"folder": str(self.folder), "outside": outside}), file=file)
             for name, job in self.jobs.items():
                 fields = vars(job) | {"instance": job.instance.coordinates | {"stage": job.instance.stage}}
                 print(json.dumps([name, fields], sort_keys=True), file=file)
@@ -77,4 +94,4 @@ class JobGraph:
             for name, job in lines.items()
         }
         outside = {name: Path(path) for name, path in head["outside"].items()}
-        return cls(results, Path(head["folder"]), jobs, outside, head["resources"])
+        return cls(results, Path(head["folder"]), jobs, outside)

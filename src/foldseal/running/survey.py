@@ -1,5 +1,6 @@
 """Which jobs are up to date, judged by content alone."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from functools import cache
 
@@ -19,7 +20,9 @@ class Standing(StrEnum):
     """It reads from a job that is not done."""
 
 
-def survey(graph: JobGraph, memo: Memo) -> dict[str, Standing]:
+def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, Standing]:
+    """The `due` jobs are not done, whatever their receipts say."""
+
     @cache
     def digest_of(name: str) -> str:
         return memo.of_file(graph.path(name))
@@ -42,7 +45,7 @@ def survey(graph: JobGraph, memo: Memo) -> dict[str, Standing]:
         if not unsettled.isdisjoint(job.inputs.values()):
             standings[name] = Standing.WAITING
         else:
-            standings[name] = Standing.DONE if is_done(job) else Standing.DUE
+            standings[name] = Standing.DONE if name not in due and is_done(job) else Standing.DUE
         if standings[name] is not Standing.DONE:
             unsettled.update(job.products)
     return standings

@@ -16,14 +16,27 @@ from foldseal.training.snapshots import Snapshot
 
 
 def evaluate(task: Task) -> None:
-    settings = task.settings
-    cohort = of_fold(read_cohort(task.inputs["cohort"]), settings["fold"])
-    held = keep(read_dataset(task.inputs["dataset"]), set(cohort["unit"]))
-    tables = task.function("evaluate")(_predictor(task), held, settings["task"] | settings["evaluate"])
-    for name, keys in settings["tables"].items():
-        rows = _identified(tables[name], cohort, name)
-        check_cover(rows, keys, cohort, f'The table "{name}"')
+    for name, rows in Examination(task).tables(_predictor(task)).items():
         write_table(task.out / f"{name}.parquet", rows)
+
+
+class Examination:
+    """A task's evaluator and held data, for any number of predictors."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._cohort = of_fold(read_cohort(task.inputs["cohort"]), task.settings["fold"])
+        self._held = keep(read_dataset(task.inputs["dataset"]), set(self._cohort["unit"]))
+
+    def tables(self, predictor: Any) -> dict[str, Columns]:
+        settings = self._task.settings
+        found = self._task.function("evaluate")(
+            predictor, self._held, settings["task"] | settings["evaluate"]
+        )
+        tables = {name: _identified(found[name], self._cohort, name) for name in settings["tables"]}
+        for name, keys in settings["tables"].items():
+            check_cover(tables[name], keys, self._cohort, f'The table "{name}"')
+        return tables
 
 
 def _predictor(task: Task) -> Any:

@@ -23,5 +23,7 @@ def report(task: Task) -> None:
         histories={fit: documents[fit.file("history.json")] for fit in fits},
         estimates={estimate["name"]: estimate for estimate in settings["estimates"]},
         charts=settings["charts"],
+        overrides=settings["overrides"],
+        warm_starts=settings["warm_starts"],
     )
     (task.out / "report.html").write_text(render(findings), encoding="utf-8")

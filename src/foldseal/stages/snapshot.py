@@ -6,7 +6,4 @@ from foldseal.training.state import read_state
 
 
 def snapshot(task: Task) -> None:
-    fitted = read_state(task.inputs["state"])
-    Snapshot(fitted["state"]["model"], fitted["config"], fitted["origin"]).write(
-        task.out / "model.safetensors"
-    )
+    Snapshot(**read_state(task.inputs["state"])["selected"]).write(task.out / "model.safetensors")

@@ -20,8 +20,10 @@ class Task:
     """A private folder for its outputs."""
     results: Path
     """The study's folder, for the stages that gather from all of it."""
-    checkpoints: Path
-    """A folder that outlives this attempt, and that only attempts with this key are given."""
+    logs: Path
+    """The attempt's folder, for what is never sealed."""
+    checkpoints: Path | None
+    """A folder that outlives this attempt and that only attempts with this key are given, if there is one."""
     resources: Json
     """They are in no key, so they must change no output."""
 

@@ -1,54 +1,87 @@
-"""Fit from the training view alone, and apply the selection rule."""
+"""Fit from the training view alone, and apply the selection rule.
 
-import inspect
-from dataclasses import asdict, replace
+An extended fit is a chain of these jobs. Each runs one further phase, from the state that the last one left.
+"""
 
-from foldseal.data.hdf5 import read_dataset
-from foldseal.data.masks import keep
-from foldseal.errors import InputError
-from foldseal.files import Json, write_json
+from contextlib import closing
+from dataclasses import asdict
+
+from foldseal.data.tables import read_folds
+from foldseal.errors import InputError, IntegrityError
+from foldseal.files import write_json
 from foldseal.provenance import digests
-from foldseal.provenance.importing import resolve
+from foldseal.provenance.attempts import EPOCHS
+from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
-from foldseal.training.determinism import GlobalStreams, configure_torch
-from foldseal.training.loop import Callback, Training, fit
-from foldseal.training.selection import RULES, validation_units
-from foldseal.training.snapshots import origin
-from foldseal.training.state import write_state
+from foldseal.training.history import History, Stop
+from foldseal.training.loop import Training, fit
+from foldseal.training.snapshots import Snapshot, origin
+from foldseal.training.state import read_state, write_state
+from foldseal.training.telemetry import Telemetry
+from foldseal.training.warm_start import require_unseen, start_from
+from foldseal.training.whole_state import WholeState
 
 
 def train(task: Task) -> None:
-    options, seed = task.settings["options"], task.settings["seed"]
-    view = read_dataset(task.inputs["view"])
-    made_from = origin(digests.of_file(task.inputs["view"]), view.units, task.settings)
-    aside = task.settings["validation"] or validation_units(view.units, options["validation"])
-    views = (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
+    made = assemble(task)
+    learner, phases, history = made.training.learner, made.phases, History()
+    whole = WholeState(learner, phases[-1].callbacks)
+    if "earlier" in task.inputs:
+        inherited = _take_over(task, whole, history)
+        phases = phases[-1:] if history.phases[-1]["stop"] == Stop.CAP else []
+    else:
+        inherited = _warm_start(task, made.training) if "donor" in task.inputs else []
 
-    configure_torch(seed, options["threads"], options["device"])
-    training: Training = task.function("learner")(*views, options)
-    selection = RULES[options["select"]]()
-    hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, GlobalStreams(options["device"])]
-    phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in training.phases]
-    checkpoints = Checkpoints(task.checkpoints, task.resources["checkpoint_seconds"])
-    history = fit(training.learner, *phases, seed=seed, checkpoints=checkpoints)
+    seconds, board = task.resources["checkpoint_seconds"], task.resources["tensorboard"]
+    checkpoints = Checkpoints(task.checkpoints, seconds) if task.checkpoints else None
+    with closing(Telemetry(task.logs / EPOCHS, made.phases, task.logs if board else None)) as log:
+        fit(
+            learner,
+            *phases,
+            seed=task.settings["seed"],
+            history=history,
+            checkpoints=checkpoints,
+            observer=log,
+        )
 
-    epoch, state = selection.choose(training.learner, history)
+    epoch, state = made.selection.choose(learner, history)
+    fitted = {
+        "weights": state["model"],
+        "config": made.training.config,
+        "origin": origin(digests.of_file(task.inputs["view"]), made.units, task.settings),
+        "inherited": inherited,
+    }
+    album = made.album.up_to(made.cap, learner.state()["model"]) if made.album else {}
     write_state(
-        task.out / "state.safetensors", {"state": state, "config": training.config, "origin": made_from}
+        task.out / "state.safetensors", {"selected": fitted, "album": album, "end": whole.capture(history)}
     )
-    choice = {"select": options["select"], "selected_epoch": epoch, "validation_units": aside}
+    select = task.settings["options"]["select"]
+    choice = {"select": select, "selected_epoch": epoch, "validation_units": made.validation_units}
     write_json(task.out / "history.json", choice | asdict(history))
 
 
-def _hook(declared: Json) -> Callback:
-    factory = resolve(declared["use"])
-    try:
-        inspect.signature(factory).bind(**declared["with"])
-    except TypeError as error:
+def _take_over(task: Task, whole: WholeState, history: History) -> list[str]:
+    earlier = read_state(task.inputs["earlier"])
+    if earlier["end"] is None:
         raise InputError(
-            f'The hook "{declared["use"]}" cannot be made from its "with": {error}. A hook names a class or '
-            "function that takes those settings and returns the callback."
-        ) from error
-    callback: Callback = factory(**declared["with"])
-    return callback
+            "This fit cannot be extended: one of its callbacks remembers something but has no state() and "
+            "restore(state). The log of the earlier phase names it."
+        )
+    whole.restore(earlier["end"], history)
+    return list(earlier["selected"]["inherited"])
+
+
+def _warm_start(task: Task, training: Training) -> list[str]:
+    """Returns the units that the weights know from other studies. Another arm has seen this very view."""
+    donor = Snapshot.read(task.inputs["donor"])
+    seen = set(donor.inherited)
+    if "donor_folds" in task.inputs:
+        theirs, ours = read_folds(task.inputs["donor_folds"]), read_folds(task.inputs["folds"])
+        units = sorted(unit for unit, fold in theirs.items() if fold != task.settings["donor_fold"])
+        if donor.origin["units"] != digests.of_json(units):
+            raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
+        seen.update(units)
+        require_unseen([unit for unit, fold in ours.items() if fold == task.settings["fold"]], seen)
+    start_from(donor, training)
+    return sorted(seen)

@@ -3,6 +3,8 @@
 `verify` holds sealed reports to this text, so a change to the notation needs a new bundle format.
 """
 
+import json
+
 from foldseal.files import Json
 from foldseal.statistics.estimates import REDUCERS
 
@@ -44,6 +46,14 @@ def definition(estimate: Json) -> str:
     text = f"{REDUCERS[estimate['reducer']]} of {estimate['table']}.{estimate['column']}"
     text += "".join(f", where {name} is {value!r}" for name, value in estimate["where"].items())
     return text + (f", resampled by {estimate['resample']}" if estimate["resample"] != "unit" else "")
+
+
+def override(entry: Json) -> str:
+    """Such as `fold 3 of main has other options than its arm: epochs: 200`."""
+    options = ", ".join(
+        f"{name}: {json.dumps(value, sort_keys=True)}" for name, value in sorted(entry["options"].items())
+    )
+    return f"fold {entry['fold']} of {entry['arm']} has other options than its arm: {options}"
 
 
 def results_table(summary: Json) -> list[list[str]]:

@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 from foldseal.data.splits import SETS
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
+from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind, find_kind
+from foldseal.study.options import Options
 from foldseal.study.parsing import parse
 from foldseal.study.settings import closed, resolve
 
@@ -25,6 +29,9 @@ class Study:
     settings: Json
     """What a bundle seals: the file as resolved, with no folder in `source.path` and no `resources`."""
     resources: Json
+    requests: list[Json]
+    """The `resources` that some fits get instead, each with the `arm` or `fold` that it is for."""
+    donors: Donors
 
     @property
     def name(self) -> str:
@@ -34,6 +41,20 @@ class Study:
     def arms(self) -> dict[str, Json]:
         """The whole options of each arm."""
         return dict(self.settings["arms"])
+
+    def options_of(self, arm: str, fold: int) -> Json:
+        return dict(self.settings["arms"][arm] | self._overrides.get((arm, fold), {}))
+
+    def resources_of(self, arm: str, fold: int) -> Json:
+        resources, here = dict(self.resources), {"arm": arm, "fold": fold}
+        for request in self.requests:
+            if all(request.get(name, value) == value for name, value in here.items()):
+                resources |= request["resources"]
+        return resources
+
+    @cached_property
+    def _overrides(self) -> dict[tuple[str, int], Json]:
+        return {(each["arm"], each["fold"]): each["options"] for each in self.settings["overrides"]}
 
     @property
     def task(self) -> Json:
@@ -47,7 +68,8 @@ class Study:
     @property
     def uses(self) -> list[Json]:
         """The distinct demands that the arms make of the source."""
-        demands = [{name: options[name] for name in self.kind.admitted} for options in self.arms.values()]
+        every = [*self.arms.values(), *(self.options_of(*fit) for fit in self._overrides)]
+        demands = [{name: options[name] for name in self.kind.admitted} for options in every]
         return sorted({repr(demand): demand for demand in demands}.values(), key=repr)
 
 
@@ -74,13 +96,17 @@ def _resolve(path: Path, document: object) -> Study:
     fits = split.get("folds", 1) * len(settings["arms"]) * len(settings["seeds"])
     if fits > MOST_FITS:
         raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
-    options = closed({**kind.options, **schema["$defs"]["options"]["properties"]})
-    settings["arms"] = _arms(kind, options, settings.pop("options"), settings["arms"], split)
+    keys, donors = closed({**kind.options, **schema["$defs"]["options"]["properties"]}), Donors(path.parent)
+    options = Options(kind, keys, settings.pop("options"), settings["arms"], split, donors)
+    requests = [each for each in settings["overrides"] if each["resources"]]
+    settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))
     settings["evaluate"] = resolve(closed(kind.evaluate), settings["evaluate"], "evaluate")
     settings["compare"]["criteria"] = _criteria(kind, settings["compare"]["criteria"], list(settings["arms"]))
     resources = settings.pop("resources")
+    if resources["tensorboard"] and not find_spec("tensorboard"):
+        raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
-    return Study(path, kind, declaration, source_file, ordered, resources)
+    return Study(path, kind, declaration, source_file, ordered, resources, requests, donors)
 
 
 def _split(split: Json) -> Json:
@@ -94,38 +120,6 @@ def _split(split: Json) -> Json:
 
 def _id(unit: str | float) -> str:
     return unit if isinstance(unit, str) else str(int(unit))
-
-
-def _arms(kind: Kind, schema: Json, common: Json, arms: Json, split: Json) -> dict[str, Json]:
-    if len({name.casefold() for name in arms}) < len(arms):
-        raise InputError("two arms differ only in letter case, so on some disks they would share a folder.")
-    lenient: Json = schema | {"required": []}
-    resolve(lenient, common, "options")
-    resolved = {}
-    for name, overrides in arms.items():
-        resolve(lenient, overrides or {}, "arms", name)
-        resolved[name] = _with_validation(resolve(schema, common | (overrides or {}), "options"), split)
-    for option in kind.task:
-        if len({repr(options[option]) for options in resolved.values()}) > 1:
-            raise InputError(
-                f'the arms differ in "{option}", so they answer different questions. Split them.'
-            )
-    return resolved
-
-
-def _with_validation(options: Json, split: Json) -> Json:
-    """No unit is set aside unless something asks for it."""
-    share, selects = options["validation"], options["select"] == "best_validation"
-    if "validation" in split:
-        if share:
-            raise InputError(
-                "options.validation and split.validation both choose validation units. Keep one."
-            )
-    elif selects and share == 0:
-        raise InputError("select: best_validation needs validation units, but options.validation is 0.")
-    elif selects and share is None:
-        share = 0.2
-    return options | {"validation": share or 0.0}
 
 
 def _criteria(kind: Kind, criteria: list[Json], arms: list[str]) -> list[Json]:

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,24 +35,54 @@ class GradientLearner:
     updates: int = 0
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
+        return self.sample(index, rng, None)[0]
+
+    def sample(
+        self, index: int, rng: np.random.Generator, updates: int | None
+    ) -> tuple[dict[str, float], float]:
+        """The first `updates` of an epoch. Returns their metrics, and the seconds that all would take."""
+        started = time.monotonic()
         device = next(self.model.parameters()).device
         order = torch.from_numpy(rng.permutation(self.rows)).to(device)
+        groups = torch.split(order, self.batch_size * self.accumulate)
         # Dropout and the like draw from torch's global stream, so that too must follow from `rng`.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.manual_seed(int(rng.integers(2**63)))
             self.model.train()
-            total = sum(
-                self._update(rows, index) for rows in torch.split(order, self.batch_size * self.accumulate)
-            )
-            metrics = {"loss": total / self.rows, "learning_rate": self.optimizer.param_groups[0]["lr"]}
+            stepping = time.monotonic()
+            metrics = self._updates(groups[:updates], index)
+            spared = (time.monotonic() - stepping) * (len(groups) / len(groups[:updates]) - 1)
             self.model.eval()
             if self.validation_loss:
                 with torch.no_grad():
                     metrics[VALIDATION_LOSS] = self.validation_loss().item()
-        return metrics
+        return metrics, time.monotonic() - started + spared
 
-    def _update(self, rows: Tensor, epoch: int) -> float:
-        """One step on the mean loss of `rows`. Returns their summed loss."""
+    def _updates(self, groups: Sequence[Tensor], epoch: int) -> dict[str, float]:
+        """One step for each group of rows. A gradient that has overflowed is skipped, and counted."""
+        total, norms = 0.0, []
+        for rows in groups:
+            total += self._backward(rows, epoch)
+            if math.isfinite(norm := self._gradient_norm()):
+                norms.append(norm)
+                self.optimizer.step()
+                self.updates += 1
+                if self.after_update:
+                    self.after_update(self.updates)
+        if not norms:
+            raise TrainingError(
+                f"No gradient was finite in epoch {epoch + 1}, from update {self.updates + 1} on, though the "
+                "loss was. Look for a square root or a logarithm at 0."
+            )
+        return {
+            "loss": total / sum(map(len, groups)),
+            "learning_rate": self.optimizer.param_groups[0]["lr"],
+            "gradient_norm": sum(norms) / len(norms),
+            "skipped_updates": len(groups) - len(norms),
+        }
+
+    def _backward(self, rows: Tensor, epoch: int) -> float:
+        """Take the gradient of the mean loss of `rows`. Returns their summed loss."""
         self.optimizer.zero_grad()
         total = 0.0
         for batch in torch.split(rows, self.batch_size):
@@ -64,11 +95,16 @@ class GradientLearner:
                 f"The loss is {total} at update {self.updates + 1}, in epoch {epoch + 1}. "
                 "Try a lower learning rate."
             )
-        self.optimizer.step()
-        self.updates += 1
-        if self.after_update:
-            self.after_update(self.updates)
         return total
+
+    def _gradient_norm(self) -> float:
+        parameters = (each for group in self.optimizer.param_groups for each in group["params"])
+        gradients = [each.grad for each in parameters if each.grad is not None]
+        dense = [each.coalesce().values() if each.is_sparse else each for each in gradients]
+        norm = nn.utils.get_total_norm(dense).item()
+        if math.isinf(norm):  # the squares may have overflowed where the gradient has not
+            return math.hypot(*(each.abs().double().norm().item() for each in dense))
+        return norm
 
     def state(self) -> State:
         return {

@@ -15,6 +15,9 @@ class Cosine:
     rate: float
     epochs: int
 
+    def begin(self, learner: Any) -> None:
+        self(learner, History())
+
     def __call__(self, learner: Any, history: History) -> None:
         done = min(len(history.current) / self.epochs, 1)
         for group in learner.optimizer.param_groups:

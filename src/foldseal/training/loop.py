@@ -32,7 +32,8 @@ class Learner(Protocol):
 Callback = Callable[[Any, History], Stop | bool | None]
 """Called with the learner after each epoch. It ends the phase by returning True or `Stop.PLATEAU`.
 
-One that remembers anything between epochs needs `state()` and `restore(state)`, as a learner has.
+One that remembers anything between epochs needs `state()` and `restore(state)`, as a learner has. One
+with `begin(learner)` is also called before the phase's first epoch.
 """
 
 
@@ -66,11 +67,12 @@ def fit(
     seed: int = 0,
     history: History | None = None,
     checkpoints: Checkpoints | None = None,
+    observer: Callable[[Any, History], None] | None = None,
 ) -> History:
     """Run the phases in turn. Given an earlier `history`, go on from its last epoch.
 
     With `checkpoints`, resume from the newest, and answer SIGINT or SIGTERM with `PausedError` once the
-    epoch has ended and is saved.
+    epoch has ended and is saved. An `observer` sees each epoch after the callbacks, and must change nothing.
     """
     history = History() if history is None else history
     before = len(history.phases)
@@ -81,13 +83,23 @@ def fit(
     with keeper.listening() if keeper else nullcontext():
         while (ended := len(history.phases) - before) < len(phases):
             phase, index = phases[ended], len(history.epochs)
+            if not history.current:
+                _begin(learner, phase)
             metrics = learner.epoch(index, np.random.default_rng([seed, index]))
             history.epochs.append(_finite(metrics, index))
             if stop := _after_epoch(learner, phase, history):
                 history.phases.append({"name": phase.name, "epochs": len(history.current), "stop": str(stop)})
+            if observer:
+                observer(learner, history)
             if keeper:
                 keeper.after_epoch(history)
     return history
+
+
+def _begin(learner: Learner, phase: Phase) -> None:
+    for callback in phase.callbacks:
+        if begin := getattr(callback, "begin", None):
+            begin(learner)
 
 
 def _finite(metrics: Mapping[str, float], index: int) -> dict[str, float]:

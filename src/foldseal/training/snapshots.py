@@ -1,6 +1,6 @@
 """The frozen model: its tensors, how to rebuild it, and what it was trained on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,12 @@ class Snapshot:
     weights: Tensors
     config: Json
     origin: Json
+    inherited: Sequence[str] = ()
+    """The units that the donors of its warm start were trained or selected on, in other studies."""
 
     def write(self, path: Path) -> None:
-        write_tensors(path, self.weights, {"config": self.config, "origin": self.origin})
+        header = {"config": self.config, "origin": self.origin, "inherited": self.inherited}
+        write_tensors(path, self.weights, header)
 
     @classmethod
     def read(cls, path: Path) -> "Snapshot":

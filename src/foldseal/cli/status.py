@@ -1,0 +1,108 @@
+"""`foldseal status`: where a study stands, fit by fit."""
+
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from foldseal.cli.printing import duration, print_table
+from foldseal.provenance.attempts import Report
+from foldseal.running.controller import Run
+from foldseal.running.progress import last_epoch
+from foldseal.running.scope import pattern
+
+_URGENCY = ("failed", "killed", "running", "on pool", "paused", "due", "waiting", "done")
+"""A cell of the grid shows the first of these that any of its jobs is in."""
+
+_ALWAYS = ("done", "due", "waiting", "paused", "failed")
+_FOLDS_IN_A_ROW = 10
+_MOST_LISTED = 8
+
+
+def print_status(run: Run, *, why: bool) -> int:
+    reports = run.attempts()
+    states = {**run.standings, **dict.fromkeys(run.on_pool(), "on pool")}
+    # Whatever ended a job that is on the pool again, it is being retried.
+    reports = [each for each in reports if each.outcome == "running" or states[each.job] != "on pool"]
+    states |= {report.job: report.outcome for report in reports}
+    _print_grid(run, states)
+    _print_counts(run, states)
+    _print_progress(reports)
+    if why:
+        _print_reasons(run)
+    print_failures(run, [report for report in reports if report.exit_status])
+    if run.is_done:
+        print(f"\nUp to date. The bundle is {run.results.bundle()}")
+    return int(any(report.outcome in ("failed", "killed") for report in reports))
+
+
+def print_failures(run: Run, failures: Iterable[Report]) -> None:
+    """Each cause once, however many folds share it, with their logs and the command that reruns just them."""
+    by_cause: dict[str, list[Report]] = {}
+    for failure in failures:
+        by_cause.setdefault(failure.message, []).append(failure)
+    sys.stdout.flush()
+    for message, (first, *others) in by_cause.items():
+        more = f" and {len(others)} more" if others else ""
+        lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", message]
+        lines += [f"Log: {each.log}{f' (on {each.host})' if each.host else ''}" for each in (first, *others)]
+        parts = dict.fromkeys(pattern(run.graph.jobs[each.job].instance) for each in (first, *others))
+        lines.append(f"Rerun: {_command(run.study_file, parts, run.via())}")
+        print(*lines, sep="\n", file=sys.stderr)
+
+
+def _command(study_file: Path, parts: Iterable[str | None], via: Sequence[str]) -> str:
+    only = [] if None in parts else [word for part in parts for word in ("--only", str(part))]
+    return shlex.join(["foldseal", "run", str(study_file), *only, *via])
+
+
+def _print_grid(run: Run, states: Mapping[str, str]) -> None:
+    """A row for each arm and one for the rest of each fold: its view, proof and baselines."""
+    cells: dict[tuple[str, str], set[str]] = {}
+    for name, job in run.graph.jobs.items():
+        if job.instance.view:
+            cells.setdefault((job.instance.arm or "(views)", job.instance.view), set()).add(states[name])
+    rows, views = sorted({row for row, _ in cells}), list(dict.fromkeys(view for _, view in cells))
+    for start in range(0, len(views), _FOLDS_IN_A_ROW):
+        shown = views[start : start + _FOLDS_IN_A_ROW]
+        grid = [[row, *(min(cells[row, view], key=_URGENCY.index) for view in shown)] for row in rows]
+        print_table([[run.study.name, *shown], *grid])
+        print()
+
+
+def _print_counts(run: Run, states: Mapping[str, str]) -> None:
+    counts: dict[str, Counter[str]] = {}
+    for name, job in run.graph.jobs.items():
+        counts.setdefault(job.instance.stage, Counter())[states[name]] += 1
+    columns = [*_ALWAYS, *sorted(set(states.values()).difference(_ALWAYS))]
+    rows = [[stage, *(count[column] or "." for column in columns)] for stage, count in counts.items()]
+    print_table([["stage", *columns], *rows])
+
+
+def _print_progress(reports: Iterable[Report]) -> None:
+    rows = [
+        [
+            report.job.removeprefix("fits/").removesuffix("/train"),
+            report.outcome,
+            f"{line['epoch']} of {line['most_epochs']}",
+            f"{line['loss_ema']:.4g}" if "loss_ema" in line else "",
+            f"{line['peak_memory_bytes'] / 2**20:,.0f} MB",
+            duration(line["most_seconds_left"]),
+        ]
+        for report in reports
+        if (line := last_epoch(report.folder))
+    ]
+    if rows:
+        print()
+        print_table([["fit", "", "epoch", "loss", "memory", "left, at most"], *rows])
+
+
+def _print_reasons(run: Run) -> None:
+    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for name, reasons in run.reasons().items():
+        groups.setdefault((run.graph.jobs[name].instance.stage, tuple(reasons)), []).append(name)
+    for (_, causes), (first, *others) in groups.items():
+        more = f" and {len(others)} more like it" if others else ""
+        unlisted = [f"and {len(causes) - _MOST_LISTED} more"] if len(causes) > _MOST_LISTED else []
+        print(f"\n{first}{more}:", *causes[:_MOST_LISTED], *unlisted, sep="\n  ")

@@ -1,0 +1,1 @@
+"""Jobs on an HTCondor pool. They only ever fill a store; the submit host alone writes the results."""

@@ -1,0 +1,153 @@
+"""The submit host's side: which jobs need the pool, what comes back, and what is tried again."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, ZipFile
+
+from foldseal.provenance.attempts import Attempt, last_attempt
+from foldseal.provenance.layout import STORE, Results
+from foldseal.provenance.store import Store
+from foldseal.running.jobs import JobGraph
+from foldseal.running.pool.queue import Queue
+from foldseal.running.pool.ticket import PARCEL, Ticket
+from foldseal.running.production import Production
+
+_PARTING_SECONDS = 60
+"""How long the end of a run waits for removed jobs to checkpoint and leave the queue."""
+
+
+class Dispatch:
+    def __init__(self, graph: JobGraph, *, shared: bool) -> None:
+        """Only for the holder of the results folder's lock: it takes over what an earlier run left queued."""
+        self._graph, self._shared = graph, shared
+        self._store = Store(STORE)
+        self.queue = Queue(graph.results)
+        self.events = graph.results.pool / "events.log"
+        """One log for all runs, since a job that is taken over goes on writing where it was told to."""
+        self._orphans: dict[str, tuple[Ticket, int]] = {}
+
+        queued = {entry.ticket: entry.cluster for entry in self.queue.entries() if not entry.leaving}
+        for ticket in Ticket.all_in(graph.results):
+            cluster = queued.pop(ticket.folder.name, None)
+            if cluster is not None and self._is_wanted(ticket):
+                self._orphans[ticket.name] = ticket, cluster
+            else:
+                self._cancel(ticket, cluster)
+        for cluster in queued.values():
+            self.queue.remove(cluster)
+        if not self._orphans:
+            self.events.unlink(missing_ok=True)  # its job numbers may be another schedd's
+
+    def adopt(self, name: str) -> tuple[Ticket, int] | None:
+        """The submission of this very job by a run that died, with its cluster."""
+        if orphan := self._orphans.pop(name, None):
+            if orphan[0].key == self._production(name).key:
+                return orphan
+            self._cancel(*orphan)
+        return None
+
+    def restore(self, name: str) -> bool:
+        """Spare the pool a job whose outputs the store has."""
+        if self._graph.jobs[name].recompute or not (key := self._publish(name)):
+            return False
+        self._note(name, "restored", "", key=key)
+        return True
+
+    def issue(self, name: str) -> Ticket:
+        resources, key = self._graph.jobs[name].resources, self._production(name).key
+        return self._written(
+            Ticket(Path(), name, key, self._shared, resources["mem_mb"], resources["disk_mb"])
+        )
+
+    def land(self, ticket: Ticket, latency: float) -> bool:
+        """Publish what a job has computed. A shared file system gets `latency` seconds to show it."""
+        self._receive(ticket)
+        deadline = time.monotonic() + latency
+        while not self._publish(ticket.name):
+            if not ticket.shared or time.monotonic() >= deadline:
+                return False
+            time.sleep(1)
+        self._cancel(ticket)
+        return True
+
+    def after_loss(self, ticket: Ticket, cluster: int, account: str) -> Ticket | None:
+        """The ticket for another try, unless the job failed by itself or has had all its retries."""
+        held = next((entry.hold_reason for entry in self.queue.entries(cluster)), None)
+        said, issued = (
+            ticket.stderr.read_text(errors="replace") if ticket.stderr.exists() else "",
+            ticket.issued,
+        )
+        self._cancel(ticket, cluster)
+        own = last_attempt(self._graph.results, ticket.name)
+        outcome = own.outcome if own and own.started >= issued else None
+        again = replace(ticket, retry=ticket.retry + 1)
+        if held is not None:
+            account = (
+                f"HTCondor held it, with {ticket.mem_mb} MB of memory and {ticket.disk_mb} MB of disk: {held}"
+            )
+            disk_mb = ticket.disk_mb * (2 if "disk" in held.lower() else 1)
+            again = replace(again, mem_mb=2 * ticket.mem_mb, disk_mb=disk_mb)
+        elif outcome == "failed":
+            return None
+        elif outcome is None and said.strip():
+            account += f" Its last words: {said.strip().splitlines()[-1]}"
+        self._note(ticket.name, "failed", f"{said}{account}\n", error=account, exit_status=1, key=ticket.key)
+        return (
+            self._written(again)
+            if again.retry <= self._graph.jobs[ticket.name].resources["retries"]
+            else None
+        )
+
+    def close(self) -> None:
+        self.queue.remove()
+        self.queue.wait_until_empty(_PARTING_SECONDS)
+        for ticket in Ticket.all_in(self._graph.results):
+            self._receive(ticket)
+        shutil.rmtree(self._graph.results.pool, ignore_errors=True)
+
+    def _receive(self, ticket: Ticket) -> None:
+        """Take a parcel's outputs into the store, and its attempt into the results."""
+        with suppress(FileNotFoundError, BadZipFile), ZipFile(ticket.folder / PARCEL) as parcel:
+            parcel.extractall(opened := ticket.folder / "parcel")
+            shutil.copytree(Results(opened).attempts, self._graph.results.attempts, dirs_exist_ok=True)
+            self._store.take(ticket.key, Store(opened / STORE))
+            (ticket.folder / PARCEL).unlink()
+
+    def _publish(self, name: str) -> str | None:
+        """From the store into the results. Returns the key, if the store has it."""
+        production = self._production(name)
+        self._graph.results.pool.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self._graph.results.pool) as private:
+            if receipt := production.restore(self._store, Path(private)):
+                production.publish(receipt, Path(private))
+        return receipt.key if receipt else None
+
+    def _note(self, name: str, outcome: str, log: str, **details: object) -> None:
+        """Record an attempt in the name of a job that cannot do so itself."""
+        own = Attempt(self._graph.results, self._graph.jobs[name].instance)
+        own.outputs.rmdir()
+        own.log.write_text(log, encoding="utf-8")
+        own.record(outcome, cpu_seconds=0, peak_memory_bytes=0, **details)
+
+    def _production(self, name: str) -> Production:
+        return Production(self._graph, self._graph.jobs[name])
+
+    def _written(self, ticket: Ticket) -> Ticket:
+        ticket = replace(ticket, folder=self._graph.results.pool / os.urandom(6).hex())
+        ticket.write(self._graph)
+        return ticket
+
+    def _is_wanted(self, ticket: Ticket) -> bool:
+        theirs, ours = ticket.graph.jobs[ticket.name], self._graph.jobs.get(ticket.name)
+        return ours is not None and ticket.shared == self._shared and vars(theirs) == vars(ours)
+
+    def _cancel(self, ticket: Ticket, cluster: int | None = None) -> None:
+        if cluster is not None:
+            self.queue.remove(cluster)
+        self._receive(ticket)
+        shutil.rmtree(ticket.folder, ignore_errors=True)

@@ -1,0 +1,87 @@
+"""One results folder's jobs in the schedd's queue. They carry a tag, so that a later run can find them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import htcondor2
+
+from foldseal.errors import QueueError
+from foldseal.files import Json
+from foldseal.provenance import digests
+from foldseal.provenance.layout import Results
+from foldseal.running.pool.ticket import Ticket
+
+_REMOVED, _COMPLETED, _HELD = 3, 4, 5
+"""Values of JobStatus."""
+
+
+class Entry(NamedTuple):
+    cluster: int
+    ticket: str
+    """The name of its folder."""
+    leaving: bool
+    hold_reason: str | None
+
+
+class Queue:
+    def __init__(self, results: Results) -> None:
+        self._tag = digests.of_bytes(bytes(results.root.resolve()))
+
+    def describe(self, ticket: Ticket, resources: Json, requirements: str | None) -> dict[str, str]:
+        """Submit commands: the tag, and what the job needs beside the site's own `requirements`."""
+        commands = {
+            "MY.FoldsealResults": f'"{self._tag}"',
+            "MY.FoldsealTicket": f'"{ticket.folder.name}"',
+            "MY.JobBatchName": f'"{ticket.name}"',
+            "request_cpus": str(resources["cores"]),
+            "request_memory": f"{ticket.mem_mb}MB",
+            "request_disk": f"{ticket.disk_mb}MB",
+        }
+        if resources["gpus"]:
+            commands["request_gpus"] = str(resources["gpus"])
+        if hosts := ",".join(resources["avoid_hosts"]):
+            names = ("TARGET.Machine", 'split(TARGET.Machine, ".")[0]')
+            clauses = [f'!stringListIMember({name}, "{hosts}")' for name in names]
+            commands["requirements"] = " && ".join([f"({requirements or True})", *clauses])
+        return commands
+
+    def entries(self, cluster: int | None = None) -> list[Entry]:
+        with _schedd() as schedd:
+            ads = schedd.query(
+                self._constraint(cluster), ["ClusterId", "FoldsealTicket", "JobStatus", "HoldReason"]
+            )
+        return [
+            Entry(
+                ad["ClusterId"],
+                ad["FoldsealTicket"],
+                ad["JobStatus"] in (_REMOVED, _COMPLETED),
+                ad.get("HoldReason", "") if ad["JobStatus"] == _HELD else None,
+            )
+            for ad in ads
+        ]
+
+    def remove(self, cluster: int | None = None) -> None:
+        """A job that is running gets SIGTERM first, and so checkpoints."""
+        if any(not entry.leaving for entry in self.entries(cluster)):
+            with _schedd() as schedd:
+                schedd.act(htcondor2.JobAction.Remove, self._constraint(cluster))
+
+    def wait_until_empty(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.entries() and time.monotonic() < deadline:
+            time.sleep(0.5)
+
+    def _constraint(self, cluster: int | None) -> str:
+        return f'FoldsealResults == "{self._tag}"' + (
+            "" if cluster is None else f" && ClusterId == {cluster}"
+        )
+
+
+@contextmanager
+def _schedd() -> Iterator[Any]:
+    try:
+        yield htcondor2.Schedd()
+    except htcondor2.HTCondorException as error:
+        raise QueueError(f"HTCondor's schedd does not answer: {error} Does condor_q work here?") from error

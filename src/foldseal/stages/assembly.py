@@ -1,0 +1,72 @@
+"""A kind's learner on a training view, with the callbacks that the study's options add."""
+
+import inspect
+from dataclasses import dataclass, replace
+
+from foldseal.data.hdf5 import read_dataset
+from foldseal.data.masks import keep
+from foldseal.errors import InputError
+from foldseal.files import Json
+from foldseal.provenance.importing import resolve
+from foldseal.stages.task import Task
+from foldseal.training.album import Album
+from foldseal.training.determinism import GlobalStreams, configure_torch
+from foldseal.training.extension import further
+from foldseal.training.loop import Callback, Phase, Training
+from foldseal.training.selection import RULES, Selection, validation_units
+
+MOST_SNAPSHOTS = 1000
+
+
+@dataclass(frozen=True)
+class Assembly:
+    training: Training
+    phases: list[Phase]
+    """The kind's and then the extensions, each with all its callbacks."""
+    selection: Selection
+    album: Album | None
+    units: tuple[str, ...]
+    validation_units: list[str]
+
+    @property
+    def cap(self) -> int:
+        return sum(phase.epochs for phase in self.phases)
+
+
+def assemble(task: Task) -> Assembly:
+    options = task.settings["options"]
+    view = read_dataset(task.inputs["view"])
+    aside = task.settings["validation"] or validation_units(view.units, options["validation"])
+    views = (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
+
+    configure_torch(task.settings["seed"], options["threads"], options["device"])
+    training: Training = task.function("learner")(*views, options)
+    selection = RULES[options["select"]]()
+    album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
+    hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
+    hooks.append(GlobalStreams(options["device"]))
+    phases = list(training.phases)
+    for number, extension in enumerate(options["extend"], start=1):
+        phases.append(further(training.phases[-1], f"extension {number}", **extension))
+    phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
+
+    assembly = Assembly(training, phases, selection, album, view.units, aside)
+    if album and assembly.cap > MOST_SNAPSHOTS * album.every:
+        raise InputError(
+            f"snapshot_every: {album.every} would keep over {MOST_SNAPSHOTS:,} snapshots of {assembly.cap:,} "
+            "epochs. Raise it."
+        )
+    return assembly
+
+
+def _hook(declared: Json) -> Callback:
+    factory = resolve(declared["use"])
+    try:
+        inspect.signature(factory).bind(**declared["with"])
+    except TypeError as error:
+        raise InputError(
+            f'The hook "{declared["use"]}" cannot be made from its "with": {error}. A hook names a class or '
+            "function that takes those settings and returns the callback."
+        ) from error
+    callback: Callback = factory(**declared["with"])
+    return callback
