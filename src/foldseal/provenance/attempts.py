@@ -1,14 +1,13 @@
 """Attempts: one record for each execution. Times, hosts and memory are kept here and nowhere else."""
 
 import os
-import resource
-import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.files import is_locked, lock
+from foldseal.provenance import usage
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.schemas import schema
@@ -20,10 +19,6 @@ STAGING = "outputs"
 
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _KILLED = "It was killed before it could say why. If nobody killed it, it most likely ran out of memory."
-
-
-def peak_memory_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Attempt:
@@ -40,15 +35,14 @@ class Attempt:
         self.outputs.mkdir()
 
     def record(self, outcome: str, **details: object) -> None:
-        usage = resource.getrusage(resource.RUSAGE_SELF)
         document = {
             "stage": self._instance.stage,
             "instance": self._instance.coordinates,
             "outcome": outcome,
             "started": self._started.isoformat(),
             "seconds": round(time.monotonic() - self._clock, 3),
-            "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 3),
-            "peak_memory_bytes": peak_memory_bytes(),
+            "cpu_seconds": usage.cpu_seconds(),
+            "peak_memory_bytes": usage.peak_memory_bytes(),
             "host": os.uname().nodename,
         }
         with self._alive:

@@ -10,7 +10,7 @@ from pathlib import Path
 from foldseal.bundle.bag import is_intact
 from foldseal.errors import ChangedError
 from foldseal.provenance import digests
-from foldseal.provenance.attempts import Attempt
+from foldseal.provenance.attempts import EPOCHS, Attempt
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
@@ -85,7 +85,7 @@ class Production:
             calls=job.code["calls"],
             out=attempt.outputs,
             results=graph.results.root,
-            logs=attempt.folder,
+            log=attempt.folder / EPOCHS,
             checkpoints=checkpoints,
             resources=job.resources,
         )

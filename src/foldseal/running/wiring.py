@@ -94,7 +94,8 @@ class _Wiring:
             train = replace(last, extensions=count) if count < len(options["extend"]) else last
             settings = {"options": options | {"extend": options["extend"][:count]}, **common, **told}
             inputs, outputs = _training(fit.view) | start, ["state.safetensors", "history.json"]
-            yield self._job(train, settings, inputs, outputs, fit, **calls)
+            warm = {"inherit": "foldseal.stages.inherit:inherit"} if "donor" in start else {}
+            yield self._job(train, settings, inputs, outputs, fit, **calls, **warm)
             told, start = {}, {"earlier": train.file("state.safetensors")}
         yield self._job(fit.at("snapshot"), {}, {"state": start["earlier"]}, ["model.safetensors"], fit)
 

@@ -20,8 +20,8 @@ class Task:
     """A private folder for its outputs."""
     results: Path
     """The study's folder, for the stages that gather from all of it."""
-    logs: Path
-    """The attempt's folder, for what is never sealed."""
+    log: Path
+    """Where a fit writes its running log, in the attempt's folder."""
     checkpoints: Path | None
     """A folder that outlives this attempt and that only attempts with this key are given, if there is one."""
     resources: Json

@@ -6,20 +6,17 @@ An extended fit is a chain of these jobs. Each runs one further phase, from the 
 from contextlib import closing
 from dataclasses import asdict
 
-from foldseal.data.tables import read_folds
-from foldseal.errors import InputError, IntegrityError
+from foldseal.errors import InputError
 from foldseal.files import write_json
 from foldseal.provenance import digests
-from foldseal.provenance.attempts import EPOCHS
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History, Stop
-from foldseal.training.loop import Training, fit
-from foldseal.training.snapshots import Snapshot, origin
+from foldseal.training.loop import fit
+from foldseal.training.snapshots import origin
 from foldseal.training.state import read_state, write_state
 from foldseal.training.telemetry import Telemetry
-from foldseal.training.warm_start import require_unseen, start_from
 from foldseal.training.whole_state import WholeState
 
 
@@ -31,11 +28,11 @@ def train(task: Task) -> None:
         inherited = _take_over(task, whole, history)
         phases = phases[-1:] if history.phases[-1]["stop"] == Stop.CAP else []
     else:
-        inherited = _warm_start(task, made.training) if "donor" in task.inputs else []
+        inherited = task.function("inherit")(task, made.training) if "donor" in task.inputs else []
 
     seconds, board = task.resources["checkpoint_seconds"], task.resources["tensorboard"]
     checkpoints = Checkpoints(task.checkpoints, seconds) if task.checkpoints else None
-    with closing(Telemetry(task.logs / EPOCHS, made.phases, task.logs if board else None)) as log:
+    with closing(Telemetry(task.log, made.phases, task.log.parent if board else None)) as log:
         fit(
             learner,
             *phases,
@@ -70,18 +67,3 @@ def _take_over(task: Task, whole: WholeState, history: History) -> list[str]:
         )
     whole.restore(earlier["end"], history)
     return list(earlier["selected"]["inherited"])
-
-
-def _warm_start(task: Task, training: Training) -> list[str]:
-    """Returns the units that the weights know from other studies. Another arm has seen this very view."""
-    donor = Snapshot.read(task.inputs["donor"])
-    seen = set(donor.inherited)
-    if "donor_folds" in task.inputs:
-        theirs, ours = read_folds(task.inputs["donor_folds"]), read_folds(task.inputs["folds"])
-        units = sorted(unit for unit, fold in theirs.items() if fold != task.settings["donor_fold"])
-        if donor.origin["units"] != digests.of_json(units):
-            raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
-        seen.update(units)
-        require_unseen([unit for unit, fold in ours.items() if fold == task.settings["fold"]], seen)
-    start_from(donor, training)
-    return sorted(seen)

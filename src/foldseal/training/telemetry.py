@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from foldseal.files import Json
-from foldseal.provenance.attempts import peak_memory_bytes
+from foldseal.provenance.usage import peak_memory_bytes
 from foldseal.training.history import History
 from foldseal.training.loop import Phase
 

@@ -1,0 +1,24 @@
+"""The warm start of a fit. It is apart from `train`, so that it is in the key of no other fit."""
+
+from foldseal.data.tables import read_folds
+from foldseal.errors import IntegrityError
+from foldseal.provenance import digests
+from foldseal.stages.task import Task
+from foldseal.training.loop import Training
+from foldseal.training.snapshots import Snapshot
+from foldseal.training.warm_start import require_unseen, start_from
+
+
+def inherit(task: Task, training: Training) -> list[str]:
+    """Returns the units that the weights know from other studies. Another arm has seen this very view."""
+    donor = Snapshot.read(task.inputs["donor"])
+    seen = set(donor.inherited)
+    if "donor_folds" in task.inputs:
+        theirs, ours = read_folds(task.inputs["donor_folds"]), read_folds(task.inputs["folds"])
+        units = sorted(unit for unit, fold in theirs.items() if fold != task.settings["donor_fold"])
+        if donor.origin["units"] != digests.of_json(units):
+            raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
+        seen.update(units)
+        require_unseen([unit for unit, fold in ours.items() if fold == task.settings["fold"]], seen)
+    start_from(donor, training)
+    return sorted(seen)
