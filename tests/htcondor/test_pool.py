@@ -179,7 +179,8 @@ def test_a_memory_hold(pool, local, project, control):
     project.foldseal(*command([]))
     assert project.digest == local.digest
     assert [ad["RequestMemory"] for ad in history(pool, project, 2)] == [512, 1024]
-    assert any("held it, with 512 MB" in each.get("error", "") for each in attempts(project))
+    (hold,) = (each for each in attempts(project) if "held it, with 512 MB" in each.get("error", ""))
+    assert hold["host"] == "localhost"  # as the pool names it
 
 
 def test_a_removed_job(pool, local, project, control):
@@ -213,6 +214,22 @@ def test_a_job_that_ended_after_its_run_died_is_not_lost(pool, local, project, c
     project.foldseal(*command(UNSHARED))
     assert project.digest == local.digest
     assert (len(history(pool, project, 1)), outcomes(project)) == (1, ["computed", "restored"])
+
+
+def test_a_run_of_one_fold_leaves_a_dead_runs_other_jobs_and_a_local_run_clears_them(
+    pool, local, project, control
+):
+    (project.results / "fits/main/fold-1/seed-0/train.receipt.json").unlink()
+    project.change(overrides=[{"fold": 1, "resources": {"avoid_hosts": ["localhost"]}}])  # so it stays idle
+    with started(project) as run:
+        wait_for(lambda: len(pool.jobs("condor_q", project.folder)) == 2)
+        run.kill()
+    assert "No run is watching" in project.foldseal("status", "study.yaml").output
+    assert "Still on the pool" in project.foldseal(*command(["--only", "fold-0"])).output
+    (ad,) = pool.jobs("condor_q", project.folder)
+    assert (ad["JobBatchName"], ad["NumJobStarts"]) == ("fits/main/fold-1/seed-0/train", 0)
+    project.snakemake()
+    assert project.digest == local.digest
 
 
 def test_ctrl_c_empties_the_queue_and_keeps_the_epochs(pool, local, project, control):

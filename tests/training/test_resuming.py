@@ -97,3 +97,22 @@ def test_a_callback_with_hidden_state_is_never_resumed_without_it(tmp_path, caps
         attempt(tmp_path / "a", 3, every_seconds=0, extra=hidden)
     assert capsys.readouterr().err.count("cannot be resumed") == 1
     assert attempt(tmp_path / "a", extra=hidden) == attempt(tmp_path / "b", extra=hidden)
+
+
+class Clip:
+    def begin(self, fitted):
+        for parameter in fitted.model[2].parameters():
+            parameter.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01) / 2)
+
+    def __call__(self, fitted, history):
+        return None
+
+
+@pytest.mark.parametrize("epoch", [2, 3, 4])
+def test_what_a_callback_installs_at_the_start_of_a_phase_is_there_after_a_resume(tmp_path, epoch):
+    def clipped(_):
+        return [Clip()]
+
+    with pytest.raises(PausedError, match="which is saved"):
+        attempt(tmp_path / "a", epoch, extra=clipped)
+    assert attempt(tmp_path / "a", extra=clipped) == attempt(tmp_path / "b", extra=clipped)

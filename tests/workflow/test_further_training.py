@@ -65,6 +65,9 @@ def test_a_warm_start_takes_the_donors_weights_and_never_its_held_units(finished
     frozen = {"learning_rate": 0, "epochs": 1}
     arms = {"a": {"warm_start": {"arm": "main"}}, "main": {"warm_start": start}}
     project = declared(tmp_path / "second", held[:1], options=frozen, arms=arms)
+    assert "add trust_ids: true" in project.foldseal("check", "study.yaml", expect=2).output
+    start["trust_ids"] = True  # the two files differ in a column that nothing uses
+    project.change(arms=arms)
     project.snakemake()
     donor = load_file(finished.bundle / "data/fits/main/fold-1/seed-0/model.safetensors")
     for arm in arms:
@@ -73,9 +76,13 @@ def test_a_warm_start_takes_the_donors_weights_and_never_its_held_units(finished
     assert not [path for path in project.bundle.rglob("*.json") if str(finished.folder) in path.read_text()]
     assert f"in the bundle <code>{finished.digest[:16]}" in (project.results / "report.html").read_text()
 
-    # The second study holds out one of fold 0's units too, but its weights still know that one.
+    (project.folder / "firms.csv").write_bytes((finished.folder / "firms.csv").read_bytes())
+    project.change(split={"by": "a"})
+    assert "split this very source by firm" in project.foldseal("check", "study.yaml", expect=1).output
+
+    # Now it also holds out a unit of fold 0, which the donor was trained on.
     seen = min(finished.units_of(0))
-    project.change(split={"test": [held[0], seen]})
+    project.change(split={"by": "firm", "test": [held[0], seen]})
     output = project.snakemake(expect=1).output
     assert f'its donor was trained or selected on "{seen}", which this fit holds out' in output
     assert not (project.results / "bundle.sha256").exists()

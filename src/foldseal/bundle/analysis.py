@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from foldseal.data.cohort import check_cover, of_fold
-from foldseal.data.tables import Columns, read_table
+from foldseal.data.tables import Columns, read_table, select
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
@@ -63,6 +64,11 @@ class Analysis:
                 raise IntegrityError(path, "does not have the columns that its sibling tables have.")
             length = len(rows["item"])
             parts.append({label: _repeated(value, length) for label, value in labels.items()} | rows)
+        if (
+            table["stage"] == "trace"
+        ):  # where one fold trained for longer, its epochs alone are another cohort
+            shared = reduce(np.intersect1d, (part["epoch"] for part in parts))
+            parts = [select(part, np.isin(part["epoch"], shared)) for part in parts]
         return stack(parts)
 
     def gather_arms(self, root: Path, cohort: Columns, table: Json) -> Columns:

@@ -5,6 +5,7 @@ which keeps an eviction's signal from the worker and deletes outputs that anothe
 would leave held jobs in the queue, and submit again what a dead run had submitted.
 """
 
+import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import partialmethod
@@ -15,7 +16,7 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from foldseal.cli.exits import plain_errors
-from foldseal.errors import QueueError
+from foldseal.errors import QueueError, listing
 from foldseal.running.controller import Run
 from foldseal.running.pool.dispatch import Dispatch
 from foldseal.running.pool.ticket import PARCEL, Ticket
@@ -33,6 +34,7 @@ class Executor(official.Executor):  # type: ignore[misc]
         self._name_of = name_of
         self._tickets: dict[Any, Ticket] = {}
         self._opened: Dispatch | None = None
+        self._cancelled = False
         super().__init__(workflow, logger)
 
     @property
@@ -42,6 +44,8 @@ class Executor(official.Executor):  # type: ignore[misc]
             shared = bool(self.workflow.storage_settings.shared_fs_usage)
             self._opened = Dispatch(self._run.graph, shared=shared)
             self._unified_log_file = str(self._opened.events)
+            # Snakemake would wait for the jobs instead, and an idle one may never start.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         return self._opened
 
     def run_job(self, job: Any) -> None:
@@ -82,11 +86,17 @@ class Executor(official.Executor):  # type: ignore[misc]
             else:
                 super().report_job_error(job_info, f"{msg} ", **details)
 
+    def cancel_jobs(self, active_jobs: list[Any]) -> None:
+        self._cancelled = True
+        super().cancel_jobs(active_jobs)
+
     def shutdown(self) -> None:
+        """What a dead run has left of other folds goes on, unless the user is stopping the study."""
         super().shutdown()
-        if self._opened or self._run.on_pool():
+        if self._opened:
             with plain_errors():
-                self._dispatch.close()
+                if left := self._opened.close(() if self._cancelled else self._run.graph.jobs):
+                    self.logger.warning(f"Still on the pool, for the next run to take over: {listing(left)}.")
 
     @contextmanager
     def _or_failing(self, job_info: Any) -> Iterator[None]:

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from snakemake.io import ancient
 from foldseal.cli.exits import plain_errors
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
-from foldseal.errors import listing
+from foldseal.errors import QueueError, listing
 from foldseal.files import Json, shipped
 from foldseal.provenance.instance import Instance
 from foldseal.running.controller import Run
@@ -90,6 +91,10 @@ class Rules:
     def begin(self) -> None:
         with plain_errors():
             self._run.begin(_via(sys.argv[1:]))
+        # With a cluster, Snakemake puts no real limit on the jobs that stay on the submit host.
+        local, cores = self._workflow.scheduler._local_executor, self._workflow.resource_settings.cores
+        if local and cores:
+            local.pool = ThreadPoolExecutor(cores)
 
     def succeed(self) -> None:
         with plain_errors():
@@ -99,6 +104,7 @@ class Rules:
             verdict = f"{listing(differing)} gave other bytes" if differing else "all gave the same bytes"
             print(f"\nComputed {len(recomputed)} jobs again: {verdict}.")
         if self._run.is_done:
+            self._clear_pool()
             print_conclusion(self._run.results)
         else:
             left = sum(standing is not Standing.DONE for standing in self._run.standings.values())
@@ -110,6 +116,16 @@ class Rules:
         if shutil.disk_usage(self.results).free < _NEARLY_FULL:
             print(f"\nfoldseal: No space left on the disk of {self.results}.", file=sys.stderr)
         sys.exit(max((failure.exit_status for failure in failures), default=1))
+
+    def _clear_pool(self) -> None:
+        """A run that died may have left jobs there, whose work is now done."""
+        if self._run.results.pool.exists():
+            try:
+                from foldseal.running.pool.dispatch import Dispatch
+
+                Dispatch(self._run.graph, shared=True).close()
+            except (ImportError, QueueError) as error:
+                print(f"foldseal: An earlier run may have left jobs on the pool. {error}", file=sys.stderr)
 
     def _job(self, stage: str, wildcards: Any) -> Job:
         return self._run.graph.jobs[f"{wildcards[0]}/{stage}" if wildcards else Instance(stage).name]

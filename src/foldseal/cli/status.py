@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from foldseal.cli.printing import duration, print_table
+from foldseal.files import is_locked
 from foldseal.provenance.attempts import Report
 from foldseal.running.controller import Run
 from foldseal.running.progress import last_epoch
@@ -22,13 +23,18 @@ _MOST_LISTED = 8
 
 def print_status(run: Run, *, why: bool) -> int:
     reports = run.attempts()
-    states = {**run.standings, **dict.fromkeys(run.on_pool(), "on pool")}
-    # Whatever ended a job that is on the pool again, it is being retried.
-    reports = [each for each in reports if each.outcome == "running" or states[each.job] != "on pool"]
+    pooled = run.on_pool()
+    states = {**run.standings, **dict.fromkeys(pooled, "on pool")}
+    orphaned = bool(pooled) and not is_locked(run.results.lock)
+    if not orphaned:  # whatever ended a job that is on the pool again, it is being retried
+        reports = [each for each in reports if each.outcome == "running" or states[each.job] != "on pool"]
     states |= {report.job: report.outcome for report in reports}
     _print_grid(run, states)
     _print_counts(run, states)
     _print_progress(reports)
+    if orphaned:
+        command = _command(run.study_file, [None], run.via())
+        print(f"\nNo run is watching the pool's jobs, and some may have ended. To take them over: {command}")
     if why:
         _print_reasons(run)
     print_failures(run, [report for report in reports if report.exit_status])

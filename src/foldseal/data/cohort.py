@@ -7,7 +7,7 @@ import numpy as np
 
 from foldseal.data.dataset import Dataset
 from foldseal.data.splits import Folds
-from foldseal.data.tables import Columns, read_table
+from foldseal.data.tables import Columns, read_table, select
 from foldseal.errors import IntegrityError
 
 
@@ -27,7 +27,7 @@ def read_cohort(path: Path) -> Columns:
 
 
 def of_fold(cohort: Columns, fold: int) -> Columns:
-    return {name: column[cohort["fold"] == fold] for name, column in cohort.items()}
+    return select(cohort, cohort["fold"] == fold)
 
 
 def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str | Path) -> None:

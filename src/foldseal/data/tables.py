@@ -39,6 +39,10 @@ def read_table(path: Path, *required: str) -> Columns:
     return columns
 
 
+def select(columns: Columns, rows: Array) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
+
+
 def with_nulls(columns: Columns) -> dict[str, object]:
     """`columns` as they were read, made ready to be written again."""
     return {

@@ -70,6 +70,12 @@ class Report(NamedTuple):
         return datetime.strptime(self.folder.name.partition("-")[0], _STAMP).replace(tzinfo=UTC)
 
 
+def outcome_of(results: Results, job: str, ticket: str) -> str | None:
+    """How the last attempt of one submission to a pool ended, if it could record that."""
+    records = map(schema("attempt").read, sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True))
+    return next((record["outcome"] for record in records if record.get("ticket") == ticket), None)
+
+
 def last_attempt(results: Results, job: str) -> Report | None:
     log = max((results.attempts / job).glob(f"[0-9]*Z-*/{LOG}"), default=None)
     if log is None:

@@ -80,22 +80,10 @@ def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
         return
     baselines = {f"{name} (baseline)": series for name, series in groups["baselines"].items()}
     for name in chart["estimates"]:
-        lines = {
-            label: _whole(series[name]) for label, series in (arms | baselines).items() if name in series
-        }
+        lines = {label: series[name] for label, series in (arms | baselines).items() if name in series}
         yield Panel(
             "", figures.curves(lines, x, x_label, findings.estimates[name]["label"] or name, list(arms))
         )
-
-
-def _whole(curve: Sequence[Json]) -> list[Json]:
-    """Over epochs, only where every fold has a snapshot: one fold alone may have trained for longer."""
-    items = [figure["n"] + figure["unscored"] for figure in curve]
-    return [
-        figure
-        for figure, count in zip(curve, items, strict=True)
-        if "epoch" not in figure["at"] or count == max(items)
-    ]
 
 
 def _points(

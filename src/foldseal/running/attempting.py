@@ -14,10 +14,10 @@ from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.production import Production
 
 
-def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str]) -> int:
-    """`work` returns the outcome. This returns the exit status."""
+def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str], **known: str) -> int:
+    """`work` returns the outcome. This returns the exit status. What is `known` goes into the record."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    own, known = Attempt(graph.results, job.instance), {}
+    own = Attempt(graph.results, job.instance)
     try:
         with _logging_to(own.log):
             production = Production(graph, job)

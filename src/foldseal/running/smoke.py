@@ -12,7 +12,8 @@ from typing import NamedTuple
 from foldseal.errors import FoldsealError, InputError
 from foldseal.files import Json, lock, read_json
 from foldseal.provenance.attempts import RECORD, last_attempt
-from foldseal.provenance.layout import SMOKE, Results
+from foldseal.provenance.layout import SMOKE, STORE, Results
+from foldseal.provenance.store import Store
 from foldseal.running.scope import matching
 from foldseal.running.wiring import rehearsal, wire
 from foldseal.study.file import Study
@@ -41,7 +42,10 @@ def smoke(study: Study, only: Sequence[str]) -> Needs:
     results = Results(SMOKE / study.name)
     graph = replace(real, results=results, jobs={**real.jobs, job.instance.name: job})
 
-    with lock(results.root.with_name(f".{study.name}.lock"), "Another smoke run of this study is going."):
+    with (
+        Store(STORE).in_use(),
+        lock(results.root.with_name(f".{study.name}.lock"), "Another smoke run of this study is going."),
+    ):
         shutil.rmtree(results.root, ignore_errors=True)
         graph.save()
         needed = graph.with_ancestors([job.instance.name])

@@ -8,7 +8,7 @@ from foldseal.files import write_json
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.history import History
-from foldseal.training.loop import Learner
+from foldseal.training.loop import Learner, begin
 from foldseal.training.state import write_state
 from foldseal.training.whole_state import WholeState
 
@@ -19,6 +19,7 @@ def rehearse(task: Task) -> None:
     made = assemble(task)
     learner, callbacks = made.training.learner, made.phases[0].callbacks
     whole, history = WholeState(learner, callbacks), History()
+    begin(learner, made.phases[0])
     rehearsing = time.monotonic()
     for index in range(2):  # the first pays for warming up, and is not counted
         metrics, seconds = _sample(learner, index)

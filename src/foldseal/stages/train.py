@@ -13,7 +13,7 @@ from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History, Stop
-from foldseal.training.loop import fit
+from foldseal.training.loop import begin, fit
 from foldseal.training.snapshots import origin
 from foldseal.training.state import read_state, write_state
 from foldseal.training.telemetry import Telemetry
@@ -25,6 +25,7 @@ def train(task: Task) -> None:
     learner, phases, history = made.training.learner, made.phases, History()
     whole = WholeState(learner, phases[-1].callbacks)
     if "earlier" in task.inputs:
+        begin(learner, *phases[:-1])
         inherited = _take_over(task, whole, history)
         phases = phases[-1:] if history.phases[-1]["stop"] == Stop.CAP else []
     else:

@@ -2,13 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.bundle import bag
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError, LeakError, suggest
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests
+from foldseal.provenance.digests import Memo
+from foldseal.provenance.instance import Instance
+from foldseal.provenance.layout import Results
+from foldseal.provenance.receipts import Receipt
 
 
 class _Bundle(NamedTuple):
@@ -20,6 +25,9 @@ class _Bundle(NamedTuple):
 @dataclass
 class Donors:
     folder: Path
+    study: Json
+    """Its `name`, `source` and `split` at least."""
+    source_file: Path | None
     _bundles: dict[str, _Bundle] = field(default_factory=dict)
 
     def resolve(self, declared: Json, arms: Collection[str]) -> Json:
@@ -34,8 +42,10 @@ class Donors:
         study = read_json(self.file(digest, "study.json"))
         if "arm" not in declared and len(study["arms"]) > 1:
             raise InputError(f"warm_start needs the bundle's arm. {suggest('', study['arms'])}")
+        self._require_comparable(digest, study, trusted=declared.get("trust_ids", False))
         return {
             "bundle": digest,
+            "trust_ids": declared.get("trust_ids", False),
             "arm": _choose("arm", declared.get("arm", next(iter(study["arms"]))), study["arms"]),
             "fold": declared.get("fold", None if "folds" in study["split"] else 0),
             "seed": int(
@@ -52,6 +62,29 @@ class Donors:
         if entry in unchecked:
             bag.check_payload(root, {entry: unchecked.pop(entry)}, digests.of_file)
         return root / entry
+
+    def _require_comparable(self, digest: str, theirs: Json, *, trusted: bool) -> None:
+        """The check for held units goes by their ids, so an id must mean one thing in both studies."""
+        read = Receipt.read(self.file(digest, Instance("admit").receipt)).inputs.get("source")
+        if read and self.source_file:
+            same = read.sha256 == self._source_digest
+        else:
+            same = theirs["source"] == self.study["source"]
+        if same and (by := theirs["split"].get("by")) != self.study["split"].get("by"):
+            raise LeakError(
+                f"The warm start is refused: its donor split this very source by {by or 'row'}, so it "
+                "was trained on parts of the units that this study holds out. Take a donor with the same split.by."
+            )
+        if not same and not trusted:
+            raise InputError(
+                "the donor of warm_start was trained on another source, so only the ids can show whether it "
+                "saw a held unit. If whatever the two share has the same id in both, add trust_ids: true."
+            )
+
+    @cached_property
+    def _source_digest(self) -> str | None:
+        memo = Memo(Results.of(self.study["name"]).memo)
+        return memo.of_file(self.source_file) if self.source_file else None
 
     def _open(self, root: Path) -> str:
         if not (root / bag.TAG_MANIFEST).is_file():

@@ -96,7 +96,10 @@ def _resolve(path: Path, document: object) -> Study:
     fits = split.get("folds", 1) * len(settings["arms"]) * len(settings["seeds"])
     if fits > MOST_FITS:
         raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
-    keys, donors = closed({**kind.options, **schema["$defs"]["options"]["properties"]}), Donors(path.parent)
+    keys, donors = (
+        closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
+        Donors(path.parent, settings, source_file),
+    )
     options = Options(kind, keys, settings.pop("options"), settings["arms"], split, donors)
     requests = [each for each in settings["overrides"] if each["resources"]]
     settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))

@@ -33,7 +33,7 @@ Callback = Callable[[Any, History], Stop | bool | None]
 """Called with the learner after each epoch. It ends the phase by returning True or `Stop.PLATEAU`.
 
 One that remembers anything between epochs needs `state()` and `restore(state)`, as a learner has. One
-with `begin(learner)` is also called before the phase's first epoch.
+with `begin(learner)` is also called before the phase's first epoch, and again before a resume.
 """
 
 
@@ -78,13 +78,15 @@ def fit(
     before = len(history.phases)
     callbacks = [callback for phase in phases for callback in phase.callbacks]
     keeper = Keeper(checkpoints, learner, callbacks) if checkpoints else None
-    if keeper:
+    if keeper and (saved := keeper.saved()):
+        begun = len(saved.phases) + bool(saved.current) - before
+        begin(learner, *phases[:begun])  # what they install, such as a gradient hook, is in no state
         keeper.resume(history)
     with keeper.listening() if keeper else nullcontext():
         while (ended := len(history.phases) - before) < len(phases):
             phase, index = phases[ended], len(history.epochs)
             if not history.current:
-                _begin(learner, phase)
+                begin(learner, phase)
             metrics = learner.epoch(index, np.random.default_rng([seed, index]))
             history.epochs.append(_finite(metrics, index))
             if stop := _after_epoch(learner, phase, history):
@@ -96,10 +98,10 @@ def fit(
     return history
 
 
-def _begin(learner: Learner, phase: Phase) -> None:
-    for callback in phase.callbacks:
-        if begin := getattr(callback, "begin", None):
-            begin(learner)
+def begin(learner: Learner, *phases: Phase) -> None:
+    for callback in (callback for phase in phases for callback in phase.callbacks):
+        if hasattr(callback, "begin"):
+            callback.begin(learner)
 
 
 def _finite(metrics: Mapping[str, float], index: int) -> dict[str, float]:

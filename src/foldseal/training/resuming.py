@@ -10,6 +10,7 @@ from typing import Any
 from foldseal.errors import PausedError
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History
+from foldseal.training.state import State
 from foldseal.training.whole_state import WholeState
 
 
@@ -20,11 +21,18 @@ class Keeper:
         self._checkpoints = checkpoints
         self._learner = learner
         self._whole = WholeState(learner, callbacks)
+        self._loaded: State | None = None
         self._signalled = False
 
+    def saved(self) -> History | None:
+        """How far the newest checkpoint had come."""
+        self._loaded = self._checkpoints.load()
+        return History(**self._loaded["history"]) if self._loaded else None
+
     def resume(self, history: History) -> None:
-        if state := self._checkpoints.load():
-            self._whole.restore(state, history)
+        if self._loaded:
+            self._whole.restore(self._loaded, history)
+            self._loaded = None
             print(f"Resuming after epoch {len(history.epochs)}.", file=sys.stderr)
 
     def after_epoch(self, history: History) -> None:

@@ -3,17 +3,18 @@
 import os
 import shutil
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
-from foldseal.provenance.attempts import Attempt, last_attempt
+from foldseal.provenance.attempts import Attempt, outcome_of
 from foldseal.provenance.layout import STORE, Results
 from foldseal.provenance.store import Store
 from foldseal.running.jobs import JobGraph
-from foldseal.running.pool.queue import Queue
+from foldseal.running.pool.queue import Queue, last_host
 from foldseal.running.pool.ticket import PARCEL, Ticket
 from foldseal.running.production import Production
 
@@ -78,13 +79,9 @@ class Dispatch:
     def after_loss(self, ticket: Ticket, cluster: int, account: str) -> Ticket | None:
         """The ticket for another try, unless the job failed by itself or has had all its retries."""
         held = next((entry.hold_reason for entry in self.queue.entries(cluster)), None)
-        said, issued = (
-            ticket.stderr.read_text(errors="replace") if ticket.stderr.exists() else "",
-            ticket.issued,
-        )
+        said = ticket.stderr.read_text(errors="replace") if ticket.stderr.exists() else ""
         self._cancel(ticket, cluster)
-        own = last_attempt(self._graph.results, ticket.name)
-        outcome = own.outcome if own and own.started >= issued else None
+        outcome = outcome_of(self._graph.results, ticket.name, ticket.folder.name)
         again = replace(ticket, retry=ticket.retry + 1)
         if held is not None:
             account = (
@@ -96,19 +93,27 @@ class Dispatch:
             return None
         elif outcome is None and said.strip():
             account += f" Its last words: {said.strip().splitlines()[-1]}"
-        self._note(ticket.name, "failed", f"{said}{account}\n", error=account, exit_status=1, key=ticket.key)
-        return (
-            self._written(again)
-            if again.retry <= self._graph.jobs[ticket.name].resources["retries"]
-            else None
-        )
+        details = {
+            "error": account,
+            "exit_status": 1,
+            "key": ticket.key,
+            "host": last_host(self.events, cluster),
+        }
+        self._note(ticket.name, "failed", f"{said}{account}\n", **details)
+        retries = self._graph.jobs[ticket.name].resources["retries"]
+        return self._written(again) if again.retry <= retries else None
 
-    def close(self) -> None:
-        self.queue.remove()
-        self.queue.wait_until_empty(_PARTING_SECONDS)
+    def close(self, spared: Collection[str] = ()) -> list[str]:
+        """Empty the queue, but for what an earlier run submitted of the `spared` jobs. Returns those left."""
+        left = {name: orphan for name, orphan in self._orphans.items() if name in spared}
+        clusters = {cluster for _, cluster in left.values()}
+        self.queue.empty(clusters, _PARTING_SECONDS)
         for ticket in Ticket.all_in(self._graph.results):
-            self._receive(ticket)
-        shutil.rmtree(self._graph.results.pool, ignore_errors=True)
+            if ticket.name not in left:
+                self._cancel(ticket)
+        if not left:
+            shutil.rmtree(self._graph.results.pool, ignore_errors=True)
+        return sorted(left)
 
     def _receive(self, ticket: Ticket) -> None:
         """Take a parcel's outputs into the store, and its attempt into the results."""

@@ -1,8 +1,9 @@
 """One results folder's jobs in the schedd's queue. They carry a tag, so that a later run can find them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import htcondor2
@@ -62,21 +63,37 @@ class Queue:
             for ad in ads
         ]
 
-    def remove(self, cluster: int | None = None) -> None:
+    def remove(self, cluster: int) -> None:
         """A job that is running gets SIGTERM first, and so checkpoints."""
         if any(not entry.leaving for entry in self.entries(cluster)):
             with _schedd() as schedd:
                 schedd.act(htcondor2.JobAction.Remove, self._constraint(cluster))
 
-    def wait_until_empty(self, seconds: float) -> None:
+    def empty(self, spared: Collection[int], seconds: float) -> None:
+        """Remove all but the `spared` clusters, and give them so many `seconds` to leave."""
         deadline = time.monotonic() + seconds
-        while self.entries() and time.monotonic() < deadline:
+        while others := [entry for entry in self.entries() if entry.cluster not in spared]:
+            for entry in others:
+                if not entry.leaving:
+                    self.remove(entry.cluster)
+            if time.monotonic() >= deadline:
+                return
             time.sleep(0.5)
 
     def _constraint(self, cluster: int | None) -> str:
         return f'FoldsealResults == "{self._tag}"' + (
             "" if cluster is None else f" && ClusterId == {cluster}"
         )
+
+
+def last_host(events: Path, cluster: int) -> str:
+    """Where that job last ran, by its event log. Empty if it never did."""
+    host = ""
+    with htcondor2.JobEventLog(str(events)) as log:
+        for event in log.events(stop_after=0):
+            if event.cluster == cluster and event.type == htcondor2.JobEventType.EXECUTE:
+                host = event.get("SlotName", "").rpartition("@")[2]
+    return host
 
 
 @contextmanager

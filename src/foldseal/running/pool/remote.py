@@ -31,7 +31,7 @@ def main(folder: str, results: str = "parcel") -> int:
         return production.obtain(store, own, resumable=ticket.shared)[0]
 
     with store.in_use():
-        status = attempt(graph, graph.jobs[ticket.name], work)
+        status = attempt(graph, graph.jobs[ticket.name], work, ticket=ticket.folder.name)
     if not ticket.shared:
         with ZipFile(PARCEL, "w") as parcel:
             for path in graph.results.root.rglob("*"):

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from foldseal.errors import IntegrityError
@@ -39,10 +38,6 @@ class Ticket:
     @property
     def stderr(self) -> Path:
         return self.folder / "stderr.txt"
-
-    @property
-    def issued(self) -> datetime:
-        return datetime.fromtimestamp(self.script.stat().st_mtime, UTC)
 
     @property
     def graph(self) -> JobGraph:
