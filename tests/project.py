@@ -1,6 +1,8 @@
 """A user's folder with a tiny study in it, and real runs of that study."""
 
+import contextlib
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -135,6 +137,35 @@ class Project:
 
     def foldseal(self, *arguments, expect=0):
         return self._call([BIN / "foldseal", *arguments], expect)
+
+    def quickly(self):
+        """The same jobs as a run, each in a fork of this process, which spares them Snakemake and the imports.
+
+        Raises the first failure's message.
+        """
+        import torch._dynamo  # noqa: F401 - the first optimizer would, in every job
+
+        from foldseal.provenance.attempts import last_attempt
+        from foldseal.running import worker
+        from foldseal.running.controller import Run
+
+        with contextlib.chdir(self.folder):
+            run = Run(self.study_file)
+            run.begin([])
+            try:
+                for name in (name for name, standing in run.standings.items() if standing != "done"):
+                    job = multiprocessing.get_context("fork").Process(
+                        target=worker.main, args=(run.results.root, name)
+                    )
+                    job.start()
+                    job.join()
+                    if (report := last_attempt(run.results, name)).exit_status:
+                        raise RuntimeError(f"{report.message}\n{report.log.read_text()}")
+                run.finish()
+            finally:
+                for lock in run._locks:
+                    lock.close()
+        return self
 
     @property
     def digest(self):

@@ -20,6 +20,11 @@ def shipped(name: str) -> Path:
     return (inside if inside.is_dir() else package.parents[1]) / name
 
 
+def snakefile() -> str:
+    """The workflow, for `module` in a Snakefile of your own."""
+    return str(shipped("Snakefile"))
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a private name to write to. It becomes `path` if the block succeeds."""

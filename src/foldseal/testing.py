@@ -7,19 +7,19 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldseal.data.dataset import Dataset, Source
+from foldseal.data.division import divide
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
+from foldseal.data.names import spelling
 from foldseal.data.readers import read_sheet
-from foldseal.data.splits import assign
 from foldseal.errors import InputError, LeakError
 from foldseal.provenance import digests
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.study.file import load_study
-from foldseal.study.plan import make_plan
 
 __all__ = ["Poison", "assert_read_does_not_leak", "poison_table"]
 
@@ -31,7 +31,7 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
     """For each fold, poison its units in the source itself, read again, and require the same view."""
     study = load_study(study_file)
     split = study.settings["split"]
-    source = Source(study.source_file, study.source, split.get("by"), tuple(study.uses))
+    source = Source(study.source_file, study.source, split.get("by"), tuple(study.uses), tuple(study.labels))
     with exact_imports(study.path.parent), TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 
@@ -41,8 +41,8 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
 
         read = resolve(study.kind.read)
         clean = read(source)
-        folds = assign(clean.units, split)
-        for fold in (view.held for view in make_plan(study).views):
+        folds = divide(clean, split)[0]
+        for fold in sorted({fold for fold in folds.values() if fold is not None}):
             poisoned = read(poison(source, {unit for unit in folds if folds[unit] == fold}, scratch))
             if digest(training_view(clean, folds, fold)) != digest(training_view(poisoned, folds, fold)):
                 raise LeakError(f"{study.kind.read} leaks: fold {fold}'s values reach its training view.")
@@ -53,16 +53,25 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
 
 
 def poison_table(source: Source, held: set[str], scratch: Path) -> Source:
-    """The poison for a CSV or Parquet source: every number in a held row moves far away."""
+    """The poison for a table: in a held row, every number moves far away and every word becomes a new one."""
     if source.path is None or source.by is None:
         raise InputError("poison_table needs source.path and split.by.")
-    sheet = read_sheet(source.path)
-    is_held = np.isin(sheet.text(source.by), list(held))
+    wanted = {name for use in source.uses for name in use.get("features", ())}
+    sheet = read_sheet(source.path, wanted or [source.by], source.settings.get("encoding", "utf-8"))
+    decimal = source.settings.get("decimal")
+    sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(wanted)
+    by = sheet.title(source.by) if sheet.has(source.by) else None
+    ids = sheet.ids(by) if by else map(str, range(len(sheet.rows)))
+    known = set(map(spelling, held))
+    is_held = np.array([spelling(each) in known for each in ids])
     columns = {name: sheet.table[name] for name in sheet.table.column_names}
-    for name, values in sheet.numeric_columns().items():
-        if name != source.by and np.isfinite(values).all():
-            columns[name] = pa.array(np.where(is_held, 1e6 - 7 * values, values))
-    path = scratch / source.path.name
-    write = pq.write_table if path.suffix.lower() == ".parquet" else pyarrow.csv.write_csv
-    write(pa.table(columns), path)
-    return replace(source, path=path)
+    for name in columns.keys() - {by}:
+        if (values := sheet.numbers_or_nan(name)) is not None:
+            if pa.types.is_string(columns[name].type) or sheet.is_wordy(name):
+                words = [word and f"~{word}" for word in sheet.words(name)]
+                ruined = np.where(np.isnan(values), words, (10**6 + np.arange(len(values))).astype(str))
+                columns[name] = pc.if_else(is_held, pa.array(ruined), columns[name].cast(pa.string()))
+            else:
+                columns[name] = pa.array(np.where(is_held, 1e6 - 7 * values, values))
+    pq.write_table(pa.table(columns), path := scratch / "poisoned.parquet")
+    return replace(source, path=path, settings=source.settings | {"decimal": sheet.decimal})

@@ -43,7 +43,8 @@ def test_a_moved_copy_verifies_without_the_source_torch_or_its_own_code(bundle, 
     command = [sys.executable, "-c", script, "verify", "moved", "--sha256", finished.digest.upper()]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (ran.returncode, ran.stderr) == (0, "")
-    assert "mae: the mean over items of scores.absolute_error; 48 items in 6 units.\n\nVerified" in ran.stdout
+    assert "mae: the mean over items of scores.absolute_error; 48 items in 6 units.\n" in ran.stdout
+    assert "\n\nVerified" in ran.stdout
 
     flip_byte(bundle / "data/summary.json")
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)

@@ -17,11 +17,11 @@ def test_a_copy_is_found_whatever_the_order_of_its_rows():
     copied = dataset(x=(0.0, 3.0, 3.0, -0.0, 5.0), word="vwwvz")
     with pytest.raises(InputError, match='"a" and "b" have identical content'):
         admit(copied, SPLIT)
-    assert admit(copied, SPLIT | {"duplicates": "allow"})["duplicates"] == [("a", "b")]
+    assert admit(copied, SPLIT | {"duplicates": "allow"})[1]["duplicates"] == [("a", "b")]
 
 
 def test_the_same_values_in_other_pairs_are_no_copy():
-    assert admit(dataset(x=(0.0, 3.0, 3.0, 0.0, 5.0), word="vvwwz"), SPLIT)["duplicates"] == []
+    assert admit(dataset(x=(0.0, 3.0, 3.0, 0.0, 5.0), word="vvwwz"), SPLIT)[1]["duplicates"] == []
 
 
 @pytest.mark.parametrize(

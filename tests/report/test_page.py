@@ -21,6 +21,7 @@ def test_the_page_has_the_results_and_the_curves_and_fetches_nothing(finished_la
     titles = {title for title, _ in pictures(page)}
     assert titles == {
         "Risk curves",
+        "The stages, and what each reads from",
         "Exact and live: goal",
         "Exact and live: unsafe",
         "Learning curves of main",

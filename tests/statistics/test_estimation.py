@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from foldseal.errors import InputError
+from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Criterion, Estimate, Intervals
 from foldseal.statistics.estimation import estimate_groups
 from foldseal.statistics.notation import number
@@ -16,7 +17,10 @@ ROWS = {
 
 
 def figures(column="loss", **declared):
-    return estimate_groups(Estimate("figure", column, **declared), ROWS, (), Intervals(draws=500))
+    bootstrap = Bootstrap(Intervals(draws=500))
+    found = estimate_groups(Estimate("figure", column, **declared), ROWS, (), bootstrap)
+    bootstrap.run()
+    return found
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ def test_draws_follow_the_documented_rule_whatever_the_batch(monkeypatch, batch)
     stream = sequential_splitmix64(9)
     draws = [[((next(stream) >> 32) * 3) >> 32 for _ in range(3)] for _ in range(101)]
     expected = [totals[picks].sum() / counts[picks].sum() for picks in draws]
-    assert bootstrap.resampled_ratios(totals, counts, Intervals(draws=101, seed=9)).tolist() == expected
+    weights = np.vstack(list(bootstrap.weights_in_batches(3, Intervals(draws=101, seed=9))))
+    assert ((weights @ totals) / (weights @ counts)).tolist() == expected
 
 
 def test_the_interval_is_scipys_percentile_bootstrap_over_units():

@@ -15,14 +15,23 @@ from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak, poison_table
 from foldseal.training.loop import fit
 from foldseal.training.snapshots import Snapshot
+from tests.project import REPOSITORY
 
+SOURCE = {"categorical": [], "missing": [], "decimal": None, "encoding": "utf-8"}
 CLEAN = "firm,a,y\n007,1,2\n7,3,4.5\n"
 
 
-def read(path, content=None, features=("a",), by="firm"):
+def read(path, content=None, features=("a",), by="firm", **settings):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return source.read(Source(path, {}, by, ({"target": "y", "features": list(features)},)))
+    return source.read(
+        Source(
+            path,
+            SOURCE | settings,
+            by,
+            ({"problem": "regression", "target": "y", "features": list(features)},),
+        )
+    )
 
 
 def contents(dataset):
@@ -31,7 +40,16 @@ def contents(dataset):
 
 @pytest.mark.parametrize(
     "text",
-    [CLEAN, "\ufeff" + CLEAN.replace("\n", "\r\n"), 'firm, a ,y,\n\n"007", 1 ,2e0,\n,,,\n7,3,4.5,\n\n'],
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        'firm, a ,y,\n\n"007", 1 ,2e0,\n,,,\n7,3,4.5,\n\n',
+        "Firms, by year;;\n\nFIRM;A;Y\n007 ;1;2\n  \n7;3,0;4,5\n",
+        "sep=;\nfirm;a;y\n007;1;2\n7;3;4.5\n",
+        'Report,,\nfirm: all,,\nfirm,a,y\n007,1,2\n7,3,"4,5"\n',
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|").replace("\n", "\r"),
+    ],
 )
 def test_a_csv_file_gives_its_values_and_ids_keep_their_zeros(tmp_path, text):
     assert contents(read(tmp_path / "T.CSV", text)) == (("007", "7"), {"a": [1, 3], "y": [2, 4.5]})
@@ -54,6 +72,22 @@ def test_a_bad_parquet_column_is_refused(tmp_path, column, message):
         read(tmp_path / "t.parquet")
 
 
+def test_grouped_digits_missing_marks_and_respelt_ids(tmp_path):
+    text = "firm;a;y\nAcme;1.234,5;NA\nacme ;?;1 000\nAcme;-999;2\nb;−1;3\n"
+    data = read(tmp_path / "t.csv", text.encode("utf-16"), missing=["?", -999], encoding="utf-16")
+    assert (data.units, data["rows"].unit.tolist()) == (("Acme", "b"), [0, 0, 0, 1])
+    np.testing.assert_array_equal(data["rows"]["a"], [1234.5, np.nan, np.nan, -1])
+    np.testing.assert_array_equal(data["rows"]["y"], [np.nan, 1000, 2, 3])
+    assert 'Missing values: 2 in "a", 1 in "y".' in data.notes
+
+
+def test_only_a_column_without_digits_is_categorical_unasked(tmp_path):
+    assert read(tmp_path / "t.csv", "firm,a,y\n1,red,1\n2,,2\n")["rows"]["a"].tolist() == ["red", ""]
+    assert read(tmp_path / "t.csv", CLEAN.replace(",1,", ",01,"), categorical=["A"])["rows"][
+        "a"
+    ].tolist() == ["01", "3"]
+
+
 def test_parquet_gives_what_csv_does(fresh):
     pq.write_table(pyarrow.csv.read_csv(fresh.folder / "firms.csv"), fresh.folder / "firms.parquet")
     assert contents(read(fresh.folder / "firms.parquet")) == contents(read(fresh.folder / "firms.csv"))
@@ -63,18 +97,27 @@ def test_parquet_gives_what_csv_does(fresh):
     ("content", "message"),
     [
         (CLEAN + "\n8,n/a*,1\n", r't\.csv, row 5: column "a" holds "n/a\*", which is not a finite number'),
-        (CLEAN + "8,1,\n", 'row 4: column "y" is empty'),
+        (CLEAN + "Source: a survey,,\n", 'row 4 has neither "y" nor any feature'),
+        ("firm,a,y\n1,$5,1\n2,$6,2\n", "list it under source.categorical"),
+        ("firm,a,y\n1,1,yes\n2,2,no\n", "set problem: classification"),
+        (
+            "firm;a;y\n1;1,5;1\n2;2;2.25\n",
+            r'row 2: column "a" holds "1,5", but .* row 3: column "y" holds "2.25"',
+        ),
+        ("firm;a;y\n1;1.500;1\n2;2;2\n", 'holds "1.500", whose mark may be a decimal one or may group'),
+        ('firm,a,y\n1,"1,500",1\n2,2,2\n', "Set source.decimal"),
+        (CLEAN.encode("utf-16"), "name its encoding"),
+        ("firm,A,A ,y\n1,1,1,1\n".replace("A ", "a\u200b"), "could be"),
         (CLEAN + "8,inf,1\n", 'row 4: column "a" holds "inf"'),
         (CLEAN + " ,1,1\n", 'row 4: column "firm" is empty'),
-        (CLEAN + "8,1\n", "Expected 3 columns"),
+        ("Title\n" + CLEAN + "8,1\n", "row 5 has 2 cells, but the header has 3"),
         (CLEAN.replace(",y", ",yy"), 'no column "y". Did you mean "yy"'),
         (CLEAN.replace(",y", ",a"), '2 columns named "a"'),
         (CLEAN + "8,1,1\n" * 3 + "Summe,7,9.5\nMittel,1.4,1.9\n", "row 7 holds the totals"),
         ("firm,a,y\nAll,5,10\n" + "8,1,2\n" * 5, "row 2 holds the totals"),
         ('firm,a,y,note\n1,1,1,"5 inch\n2,2,2,x\n', 'row 2: column "note" opens a quote'),
-        (CLEAN.replace(",", ";"), 'header is just "firm;a;y". A CSV file must be UTF-8 and comma-separated'),
         ("firm,a,y\n", "has no rows"),
-        ("", "cannot be read"),
+        ("", "is empty"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_place(tmp_path, content, message):
@@ -108,11 +151,15 @@ def test_a_linear_model_finds_least_squares(fresh):
     rows = data["rows"]
     design = np.column_stack([rows["a"], rows["b"], np.ones(len(rows))])
     exact = design @ np.linalg.lstsq(design, rows["y"])[0]
-    assert load(Snapshot(weights, training.config, {}))(rows) == pytest.approx(exact, abs=1e-4)
+    assert load(Snapshot(weights, training.config, {})).respond(rows) == pytest.approx(exact, abs=1e-4)
 
 
 def test_read_does_not_leak(fresh):
     assert_read_does_not_leak(fresh.study_file, poison_table)
+
+
+def test_nor_does_it_with_categories_and_gaps():
+    assert_read_does_not_leak(REPOSITORY / "resources/template/study.yaml", poison_table)
 
 
 def test_the_helper_catches_a_read_that_standardises(fresh, monkeypatch):

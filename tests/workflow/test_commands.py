@@ -16,7 +16,7 @@ from tests.project import Project, flip_byte
 def test_a_run_ends_with_the_table_the_report_and_the_digest(project):
     (project.results / "bundle.sha256").unlink()
     for run in (project.snakemake(), project.foldseal("run", "study.yaml")):
-        assert re.search(r"tiny +rmse +mae\nmain +\d", run.output)
+        assert re.search(r"tiny +rmse +mae +r2\nmain +\d", run.output)
         assert "Criterion: main rmse is at most 0.001: FAILED" in run.output
         assert 'your own code: "my_hooks.py", "my_limits.py"' in run.output
         assert "each held row's target" in run.output

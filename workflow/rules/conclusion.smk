@@ -3,8 +3,7 @@ rule summarize:
     input:
         study.inputs("summarize"),
     output:
-        study.tables(RESULTS),
-        f"{RESULTS}/summary.json",
+        study.summaries(),
         f"{RESULTS}/summarize.receipt.json",
     log:
         f"{LOGS}/summarize.log",

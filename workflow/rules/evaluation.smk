@@ -61,3 +61,19 @@ rule trace:
         study.environment
     shell:
         study.command("{wildcards.fit}/trace")
+
+
+rule recall:
+    """Score a model on the units that it was trained on, as a description."""
+    input:
+        study.inputs("recall"),
+    output:
+        f"{RESULTS}/{{fit}}/recall.parquet",
+        f"{RESULTS}/{{fit}}/recall.receipt.json",
+    log:
+        f"{LOGS}/{{fit}}/recall.log",
+    localrule: study.is_local("recall")
+    conda:
+        study.environment
+    shell:
+        study.command("{wildcards.fit}/recall")

@@ -1,19 +1,21 @@
 """From the evaluations' tables to the summary. `summarize` does it once, and `verify` again."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
-from foldseal.data.cohort import check_cover, of_fold
+from foldseal.data.cohort import check_cover, of_fold, of_other_folds
 from foldseal.data.tables import Columns, read_table, select
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
-from foldseal.statistics.estimates import Criterion, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_groups
+from foldseal.statistics.bootstrap import Bootstrap
+from foldseal.statistics.contrasts import Family
+from foldseal.statistics.estimates import Contrast, Criterion, Estimate, Intervals
+from foldseal.statistics.estimation import COMPONENT, estimate_groups
 
 ARMS, BASELINES = "arms", "baselines"
 
@@ -36,6 +38,10 @@ class Analysis:
     estimates: list[Json]
     criteria: list[Json]
     intervals: Json
+    contrasts: list[Json] | None = None
+    """None in format 1."""
+    confirmation: Json | None = None
+    """The `status` and `plan` of a locked study, and its final `view`."""
 
     def subjects(self, table: Json) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""
@@ -58,7 +64,9 @@ class Analysis:
         for instance, fold in self.evaluations(table, group, name):
             path = root / instance.file(f"{table['name']}.parquet")
             rows = read_table(path, "unit", "item", *table["keys"])
-            check_cover(rows, table["keys"], of_fold(cohort, fold), path)
+            seen = table["stage"] == "recall"
+            covered = of_other_folds(cohort, fold, len(self.views)) if seen else of_fold(cohort, fold)
+            check_cover(rows, table["keys"], covered, path)
             labels = ({"arm": name, "seed": instance.seed} if group == ARMS else {}) | {"fold": fold}
             if rows.keys() & {"arm", "seed", "fold"} or (parts and [*labels, *rows] != list(parts[0])):
                 raise IntegrityError(path, "does not have the columns that its sibling tables have.")
@@ -78,20 +86,63 @@ class Analysis:
         intervals = Intervals(**self.intervals)
         summary: Json = {"study": self.study, "intervals": asdict(intervals), **self._blank(), "criteria": []}
         summary["groups"] = self._blank()
+        bootstrap, family = Bootstrap(intervals), Family(intervals, len(self.contrasts or ()))
         for table in self.tables:
             estimates = [Estimate(**each) for each in self.estimates if each["table"] == table["name"]]
             for group, name in self.subjects(table) if estimates else ():
-                rows = self.gather(root, cohort, table, group, name)
+                rows = self._with_components(root, cohort, table, group, name)
                 for estimate in estimates:
-                    figures = estimate_groups(estimate, rows, table["keys"], intervals)
+                    figures = estimate_groups(estimate, rows, table["keys"], bootstrap)
                     place = summary["groups"] if estimate.by else summary
                     place[group][name][estimate.name] = figures if estimate.by else figures[0]
+        bootstrap.run()
         for criterion in (Criterion(**each) for each in self.criteria):
             observed = summary[ARMS][criterion.arm][criterion.metric][criterion.on]
             summary["criteria"].append(
                 asdict(criterion) | {"observed": observed, "passed": criterion.holds(observed)}
             )
+        if self.contrasts is not None:
+            for contrast in self.contrasts:
+                self._add_contrast(family, Contrast(**contrast), root, cohort)
+            summary["contrasts"] = family.judge()
+        if self.confirmation:
+            found = self.of_reserve().summarize(root, cohort)
+            own = {name: found[name] for name in (ARMS, BASELINES, "contrasts", "criteria")}
+            summary["confirmation"] = {name: self.confirmation[name] for name in ("status", "plan")} | own
         return summary
+
+    def of_reserve(self) -> "Analysis":
+        """The same headline figures, from the final fits on the reserve."""
+        return replace(
+            self,
+            views=[self.confirmation["view"]] if self.confirmation else [],
+            tables=[table for table in self.tables if table["stage"] not in ("trace", "recall")],
+            estimates=[estimate for estimate in self.estimates if not estimate["by"]],
+            confirmation=None,
+        )
+
+    def _add_contrast(self, family: Family, contrast: Contrast, root: Path, cohort: Columns) -> None:
+        estimate = Estimate(**{each["name"]: each for each in self.estimates}[contrast.metric])
+        table = {each["name"]: each for each in self.tables}[estimate.table]
+        sides = [
+            (ARMS, contrast.arm),
+            (ARMS if contrast.against in self.arms else BASELINES, contrast.against),
+        ]
+        ours, theirs = (self._with_components(root, cohort, table, *side) for side in sides)
+        family.add(contrast, estimate, table["keys"], ours, theirs)
+
+    def _with_components(self, root: Path, cohort: Columns, table: Json, group: str, name: str) -> Columns:
+        """They come from the cohort, and never from an evaluator's table."""
+        rows = self.gather(root, cohort, table, group, name)
+        if self.contrasts is None:  # format 1 knew no components, and an evaluator was free to use the name
+            return {column: values for column, values in rows.items() if column != COMPONENT}
+        if COMPONENT in rows:
+            raise IntegrityError(
+                f"{table['name']}.parquet", f'has a column "{COMPONENT}", which only the cohort may have.'
+            )
+        if COMPONENT in cohort:
+            rows[COMPONENT] = cohort[COMPONENT][np.searchsorted(cohort["item"], rows["item"])]
+        return rows
 
     def _blank(self) -> Json:
         return {ARMS: {name: {} for name in self.arms}, BASELINES: {name: {} for name in self.baselines}}

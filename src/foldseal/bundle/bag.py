@@ -86,6 +86,11 @@ def is_intact(root: Path, digest_of: Callable[[Path], str]) -> bool:
     return True
 
 
+def format_of(root: Path) -> int:
+    """Of a bag that has been opened."""
+    return _format(root, {name: (root / name).read_text("utf-8") for name in (DECLARATION, INFO)})
+
+
 def _format(root: Path, text: Mapping[str, str]) -> int:
     if text[DECLARATION] != _DECLARED:
         raise IntegrityError(root / DECLARATION, "does not declare a BagIt 1.0 bag in UTF-8.")

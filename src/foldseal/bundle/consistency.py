@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from foldseal.bundle.analysis import Analysis
+from foldseal.bundle.bag import format_of
 from foldseal.bundle.crate import CRATE, describe
 from foldseal.bundle.figures import check_report, check_summary, check_tables
+from foldseal.bundle.locking import CONFIRMATORY, frozen_plan
 from foldseal.bundle.protocol import Protocol
-from foldseal.data.admission import spelling
 from foldseal.data.cohort import read_cohort
+from foldseal.data.names import spelling
 from foldseal.data.splits import Folds, assign
-from foldseal.data.tables import Columns, read_folds
+from foldseal.data.tables import Columns, read_folds, read_table
 from foldseal.errors import InputError, IntegrityError
 from foldseal.files import Json, read_json
-from foldseal.provenance import lineage, schemas
+from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.receipts import LOCK, Receipt
 from foldseal.training.snapshots import origin
 from foldseal.training.state import read_header
 
@@ -45,17 +48,20 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
     with _malformed(root / _SUMMARIZE):
         analysis = Analysis(**receipts[_SUMMARIZE].settings)
     with _malformed(root / "study.json"):
-        Protocol(study, analysis, receipts).check(files)
+        protocol = Protocol(study, analysis, receipts, format_of(root.parent))
+        protocol.check(files)
+        if analysis.confirmation:
+            _check_lock(root, study, analysis.confirmation, receipts, files)
     with _malformed(root / _FOLDS):
         folds, cohort = read_folds(root / _FOLDS), read_cohort(root / _COHORT)
         _check_split(root, folds, cohort, study["split"])
-    for view in analysis.views:
+    for view in protocol.views():
         _check_view(root, view, analysis, folds, receipts)
     with _malformed(root / _SUMMARIZE):
         check_tables(root, analysis, cohort, files)
         recomputed = analysis.summarize(root, cohort)
     check_summary(root / "summary.json", summary, recomputed)
-    check_report(root / "report.html", summary)
+    check_report(root / "report.html", summary, study)
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
         raise IntegrityError(root / CRATE, "does not describe this payload.")
     return recomputed, analysis.estimates, study
@@ -70,12 +76,44 @@ def _malformed(file: Path) -> Iterator[None]:
         raise IntegrityError(file, f"or a file that it describes is malformed: {error!r}.") from error
 
 
+def _check_lock(
+    root: Path, study: Json, confirmation: Json, receipts: Mapping[str, Receipt], files: Mapping[str, str]
+) -> None:
+    """Any result may be called exploratory. A confirmatory one must be of the very plan that was locked."""
+    lock = schemas.schema("lock").read(root / LOCK)
+    source = receipts[Instance("admit").receipt].inputs.get("source")
+    plan = frozen_plan(
+        study,
+        source.sha256 if source else None,
+        ((each.instance.stage, each.code) for each in receipts.values()),
+    )
+    if confirmation["plan"] != digests.of_json(plan):
+        raise IntegrityError(root / _SUMMARIZE, "names another plan than the one that the receipts show.")
+    if confirmation["status"] == CONFIRMATORY and (lock["plan"], lock["cohort"], lock["spent_by"]) != (
+        plan,
+        files[_COHORT],
+        [],
+    ):
+        raise IntegrityError(
+            root / LOCK, "is not the first lock of this plan and cohort, so the result is not confirmatory."
+        )
+
+
 def _check_split(root: Path, folds: Folds, cohort: Columns, split: Json) -> None:
-    if folds != assign(list(folds), split):
+    """Strata and clusters come from the data, so only what follows from them can be checked."""
+    table = read_table(root / _FOLDS)
+    allowed = {
+        "stratum": "stratify" in split or "column" in split,
+        "cluster": split["duplicates"] == "together",
+    }
+    facts = {name: table[name].tolist() for name in allowed if allowed[name] and name in table}
+    if folds != assign(list(folds), split, **facts):
         raise IntegrityError(root / _FOLDS, "is not the split that the study file gives for these units.")
     held = {(unit, fold) for unit, fold in folds.items() if fold is not None}
     if held != set(zip(cohort["unit"].tolist(), cohort["fold"].tolist(), strict=True)):
         raise IntegrityError(root / _COHORT, "does not hold the units that the fold table holds out.")
+    if "component" in cohort and len(held) < len(set(zip(cohort["unit"], cohort["component"], strict=True))):
+        raise IntegrityError(root / _COHORT, "puts one unit into two components.")
     with _malformed(root / _ADMISSION):
         admitted = read_json(root / _ADMISSION)
         if admitted["units"] != len(folds):
@@ -95,13 +133,15 @@ def _check_view(
     mask = Instance("mask", view["name"])
     digest = receipts[mask.receipt].outputs[0].sha256
     proof = root / mask.file("proof.json")
-    units = [unit for unit, fold in folds.items() if fold != view["fold"]]
-    held = {spelling(unit) for unit, fold in folds.items() if fold == view["fold"]}
-    with _malformed(proof):
-        shown = read_json(proof)
-        poisoned = shown["held_units"] == len(folds) - len(units) and shown["poisoned_values"] > 0
-        if not (poisoned and shown["view"] == shown["poisoned_view"] == digest):
-            raise IntegrityError(proof, "does not prove the training view that the fits read.")
+    out = set(view["settings"].values())
+    units = [unit for unit, fold in folds.items() if fold not in out]
+    held = cache(lambda: {spelling(unit) for unit, fold in folds.items() if fold in out})
+    if view["proved"]:
+        with _malformed(proof):
+            shown = read_json(proof)
+            poisoned = shown["held_units"] == len(folds) - len(units) and shown["poisoned_values"] > 0
+            if not (poisoned and shown["view"] == shown["poisoned_view"] == digest):
+                raise IntegrityError(proof, "does not prove the training view that the fits read.")
     for arm in analysis.arms:
         for seed in analysis.seeds:
             train = Instance("train", view["name"], arm, seed)
@@ -113,7 +153,7 @@ def _check_view(
                 header = read_header(model)
                 if header["origin"] != origin(digest, units, receipts[train.receipt].settings):
                     raise IntegrityError(model, "was trained on another fold, or with other settings.")
-                if not held.isdisjoint(map(spelling, header.get("inherited", ()))):
+                if any(spelling(unit) in held() for unit in header.get("inherited", ())):
                     raise IntegrityError(
                         model, "was started from a donor that saw a unit which it holds out."
                     )

@@ -17,6 +17,8 @@ def disclosures(bundle: Path) -> list[str]:
     borrowed = any(
         "donor_folds" in Receipt.read(path).inputs for path in root.glob("fits/**/train.receipt.json")
     )
+    split = Receipt.read(root / "dataset/split.receipt.json").settings
+    grouped = split["links"] or "stratify" in split["split"]
     return [
         *([f"the source data itself: {listing(source)}"] if source else []),
         "every setting of the study, and the versions of its libraries",
@@ -25,6 +27,7 @@ def disclosures(bundle: Path) -> list[str]:
         *(table["reveals"] for table in declared if table["reveals"] and table["name"] in tables),
         f"the weights of {models} model{'s' * (models > 1)}, with the statistics and vocabularies in them",
         *(["the id of each unit that the donors of its warm starts saw"] if borrowed else []),
+        *(["each unit's stratum, or the component that its links put it in"] if grouped else []),
         "the learning curves and the report's pictures",
         *([f"your own code: {listing(code)}"] if code else []),
     ]

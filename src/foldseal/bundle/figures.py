@@ -13,7 +13,7 @@ from foldseal.bundle.analysis import Analysis
 from foldseal.data.tables import Columns, read_table
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
-from foldseal.statistics.notation import printed, results_table
+from foldseal.statistics.notation import printed, printed_overrides, results_table
 
 TOLERANCE = 1e-9
 
@@ -43,8 +43,8 @@ def check_summary(path: Path, sealed: Json, recomputed: Json) -> None:
         raise IntegrityError(path, f"{place} is {ours!r:.80}, but the sealed tables give {theirs!r:.80}.")
 
 
-def check_report(path: Path, summary: Json) -> None:
-    page, expected = _Page(), printed(summary)
+def check_report(path: Path, summary: Json, study: Json) -> None:
+    page, expected = _Page(), printed(summary) | printed_overrides(study.get("overrides", ()))
     page.feed(path.read_text(encoding="utf-8", errors="replace"))
     for shown, row in zip_longest(page.results, results_table(summary)):
         if shown != row:
@@ -55,7 +55,7 @@ def check_report(path: Path, summary: Json) -> None:
                 path, f'shows "{text}" for {place}, but the summary has "{expected.get(place)}".'
             )
     for place in sorted(expected.keys() - {place for place, _ in page.marked}):
-        if place.startswith("criteria/"):
+        if place.startswith(("criteria/", "contrasts/", "overrides/", "confirmation/")):
             raise IntegrityError(path, f"does not show {place}.")
 
 

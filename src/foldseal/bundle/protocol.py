@@ -14,7 +14,7 @@ from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import DONORS, SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import DONORS, LOCK, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
 
@@ -33,9 +33,12 @@ class Protocol:
     study: Json
     analysis: Analysis
     receipts: Mapping[str, Receipt]
+    version: int
 
     def check(self, files: Mapping[str, str]) -> None:
-        expected = {"study.json", CRATE, *map(schemas.file_name, schemas.NAMES)}
+        names = ["attempt", "receipt", "study", "summary", *(["lock"] if self.version > 1 else [])]
+        expected = {"study.json", CRATE, *map(schemas.file_name, names)}
+        expected |= {LOCK} if self.analysis.confirmation else set()
         for step in self._steps():
             self._check_step(step)
             expected |= {step.instance.receipt, *map(step.instance.file, step.sealed)}
@@ -77,50 +80,66 @@ class Protocol:
         path = self.study["source"].get("path")
         return {SOURCE + path} if path else set()
 
+    def views(self) -> list[Json]:
+        """Each with the `settings` of its mask, and whether it is `proved`."""
+        last, reserved = self.study["split"].get("folds", 1), "reserve" in self.study["split"]
+        reserve = {"reserve": last} if reserved else {}
+        views = [
+            {"name": f"fold-{fold}", "settings": {"fold": fold} | reserve, "proved": True}
+            for fold in range(last)
+        ]
+        if self.study.get("final") or self.analysis.confirmation:
+            views.append({"name": "final", "settings": {"fold": last}, "proved": reserved})
+        return views
+
     def _steps(self) -> Iterator[Step]:
-        study = self.study
+        study, compare = self.study, self.study["compare"]
         source = {name: value for name, value in study["source"].items() if name != "path"}
         split = {name: value for name, value in study["split"].items() if name != "seed"}
         yield Step(Instance("admit"), {"source": source, "split": split}, self._source(), {"admission.json"})
-        yield Step(
-            Instance("split"), {"split": study["split"]}, {_DATASET}, {"folds.parquet", "cohort.parquet"}
-        )
+        settings = {"split": study["split"], "links": compare.get("links")}
+        yield Step(Instance("split"), settings, {_DATASET}, {"folds.parquet", "cohort.parquet"})
 
-        views: list[Json] = [
-            {"name": f"fold-{fold}", "fold": fold} for fold in range(study["split"].get("folds", 1))
-        ]
         reported = {"summary.json", "dataset/admission.json"}
-        for view in views:
-            for step in self._view_steps(view["name"], view["fold"]):
-                if step.instance.extensions is None:
-                    reported |= {step.instance.file(name) for name in step.sealed if name.endswith(".json")}
-                yield step
-        evaluations = list(self._evaluation_steps())
+        for step in (step for view in self.views() for step in self._view_steps(view)):
+            if step.instance.extensions is None:
+                reported |= {step.instance.file(name) for name in step.sealed if name.endswith(".json")}
+            yield step
+        evaluations = list(self._evaluation_steps(self.analysis))
+        if confirmation := self.analysis.confirmation:
+            for step, written in self._evaluation_steps(self.analysis.of_reserve()):
+                locked = step._replace(
+                    settings=step.settings | {"plan": confirmation["plan"]}, inputs=step.inputs | {LOCK}
+                )
+                evaluations.append((locked, written))
         yield from (step for step, _ in evaluations)
 
-        compare = dict(study["compare"])
+        views = [{"name": view["name"], "fold": view["settings"]["fold"]} for view in self.views()]
         settings = {
             "study": study["name"],
-            "views": views,
+            "views": [view for view in views if view["name"] != "final"],
             "arms": sorted(study["arms"]),
             "seeds": study["seeds"],
+            "criteria": compare["criteria"],
+            "contrasts": compare.get("contrasts"),
+            "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
+            "confirmation": confirmation and confirmation | {"view": views[-1]},
         }
-        settings |= {"criteria": compare.pop("criteria"), "intervals": compare}
         proofs = {name for name in reported if name.endswith("proof.json")}
         tables = {name for _, written in evaluations for name in written}
         merged = {f"{table['name']}.parquet" for table in self.analysis.tables if self._is_sealed(table)}
         yield Step(Instance("summarize"), settings, {_COHORT, *proofs, *tables}, {"summary.json", *merged})
-        page = {"estimates": self.analysis.estimates, "overrides": study.get("overrides")}
-        yield Step(Instance("report"), page, reported, {"report.html"})
+        yield Step(Instance("report"), {"estimates": self.analysis.estimates}, reported, {"report.html"})
 
-    def _view_steps(self, view: str, fold: int) -> Iterator[Step]:
-        mask = Instance("mask", view)
+    def _view_steps(self, view: Json) -> Iterator[Step]:
+        mask, told = Instance("mask", view["name"]), {"reserve": None} | view["settings"]
         training = mask.file("training.h5")
-        yield Step(mask, {"fold": fold}, {_DATASET, _FOLDS}, set())
-        yield Step(mask.at("prove"), {"fold": fold}, {_DATASET, _FOLDS, training}, {"proof.json"})
+        yield Step(mask, told, {_DATASET, _FOLDS}, set())
+        if view["proved"]:
+            yield Step(mask.at("prove"), told, {_DATASET, _FOLDS, training}, {"proof.json"})
         for arm in self.study["arms"]:
             for seed in self.study["seeds"]:
-                yield from self._fit_steps(Instance("train", view, arm, seed), fold, training)
+                yield from self._fit_steps(Instance("train", view["name"], arm, seed), told["fold"], training)
 
     def _fit_steps(self, last: Instance, fold: int, training: str) -> Iterator[Step]:
         options = self.options(last.arm, fold)
@@ -140,24 +159,21 @@ class Protocol:
             return {}, set()
         if "bundle" not in declared:
             return {}, {replace(fit, arm=declared["arm"]).file("model.safetensors")}
-        theirs = fold if declared["fold"] is None else declared["fold"]
-        model = Instance("snapshot", f"fold-{theirs}", declared["arm"], declared["seed"]).file(
-            "model.safetensors"
-        )
-        files = {f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS)}
-        return {"fold": fold, "donor_fold": theirs}, {_FOLDS, *files}
+        view = fit.view if declared["fold"] is None else f"fold-{declared['fold']}"
+        model = Instance("snapshot", view, declared["arm"], declared["seed"]).file("model.safetensors")
+        return {"fold": fold}, {_FOLDS, *(f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS))}
 
-    def _evaluation_steps(self) -> Iterator[tuple[Step, set[str]]]:
+    def _evaluation_steps(self, analysis: Analysis) -> Iterator[tuple[Step, set[str]]]:
         """Each with the table that it adds to the analysis. An evaluation with two tables comes twice."""
         traced = sorted(arm for arm, options in self.study["arms"].items() if options.get("snapshot_every"))
-        for table in self.analysis.tables:
+        for table in analysis.tables:
             if table.get("arms") != (traced if table["stage"] == "trace" else None):
                 raise IntegrityError(
                     Instance("summarize").receipt, f'and the study disagree about who has "{table["name"]}".'
                 )
             file = f"{table['name']}.parquet"
-            for group, name in self.analysis.subjects(table):
-                for instance, fold in self.analysis.evaluations(table, group, name):
+            for group, name in analysis.subjects(table):
+                for instance, fold in analysis.evaluations(table, group, name):
                     subject = (
                         instance.file(
                             "state.safetensors" if instance.stage == "trace" else "model.safetensors"

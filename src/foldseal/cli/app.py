@@ -2,13 +2,16 @@
 
 import argparse
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from foldseal.cli import commands
+from foldseal.cli import bundles, commands
 from foldseal.cli.exits import plain_errors
 from foldseal.cli.reach import reach as reach_command
+from foldseal.cli.run import run as run_command
+from foldseal.files import Json
 
 
 def main() -> None:
@@ -17,7 +20,20 @@ def main() -> None:
         ours, theirs = ours[: ours.index("--")], {"snakemake_arguments": ours[ours.index("--") + 1 :]}
     arguments = vars(_parser().parse_args(ours))
     with plain_errors():
+        if workdir := arguments.pop("workdir", None):
+            _enter(workdir, arguments)
         sys.exit(arguments.pop("command")(**arguments, **theirs))
+
+
+def _enter(workdir: Path, arguments: Json) -> None:
+    """The paths that were given keep their meaning."""
+    if "study_file" in arguments:
+        arguments["study_file"] = arguments["study_file"].absolute()
+    if (profile := arguments.get("profile")) and profile != "htcondor" and Path(profile).is_dir():
+        arguments["profile"] = str(Path(profile).absolute())
+    if arguments["command"] in (run_command, commands.check, commands.lock):
+        workdir.mkdir(parents=True, exist_ok=True)
+    os.chdir(workdir)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,8 +52,30 @@ def _parser() -> argparse.ArgumentParser:
             subparser.add_argument(name, metavar=shown, type=Path)
         return subparser
 
-    command(commands.check, study_file="STUDY.yaml")
-    run = command(commands.run, study_file="STUDY.yaml")
+    def on_a_study(function: Callable[..., int]) -> argparse.ArgumentParser:
+        subparser = command(function, study_file="STUDY.yaml")
+        seeds = "in place of the file's seeds; may be repeated"
+        subparser.add_argument(
+            "--seed", type=int, action="append", default=[], dest="seeds", metavar="N", help=seeds
+        )
+        return in_a_folder(subparser)
+
+    def in_a_folder(subparser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        subparser.add_argument(
+            "--workdir", type=Path, metavar="DIR", help="for results/ and the store; by default, here"
+        )
+        return subparser
+
+    def on_a_bundle(function: Callable[..., int]) -> argparse.ArgumentParser:
+        subparser = command(function, bundle="BUNDLE")
+        subparser.add_argument(
+            "--sha256", required=True, metavar="DIGEST", help="from somewhere that you trust"
+        )
+        return subparser
+
+    command(commands.init, folder="DIR")
+    on_a_study(commands.check)
+    run = on_a_study(run_command)
     run.add_argument("--cores", default="all", metavar="N", help="by default, all")
     only = "just this ARM, fold-K or ARM/fold-K, and what follows from it; may be repeated"
     run.add_argument("--only", action="append", default=[], metavar="PART", help=only)
@@ -47,11 +85,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--smoke", action="store_true", help="time a few steps of one fit, and keep nothing")
     run.add_argument("--profile", metavar="htcondor|FOLDER", help="a Snakemake profile")
-    status = command(commands.status, study_file="STUDY.yaml")
+    status = on_a_study(commands.status)
     status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")
+    on_a_study(commands.lock)
     command(commands.audit, folder="results/NAME")
-    verify = command(commands.verify, bundle="BUNDLE")
-    verify.add_argument("--sha256", required=True, metavar="DIGEST", help="from somewhere that you trust")
+    on_a_bundle(commands.verify)
+    replay = on_a_bundle(bundles.replay)
+    replay.add_argument("--source", type=Path, metavar="PATH", help="the data, unless the bundle has them")
+    replay.add_argument(
+        "--score-only", action="store_true", help="score the sealed models, and train nothing"
+    )
+    replay.add_argument("--trust-code", action="store_true", help="run the authors' own modules")
+    replay.add_argument("--cores", type=int, metavar="N", help="by default, all")
+    command(bundles.diff, first="BUNDLE", second="OTHER")
     reach = command(reach_command, graph="GRAPH")
     reach.add_argument("--label", default="unsafe", help="of the unsafe states; by default, unsafe")
     reach.add_argument("--horizons", nargs="+", type=int, default=[], metavar="H", help="counts of steps")
@@ -63,5 +109,5 @@ def _parser() -> argparse.ArgumentParser:
     reach.add_argument("--threads", type=int, default=1, metavar="N", help="for the finite horizons")
     reach.add_argument("--export", type=Path, metavar="FILE", help="write the chain as .drn, .umb or .h5")
     reach.add_argument("--json", action="store_true", dest="as_json")
-    command(commands.gc).add_argument("--dry-run", action="store_true", help="only count")
+    in_a_folder(command(commands.gc)).add_argument("--dry-run", action="store_true", help="only count")
     return parser

@@ -2,115 +2,88 @@
 
 import gc as collector
 import os
+import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-_NO_POOL = "ignore:The environment variable CONDOR_CONFIG"
-"""HTCondor's bindings warn whenever Snakemake loads them on a host without a pool."""
+
+def init(folder: Path) -> int:
+    """Start a study: a commented study file, a small table and a model to edit."""
+    from foldseal.errors import InputError
+    from foldseal.files import shipped
+
+    files = sorted(path for path in shipped("resources/template").iterdir() if path.is_file())
+    for path in (folder / each.name for each in files):
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} exists already, and init overwrites nothing. Choose another folder.")
+    name = re.sub("[^A-Za-z0-9._-]+", "-", folder.resolve().name).lstrip("._-")[:64]
+    name = name if re.match("[A-Za-z]", name) else f"study-{name}"[:64].rstrip("-")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in files:
+        text = (
+            path.read_text("utf-8").replace("name: my-study  ", f'name: "{name}"').replace("my-study", name)
+        )
+        (folder / path.name).write_text(text, "utf-8")
+    print(f"Wrote {', '.join(path.name for path in files)} in {folder}. Next:")
+    print(f"  {shlex.join(['foldseal', 'run', str(folder / 'study.yaml')])}")
+    return 0
 
 
-def check(study_file: Path) -> int:
-    """Print the study with every default filled in, and the jobs that it needs."""
+def check(study_file: Path, seeds: Sequence[int]) -> int:
+    """Print the study with every default filled in, and the jobs that a run would have to do."""
     from ruamel.yaml import YAML
 
     from foldseal.cli.printing import print_table
-    from foldseal.running.wiring import wire
-    from foldseal.study.file import load_study
+    from foldseal.running.controller import Run
+    from foldseal.running.survey import Standing
 
-    study = load_study(study_file)
-    stages = Counter(job.instance.stage for job in wire(study).jobs.values())
+    planned = Run(study_file, seeds=seeds)
+    study, jobs = planned.study, planned.graph.jobs
     yaml = YAML()
     yaml.default_flow_style = None
+    yaml.representer.ignore_aliases = lambda _: True
     requests = [{name: each[name] for name in each if name != "options"} for each in study.requests]
     unkeyed = {"overrides": study.settings["overrides"] + requests, "resources": study.resources}
     yaml.dump(study.settings | unkeyed, sys.stdout)
     print()
-    print_table([("stage", "jobs"), *stages.items(), ("total", stages.total())])
-    return 0
-
-
-def run(
-    study_file: Path,
-    cores: str,
-    only: Sequence[str],
-    recompute: bool,
-    keep_going: bool,
-    smoke: bool,
-    profile: str | None,
-    snakemake_arguments: Sequence[str] = (),
-) -> int:
-    """Run a study, under results/ in the present folder.
-
-    Arguments after -- go to Snakemake.
-    """
-    from foldseal.cli.printing import print_conclusion
-    from foldseal.errors import InputError
-    from foldseal.files import shipped
-    from foldseal.running.controller import Run
-
-    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
-        raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
-    only = [part for each in only for part in each.split(",")]
-    if smoke:
-        if recompute or profile or snakemake_arguments:
-            raise InputError(
-                "--smoke runs on this machine, without Snakemake. It takes no option but --only."
-            )
-        return _smoke(study_file, only)
-    planned = Run(study_file, only, recompute=recompute)
-    if not snakemake_arguments and planned.is_done:
-        print("Nothing to do: every result is up to date.")
-        print_conclusion(planned.results)
-        return 0
-    # First the user's arguments: a target after --config would be taken for one more setting.
-    command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
-    command += ["--snakefile", str(shipped("Snakefile"))]
-    command += ["--workflow-profile", str(shipped("profiles/default"))]
-    command += ["--profile", _profile(profile)] if profile else []
-    command += ["--keep-going"] * keep_going
-    command += ["--cores", cores, "--config", f"study={study_file.absolute()}", f"recompute={recompute}"]
-    command += (
-        [f"only={','.join(only)},"] if only else []
-    )  # the last comma keeps "1e3" from becoming a number
-    return os.execv(sys.executable, command)  # so that signals reach Snakemake itself
-
-
-def _profile(name: str) -> str:
-    from importlib.util import find_spec
-
-    from foldseal.errors import InputError
-    from foldseal.files import shipped
-
-    if name != "htcondor":
-        return name
-    if not find_spec("snakemake_executor_plugin_htcondor"):
-        raise InputError('--profile htcondor needs the extra of that name: pip install ".[htcondor]".')
-    return str(shipped("profiles/htcondor"))
-
-
-def _smoke(study_file: Path, only: Sequence[str]) -> int:
-    from foldseal.cli.printing import duration
-    from foldseal.running.smoke import smoke
-    from foldseal.study.file import load_study
-
-    needs = smoke(load_study(study_file), only)
-    print(f"{needs.fit} ran for a few steps, and took {needs.peak_mb:,} MB of memory at most.")
-    print(
-        f"An epoch takes about {duration(needs.epoch_seconds)} here, so a fit of {needs.epochs:,} takes "
-        f"{duration(needs.seconds)}, and {needs.fits:,} such fits {duration(needs.fits * needs.seconds)}."
+    every = Counter(job.instance.stage for job in jobs.values())
+    due = Counter(
+        job.instance.stage for name, job in jobs.items() if planned.standings[name] is not Standing.DONE
     )
-    print(f"\nresources: {{mem_mb: {needs.mem_mb}, disk_mb: {needs.disk_mb}}}")
+    rows = [(stage, count, due[stage]) for stage, count in every.items()]
+    print_table([("stage", "jobs", "to run"), *rows, ("total", every.total(), due.total())])
     return 0
 
 
-def status(study_file: Path, why: bool) -> int:
+def status(study_file: Path, seeds: Sequence[int], why: bool) -> int:
     """Show each arm and fold, the fits under way, and each failure with the command that reruns it."""
     from foldseal.cli.status import print_status
     from foldseal.running.controller import Run
 
-    return print_status(Run(study_file), why=why)
+    return print_status(Run(study_file, seeds=seeds), why=why)
+
+
+def lock(study_file: Path, seeds: Sequence[int]) -> int:
+    """Freeze the plan, so that the next run scores the reserve."""
+    from foldseal.running.lock import write_lock
+    from foldseal.study.file import load_study
+
+    study = load_study(study_file, seeds)
+    written, compare = write_lock(study), study.settings["compare"]
+    print(
+        f"Locked {len(study.arms)} arm(s), their code, the endpoint {compare['endpoint']} and "
+        f"{len(compare['contrasts'])} contrast(s) in {study.lock_file}."
+    )
+    if written["spent_by"]:
+        print("Another plan has scored this reserve, so the result will be labelled exploratory.")
+    else:
+        print(
+            f"The next run scores the {len(written['reserve']):,} reserved units. Publish the lock before it."
+        )
+    return 0
 
 
 def audit(folder: Path) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from foldseal.bundle.disclosure import disclosures
+from foldseal.bundle.locking import CONFIRMATORY
 from foldseal.files import Json, read_json
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
@@ -16,10 +17,27 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def print_summary(summary: Json) -> None:
-    header, *rows = notation.results_table(summary)
-    print_table([[summary["study"], *header[1:]], *rows])
-    print(f"Held out, with {summary['intervals']['level'] * 100:g}% intervals over units, given these fits.")
-    for outcome in summary["criteria"]:
+    level = f"{summary['intervals']['level'] * 100:g}%"
+    _print_part(summary, summary["study"], f"Held out, with {level} intervals over units, given these fits.")
+    if confirmation := summary.get("confirmation"):
+        print()
+        note = (
+            "this plan was the first to score it"
+            if confirmation["status"] == CONFIRMATORY
+            else "another plan scored it first"
+        )
+        _print_part(
+            confirmation, "reserve", f"The final fits on the reserve: {confirmation['status']}, as {note}."
+        )
+
+
+def _print_part(part: Json, title: str, caption: str) -> None:
+    header, *rows = notation.results_table(part)
+    print_table([[title, *header[1:]], *rows])
+    print(caption)
+    for outcome in part.get("contrasts", ()):
+        print(f"Contrast: {notation.contrast(outcome)} ({notation.resampling(outcome)}).")
+    for outcome in part["criteria"]:
         print(f"Criterion: {notation.criterion(outcome)}.")
 
 
@@ -34,6 +52,8 @@ def print_definitions(summary: Json, estimates: Iterable[Json]) -> None:
 def print_conclusion(results: Results) -> None:
     bundle = results.bundle()
     print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), "", sep="\n")
+    if notes := read_json(bundle / "data/dataset/admission.json")["notes"]:
+        print(*notes, "", sep="\n")
     print_summary(read_json(results.root / "summary.json"))
     print_overrides(read_json(bundle / "data/study.json"))
     print(f"\nReport  {results.root / 'report.html'}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from snakemake.io import ancient
 from foldseal.cli.exits import plain_errors
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
-from foldseal.errors import QueueError, listing
+from foldseal.cli.ticker import start_ticker
+from foldseal.errors import InputError, QueueError, listing
 from foldseal.files import Json, shipped
 from foldseal.provenance.instance import Instance
 from foldseal.running.controller import Run
 from foldseal.running.jobs import Job
+from foldseal.running.reserve import update_ledger
 from foldseal.running.survey import Standing
 
 _NEARLY_FULL = 1 << 20
@@ -29,16 +32,24 @@ _NEARLY_FULL = 1 << 20
 class Rules:
     def __init__(self, workflow: Any, config: Json) -> None:
         self._workflow = workflow
-        only = [part for part in str(config.get("only", "")).split(",") if part]
+        only, seeds = (
+            [part for part in str(config.get(name, "")).split(",") if part] for name in ("only", "seeds")
+        )
         with plain_errors():
-            self._run = Run(Path(config["study"]), only, recompute=config.get("recompute") in (True, "true"))
+            if not all(map(str.isdecimal, seeds)):
+                raise InputError(
+                    f"The config has seeds={config['seeds']}. Give whole numbers, separated by commas."
+                )
+            recompute = config.get("recompute") in (True, "true")
+            self._run = Run(Path(config["study"]), only, list(map(int, seeds)), recompute=recompute)
         self.results = str(self._run.results.root)
-        if (
-            "snakemake_executor_plugin_htcondor" in sys.modules
-        ):  # Snakemake loads each plugin that is installed
+        # Snakemake loads each plugin that is installed.
+        if "snakemake_executor_plugin_htcondor" in sys.modules:
             from foldseal.cli import executor
 
             executor.install(self._run, self._name_of)
+        if not workflow.modifier.is_main_snakefile():
+            self._join_handlers()
 
     def targets(self, wildcards: Any) -> list[str]:
         return [f"{self.results}/{self._run.graph.jobs[name].instance.receipt}" for name in self._run.targets]
@@ -66,13 +77,13 @@ class Rules:
 
         return paths
 
-    def tables(self, folder: str, stage: str | None = None) -> list[str]:
-        """The tables that this kind's evaluator of `stage` writes, or that all its evaluators do."""
-        evaluators = [each for each in self._run.study.kind.evaluators if stage in (None, each.stage)]
-        names = [table.name for evaluator in evaluators for table in evaluator.tables]
-        if stage is None and "trace.parquet" in self._run.graph.jobs["summarize"].outputs:
-            names.append("trace")
-        return [f"{folder}/{name}.parquet" for name in names]
+    def tables(self, folder: str, stage: str) -> list[str]:
+        """Those that this kind's evaluator of `stage` writes."""
+        evaluators = [each for each in self._run.study.kind.evaluators if each.stage == stage]
+        return [f"{folder}/{table.name}.parquet" for evaluator in evaluators for table in evaluator.tables]
+
+    def summaries(self) -> list[str]:
+        return [f"{self.results}/{name}" for name in self._run.graph.jobs["summarize"].outputs]
 
     def environment(self, wildcards: Any) -> None:
         """None of its own, even under `--sdm conda`: a job must find the libraries that its key names."""
@@ -91,6 +102,7 @@ class Rules:
     def begin(self) -> None:
         with plain_errors():
             self._run.begin(_via(sys.argv[1:]))
+        start_ticker(self._run)
         # With a cluster, Snakemake puts no real limit on the jobs that stay on the submit host.
         local, cores = self._workflow.scheduler._local_executor, self._workflow.resource_settings.cores
         if local and cores:
@@ -111,11 +123,39 @@ class Rules:
             print(f"\nNothing is sealed yet: {left} jobs are still to do.", flush=True)
 
     def fail(self) -> None:
+        with suppress(OSError):
+            update_ledger(self._run.study)
         failures = self._run.failures()
         print_failures(self._run, failures)
         if shutil.disk_usage(self.results).free < _NEARLY_FULL:
             print(f"\nfoldseal: No space left on the disk of {self.results}.", file=sys.stderr)
         sys.exit(max((failure.exit_status for failure in failures), default=1))
+
+    def _join_handlers(self) -> None:
+        """Snakemake ignores a module's `onstart` and its like. So add ours to the user's, once those are set."""
+        workflow, execute = self._workflow, self._workflow.execute
+        joined = vars(workflow).setdefault("foldseal_results", set())
+        if self.results in joined:  # each `use rule` reads the module again
+            return
+        joined.add(self.results)
+
+        def after(theirs: Callable[[Any], None], ours: Callable[[], None]) -> Callable[[Any], None]:
+            def both(log: Any) -> None:
+                theirs(log)
+                ours()
+
+            return both
+
+        def with_handlers(**arguments: Any) -> Any:
+            for name, ours in (
+                ("_onstart", self.begin),
+                ("_onsuccess", self.succeed),
+                ("_onerror", self.fail),
+            ):
+                setattr(workflow, name, after(getattr(workflow, name), ours))
+            return execute(**arguments)
+
+        workflow.execute = with_handlers
 
     def _clear_pool(self) -> None:
         """A run that died may have left jobs there, whose work is now done."""

@@ -1,9 +1,10 @@
 """`foldseal status`: where a study stands, fit by fit."""
 
+import os
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from foldseal.cli.printing import duration, print_table
@@ -33,7 +34,7 @@ def print_status(run: Run, *, why: bool) -> int:
     _print_counts(run, states)
     _print_progress(reports)
     if orphaned:
-        command = _command(run.study_file, [None], run.via())
+        command = _command(run, [None])
         print(f"\nNo run is watching the pool's jobs, and some may have ended. To take them over: {command}")
     if why:
         _print_reasons(run)
@@ -54,13 +55,20 @@ def print_failures(run: Run, failures: Iterable[Report]) -> None:
         lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", message]
         lines += [f"Log: {each.log}{f' (on {each.host})' if each.host else ''}" for each in (first, *others)]
         parts = dict.fromkeys(pattern(run.graph.jobs[each.job].instance) for each in (first, *others))
-        lines.append(f"Rerun: {_command(run.study_file, parts, run.via())}")
+        lines.append(f"Rerun: {_command(run, parts)}")
         print(*lines, sep="\n", file=sys.stderr)
 
 
-def _command(study_file: Path, parts: Iterable[str | None], via: Sequence[str]) -> str:
-    only = [] if None in parts else [word for part in parts for word in ("--only", str(part))]
-    return shlex.join(["foldseal", "run", str(study_file), *only, *via])
+def _command(run: Run, parts: Iterable[str | None]) -> str:
+    words = [] if None in parts else [word for part in parts for word in ("--only", str(part))]
+    words += (word for seed in run.seeds for word in ("--seed", str(seed)))
+    # The shell's own folder is another only after --workdir.
+    words += (
+        []
+        if Path(os.environ.get("PWD", ".")).resolve() == Path.cwd() or not run.study_file.is_absolute()
+        else ["--workdir", str(Path.cwd())]
+    )
+    return shlex.join(["foldseal", "run", str(run.study_file), *words, *run.via()])
 
 
 def _print_grid(run: Run, states: Mapping[str, str]) -> None:

@@ -1,42 +1,70 @@
 """What every data set must satisfy, whatever kind read it."""
 
-import hashlib
-import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
+from foldseal.coding import components
+from foldseal.data.copies import repeated_items, unit_contents
+from foldseal.data.dataset import TOGETHER, Dataset
+from foldseal.data.names import spelling
 from foldseal.data.splits import check_split
 from foldseal.errors import InputError
 from foldseal.files import Json
 
-_WAY_OUT = "If they are truly distinct, set split.duplicates: allow."
+_WAY_OUT = (
+    "Set split.duplicates to together, which keeps such units in one fold, or to allow if they are truly "
+    "distinct. The report records the choice."
+)
 
 
-def admit(dataset: Dataset, split: Json) -> Json:
-    """Refuse `dataset` with the cause, or describe it."""
+def admit(dataset: Dataset, split: Json, labels: Iterable[str] = ()) -> tuple[Dataset, Json]:
+    """Refuse `dataset` with the cause, or return it as admitted, with a description."""
     _check_structure(dataset)
+    for name in labels:
+        if np.shape(dataset.labels.get(name, ())) != (len(dataset[dataset.items]),):
+            raise InputError(f'The study asks for "{name}" of each item, which this kind does not give.')
     check_split(dataset.units, split)
     respelt = _repeats(dataset.units, map(spelling, dataset.units))
-    copied = _repeats(dataset.units, _contents(dataset))
+    copied = _repeats(dataset.units, unit_contents(dataset))
+    unit, (repeats, firsts) = dataset[dataset.items].unit, repeated_items(dataset)
+    sharing = [
+        (dataset.units[one], dataset.units[other])
+        for one, other in zip(unit[firsts], unit[repeats], strict=True)
+    ]
     if split["duplicates"] == "refuse":
         for first, second in respelt:
             raise InputError(
                 f'The units "{first}" and "{second}" differ only in case or spacing, and could land in '
-                f"different folds. Spell them alike. {_WAY_OUT}"
+                f"different folds. Spell them alike.\n{_WAY_OUT}"
             )
         for first, second in copied:
             raise InputError(
                 f'The units "{first}" and "{second}" have identical content, so one could be trained on '
-                f"while the other is held out. Remove one, or give both one id. {_WAY_OUT}"
+                f"while the other is held out. Remove one, or give both one id.\n{_WAY_OUT}"
             )
-    return {
+        for first, second in sharing:
+            raise InputError(
+                f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while its "
+                f'copy is held out. The first is item {repeats[0]} of "{second}", which equals item {firsts[0]} of '
+                f'"{first}".\n{_WAY_OUT}'
+            )
+    pairs = sorted({*respelt, *copied, *sharing})
+    if split["duplicates"] == "together" and pairs:
+        place = {name: index for index, name in enumerate(dataset.units)}
+        ends = np.array([place[name] for pair in pairs for name in pair])
+        clusters = components(len(place), [(ends, np.arange(len(ends)) // 2)])
+        dataset = replace(dataset, labels={**dataset.labels, TOGETHER: clusters[unit]})
+    return dataset, {
         "units": len(dataset.units),
-        "items": len(dataset[dataset.items]),
+        "items": len(unit),
         "shared": sorted(dataset.shared),
-        "duplicates": sorted({*respelt, *copied}),
+        "duplicates": pairs,
+        "repeated_items": len(repeats),
+        "on_duplicates": split["duplicates"],
+        "notes": list(dataset.notes),
     }
 
 
@@ -63,36 +91,3 @@ def _repeats(units: Sequence[str], marks: Iterable[Hashable]) -> list[tuple[str,
     first: dict[Hashable, str] = {}
     pairs = [(first.setdefault(mark, unit), unit) for unit, mark in zip(units, marks, strict=True)]
     return [(earlier, unit) for earlier, unit in pairs if earlier != unit]
-
-
-def spelling(unit: str) -> str:
-    """Without what a reader would not see: case, spacing, and control or zero-width characters."""
-    spaced = " ".join(unicodedata.normalize("NFKC", unit).casefold().split())
-    return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))
-
-
-def _contents(dataset: Dataset) -> list[bytes]:
-    """A digest of each unit's identifying values, whatever the order of its rows."""
-    hashes = [hashlib.sha256() for _ in dataset.units]
-    for name, block in sorted(dataset.blocks.items()):
-        arrays = [
-            array
-            for label, array in block.arrays.items()
-            if dataset.identity is None or (name, label) in dataset.identity
-        ]
-        if not arrays or not block.unit.size:
-            continue
-        rows = np.hstack([_as_bytes(array, block.unit.size) for array in arrays])
-        records = rows.view(f"V{rows.shape[1]}").ravel()[np.argsort(block.unit, axis=None)]
-        ends = np.cumsum(np.bincount(block.unit.ravel(), minlength=len(hashes)))
-        for running, own in zip(hashes, np.split(records, ends[:-1]), strict=True):
-            running.update(hashlib.sha256(np.sort(own).tobytes()).digest())
-    return [running.digest() for running in hashes]
-
-
-def _as_bytes(array: Array, rows: int) -> Array:
-    if array.dtype.kind in "OUT":
-        array = np.unique(array, return_inverse=True)[1]
-    elif array.dtype.kind == "f":
-        array = array + 0.0  # makes -0.0 equal 0.0
-    return np.ascontiguousarray(array).reshape(rows, -1).view(np.uint8)

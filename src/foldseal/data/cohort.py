@@ -5,18 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from foldseal.data.dataset import Dataset
+from foldseal.coding import codes
+from foldseal.data.dataset import Array, Dataset
 from foldseal.data.splits import Folds
 from foldseal.data.tables import Columns, read_table, select
 from foldseal.errors import IntegrityError
 
 
-def freeze_cohort(dataset: Dataset, folds: Folds) -> Columns:
+def freeze_cohort(dataset: Dataset, folds: Folds, component: Array | None = None) -> Columns:
     """Every item that some fold holds out. An item's id is its row in the data set."""
     owner = dataset[dataset.items].unit
     fold = np.array([-1 if folds[unit] is None else folds[unit] for unit in dataset.units])[owner]
     item = np.flatnonzero(fold >= 0)
-    return {"fold": fold[item], "unit": np.array(dataset.units, dtype=object)[owner[item]], "item": item}
+    cohort = {"fold": fold[item], "unit": np.array(dataset.units, dtype=object)[owner[item]], "item": item}
+    return cohort if component is None else cohort | {"component": component[owner[item]]}
 
 
 def read_cohort(path: Path) -> Columns:
@@ -30,6 +32,10 @@ def of_fold(cohort: Columns, fold: int) -> Columns:
     return select(cohort, cohort["fold"] == fold)
 
 
+def of_other_folds(cohort: Columns, *held: int) -> Columns:
+    return select(cohort, ~np.isin(cohort["fold"], held))
+
+
 def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str | Path) -> None:
     """Require exactly one row for each item of `cohort` and each combination of the `keys` in `table`."""
     items = cohort["item"]
@@ -39,10 +45,7 @@ def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str 
         item, unit = table["item"][row], table["unit"][row]
         raise IntegrityError(file, f'scores item {item} of unit "{unit}", which this fold does not hold out.')
 
-    combination = np.zeros(len(place), dtype=np.int64)
-    for key in keys:
-        levels, level = np.unique(table[key], return_inverse=True)
-        combination = np.unique(combination * len(levels) + level, return_inverse=True)[1]
+    combination = codes([table[key] for key in keys], len(place))
     width = int(combination.max(initial=0)) + 1
     cells, counts = np.unique(place * width + combination, return_counts=True)
     for cell in cells[counts > 1]:

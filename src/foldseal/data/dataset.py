@@ -17,6 +17,9 @@ Array = NDArray[Any]
 NOBODY = -1
 """The unit of a blanked pixel."""
 
+TOGETHER = "(together)"
+"""A label that admission adds: the same for the units that share content and must stay in one fold."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -59,6 +62,12 @@ class Dataset:
     """Arrays that belong to no unit. Every fit sees them whole, so the report lists them."""
     identity: tuple[tuple[str, str], ...] | None = None
     """The (block, array) pairs by which admission finds one unit under two ids. By default, all."""
+    distinct_items: bool = False
+    """Whether two items that agree in those arrays are one item repeated, which admission then looks for."""
+    labels: Mapping[str, Array] = field(default_factory=dict)
+    """Those that `Source.labels` asks for: a float or a text for each item. No view has them."""
+    notes: tuple[str, ...] = ()
+    """How the source was read, in sentences for the report."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
@@ -75,3 +84,5 @@ class Source:
     """The study's `split.by`: what a unit is."""
     uses: tuple[Json, ...] = ()
     """For each arm, the options that the kind declares as `admitted`. They are for checking only."""
+    labels: tuple[str, ...] = ()
+    """What the study stratifies by, takes its folds from, or links units by."""

@@ -16,6 +16,7 @@ def write_dataset(path: Path, dataset: Dataset) -> None:
         file.attrs["items"] = dataset.items
         _write_arrays(file, {"units": np.array(dataset.units, dtype=object)})
         _write_arrays(file.create_group("shared"), dataset.shared)
+        _write_arrays(file.create_group("labels"), dataset.labels)
         blocks = file.create_group("blocks")
         for name, block in sorted(dataset.blocks.items()):
             group = blocks.create_group(_link(name))
@@ -33,7 +34,8 @@ def read_dataset(path: Path) -> Dataset:
             for name, group in file["blocks"].items()
         }
         units = tuple(file["units"].asstr()[()])
-        return Dataset(units, blocks, file.attrs["items"], _read_arrays(file["shared"]))
+        shared, labels = (_read_arrays(file[name]) for name in ("shared", "labels"))
+        return Dataset(units, blocks, file.attrs["items"], shared, labels=labels)
 
 
 def _link(name: str) -> str:

@@ -9,8 +9,8 @@ from foldseal.data.dataset import NOBODY, Block, Dataset
 from foldseal.data.splits import Folds
 
 
-def training_view(dataset: Dataset, folds: Folds, fold: int) -> Dataset:
-    return keep(dataset, {unit for unit, holder in folds.items() if holder != fold})
+def training_view(dataset: Dataset, folds: Folds, *held: int) -> Dataset:
+    return keep(dataset, {unit for unit, holder in folds.items() if holder not in held})
 
 
 def held_view(dataset: Dataset, folds: Folds, fold: int) -> Dataset:

@@ -20,7 +20,11 @@ def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
             array[where] = ruined
             count += ruined.size
         blocks[name] = replace(block, arrays=arrays)
-    return replace(dataset, blocks=blocks), count
+    where = np.isin(dataset[dataset.items].unit, indices)
+    labels = {name: label.copy() for name, label in dataset.labels.items()}
+    for label in labels.values():
+        label[where] = ruin(label[where])
+    return replace(dataset, blocks=blocks, labels=labels), count
 
 
 def ruin(values: Array) -> Array:

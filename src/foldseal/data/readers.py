@@ -1,134 +1,190 @@
-"""A user's CSV or Parquet file, with errors that name the row."""
+"""A user's table, with errors that name the row."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
 
+from foldseal.data import numerals
 from foldseal.data.dataset import Array
+from foldseal.data.delimited import read_delimited
+from foldseal.data.names import spelling
 from foldseal.errors import InputError, suggest
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_CSV = "A CSV file must be UTF-8 and comma-separated, with decimal points and its header on the first line."
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+"""In any letter case."""
+
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A column is found by its name in any letter case or spacing."""
+
     name: str
     table: pa.Table
     rows: Array
-    """The number by which the user knows each row: in a CSV file, the header is row 1."""
+    """The number by which the user knows each row."""
+    separator: str | None = None
+    decimal: str = "."
+    missing: Sequence[str] = ()
+    """What marks a missing value, beside `MISSING`."""
 
-    def text(self, column: str) -> Array:
-        """A column of ids, none of them blank."""
-        cells = self._as_text(column)
-        absent = _blank(cells) | self._column(column).is_null(nan_is_null=True).to_numpy()
-        for index in np.flatnonzero(absent)[:1].tolist():
-            raise InputError(f"{self._place(index, column)} is empty. Fill the cell, or remove the row.")
-        return np.asarray(cells.to_numpy(), dtype=object)
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.table.column_names).items():
+            if count > 1:
+                raise InputError(f'{self.name} has {count} columns named "{name}". Give each its own name.')
 
-    def numeric_columns(self, required: Iterable[str] = ()) -> dict[str, Array]:
-        """Every column as float64, with NaN for what is no number. So no held value decides a type.
+    def has(self, column: str) -> bool:
+        return spelling(column) in map(spelling, self.table.column_names)
 
-        The `required` ones must be there, and hold only finite numbers.
-        """
-        columns = {name: self._as_numbers(name) for name in self.table.column_names}
-        for name in required:
-            self._require_finite(name, columns.get(name))
-        return {name: values for name, values in columns.items() if values is not None}
+    def title(self, column: str) -> str:
+        """As the header spells it."""
+        titles = self.table.column_names
+        found = (
+            [column] if column in titles else [each for each in titles if spelling(each) == spelling(column)]
+        )
+        if len(found) > 1:
+            raise InputError(
+                f'In {self.name}, "{column}" could be "{found[0]}" or "{found[1]}". Spell it exactly.'
+            )
+        if not found:
+            raise InputError(f'{self.name} has no column "{column}". {suggest(column, titles)}')
+        return str(found[0])
 
-    def _require_finite(self, name: str, values: Array | None) -> None:
-        column = self._column(name)
+    def ids(self, column: str) -> Array:
+        """Text without the spaces around it, none of it blank."""
+        cells = self._text(column)
+        for index in np.flatnonzero(pc.equal(cells, "").to_numpy())[:1].tolist():
+            raise InputError(f"{self.place(index, column)} is empty. Fill the cell, or remove the row.")
+        return _objects(cells)
+
+    def words(self, column: str) -> Array:
+        """Text, which is empty where it is missing."""
+        cells = self._text(column)
+        return _objects(pc.if_else(self._is_missing(cells), "", cells))
+
+    def is_wordy(self, column: str) -> bool:
+        """Whether it has text, and no digit that could be a number in some spelling."""
+        if not self._is_text(column):
+            return False
+        cells = self._text(column)
+        filled = cells.filter(pc.invert(self._is_missing(cells)))
+        return len(filled) > 0 and not pc.any(pc.match_substring_regex(filled, r"\pN")).as_py()
+
+    def numbers_or_nan(self, column: str) -> Array | None:
+        """Each cell by itself, so that no held value decides another's. None for a nested column."""
+        try:
+            if self._is_text(column):
+                values = numerals.parse(self._column(column).cast(pa.string()), self.decimal)
+            else:
+                values = np.asarray(self._column(column).cast(pa.float64(), safe=False).to_numpy())
+        except pa.ArrowException:
+            return None
+        known = self._is_missing(self._text(column)).to_numpy() if self.missing else False
+        return np.where(np.isfinite(values) & ~np.asarray(known), values, np.nan)
+
+    def numbers(self, column: str, remedy: str = "") -> Array:
+        """NaN where a value is missing. Anything else that is no finite number is refused."""
+        values = self.numbers_or_nan(column)
         if values is None:
-            raise InputError(f'{self.name}: column "{name}" holds {column.type}, not numbers.')
-        for index in np.flatnonzero(~np.isfinite(values))[:1].tolist():
-            cell = self._as_text(name)[index].as_py().strip()
-            found = f'holds "{cell}", which is not a finite number' if cell else "is empty"
-            raise InputError(f"{self._place(index, name)} {found}. Correct the cell, or remove the row.")
+            raise InputError(
+                f'{self.name}: column "{column}" holds {self._column(column).type}, not numbers.'
+            )
+        if len(suspects := np.flatnonzero(np.isnan(values))):
+            cells = self._text(column).take(suspects)
+            for index in np.flatnonzero(~self._is_missing(cells).to_numpy())[:1].tolist():
+                raise InputError(
+                    f'{self.place(suspects[index], column)} holds "{cells[index].as_py()[:60]}", which is not a '
+                    f"finite number.\nCorrect the cell, or list the text under source.missing.{remedy}"
+                )
+        return values
+
+    def with_decimal_of(self, columns: Collection[str]) -> "Sheet":
+        """With the decimal mark that these columns show. A file that could be read two ways is refused."""
+        texts = {name: self._text(name) for name in columns if self._is_text(name)}
+        commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in texts.values())
+        if not commas and self.separator != ";":
+            return self
+        first: dict[str, tuple[str, str]] = {}
+        for name, cells in texts.items():
+            for kind, found in zip((".", ",", "either"), numerals.readings(cells), strict=True):
+                for index in np.flatnonzero(found)[:1].tolist():
+                    first.setdefault(kind, (self.place(index, name), cells[index].as_py()))
+        if "." in first and "," in first:
+            raise InputError(
+                '{} holds "{}", but {} holds "{}". Use one decimal mark.'.format(*first[","], *first["."])
+            )
+        if "." in first or "," in first or not first:
+            return replace(self, decimal="," if "," in first else ".")
+        points = any(pc.any(pc.match_substring(cells, ".")).as_py() for cells in texts.values())
+        if self.separator == ";" and not points:  # semicolons are there for the sake of decimal commas
+            return replace(self, decimal=",")
+        raise InputError(
+            '{} holds "{}", whose mark may be a decimal one or may group thousands. '.format(*first["either"])
+            + 'Set source.decimal to "." or ",".'
+        )
+
+    def place(self, index: int, column: str) -> str:
+        return f'{self.name}, row {self.rows[index]}: column "{self.title(column)}"'
 
     def _column(self, name: str) -> pa.ChunkedArray:
-        if name in self.table.column_names:
-            return self.table[name]
-        found = self.table.column_names
-        hint = suggest(name, found) if len(found) > 1 else f'Its header is just "{"".join(found)}". {_CSV}'
-        raise InputError(f'{self.name} has no column "{name}". {hint}')
+        return self.table[self.title(name)]
 
-    def _as_text(self, name: str) -> pa.ChunkedArray:
+    def _is_text(self, name: str) -> bool:
+        kind = self._column(name).type
+        return (kind.value_type if pa.types.is_dictionary(kind) else kind) in _TEXT
+
+    def _text(self, name: str) -> pa.ChunkedArray:
         column = self._column(name)
         try:
-            return column.cast(pa.string()).fill_null("")
+            text = pc.if_else(column.is_null(nan_is_null=True), "", column.cast(pa.string()))
         except pa.ArrowException as error:
             raise InputError(
                 f'{self.name}: column "{name}" holds {column.type}, not plain values.'
             ) from error
+        return pc.utf8_trim_whitespace(text)
 
-    def _as_numbers(self, name: str) -> Array | None:
-        column = self._column(name)
-        try:
-            if column.type in (pa.string(), pa.large_string()):
-                column = pc.utf8_trim_whitespace(column)
-                column = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
-            return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
-        except pa.ArrowException:
-            return None
-
-    def _place(self, index: int, column: str) -> str:
-        return f'{self.name}, row {self.rows[index]}: column "{column}"'
+    def _is_missing(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        marks = [*MISSING, *(mark.strip().lower() for mark in self.missing)]
+        return pc.is_in(pc.utf8_lower(cells), pa.array(marks))
 
 
-def read_sheet(path: Path) -> Sheet:
-    readers = {".csv": _read_csv, ".parquet": _read_parquet}
-    if path.suffix.lower() not in readers:
-        raise InputError(f"{path.name} is not a .csv or .parquet file. Save the table as one of those.")
-    table, rows = readers[path.suffix.lower()](path)
-    named = [index for index, name in enumerate(table.column_names) if name]
-    table = table.select(named)
-    for name, count in Counter(table.column_names).items():
-        if count > 1:
-            raise InputError(f'{path.name} has {count} columns named "{name}". Give each its own name.')
+def read_sheet(path: Path, wanted: Collection[str], encoding: str = "utf-8") -> Sheet:
+    """`wanted` are the columns by which to know the header."""
+    separator = None
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        table, rows, separator = read_delimited(path, wanted, encoding)
+    elif path.suffix.lower() == ".parquet":
+        table = _read_parquet(path)
+        rows = np.arange(table.num_rows) + 1
+    else:
+        raise InputError(f"{path.name} is not a .csv, .tsv or .parquet file. Save the table as one of those.")
     if not table.num_rows:
         raise InputError(f"{path.name} has no rows.")
-    return Sheet(path.name, table, rows)
+    return Sheet(
+        path.name,
+        table.select([index for index, name in enumerate(table.column_names) if name]),
+        rows,
+        separator,
+    )
 
 
-def _read_csv(path: Path) -> tuple[pa.Table, Array]:
-    """Every cell as text, so that an id such as 007 keeps its zeros."""
-    parse = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
-    read = pyarrow.csv.ReadOptions(use_threads=False)
-    try:
-        with pyarrow.csv.open_csv(path, read, parse) as reader:
-            as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(reader.schema.names, pa.string()))
-        table = pyarrow.csv.read_csv(path, read, parse, as_text)
-    except (pa.ArrowException, UnicodeDecodeError) as error:
-        raise InputError(f"{path.name} cannot be read: {error}\n{_CSV}") from error
-    # A cell may have several lines, but not whole rows: a quote that was never closed has swallowed those.
-    swallowed = rf"[\r\n]([^\r\n,]*,){{{min(max(table.num_columns - 1, 1), 100)}}}"
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        for index in np.flatnonzero(pc.match_substring_regex(column, swallowed).to_numpy())[:1]:
-            raise InputError(
-                f'{path.name}, row {index + 2}: column "{name}" opens a quote that runs on through the next '
-                "rows. Close it, or remove it."
-            )
-    filled = ~reduce(np.logical_and, map(_blank, table.columns))
-    table = table.rename_columns([name.strip() for name in table.column_names])
-    return table.filter(filled), np.flatnonzero(filled) + 2
-
-
-def _read_parquet(path: Path) -> tuple[pa.Table, Array]:
+def _read_parquet(path: Path) -> pa.Table:
     try:
         with pq.ParquetFile(path) as file:
-            table = file.read()
+            return file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} is not a readable Parquet file: {error}") from error
-    return table, np.arange(table.num_rows) + 1
 
 
-def _blank(cells: pa.ChunkedArray) -> Array:
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy())
+def _objects(cells: pa.ChunkedArray) -> Array:
+    """Equal cells share one string, which keeps a long column small."""
+    encoded = cells.combine_chunks().dictionary_encode()
+    words = np.array(encoded.dictionary.to_pylist(), dtype=object)
+    return np.asarray(words[encoded.indices.to_numpy()])

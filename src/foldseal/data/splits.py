@@ -1,8 +1,8 @@
-"""Whole units to folds. A split depends on the ids and the seed, and on no value."""
+"""Whole units to folds. Unless it is stratified, a split depends on the ids and the seed, and on no value."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
@@ -18,17 +18,58 @@ def shuffled(units: Iterable[str], salt: str) -> list[str]:
     return sorted(units, key=lambda unit: hashlib.sha256(f"{salt}:{unit}".encode()).digest())
 
 
-def assign(units: Sequence[str], split: Json) -> Folds:
-    """Deal the shuffled units out in turn. A declared test set is fold 0."""
+def reserve_fold(split: Json) -> int:
+    """The reserve is one more fold after the last, which every development view holds out too."""
+    return int(split.get("folds", 1))
+
+
+def assign(
+    units: Sequence[str],
+    split: Json,
+    stratum: Sequence[int] | None = None,
+    cluster: Sequence[int] | None = None,
+) -> Folds:
+    """Deal the shuffled units out in turn, one stratum after another. A declared test set is fold 0.
+
+    The units of one `cluster` go where the first of them goes. Under `split.column`, a stratum is a fold.
+    """
+    leaders: dict[object, str] = {}
+    leader = {unit: leaders.setdefault(own, unit) for unit, own in zip(units, cluster or units, strict=True)}
+    strata = dict(zip(units, stratum or [0] * len(units), strict=True))
+    reserved = _reserved(list(leaders.values()), leader, split)
+    fold: Folds
     if "test" in split:
-        test = set(split["test"])
-        return {unit: 0 if unit in test else None for unit in units}
-    rank = {unit: place for place, unit in enumerate(shuffled(units, str(split["seed"])))}
-    return {unit: rank[unit] % split["folds"] for unit in units}
+        fold = dict.fromkeys(units) | dict.fromkeys(split["test"], 0)
+    elif "column" in split:
+        fold = dict(strata)
+    else:
+        free = shuffled((unit for unit in leaders.values() if unit not in reserved), str(split["seed"]))
+        dealt = {
+            unit: place % split["folds"] for place, unit in enumerate(sorted(free, key=strata.__getitem__))
+        }
+        fold = {unit: dealt.get(leader[unit]) for unit in units}
+    return {unit: reserve_fold(split) if leader[unit] in reserved else fold[unit] for unit in units}
+
+
+def _reserved(leaders: Sequence[str], leader: Mapping[str, str], split: Json) -> set[str]:
+    """A share is drawn without the split's seed, so that another seed brings no reserved unit into play."""
+    reserve = split.get("reserve", [])
+    if isinstance(reserve, list):
+        return {leader[unit] for unit in reserve}
+    return set(shuffled(leaders, "reserve")[: max(1, round(reserve * len(leaders)))])
 
 
 def check_split(units: Sequence[str], split: Json) -> None:
     """Refuse a split that cannot be made of these units."""
+    known = set(units)
+    declared = {name: set(split[name]) for name in (*SETS, "reserve") if isinstance(split.get(name), list)}
+    for name, members in declared.items():
+        if not members:
+            raise InputError(f"split.{name} is empty. List its units.")
+        for unit in sorted(members - known):
+            raise InputError(
+                f'split.{name} lists "{unit}", which the source lacks. {suggest(unit, units[:10_000])}'
+            )
     if "test" not in split:
         if len(units) < split["folds"]:
             raise InputError(
@@ -37,13 +78,6 @@ def check_split(units: Sequence[str], split: Json) -> None:
             )
         return
 
-    known = set(units)
-    declared = {name: set(split[name]) for name in SETS if name in split}
-    for name, members in declared.items():
-        if not members:
-            raise InputError(f"split.{name} is empty. List its units.")
-        for unit in sorted(members - known):
-            raise InputError(f'split.{name} lists "{unit}", which the source lacks. {suggest(unit, units)}')
     counts = Counter(unit for members in declared.values() for unit in members)
     for unit in sorted(unit for unit, count in counts.items() if count > 1):
         sets = " and ".join(f"split.{name}" for name, members in declared.items() if unit in members)

@@ -1,5 +1,6 @@
 """The Parquet tables that stages hand to one another."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -51,14 +52,14 @@ def with_nulls(columns: Columns) -> dict[str, object]:
     }
 
 
-def write_folds(path: Path, folds: Folds) -> None:
-    write_table(path, {"unit": list(folds), "fold": pa.array(folds.values(), pa.int64())})
+def write_folds(path: Path, folds: Folds, facts: Mapping[str, Array]) -> None:
+    write_table(path, {"unit": list(folds), "fold": pa.array(folds.values(), pa.int64()), **facts})
 
 
 def read_folds(path: Path) -> Folds:
     table = read_table(path, "unit", "fold")
-    pairs = zip(table["unit"], table["fold"], strict=True)
-    folds = {unit: None if np.isnan(fold) else int(fold) for unit, fold in pairs}
+    pairs = zip(table["unit"], table["fold"].tolist(), strict=True)
+    folds = {unit: None if math.isnan(fold) else int(fold) for unit, fold in pairs}
     if len(folds) < len(table["unit"]):
         raise IntegrityError(path, "lists a unit twice.")
     return folds

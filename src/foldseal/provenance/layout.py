@@ -7,7 +7,7 @@ from pathlib import Path
 
 RESULTS = Path("results")
 STORE = Path(".foldseal")
-SMOKE = STORE / "smoke"
+SCRATCH = STORE / "scratch"
 
 _STAGE_FOLDERS = ("dataset", "views", "fits", "baselines")
 

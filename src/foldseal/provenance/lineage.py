@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from foldseal.errors import IntegrityError
-from foldseal.provenance.receipts import DONORS, SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import DONORS, LOCK, SOURCE, USER_CODE, Receipt
 
 
 def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterator[IntegrityError]:
@@ -25,7 +25,7 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
 
     for name, receipt in receipts.items():
         for role, read in receipt.inputs.items():
-            if read.name.startswith((SOURCE, USER_CODE, DONORS)):
+            if read.name.startswith((SOURCE, USER_CODE, DONORS, LOCK)):
                 if files.get(read.name, read.sha256) != read.sha256:
                     yield IntegrityError(read.name, f"is not the file that {name} read.")
             elif read.name not in written:

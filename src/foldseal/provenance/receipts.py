@@ -20,6 +20,9 @@ SOURCE = "source/"
 USER_CODE = "code/"
 """The prefix of inputs that are the user's modules, which no stage wrote."""
 
+LOCK = "lock.json"
+"""The name of the study's lock, which no stage wrote."""
+
 DONORS = "donors/"
 """The prefix of inputs from another study's bundle, before that bundle's digest."""
 

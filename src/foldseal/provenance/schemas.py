@@ -9,7 +9,7 @@ import jsonschema_rs
 from foldseal.errors import IntegrityError
 from foldseal.files import Json, read_json, shipped, write_json
 
-NAMES = ("attempt", "receipt", "study", "summary")
+NAMES = ("attempt", "lock", "receipt", "study", "summary")
 
 
 class Schema:

@@ -29,14 +29,13 @@ _STYLE = {
     "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
     "legend.frameon": False,
-    "figure.figsize": (7.5, 3.2),
     "figure.constrained_layout.use": True,
 }
 
 
 def learning_curves(fits: Sequence[Json], metrics: Sequence[str]) -> str:
     """One line for each fit's history and each of `metrics`, with a dot at the selected epoch."""
-    with _canvas() as axes:
+    with canvas() as axes:
         drawn = []
         for colour, name in zip(_COLOURS, metrics, strict=False):
             for index, history in enumerate(fits):
@@ -58,7 +57,7 @@ def learning_curves(fits: Sequence[Json], metrics: Sequence[str]) -> str:
 
 def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[str]) -> str:
     """A line over the numbers in `x` for each series. The `banded` ones show their intervals."""
-    with _canvas() as axes:
+    with canvas() as axes:
         for index, (label, figures) in enumerate(series.items()):
             places, colour = [figure["at"][x] for figure in figures], _COLOURS[index % len(_COLOURS)]
             value, low, high = _columns(figures)
@@ -71,7 +70,7 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
 def points(series: Series, x: str, x_label: str) -> str:
     """For each name in `x`, a dot from each series, side by side, with its interval."""
     names = sorted({str(figure["at"][x]) for figures in series.values() for figure in figures})
-    with _canvas() as axes:
+    with canvas() as axes:
         for index, (label, figures) in enumerate(series.items()):
             shift = 0.4 * ((index + 0.5) / len(series) - 0.5)
             places = [names.index(str(figure["at"][x])) + shift for figure in figures]
@@ -84,21 +83,44 @@ def points(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
+def intervals(contrasts: Sequence[Json]) -> str:
+    """One row for each contrast, all of which have one metric and statistic."""
+    first = contrasts[0]
+    colours = {"better": _COLOURS[0], "worse": _COLOURS[1]}
+    with canvas(height=0.8 + 0.35 * len(contrasts)) as axes:
+        axes.axvline(0, color="#333333", linewidth=0.8)
+        for row, (contrast, value, low, high) in enumerate(zip(contrasts, *_columns(contrasts), strict=True)):
+            colour = colours.get(contrast["verdict"], "#777777")
+            axes.plot([low, high], [row, row], color=colour, linewidth=2)
+            axes.plot(value, row, "o", color=colour)
+        axes.set_yticks(
+            range(len(contrasts)), [f"{each['arm']} against {each['against']}" for each in contrasts]
+        )
+        axes.set_ylim(len(contrasts) - 0.5, -0.5)
+        axes.grid(axis="y", visible=False)
+        statistic = first["statistic"].replace("_", " ")
+        return _finish(axes, f"{first['metric']} {statistic} ({first['better']} is better)", "")
+
+
 def _columns(figures: Sequence[Json]) -> list[np.ndarray]:
     return [np.array([figure[name] for figure in figures], dtype=float) for name in ("value", "low", "high")]
 
 
 @contextmanager
-def _canvas() -> Iterator[Axes]:
+def canvas(height: float = 3.2) -> Iterator[Axes]:
     with matplotlib.style.context(["default", _STYLE]):  # a stray matplotlibrc must change no byte
-        yield Figure().add_subplot()
+        yield Figure((7.5, height)).add_subplot()
 
 
 def _finish(axes: Axes, x_label: str, y_label: str) -> str:
-    """As a data URI: inside an <img>, nothing in an SVG can run."""
     axes.set(xlabel=x_label, ylabel=y_label)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return encoded(axes)
+
+
+def encoded(axes: Axes) -> str:
+    """As a data URI: inside an <img>, nothing in an SVG can run."""
     svg = io.BytesIO()
     figure = axes.get_figure(root=True)
     assert figure is not None

@@ -9,6 +9,7 @@ import jinja2
 from foldseal.files import Json, shipped
 from foldseal.provenance.instance import Instance
 from foldseal.report import TEMPLATE, figures
+from foldseal.report.lineage import lineage_graph
 from foldseal.statistics import notation
 from foldseal.training.selection import VALIDATION_LOSS
 
@@ -28,6 +29,10 @@ class Findings:
     overrides: Sequence[Json] = ()
     warm_starts: Mapping[str, Json] = field(default_factory=dict)
     """By arm."""
+    endpoint: str | None = None
+    links: Sequence[str] = ()
+    split: Json = field(default_factory=dict)
+    stages: Json = field(default_factory=dict)
 
 
 class Panel(NamedTuple):
@@ -50,12 +55,24 @@ def render(findings: Findings) -> str:
     return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8")).render(
         vars(findings),
         table=notation.results_table(summary),
-        printed=notation.printed(summary),
+        printed=notation.printed(summary) | notation.printed_overrides(findings.overrides),
+        subjects=[(group, name) for group in ("arms", "baselines") for name in summary[group]],
+        interval_plots=_interval_plots,
+        lineage=lineage_graph(findings.stages) if findings.stages else None,
         definition=notation.definition,
-        override=notation.override,
         learning_curves=curves,
         panels=[list(_panels(findings, chart)) for chart in findings.charts],
     )
+
+
+def _interval_plots(contrasts: Sequence[Json]) -> list[str]:
+    """One for each scale."""
+    scales: dict[tuple[str, ...], list[Json]] = {}
+    for contrast in contrasts:
+        scales.setdefault((contrast["metric"], contrast["statistic"], contrast["better"]), []).append(
+            contrast
+        )
+    return list(map(figures.intervals, scales.values()))
 
 
 def _learning_curves(histories: Sequence[Json]) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from foldseal.errors import IntegrityError
 from foldseal.provenance.attempts import LOG, STAGING
 from foldseal.provenance.digests import Memo
-from foldseal.provenance.layout import RESULTS, SMOKE, STORE, Results
+from foldseal.provenance.layout import RESULTS, SCRATCH, STORE, Results
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
 from foldseal.running.jobs import JobGraph
@@ -22,7 +22,7 @@ def collect(*, dry_run: bool) -> tuple[int, int]:
     store = Store(STORE)
     with store.alone("A run is using the store in this folder. Collect once it has ended."):
         receipts: list[Receipt] = []
-        abandoned = [SMOKE]
+        abandoned = [SCRATCH]
         partial: list[Path] = []
         keys: list[str] = []
         for results in map(Results, RESULTS.glob("*/")):

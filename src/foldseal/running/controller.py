@@ -18,6 +18,7 @@ from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
 from foldseal.running.pool.ticket import Ticket
 from foldseal.running.reasons import reasons
+from foldseal.running.reserve import update_ledger
 from foldseal.running.scope import matching, with_sequel
 from foldseal.running.survey import Standing, survey
 from foldseal.running.wiring import wire
@@ -25,10 +26,18 @@ from foldseal.study.file import load_study
 
 
 class Run:
-    def __init__(self, study_file: Path, only: Sequence[str] = (), *, recompute: bool = False) -> None:
+    def __init__(
+        self,
+        study_file: Path,
+        only: Sequence[str] = (),
+        seeds: Sequence[int] = (),
+        *,
+        recompute: bool = False,
+    ) -> None:
         self.started = datetime.now(UTC)
         self.study_file = study_file
-        self.study = load_study(study_file)
+        self.seeds = seeds
+        self.study = load_study(study_file, seeds)
         graph = wire(self.study)
         self._chosen = matching(graph, only) if only else None
         self._afresh = set(self._chosen or graph.jobs) if recompute else set()
@@ -63,12 +72,14 @@ class Run:
             Store(STORE).in_use(),
         ]
         self._before = self._receipts(self._afresh)
+        update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
         self._withdraw()
         self.graph.save()
         write_json(self.results.via, list(via))
 
     def finish(self) -> None:
         """Look again. That remembers the digests of new files, and notices a source edited meanwhile."""
+        update_ledger(self.study)
         self.standings = self._survey()
         due = [name for name, standing in self.standings.items() if standing is Standing.DUE]
         if due and self.graph.path("bundle.sha256").exists():

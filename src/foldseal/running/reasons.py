@@ -1,15 +1,12 @@
 """Why a job is not done: how its receipt differs from the one that it would write now."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
+from foldseal.differences import differences
 from foldseal.errors import IntegrityError
 from foldseal.provenance.receipts import Receipt
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.survey import Standing
-
-_ABSENT = object()
 
 
 def reasons(
@@ -41,10 +38,10 @@ def _changes(
         elif unsettled.isdisjoint(job.inputs.values()):
             yield "it has not finished here"
         return
-    yield from _differences(recorded.settings, job.settings, "")
+    yield from differences(recorded.settings, job.settings)
     for part in ("calls", "libraries"):
-        yield from _differences(recorded.code[part], job.code[part], "")
-    yield from _differences(recorded.code["python"], job.code["python"], "Python")
+        yield from differences(recorded.code[part], job.code[part])
+    yield from differences(recorded.code["python"], job.code["python"], "Python")
     for file in sorted(recorded.code["files"].keys() | job.code["files"].keys()):
         if recorded.code["files"].get(file) != job.code["files"].get(file):
             yield f"the code {file} changed"
@@ -60,17 +57,3 @@ def _changes(
             yield f"its {file} is missing"
         elif digest_of(artifact.name) != artifact.sha256:
             yield f"its {file} was changed"
-
-
-def _differences(before: Any, now: Any, place: str) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in sorted(before.keys() | now.keys()):
-            yield from _differences(
-                before.get(key, _ABSENT), now.get(key, _ABSENT), f"{place}.{key}".lstrip(".")
-            )
-    elif (old := _text(before)) != (new := _text(now)):
-        yield f"{place}: {old} → {new}" if len(old + new) <= 120 else f"{place} changed"
-
-
-def _text(value: object) -> str:
-    return "none" if value is _ABSENT else json.dumps(value, sort_keys=True)

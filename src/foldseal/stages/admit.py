@@ -9,9 +9,10 @@ from foldseal.stages.task import Task
 
 def admit(task: Task) -> None:
     settings = task.settings
+    split, labels = settings["split"], tuple(settings["labels"])
     source = Source(
-        task.inputs.get("source"), settings["source"], settings["split"].get("by"), tuple(settings["uses"])
+        task.inputs.get("source"), settings["source"], split.get("by"), tuple(settings["uses"]), labels
     )
-    dataset = task.function("read")(source)
-    write_json(task.out / "admission.json", admission.admit(dataset, settings["split"]))
+    dataset, description = admission.admit(task.function("read")(source), split, labels)
+    write_json(task.out / "admission.json", description)
     write_dataset(task.out / "dataset.h5", dataset)

@@ -16,16 +16,25 @@ from foldseal.training.snapshots import Snapshot
 
 
 def evaluate(task: Task) -> None:
-    for name, rows in Examination(task).tables(_predictor(task)).items():
+    if "model" in task.inputs:
+        subject = predictor(task, Snapshot.read(task.inputs["model"]))
+    else:
+        subject = task.function("baseline")(read_dataset(task.inputs["view"]), task.settings["task"])
+    for name, rows in Examination(task).tables(subject).items():
         write_table(task.out / f"{name}.parquet", rows)
 
 
-class Examination:
-    """A task's evaluator and held data, for any number of predictors."""
+def predictor(task: Task, snapshot: Snapshot) -> Any:
+    own = {role.removeprefix("load."): task.function(role) for role in task.calls if role.startswith("load.")}
+    return task.function("load")(snapshot, **own)
 
-    def __init__(self, task: Task) -> None:
+
+class Examination:
+    """A task's evaluator and the data of a `cohort`, by default its fold's, for any number of predictors."""
+
+    def __init__(self, task: Task, cohort: Columns | None = None) -> None:
         self._task = task
-        self._cohort = of_fold(read_cohort(task.inputs["cohort"]), task.settings["fold"])
+        self._cohort = cohort or of_fold(read_cohort(task.inputs["cohort"]), task.settings["fold"])
         self._held = keep(read_dataset(task.inputs["dataset"]), set(self._cohort["unit"]))
 
     def tables(self, predictor: Any) -> dict[str, Columns]:
@@ -39,18 +48,12 @@ class Examination:
         return tables
 
 
-def _predictor(task: Task) -> Any:
-    if "model" in task.inputs:
-        return task.function("load")(Snapshot.read(task.inputs["model"]))
-    return task.function("baseline")(read_dataset(task.inputs["view"]), task.settings["task"])
-
-
 def _identified(table: Mapping[str, Array], cohort: Columns, name: str) -> Columns:
     """Turn rows of the held view into the ids of the whole data set."""
     rows = {column: np.asanyarray(values) for column, values in table.items()}
     place = rows.pop("item")
     for column, values in rows.items():
-        if column in ("arm", "seed", "fold", "unit"):
+        if column in ("arm", "seed", "fold", "unit", "component"):
             raise FoldsealError(f'The table "{name}" has a column "{column}". foldseal adds that itself.')
         if values.dtype.kind == "f":
             for row in np.flatnonzero(~np.isfinite(np.ma.filled(values, 0))):

@@ -15,10 +15,10 @@ def inherit(task: Task, training: Training) -> list[str]:
     seen = set(donor.inherited)
     if "donor_folds" in task.inputs:
         theirs, ours = read_folds(task.inputs["donor_folds"]), read_folds(task.inputs["folds"])
-        units = sorted(unit for unit, fold in theirs.items() if fold != task.settings["donor_fold"])
+        units = sorted(unit for unit, fold in theirs.items() if fold not in task.settings["donor_held"])
         if donor.origin["units"] != digests.of_json(units):
             raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
         seen.update(units)
-        require_unseen([unit for unit, fold in ours.items() if fold == task.settings["fold"]], seen)
+        require_unseen([unit for unit, fold in ours.items() if fold in task.held], seen)
     start_from(donor, training)
     return sorted(seen)

@@ -8,4 +8,4 @@ from foldseal.stages.task import Task
 
 def mask(task: Task) -> None:
     dataset, folds = read_dataset(task.inputs["dataset"]), read_folds(task.inputs["folds"])
-    write_dataset(task.out / "training.h5", training_view(dataset, folds, task.settings["fold"]))
+    write_dataset(task.out / "training.h5", training_view(dataset, folds, *task.held))

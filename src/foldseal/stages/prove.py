@@ -12,9 +12,9 @@ from foldseal.stages.task import Task
 
 def prove(task: Task) -> None:
     fold, folds = task.settings["fold"], read_folds(task.inputs["folds"])
-    held = {unit for unit in folds if folds[unit] == fold}
+    held = {unit for unit in folds if folds[unit] in task.held}
     poisoned, count = poison(read_dataset(task.inputs["dataset"]), held)
-    view = training_view(poisoned, folds, fold)
+    view = training_view(poisoned, folds, *task.held)
     write_dataset(task.out / "poisoned.h5", view)
 
     real, again = digests.of_file(task.inputs["view"]), digests.of_file(task.out / "poisoned.h5")

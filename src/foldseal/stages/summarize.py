@@ -1,15 +1,44 @@
 """Reduce the tables to estimates with intervals."""
 
+import numpy as np
+
 from foldseal.bundle.analysis import Analysis
+from foldseal.coding import codes
 from foldseal.data.cohort import read_cohort
-from foldseal.data.tables import with_nulls, write_table
+from foldseal.data.tables import Columns, select, with_nulls, write_table
 from foldseal.provenance.schemas import schema
 from foldseal.stages.task import Task
 
 
 def summarize(task: Task) -> None:
     analysis, cohort = Analysis(**task.settings), read_cohort(task.inputs["dataset/cohort.parquet"])
-    for table in analysis.tables:
-        rows = analysis.gather_arms(task.results, cohort, table)
-        write_table(task.out / f"{table['name']}.parquet", with_nulls(rows))
+    tables = {table["name"]: table for table in analysis.tables}
+    for name, table in tables.items():
+        write_table(
+            task.out / f"{name}.parquet", with_nulls(analysis.gather_arms(task.results, cohort, table))
+        )
+    if "recall" in tables:
+        estimates = [each for each in analysis.estimates if each["table"] == "recall"]
+        source = next(each["table"] for each in analysis.estimates if each["name"] == estimates[0]["label"])
+        held, seen = (analysis.gather_arms(task.results, cohort, tables[name]) for name in (source, "recall"))
+        rows = _side_by_side(
+            held, seen, tables[source]["keys"], sorted({each["column"] for each in estimates})
+        )
+        write_table(task.out / "in_training.parquet", with_nulls(rows))
     schema("summary").write(task.out / "summary.json", analysis.summarize(task.results, cohort))
+
+
+def _side_by_side(held: Columns, seen: Columns, keys: list[str], scores: list[str]) -> Columns:
+    """Each item's held-out scores, and the median of those from the models of the other folds."""
+    held, seen = (
+        select(
+            rows,
+            np.argsort(codes([rows[name] for name in ("arm", "seed", "item", *keys)], len(rows["item"]))),
+        )
+        for rows in (held, seen)
+    )
+    table = {name: held[name] for name in ("arm", "seed", "fold", "unit", "item", *keys)}
+    for name in scores:
+        others = seen[name].astype(np.float64).reshape(len(held[name]), -1)
+        table |= {name: held[name], f"{name}_in_training": np.median(others, axis=1)}
+    return table

@@ -27,5 +27,10 @@ class Task:
     resources: Json
     """They are in no key, so they must change no output."""
 
+    @property
+    def held(self) -> list[int]:
+        """The folds that its view holds out: its own, and the reserve if there is one."""
+        return [self.settings[name] for name in ("fold", "reserve") if name in self.settings]
+
     def function(self, role: str) -> Any:
         return resolve(self.calls[role])

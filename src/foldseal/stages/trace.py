@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldseal.data.tables import write_table
-from foldseal.stages.evaluate import Examination
+from foldseal.stages.evaluate import Examination, predictor
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import read_state, write_tensors
@@ -14,8 +14,9 @@ def trace(task: Task) -> None:
     (table,) = task.settings["tables"]
     parts = []
     for epoch, weights in fitted["album"].items():
-        predictor = task.function("load")(Snapshot(**fitted["selected"] | {"weights": weights}))
-        rows = examination.tables(predictor)[table]
+        rows = examination.tables(predictor(task, Snapshot(**fitted["selected"] | {"weights": weights})))[
+            table
+        ]
         parts.append(rows | {"epoch": np.full(len(rows["item"]), epoch)})
     joined = {name: _join([part[name] for part in parts]) for name in parts[0]}
     write_table(task.out / "trace.parquet", joined)

@@ -1,13 +1,22 @@
 """The percentile bootstrap over units, on a random stream that is specified here and cannot drift."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.files import Json
 from foldseal.statistics.estimates import Intervals
 
 Floats = NDArray[np.float64]
+
+Finish = Callable[[Floats], Floats]
+"""(..., sums) to (...)"""
+
+_FIGURES = 64
+"""Resampled at a time."""
 
 _BATCH = 1 << 20
 """Indices drawn at a time, which bounds the memory."""
@@ -32,14 +41,40 @@ def multiplicities(seed: int, units: int, start: int, stop: int) -> Floats:
     return np.bincount(cells.ravel(), minlength=cells.size).reshape(-1, units).astype(np.float64)
 
 
-def resampled_ratios(totals: Floats, counts: Floats, intervals: Intervals) -> Floats:
-    """Σ totals / Σ counts for each draw of whole units with replacement: (draws,)."""
-    step = max(1, _BATCH // len(totals))
-    ratios = []
+def weights_in_batches(units: int, intervals: Intervals, width: int = 0) -> Iterator[Floats]:
+    """The multiplicities of all the draws. A batch leaves room for `width` values for each of its draws."""
+    step = max(1, _BATCH // max(units, width))
     for start in range(0, intervals.draws, step):
-        weights = multiplicities(intervals.seed, len(totals), start, min(start + step, intervals.draws))
-        ratios.append((weights @ totals) / (weights @ counts))
-    return np.concatenate(ratios)
+        yield multiplicities(intervals.seed, units, start, min(start + step, intervals.draws))
+
+
+@dataclass
+class Bootstrap:
+    """Intervals for functions of sums over units. It waits for `run`, since figures can share their draws."""
+
+    intervals: Intervals
+    _waiting: dict[int, list[tuple[Json, Floats, Finish, float]]] = field(default_factory=dict)
+
+    def add(self, figure: Json, totals: Floats, finish: Finish, level: float | None = None) -> None:
+        """`totals` is (units, sums). `run` will set `low` and `high` in `figure`."""
+        self._waiting.setdefault(len(totals), []).append(
+            (figure, totals, finish, level or self.intervals.level)
+        )
+
+    def run(self) -> None:
+        for units, waiting in self._waiting.items():
+            for start in range(0, len(waiting), _FIGURES):
+                some = waiting[start : start + _FIGURES]
+                joined = np.hstack([totals for _, totals, *_ in some])
+                sums = np.vstack([weights @ joined for weights in weights_in_batches(units, self.intervals)])
+                ends = np.cumsum([totals.shape[1] for _, totals, *_ in some])[:-1]
+                for (figure, _, finish, level), own in zip(some, np.hsplit(sums, ends), strict=True):
+                    with np.errstate(divide="ignore", invalid="ignore"):
+                        replicates = finish(own)
+                    # A draw can lack what a figure needs, such as a second class.
+                    if len(defined := replicates[np.isfinite(replicates)]) > len(replicates) / 2:
+                        figure["low"], figure["high"] = percentile_interval(defined, level)
+        self._waiting.clear()
 
 
 def percentile_interval(replicates: Floats, level: float) -> tuple[float, float]:

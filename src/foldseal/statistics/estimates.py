@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from foldseal.errors import InputError, suggest
 
@@ -9,11 +10,17 @@ REDUCERS = {
     "mean/1": "the mean over items",
     "unit-mean/1": "the mean over units of each unit's mean",
     "root-mean/1": "the square root of the mean over items",
+    "explained/1": "the share of variance that is not left as the mean",
+    "class-mean/1": "the mean over classes of each class's mean",
+    "macro-f1/1": "the mean over classes of the F1 score",
+    "auc/1": "the area under the ROC curve",
     "proportion/1": "the share of independent trials",
 }
 """Sealed bundles name these, so the set only grows and no entry changes its arithmetic."""
 
 WILSON = "proportion/1"
+
+_GIVEN = {"explained/1": 1, "class-mean/1": 1, "macro-f1/1": 2, "auc/1": 1}
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,16 @@ class Estimate:
     """The column whose values the bootstrap draws."""
     label: str = ""
     """What the figure means, in a few words."""
+    given: tuple[str, ...] = ()
+    """The further columns that the reducer takes, such as the true class."""
+    better: Literal["lower", "higher"] | None = None
+    """For the verdicts of contrasts."""
 
     def __post_init__(self) -> None:
         if self.reducer not in REDUCERS:
             raise InputError(f'"{self.reducer}" is not a reducer. {suggest(self.reducer, REDUCERS)}')
+        if len(self.given) != (needed := _GIVEN.get(self.reducer, 0)):
+            raise InputError(f'Estimate "{self.name}" must be given {needed} further column(s).')
         if self.reducer == WILSON and "seed" not in self.by:
             raise InputError(f'Estimate "{self.name}" must be by "seed": trials of two models are not IID.')
 
@@ -57,6 +70,19 @@ class Criterion:
             and (self.at_least is None or observed >= self.at_least)
             and (self.at_most is None or observed <= self.at_most)
         )
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """An arm against another arm or a baseline, on the items that both have scored."""
+
+    arm: str
+    against: str
+    metric: str
+    statistic: str
+    """`difference` of the two figures, or the `median_log_ratio` of the items' scores."""
+    better: str
+    """`lower` or `higher`."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
 """
 
 import json
+from collections.abc import Iterable
 
 from foldseal.files import Json
 from foldseal.statistics.estimates import REDUCERS
@@ -44,6 +45,7 @@ def criterion(outcome: Json) -> str:
 def definition(estimate: Json) -> str:
     """Such as `the mean over items of scores.goal`."""
     text = f"{REDUCERS[estimate['reducer']]} of {estimate['table']}.{estimate['column']}"
+    text += "".join(f", given {name}" for name in estimate.get("given", ()))
     text += "".join(f", where {name} is {value!r}" for name, value in estimate["where"].items())
     return text + (f", resampled by {estimate['resample']}" if estimate["resample"] != "unit" else "")
 
@@ -54,6 +56,39 @@ def override(entry: Json) -> str:
         f"{name}: {json.dumps(value, sort_keys=True)}" for name, value in sorted(entry["options"].items())
     )
     return f"fold {entry['fold']} of {entry['arm']} has other options than its arm: {options}"
+
+
+def contrast(outcome: Json) -> str:
+    """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better`."""
+    subject = f"{outcome['arm']} against {outcome['against']}"
+    return f"{subject}, {outcome['metric']} {outcome['statistic'].replace('_', ' ')} {figure(outcome)}: {outcome['verdict']}"
+
+
+def resampling(outcome: Json) -> str:
+    """Such as `97.5% interval over 30 components, the largest with 3% of the items`."""
+    if outcome["largest_share"] is None:
+        return "no item has both scores"
+    spread = f"{outcome['components']:,} components, the largest with {100 * outcome['largest_share']:.3g}% of the items"
+    return (
+        f"{100 * outcome['level']:.4g}% interval over {spread}"
+        if outcome["low"] is not None
+        else f"no interval: {spread}"
+    )
+
+
+def headlines(summary: Json) -> dict[str, tuple[str, Json]]:
+    """By a name for people, the text and the figure of each result that is not grouped."""
+    found: dict[str, tuple[str, Json]] = {}
+    parts = {"": summary} | ({"reserve: ": summary["confirmation"]} if "confirmation" in summary else {})
+    for prefix, part in parts.items():
+        for name, figures in (*part["arms"].items(), *part["baselines"].items()):
+            found |= {f"{prefix}{name} {metric}": (figure(each), each) for metric, each in figures.items()}
+        for each in part.get("contrasts", ()):
+            name = f"{prefix}{each['arm']} against {each['against']}, {each['metric']} {each['statistic']}"
+            found[name] = f"{figure(each)}, {each['verdict']}", each
+    if "confirmation" in summary:
+        found["reserve"] = summary["confirmation"]["status"], {}
+    return found
 
 
 def results_table(summary: Json) -> list[list[str]]:
@@ -69,12 +104,32 @@ def results_table(summary: Json) -> list[list[str]]:
 
 
 def printed(summary: Json) -> dict[str, str]:
-    """The text of each criterion and grouped figure, by its place in the summary, such as `criteria/0`."""
-    texts = {f"criteria/{index}": criterion(outcome) for index, outcome in enumerate(summary["criteria"])}
+    """The text of each criterion, contrast and figure, by its place in the summary, such as `criteria/0`."""
+    texts = _claims(summary)
+    if confirmation := summary.get("confirmation"):
+        texts |= {f"confirmation/{place}": text for place, text in _claims(confirmation).items()}
+        texts["confirmation/status"] = confirmation["status"]
     for group in ("arms", "baselines"):
         for name, series in summary["groups"][group].items():
             for metric, figures in series.items():
                 texts |= {
                     f"groups/{group}/{name}/{metric}/{i}": figure(each) for i, each in enumerate(figures)
                 }
+    return texts
+
+
+def printed_overrides(overrides: Iterable[Json]) -> dict[str, str]:
+    return {f"overrides/{index}": override(entry) for index, entry in enumerate(overrides)}
+
+
+def _claims(part: Json) -> dict[str, str]:
+    texts = {f"criteria/{index}": criterion(outcome) for index, outcome in enumerate(part["criteria"])}
+    for index, outcome in enumerate(part.get("contrasts", ())):
+        texts |= {
+            f"contrasts/{index}": contrast(outcome),
+            f"contrasts/{index}/resampling": resampling(outcome),
+        }
+    for group in ("arms", "baselines"):
+        for name, figures in part[group].items():
+            texts |= {f"{group}/{name}/{metric}": figure(each) for metric, each in figures.items()}
     return texts

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.bundle import bag
+from foldseal.data.splits import reserve_fold
 from foldseal.errors import InputError, LeakError, suggest
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests
@@ -53,6 +54,9 @@ class Donors:
             ),
         }
 
+    def reserve_fold(self, digest: str) -> int:
+        return reserve_fold(read_json(self.file(digest, "study.json"))["split"])
+
     def file(self, digest: str, name: str) -> Path:
         """A file of that bundle's payload, held to its manifest."""
         root, unchecked = self._bundles[digest]
@@ -67,13 +71,13 @@ class Donors:
         """The check for held units goes by their ids, so an id must mean one thing in both studies."""
         read = Receipt.read(self.file(digest, Instance("admit").receipt)).inputs.get("source")
         if read and self.source_file:
-            same = read.sha256 == self._source_digest
+            same = read.sha256 == self.source_digest
         else:
             same = theirs["source"] == self.study["source"]
         if same and (by := theirs["split"].get("by")) != self.study["split"].get("by"):
             raise LeakError(
-                f"The warm start is refused: its donor split this very source by {by or 'row'}, so it "
-                "was trained on parts of the units that this study holds out. Take a donor with the same split.by."
+                f"The warm start is refused: its donor split this very source by {by or 'row'}, so "
+                "it was trained on parts of the units that this study holds out. Take a donor with the same split.by."
             )
         if not same and not trusted:
             raise InputError(
@@ -82,7 +86,7 @@ class Donors:
             )
 
     @cached_property
-    def _source_digest(self) -> str | None:
+    def source_digest(self) -> str | None:
         memo = Memo(Results.of(self.study["name"]).memo)
         return memo.of_file(self.source_file) if self.source_file else None
 

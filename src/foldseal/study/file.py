@@ -1,15 +1,16 @@
 """A study file, checked and with every default filled in."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
 from foldseal.data.splits import SETS
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
+from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind, find_kind
 from foldseal.study.options import Options
@@ -32,6 +33,27 @@ class Study:
     requests: list[Json]
     """The `resources` that some fits get instead, each with the `arm` or `fold` that it is for."""
     donors: Donors
+    locked: bool
+    """Whether it has a reserve, and a lock lies beside it."""
+
+    @property
+    def lock_file(self) -> Path:
+        return self.path.with_suffix(".lock.json")
+
+    @property
+    def ledger_file(self) -> Path:
+        return self.path.with_suffix(".ledger.json")
+
+    @property
+    def labels(self) -> list[str]:
+        """What the split and the intervals need to know of each item."""
+        split = self.settings["split"]
+        return sorted(
+            {
+                *(split[name] for name in ("stratify", "column") if name in split),
+                *self.settings["compare"]["links"],
+            }
+        )
 
     @property
     def name(self) -> str:
@@ -73,9 +95,13 @@ class Study:
         return sorted({repr(demand): demand for demand in demands}.values(), key=repr)
 
 
-def load_study(path: Path) -> Study:
+def load_study(path: Path, seeds: Sequence[int] = ()) -> Study:
+    """`seeds` take the place of the file's, if there are any."""
     try:
-        return _resolve(path.absolute(), parse(path))
+        document = parse(path)
+        if seeds and isinstance(document, dict):
+            document["seeds"] = list(seeds)
+        return _resolve(path.absolute(), document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -104,16 +130,30 @@ def _resolve(path: Path, document: object) -> Study:
     requests = [each for each in settings["overrides"] if each["resources"]]
     settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))
     settings["evaluate"] = resolve(closed(kind.evaluate), settings["evaluate"], "evaluate")
-    settings["compare"]["criteria"] = _criteria(kind, settings["compare"]["criteria"], list(settings["arms"]))
+    if kind.for_task:
+        shared = next(iter(settings["arms"].values()))
+        kind = kind.for_task({name: shared[name] for name in kind.task}, settings["evaluate"])
+    settings["compare"] = resolve_comparisons(settings["compare"], kind, list(settings["arms"]))
+    if settings["compare"]["in_training"] and "test" in split:
+        raise InputError(
+            "compare.in_training needs folds: under a declared split, no model trains on a scored item."
+        )
     resources = settings.pop("resources")
     if resources["tensorboard"] and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
-    return Study(path, kind, declaration, source_file, ordered, resources, requests, donors)
+    locked = "reserve" in split and path.with_suffix(".lock.json").exists()
+    return Study(path, kind, declaration, source_file, ordered, resources, requests, donors, locked)
 
 
 def _split(split: Json) -> Json:
     declared = {name: sorted({_id(unit) for unit in split[name]}) for name in SETS if name in split}
+    if isinstance(split.get("reserve"), list):
+        split = split | {"reserve": sorted(set(map(_id, split["reserve"])))}
+    elif declared and "reserve" in split:
+        raise InputError("with declared sets, split.reserve must list its units too.")
+    if len(ways := [name for name in ("stratify", "column", "test") if name in split]) > 1:
+        raise InputError(f"split.{ways[0]} and split.{ways[1]} are two ways to make the folds. Keep one.")
     if not declared:
         return split | {"folds": split.get("folds", 5), "seed": int(split.get("seed", 0))}
     if "test" not in declared or "folds" in split or "seed" in split:
@@ -123,18 +163,3 @@ def _split(split: Json) -> Json:
 
 def _id(unit: str | float) -> str:
     return unit if isinstance(unit, str) else str(int(unit))
-
-
-def _criteria(kind: Kind, criteria: list[Json], arms: list[str]) -> list[Json]:
-    """One for each arm that it applies to."""
-    choices = {"metric": [estimate.name for estimate in kind.estimates if not estimate.by], "arm": arms}
-    for criterion in criteria:
-        if "at_least" not in criterion and "at_most" not in criterion:
-            raise InputError(f'the criterion on "{criterion["metric"]}" needs at_least or at_most.')
-        if criterion.get("at_least", -math.inf) > criterion.get("at_most", math.inf):
-            raise InputError(f'the criterion on "{criterion["metric"]}" has at_least above at_most.')
-        for key, known in choices.items():
-            if key in criterion and criterion[key] not in known:
-                word = criterion[key]
-                raise InputError(f'a criterion names the unknown {key} "{word}". {suggest(word, known)}')
-    return [{"arm": arm} | each for each in criteria for arm in arms if each.get("arm", arm) == arm]

@@ -1,6 +1,7 @@
 """The contract of a kind of study. A declaration imports no torch: it names its functions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -71,6 +72,12 @@ class Kind:
     """The options that pose the question. All arms share them; evaluators and baselines are given them."""
     admitted: tuple[str, ...] = ()
     """The options that `read` checks the source against, such as the names of columns."""
+    code: tuple[str, ...] = ()
+    """The keys of `options` and `evaluate` that hold the user's `module:name`, or a mapping of those."""
+    loads: tuple[str, ...] = ()
+    """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
+    for_task: Callable[[Json, Json], "Kind"] | None = None
+    """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
 
     def __post_init__(self) -> None:
         tables = {table.name: table for evaluator in self.evaluators for table in evaluator.tables}
@@ -93,15 +100,18 @@ class Kind:
                 raise InputError(f'Chart "{chart.title}" needs estimates that are declared with `by`.')
 
 
-def find_kind(name: str, folder: Path) -> tuple[Kind, str]:
-    """The kind that an entry point or `module:name` stands for, and the reference to it."""
+def find_kind(name: str, folder: Path | None) -> tuple[Kind, str]:
+    """The kind that an entry point or `module:name` stands for, and the reference to it.
+
+    The user's modules are in `folder`.
+    """
     reference = name
     if ":" not in name:
         installed = {entry.name: entry.value for entry in metadata.entry_points(group="foldseal.kinds")}
         if name not in installed:
             raise InputError(f'"{name}" is not a kind. {suggest(name, sorted(installed))}')
         reference = installed[name]
-    with exact_imports(folder):
+    with exact_imports(folder) if folder else nullcontext():
         kind = resolve(reference)
     if not isinstance(kind, Kind):
         raise InputError(f'"{reference}" is not a foldseal.study.kind.Kind.')

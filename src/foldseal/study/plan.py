@@ -4,21 +4,33 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
+from foldseal.data.splits import reserve_fold
 from foldseal.errors import InputError, listing
+from foldseal.files import Json
 from foldseal.provenance.instance import Instance
 from foldseal.study.file import Study
 from foldseal.study.kind import Evaluator
 
+FINAL = "final"
+
 
 @dataclass(frozen=True)
 class View:
-    """The data set without one fold."""
+    """The data set without one fold, and without the reserve."""
 
     held: int
+    reserve: int | None = None
+    """The reserve's fold, if there is one and `held` is another."""
+    final: bool = False
+    """Whether it has all the development data. Then `held` is the reserve's fold, which may be empty."""
 
     @property
     def name(self) -> str:
-        return f"fold-{self.held}"
+        return FINAL if self.final else f"fold-{self.held}"
+
+    @property
+    def settings(self) -> Json:
+        return {"fold": self.held} | ({} if self.reserve is None else {"reserve": self.reserve})
 
     def at(self, stage: str) -> Instance:
         return Instance(stage, self.name)
@@ -62,7 +74,10 @@ class Plan:
 
 
 def make_plan(study: Study) -> Plan:
-    views = tuple(map(View, range(study.settings["split"].get("folds", 1))))
+    last = reserve_fold(split := study.settings["split"])
+    views = tuple(View(fold, last if "reserve" in split else None) for fold in range(last))
+    if study.settings["final"] or study.locked:
+        views += (View(last, final=True),)
     fits = _donors_first(
         study,
         (Fit(view, arm, seed) for arm in study.arms for seed in study.settings["seeds"] for view in views),
@@ -72,6 +87,7 @@ def make_plan(study: Study) -> Plan:
         Evaluation(evaluator, subject)
         for evaluator in study.kind.evaluators
         for subject in (fits + baselines if evaluator.baselines else fits)
+        if study.locked or not subject.view.final
     )
     return Plan(views, fits, evaluations)
 

@@ -24,3 +24,18 @@ def network(hidden: list[int], epochs: int, batch_size: int, learning_rate: floa
 
 
 SEED = integer(0, least=0, most=2**32 - 1)
+
+_REFERENCE = {"pattern": r"^[\w.]+:[\w.]+$", "description": "Write module:name."}
+
+CODE = {"type": ["string", "null"], "default": None, **_REFERENCE}
+"""The user's own class or function, if any. The kind must list the key under `code`."""
+
+NAMED_CODE = {
+    "type": "object",
+    "propertyNames": {
+        "pattern": r"^[A-Za-z]\w{0,63}$",
+        "description": "Use letters, digits and underscores.",
+    },
+    "additionalProperties": {"type": "string", **_REFERENCE},
+    "default": {},
+}

@@ -33,10 +33,11 @@ class Scaler(nn.Module):
         self.register_buffer("scale", torch.ones(columns, dtype=torch.float64))
 
     def fit(self, values: Tensor) -> None:
-        """values: (rows, columns), from the training view."""
-        varies = values.amax(dim=0) > values.amin(dim=0)
-        self.mean.copy_(values.double().mean(dim=0))
-        self.scale.copy_(torch.where(varies, values.double().std(dim=0, correction=0), 1))
+        """values: (rows, columns), from the training view. NaN is missing, and left out."""
+        for index, column in enumerate(values.T):
+            if len(known := column[~column.isnan()].double()):
+                self.mean[index] = known.mean()
+                self.scale[index] = known.std(correction=0) if known.max() > known.min() else 1
 
     def forward(self, values: Tensor) -> Tensor:
         return ((values - self.mean) / self.scale).float()

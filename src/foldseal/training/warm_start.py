@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from foldseal.data.admission import spelling
+from foldseal.data.names import spelling
 from foldseal.errors import InputError, LeakError, listing
 from foldseal.files import plain
 from foldseal.training.loop import Training

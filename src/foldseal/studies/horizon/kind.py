@@ -28,9 +28,11 @@ HORIZON = Kind(
         "uniform": f"{_HERE}.baselines:uniform",
     },
     estimates=(
-        Estimate("goal", "goal", label="exact probability of reaching the goal in time"),
-        Estimate("unsafe", "unsafe", label="exact probability of falling into a hole"),
-        Estimate("regret", "regret", label="the optimum's goal probability less this policy's"),
+        Estimate("goal", "goal", label="exact probability of reaching the goal in time", better="higher"),
+        Estimate("unsafe", "unsafe", label="exact probability of falling into a hole", better="lower"),
+        Estimate(
+            "regret", "regret", label="the optimum's goal probability less this policy's", better="lower"
+        ),
         Estimate("risk", "upper", table="risk", by=("step",), label="P(unsafe so far)"),
         *(Estimate(f"exact_{name}", name, by=("seed", "unit"), label="exact") for name in _OUTCOMES),
         *(

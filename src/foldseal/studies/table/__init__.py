@@ -1,1 +1,1 @@
-"""Regression on a table whose rows come in groups."""
+"""Regression and classification on a table, whose rows may come in groups."""

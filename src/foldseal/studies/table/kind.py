@@ -1,31 +1,83 @@
 """The declaration of the `table` kind."""
 
+from dataclasses import replace
+
+from foldseal.errors import InputError
+from foldseal.files import Json
 from foldseal.study import schema
 from foldseal.study.kind import Estimate, Evaluator, Kind, Table
 
 _HERE = "foldseal.studies.table"
 
-_SCORES = Table(
-    "scores",
-    reveals="each held row's target, in effect: the constant baseline's error is its distance from the mean",
-)
+_PREDICTIONS = Table("predictions", private=True)
+
+_TABLES = {
+    "regression": (Table("scores", reveals="each held row's target"), _PREDICTIONS),
+    "classification": (
+        Table(
+            "scores",
+            reveals="each held row's class, the class predicted for it, and the odds given to its own",
+        ),
+        _PREDICTIONS,
+        Table("probabilities", keys=("class",), private=True),
+    ),
+}
+
+_ESTIMATES = {
+    "regression": (
+        Estimate("rmse", "squared_error", "root-mean/1", label="root mean squared error", better="lower"),
+        Estimate("mae", "absolute_error", label="mean absolute error", better="lower"),
+        Estimate("r2", "squared_error", "explained/1", given=("target",), label="R²", better="higher"),
+    ),
+    "classification": (
+        Estimate("log_loss", "log_loss", label="cross-entropy, in nats", better="lower"),
+        Estimate("accuracy", "correct", better="higher"),
+        Estimate("balanced_accuracy", "correct", "class-mean/1", given=("target",), better="higher"),
+        Estimate("f1", "correct", "macro-f1/1", given=("target", "predicted"), better="higher"),
+        Estimate("auc", "log_odds", "auc/1", given=("target",), label="for two classes", better="higher"),
+    ),
+}
+
+
+def _for_task(task: Json, evaluate: Json) -> Kind:
+    usual = _ESTIMATES[task["problem"]]
+    taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component"}
+    taken.update(name for each in usual for name in (each.name, each.column, *each.given))
+    for name in sorted(taken.intersection(evaluate["metrics"])):
+        raise InputError(f'evaluate.metrics has "{name}", a name that is in use. Choose another.')
+    own = (Estimate(name, name, label=function) for name, function in sorted(evaluate["metrics"].items()))
+    scoring = Evaluator("score", f"{_HERE}.scores:score", _TABLES[task["problem"]], settings=("metrics",))
+    return replace(TABLE, evaluators=(scoring,), estimates=(*usual, *own))
+
 
 TABLE = Kind(
     read=f"{_HERE}.source:read",
     learner=f"{_HERE}.learner:learner",
     load=f"{_HERE}.model:load",
-    evaluators=(Evaluator("score", f"{_HERE}.scores:score", (_SCORES, Table("predictions", private=True))),),
+    evaluators=(),
+    estimates=(),
     baselines={"constant": f"{_HERE}.scores:constant"},
-    estimates=(
-        Estimate("rmse", "squared_error", "root-mean/1", label="root mean squared error"),
-        Estimate("mae", "absolute_error", label="mean absolute error"),
-    ),
-    source={"path": {"type": "string"}},
+    source={
+        "path": {"type": "string"},
+        "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
+        "missing": {"type": "array", "items": {"type": ["string", "integer"]}, "default": []},
+        "decimal": {"enum": [".", ",", None], "default": None},
+        "encoding": {"type": "string", "default": "utf-8"},
+    },
     options={
+        "problem": {"enum": list(_TABLES), "default": "regression"},
         "target": {"type": "string"},
         "features": {"type": "array", "items": {"type": "string"}, "minItems": 1, "uniqueItems": True},
+        "most_categories": schema.integer(100, most=100_000),
+        "model": schema.CODE,
+        "model_options": {"type": "object", "default": {}},
+        "loss": schema.CODE,
         **schema.network(hidden=[32, 32], epochs=100, batch_size=32, learning_rate=1e-2),
     },
-    task=("target",),
-    admitted=("target", "features"),
+    evaluate={"metrics": schema.NAMED_CODE},
+    task=("problem", "target"),
+    admitted=("problem", "target", "features"),
+    code=("model", "loss", "metrics"),
+    loads=("model",),
+    for_task=_for_task,
 )

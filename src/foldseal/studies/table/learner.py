@@ -1,41 +1,81 @@
-"""Least squares by AdamW, with every scaler fitted on the training units."""
+"""Least squares or cross-entropy by AdamW, with every encoder fitted on the training units."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
+from torch.nn.functional import cross_entropy, mse_loss
 
-from foldseal.data.dataset import Dataset
+from foldseal.data.dataset import Block, Dataset
+from foldseal.errors import InputError, listing
 from foldseal.files import Json
-from foldseal.studies.table.model import Regressor, matrix
+from foldseal.provenance.importing import resolve
+from foldseal.studies.table.columns import column, is_known, look_up, vocabulary
+from foldseal.studies.table.encoding import Encoding
+from foldseal.studies.table.model import BATCH, Model
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    def columns(view: Dataset) -> tuple[Tensor, Tensor]:
-        rows, device = view["rows"], options["device"]
-        return matrix(rows, options["features"], device), matrix(rows, [options["target"]], device)
+    device, rows = options["device"], _labelled(training, options)
+    config = _configure(rows, options)
+    model = Model(config, resolve(options["model"]) if options["model"] else None).to(device)
+    usual = cross_entropy if "classes" in config else mse_loss
+    objective = resolve(options["loss"]) if options["loss"] else usual
 
-    config = {"features": options["features"], "hidden": options["hidden"]}
-    model = Regressor(**config).to(options["device"])
-    x, y = columns(training)
-    model.inputs.fit(x)
-    model.target.fit(y)
+    def tensors(block: Block) -> tuple[Tensor, Tensor]:
+        table, target = model.encoding.table(block, device), column(block, options["target"])
+        if "classes" not in config:
+            return table, model.target(torch.tensor(target, device=device)[:, None])
+        label = torch.tensor(look_up(target, config["classes"]), device=device)
+        return table[label >= 0], label[label >= 0]  # a validation unit may have a class of its own
 
-    def loss(features: Tensor, target: Tensor) -> Tensor:
-        return mse_loss(model.net(model.inputs(features)), model.target(target))
+    if "classes" not in config:
+        model.target.fit(torch.tensor(column(rows, options["target"]))[:, None])
+    x, y = tensors(rows)
+    model.inputs.fit(x[:, : len(model.encoding.numeric)])
 
     rate, epochs = options["learning_rate"], options["epochs"]
     fitted = GradientLearner(
         model,
         torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
-        lambda rows: loss(x[rows], y[rows]),
+        lambda batch: objective(model(x[batch]), y[batch]).mean(),
         len(x),
         options["batch_size"],
         precision=options["precision"],
     )
     if validation:
-        aside = columns(validation)
-        fitted.validation_loss = lambda: loss(*aside)
+        aside, truth = tensors(_labelled(validation, options))
+        fitted.validation_loss = lambda: objective(
+            torch.cat(list(map(model, torch.split(aside, BATCH)))), truth
+        ).mean()
     return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], config)
+
+
+def _labelled(view: Dataset, options: Json) -> Block:
+    """The rows that have a target."""
+    rows = view["rows"]
+    known = is_known(column(rows, options["target"]))
+    if not known.any():
+        raise InputError(f'None of the units {listing(view.units)} has a value of "{options["target"]}".')
+    return (
+        rows
+        if known.all()
+        else Block(rows.unit[known], {name: each[known] for name, each in rows.arrays.items()})
+    )
+
+
+def _configure(rows: Block, options: Json) -> Json:
+    config = Encoding.fit(rows, options["features"], options["most_categories"]).description()
+    if options["problem"] == "classification":
+        config["classes"] = classes = sorted(vocabulary(column(rows, options["target"])))
+        if len(classes) < 2 or len(classes) > min(1000, max(len(rows) / 2, 20)):
+            raise InputError(
+                f'"{options["target"]}" has {len(classes):,} class(es) in {len(rows):,} training rows: '
+                f"{listing(classes)}. A classification needs from 2 to 1,000, with several rows each."
+            )
+    if options["model"]:
+        return config | {"model": options["model"], "model_options": options["model_options"]}
+    if options["model_options"]:
+        raise InputError("model_options are for a model of your own. Name it in options.model.")
+    return config | {"hidden": options["hidden"]}

@@ -2,23 +2,92 @@
 
 import numpy as np
 
+from foldseal.coding import factorize
 from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.names import spelling
+from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.provenance.importing import resolve
+from foldseal.studies.table.columns import column, is_known, look_up, vocabulary
 from foldseal.studies.table.predictor import Predictor
 
+Tables = dict[str, dict[str, Array]]
 
-def score(predict: Predictor, held: Dataset, task: Json) -> dict[str, dict[str, Array]]:
+_LEAST = float(np.log(np.finfo(np.float64).eps))
+"""The log probability that a class counts as having at least, such as one that the model never saw."""
+
+
+def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
+    """A row without a target is predicted, and counted as unscored."""
     rows = held["rows"]
-    features = {name: column for name, column in rows.arrays.items() if name != task["target"]}
-    prediction = predict(Block(rows.unit, features))
-    error, item = prediction - rows[task["target"]], np.arange(len(rows))
+    target = column(rows, task["target"])
+    response = predictor.respond(
+        Block(rows.unit, {name: each for name, each in rows.arrays.items() if each is not target})
+    )
+    if predictor.classes:
+        truth = look_up(target, predictor.classes)
+        tables, given = _classified(response, truth, target, predictor.classes), (np.exp(response), truth)
+    else:
+        tables, given = _regressed(response, target), (response, target)
+
+    scores, known = tables["scores"], is_known(target)
+    for name, function in task["metrics"].items():
+        found = np.asarray(resolve(function)(*(each[known] for each in given)), dtype=np.float64)
+        if found.shape != (known.sum(),):
+            raise InputError(
+                f'The metric "{name}" gave the shape {found.shape}. It must give one number for each row.'
+            )
+        scores[name] = np.zeros(len(rows))
+        scores[name][known] = found
+    for name, values in scores.items():
+        if values.dtype != object and not known.all():
+            scores[name] = np.ma.MaskedArray(values, ~known)
+    for table in tables.values():
+        table.setdefault("item", np.arange(len(rows)))
+    return tables
+
+
+def _regressed(prediction: Array, target: Array) -> Tables:
+    error = prediction - target
     return {
-        "scores": {"item": item, "squared_error": error**2, "absolute_error": np.abs(error)},
-        "predictions": {"item": item, "prediction": prediction},
+        "scores": {"squared_error": error**2, "absolute_error": np.abs(error), "target": target},
+        "predictions": {"prediction": prediction},
     }
 
 
+def _classified(logs: Array, truth: Array, target: Array, classes: list[str]) -> Tables:
+    """Classes are scored in their plainest spelling, since each fold chose its own."""
+    rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
+    is_true = truth[:, None] == np.arange(len(classes))
+    own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
+    return {
+        "scores": {
+            "log_loss": -np.maximum(own, _LEAST),
+            "correct": (best == truth).astype(np.float64),
+            "log_odds": np.clip(own - rest, -1e6, 1e6),
+            "target": _plain(target),
+            "predicted": _plain(names)[best],
+        },
+        "predictions": {"prediction": names[best], "probability": np.exp(logs[rows, best])},
+        "probabilities": {
+            "item": rows.repeat(len(classes)),
+            "class": np.tile(names, len(rows)),
+            "probability": np.exp(logs).ravel(),
+        },
+    }
+
+
+def _plain(words: Array) -> Array:
+    levels, level = factorize(words)
+    return np.array(list(map(spelling, levels)), dtype=object)[level]
+
+
 def constant(training: Dataset, task: Json) -> Predictor:
-    """The mean of the target over the training view."""
-    mean = training["rows"][task["target"]].mean()
-    return lambda rows: np.full(len(rows), mean)
+    """The mean of the target over the training view, or the shares of its classes."""
+    target = column(training["rows"], task["target"])
+    target = target[is_known(target)]
+    if task["problem"] == "regression":
+        return Predictor(lambda rows: np.full(len(rows), target.mean()))
+    classes = sorted(vocabulary(target))
+    logs = np.log(np.bincount(look_up(target, classes)) / len(target))
+    return Predictor(lambda rows: np.tile(logs, (len(rows), 1)), classes)

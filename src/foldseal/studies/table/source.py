@@ -1,36 +1,128 @@
-"""A CSV or Parquet file as a data set: one block of rows, whose units are the groups in `split.by`."""
+"""A table as a data set: one block of rows, whose units are the groups in `split.by`, or the rows themselves."""
+
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
+from foldseal.coding import Codes
 from foldseal.data.dataset import Array, Block, Dataset, Source
-from foldseal.data.readers import read_sheet
-from foldseal.errors import InputError
+from foldseal.data.names import spelling
+from foldseal.data.readers import Sheet, read_sheet
+from foldseal.errors import InputError, listing
+from foldseal.studies.table.columns import is_known, look_up, vocabulary
+
+BY_ROW = "row"
 
 
 def read(source: Source) -> Dataset:
-    if source.path is None or source.by is None:
-        raise InputError("A table needs split.by: the column whose groups must never straddle a fold.")
-    for use in source.uses:
-        if use["target"] in use["features"]:
-            raise InputError(f'"{use["target"]}" is the target, so it cannot also be one of the features.')
-    used = {name for use in source.uses for name in (use["target"], *use["features"])}
-    if source.by in used:
-        raise InputError(f'"{source.by}" names the groups, so it cannot also be the target or a feature.')
+    sheet, by = _open(source)
+    used = _used_columns(source, sheet, by)
+    target = sheet.title(source.uses[0]["target"])
+    classifies = source.uses[0]["problem"] == "classification"
+    declared = {sheet.title(name) for name in source.settings["categorical"]}
+    wordy = (declared | {name for name in used if sheet.is_wordy(name)} | {target}) - {by}
+    if not classifies:
+        wordy.remove(target)
+    decimal = source.settings["decimal"]
+    sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(sorted(used - wordy))
 
-    sheet = read_sheet(source.path)
-    units, unit = np.unique(sheet.text(source.by), return_inverse=True)
-    # Unused columns are kept, so that one arm's choice of features changes no other arm's training view.
-    columns = sheet.numeric_columns(required=sorted(used))
-    columns.pop(source.by, None)
-    totals = np.all([_sums_up(columns[name]) | _sums_up(columns[name][::-1])[::-1] for name in used], axis=0)
-    for index in np.flatnonzero(totals & (np.bincount(unit)[unit] == 1))[:1]:
+    def values(name: str) -> Array | None:
+        if name in wordy:
+            return sheet.words(name)
+        if name == target:
+            return sheet.numbers(name, " If the target is a class, set problem: classification.")
+        if name in used:
+            return sheet.numbers(name, " If the column holds categories, list it under source.categorical.")
+        # Unused numbers are kept, so that one arm's choice of features changes no other arm's training view.
+        return sheet.numbers_or_nan(name)
+
+    titles = [name for name in sheet.table.column_names if name != by]
+    columns = {name: found for name in titles if (found := values(name)) is not None}
+    units, unit, notes = _groups(sheet, by)
+    _require_data_rows(sheet, {name: columns[name] for name in sorted(used)}, target, unit)
+    notes += _describe(sheet, {name: columns[name] for name in sorted(used)})
+
+    alike = Counter(map(spelling, sheet.table.column_names))
+    stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in columns}
+    return Dataset(
+        units,
+        {"rows": Block(unit, {stored[name]: found for name, found in columns.items()})},
+        items="rows",
+        # Unused columns do not identify a row: a column of row numbers would hide every copy.
+        identity=tuple(("rows", stored[name]) for name in used),
+        distinct_items=True,
+        labels={name: _label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels},
+        notes=tuple(notes),
+    )
+
+
+def _open(source: Source) -> tuple[Sheet, str | None]:
+    """With the title of the groups' column, if there is one."""
+    if source.path is None or source.by is None:
+        raise InputError(
+            "A table needs split.by: the column whose groups must never straddle a fold. If the rows are "
+            f"independent of one another, write by: {BY_ROW}."
+        )
+    wanted = {name for use in source.uses for name in (use["target"], *use["features"])}
+    sheet = read_sheet(source.path, wanted | ({source.by} - {BY_ROW}), source.settings["encoding"])
+    sheet = replace(sheet, missing=list(map(str, source.settings["missing"])))
+    return sheet, None if source.by == BY_ROW and BY_ROW not in sheet.table.column_names else sheet.title(
+        source.by
+    )
+
+
+def _used_columns(source: Source, sheet: Sheet, by: str | None) -> set[str]:
+    used: set[str] = set()
+    for use in source.uses:
+        target, features = sheet.title(use["target"]), set(map(sheet.title, use["features"]))
+        if target in features:
+            raise InputError(f'"{target}" is the target, so it cannot also be one of the features.')
+        used |= {target, *features}
+    if by in used:
+        raise InputError(f'"{by}" names the groups, so it cannot also be the target or a feature.')
+    return used
+
+
+def _groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[str]]:
+    """Ids that differ only in case or spacing are one group, under its commonest spelling."""
+    if by is None:
+        return tuple(map(str, range(len(sheet.rows)))), np.arange(len(sheet.rows)), ["Each row is a unit."]
+    ids = sheet.ids(by)
+    units = sorted(vocabulary(ids))
+    respelt = sorted(set(ids).difference(units))
+    notes = [f"These ids were read as another spelling of the same: {listing(respelt)}."] if respelt else []
+    return tuple(units), look_up(ids, units), notes
+
+
+def _label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
+    words = sheet.words(name)
+    numbers = None if as_text else sheet.numbers_or_nan(name)
+    if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
+        return numbers
+    known = vocabulary(words)
+    return np.array(known, dtype=object)[look_up(words, known)]
+
+
+def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: Codes) -> None:
+    for name, values in used.items():
+        if not is_known(values).any():
+            raise InputError(f'{sheet.name}: column "{name}" has no values.')
+    for index in np.flatnonzero(~np.any([is_known(values) for values in used.values()], axis=0))[:1]:
+        raise InputError(
+            f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. If it is a note, remove it.'
+        )
+    numeric = [np.nan_to_num(values) for values in used.values() if values.dtype != object]
+    suspects = np.bincount(unit)[unit] == 1
+    for values in numeric:
+        suspects &= suspects.any() and (_sums_up(values) | _sums_up(values[::-1])[::-1])
+    # Within the table one column proves little: some value may be near a running sum by chance.
+    suspects[1:-1] &= len(numeric) > 1
+    for index in np.flatnonzero(suspects)[: 1 if numeric else 0]:
         raise InputError(
             f"{sheet.name}, row {sheet.rows[index]} holds the totals of other rows, and so would carry held "
             "values into training. Remove it."
         )
-    # Unused columns do not identify a group: a column of row numbers would hide every copy.
-    identity = tuple(("rows", name) for name in used)
-    return Dataset(tuple(units), {"rows": Block(unit, columns)}, items="rows", identity=identity)
 
 
 def _sums_up(column: Array) -> Array:
@@ -40,3 +132,14 @@ def _sums_up(column: Array) -> Array:
     first = np.zeros_like(sums)
     first[np.unique(column, return_index=True)[1]] = True
     return np.asarray(sums & first)
+
+
+def _describe(sheet: Sheet, used: dict[str, Array]) -> list[str]:
+    wordy = [name for name, values in used.items() if values.dtype == object]
+    gaps = {name: int(np.sum(~is_known(values))) for name, values in used.items()}
+    counts = ", ".join(f'{count:,} in "{name}"' for name, count in gaps.items() if count)
+    return [
+        *(["Numbers were read with a decimal comma."] if sheet.decimal == "," else []),
+        *([f"Categorical: {listing(wordy, most=len(wordy))}."] if wordy else []),
+        *([f"Missing values: {counts}."] if counts else []),
+    ]

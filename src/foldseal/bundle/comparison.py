@@ -1,0 +1,95 @@
+"""How two runs of a study differ: in what went into them, and in each fit's weights and tables."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from foldseal.data.dataset import Array
+from foldseal.data.tables import read_table
+from foldseal.differences import differences
+from foldseal.files import Json
+from foldseal.provenance.receipts import Receipt
+from foldseal.statistics import notation
+from foldseal.training.state import read_tensors
+
+_DATA = {
+    "source": "the source",
+    "dataset": "the admitted data",
+    "folds": "the fold table",
+    "cohort": "the cohort",
+}
+
+
+class Distance(NamedTuple):
+    """The largest difference between two values, in absolute terms and as a share of its array's largest."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+
+def ingredients(before: Iterable[Receipt], now: Iterable[Receipt]) -> dict[str, list[str]]:
+    """The differences in `code`, `environment` and `data`."""
+    old, new = _ingredients(before), _ingredients(now)
+    code = sorted(
+        name
+        for name in old["code"].keys() | new["code"].keys()
+        if old["code"].get(name) != new["code"].get(name)
+    )
+    verbs = {(True, True): "changed", (False, True): "was added", (True, False): "was removed"}
+    return {
+        "code": [f"{name} {verbs[name in old['code'], name in new['code']]}" for name in code],
+        "environment": list(differences(old["environment"], new["environment"])),
+        "data": [
+            f"{words} changed"
+            for role, words in _DATA.items()
+            if old["data"].get(role) != new["data"].get(role)
+        ],
+    }
+
+
+def _ingredients(receipts: Iterable[Receipt]) -> Json:
+    found: Json = {"code": {}, "environment": {}, "data": {}}
+    for receipt in receipts:
+        found["code"] |= receipt.code["files"]
+        found["environment"] |= receipt.code["libraries"] | {"Python": receipt.code["python"]}
+        found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
+    return found
+
+
+def estimates(before: Json, now: Json) -> Iterator[str]:
+    """The figures of two summaries that differ, however slightly."""
+    old, new = notation.headlines(before), notation.headlines(now)
+    for name in dict.fromkeys([*old, *new]):
+        (was, figure), (text, other) = (side.get(name, ("none", {})) for side in (old, new))
+        if was != text:
+            yield f"{name}: {was} → {text}"
+        elif figure.get("value") is not None and figure["value"] != other["value"]:
+            yield f"{name}: {text} in both, but {other['value'] - figure['value']:+.1e} beyond those digits"
+
+
+def weights_distance(sealed: Path, again: Path) -> Distance:
+    return _distance(read_tensors(sealed), read_tensors(again))
+
+
+def tables_distance(sealed: Path, again: Path) -> Distance:
+    """Over the columns that were sealed. A later release may write more."""
+    ours, theirs = read_table(sealed), read_table(again)
+    return _distance(ours, {name: theirs[name] for name in ours if name in theirs})
+
+
+def _distance(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> Distance:
+    """Infinite where the two do not line up."""
+    gaps = [Distance()]
+    if ours.keys() != theirs.keys():
+        return Distance(math.inf, math.inf)
+    for name, one in ours.items():
+        other, floats = theirs[name], one.dtype.kind == theirs[name].dtype.kind == "f"
+        if not np.array_equal(one, other, equal_nan=floats):
+            if not floats or one.shape != other.shape or not np.array_equal(np.isnan(one), np.isnan(other)):
+                return Distance(math.inf, math.inf)
+            gap = float(np.nanmax(np.abs(one.astype(np.float64) - other)))
+            gaps.append(Distance(gap, gap / float(np.nanmax(np.abs([one, other])))))
+    return Distance(*map(max, zip(*gaps, strict=True)))

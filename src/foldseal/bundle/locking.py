@@ -1,0 +1,21 @@
+"""What a lock freezes. The planner and `verify` both hold a study to it, so it is part of the bundle format."""
+
+from collections.abc import Iterable
+
+from foldseal.files import Json, plain
+
+CONFIRMATORY, EXPLORATORY = "confirmatory", "exploratory"
+
+_SETTINGS = ("kind", "split", "seeds", "arms", "overrides", "evaluate", "compare")
+_STAGES = ("admit", "split", "mask", "train", "snapshot", "score", "reach", "rollout", "summarize")
+
+
+def frozen_plan(study: Json, source_sha256: str | None, codes: Iterable[tuple[str, Json]]) -> Json:
+    """All that decides the reserve's figures. `codes` has the stage and the `code` of each job."""
+    source = {name: value for name, value in study["source"].items() if name != "path"}
+    files = {
+        name: digest for stage, code in codes if stage in _STAGES for name, digest in code["files"].items()
+    }
+    return plain(
+        {name: study[name] for name in _SETTINGS} | {"source": source, "data": source_sha256, "code": files}
+    )

@@ -1,0 +1,85 @@
+"""`foldseal run`: Snakemake on the packaged workflow, or a smoke run."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from foldseal.errors import InputError
+from foldseal.files import shipped
+
+_NO_POOL = "ignore:The environment variable CONDOR_CONFIG"
+"""HTCondor's bindings warn whenever Snakemake loads them on a host without a pool."""
+
+
+def run(
+    study_file: Path,
+    seeds: Sequence[int],
+    cores: str,
+    only: Sequence[str],
+    recompute: bool,
+    keep_going: bool,
+    smoke: bool,
+    profile: str | None,
+    snakemake_arguments: Sequence[str] = (),
+) -> int:
+    """Run a study, under results/ in the working folder.
+
+    Arguments after -- go to Snakemake.
+    """
+    from foldseal.cli.printing import print_conclusion
+    from foldseal.running.controller import Run
+
+    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
+        raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
+    only = [part for each in only for part in each.split(",")]
+    if smoke:
+        if recompute or profile or snakemake_arguments:
+            raise InputError(
+                "--smoke runs on this machine and without Snakemake, so it takes none of its options."
+            )
+        return _smoke(study_file, seeds, only)
+    planned = Run(study_file, only, seeds, recompute=recompute)
+    if not snakemake_arguments and planned.is_done:
+        print("Nothing to do: every result is up to date.")
+        print_conclusion(planned.results)
+        return 0
+    # First the user's arguments: a target after --config would be taken for one more setting.
+    command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
+    command += [
+        "--snakefile",
+        str(shipped("Snakefile")),
+        "--workflow-profile",
+        str(shipped("profiles/default")),
+    ]
+    command += ["--profile", _profile(profile)] if profile else []
+    command += ["--keep-going"] * keep_going
+    command += ["--cores", cores, "--config", f"study={study_file.absolute()}", f"recompute={recompute}"]
+    # The last comma keeps Snakemake from reading a list of one, such as "1e3", as a number.
+    lists = {"only": only, "seeds": list(map(str, seeds))}
+    command += [f"{name}={','.join(values)}," for name, values in lists.items() if values]
+    return os.execv(sys.executable, command)  # so that signals reach Snakemake itself
+
+
+def _profile(name: str) -> str:
+    if name != "htcondor":
+        return name
+    if not find_spec("snakemake_executor_plugin_htcondor"):
+        raise InputError('--profile htcondor needs the extra of that name: pip install ".[htcondor]".')
+    return str(shipped("profiles/htcondor"))
+
+
+def _smoke(study_file: Path, seeds: Sequence[int], only: Sequence[str]) -> int:
+    from foldseal.cli.printing import duration
+    from foldseal.running.smoke import smoke
+    from foldseal.study.file import load_study
+
+    needs = smoke(load_study(study_file, seeds), only)
+    print(f"{needs.fit} ran for a few steps, and took {needs.peak_mb:,} MB of memory at most.")
+    print(
+        f"An epoch takes about {duration(needs.epoch_seconds)} here, so a fit of {needs.epochs:,} takes "
+        f"{duration(needs.seconds)}, and {needs.fits:,} such fits {duration(needs.fits * needs.seconds)}."
+    )
+    print(f"\nresources: {{mem_mb: {needs.mem_mb}, disk_mb: {needs.disk_mb}}}")
+    return 0

@@ -1,0 +1,46 @@
+"""Values as integers, and the groups that shared values tie together."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Codes = NDArray[np.int64]
+
+
+def factorize(values: Array) -> tuple[Array, Codes]:
+    """The sorted distinct values, and each value's place among them. Faster than `np.unique` on text."""
+    if values.dtype != object:
+        return np.unique(values, return_inverse=True)
+    flat = values.ravel().tolist()
+    levels = sorted(set(flat))
+    place = dict(zip(levels, range(len(levels)), strict=True))
+    return np.array(levels, dtype=object), np.fromiter(map(place.get, flat), np.int64, len(flat))
+
+
+def codes(columns: Sequence[Array], length: int) -> Codes:
+    """Number the distinct combinations of `columns` in sorted order."""
+    numbered = np.zeros(length, dtype=np.int64)
+    for index, column in enumerate(columns):
+        levels, level = factorize(column)
+        numbered = factorize(numbered * len(levels) + level)[1] if index else level
+    return numbered
+
+
+def components(units: int, ties: Iterable[tuple[Codes, Codes]]) -> Codes:
+    """Number the sets of units that are joined, directly or through others.
+
+    Each tie is (unit, mark) for some rows. Units that bear one mark are joined.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    edges = [np.zeros((2, 0), dtype=np.int64)]
+    for unit, mark in ties:
+        _, first, code = np.unique(mark, return_index=True, return_inverse=True)
+        edges.append(np.stack([unit, unit[first][code]]))
+    ends = np.hstack(edges)
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(units, units))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)

@@ -1,0 +1,55 @@
+"""One thing under two ids: whole units with equal content, and single items that several units share."""
+
+import hashlib
+
+import numpy as np
+
+from foldseal.coding import Codes, factorize
+from foldseal.data.dataset import Array, Dataset
+
+
+def unit_contents(dataset: Dataset) -> list[bytes]:
+    """A digest of each unit's identifying values, whatever the order of its rows."""
+    contents = [b""] * len(dataset.units)
+    for name, block in sorted(dataset.blocks.items()):
+        if (codes := _row_codes(dataset, name)) is not None:
+            unit = block.unit.ravel()
+            ordered = codes[np.lexsort((codes, unit))].tobytes()
+            ends = (np.cumsum(np.bincount(unit, minlength=len(contents))) * codes.itemsize).tolist()
+            spans = zip(contents, [0, *ends], ends, strict=False)
+            contents = [
+                hashlib.sha256(earlier + ordered[start:end]).digest() for earlier, start, end in spans
+            ]
+    return contents
+
+
+def repeated_items(dataset: Dataset) -> tuple[Codes, Codes]:
+    """The items that equal an earlier item of another unit, and for each that earlier item."""
+    codes = _row_codes(dataset, dataset.items) if dataset.distinct_items else None
+    if codes is None:
+        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+    unit, first = dataset[dataset.items].unit, np.unique(codes, return_index=True)[1][codes]
+    repeats = np.flatnonzero(unit != unit[first])
+    return repeats, first[repeats]
+
+
+def _row_codes(dataset: Dataset, name: str) -> Codes | None:
+    """Equal for the rows of a block that agree in all its identifying arrays."""
+    block = dataset[name]
+    arrays = [
+        array
+        for label, array in block.arrays.items()
+        if dataset.identity is None or (name, label) in dataset.identity
+    ]
+    if not arrays or not block.unit.size:
+        return None
+    rows = np.hstack([_as_bytes(array, block.unit.size) for array in arrays])
+    return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
+
+
+def _as_bytes(array: Array, rows: int) -> Array:
+    if array.dtype.kind in "OUT":
+        array = factorize(array)[1]
+    elif array.dtype.kind == "f":
+        array = array + 0.0  # makes -0.0 equal 0.0
+    return np.ascontiguousarray(array).reshape(rows, -1).view(np.uint8)

@@ -1,0 +1,59 @@
+"""What every job has beside its settings and files: the identity of its code, and its resources."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from foldseal.files import Json
+from foldseal.provenance import schemas
+from foldseal.provenance.code import CodeIndex
+from foldseal.provenance.instance import Instance
+from foldseal.provenance.receipts import USER_CODE
+from foldseal.report import TEMPLATE
+from foldseal.running.jobs import Job
+from foldseal.study.file import Study
+from foldseal.study.plan import Fit
+
+_ASSETS = {"report": [TEMPLATE], "seal": [schemas.file_name(name) for name in schemas.NAMES]}
+
+
+class Factory:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._index = CodeIndex(study.path.parent)
+        self._codes: dict[tuple[tuple[str, str], ...], Json] = {}
+
+    def job(
+        self,
+        instance: Instance,
+        settings: Json,
+        inputs: Mapping[str, str],
+        outputs: Sequence[str],
+        calls: Mapping[str, str] | None = None,
+        fit: Fit | None = None,
+    ) -> Job:
+        options = settings.get("options")
+        code, threads = self.code(instance.stage, calls or {}), options["threads"] if options else 1
+        return Job(instance, settings, code, inputs, tuple(outputs), threads, self._resources(fit, options))
+
+    def code(self, stage: str, calls: Mapping[str, str]) -> Json:
+        function = "evaluate" if stage in ("score", "reach", "rollout") else stage
+        calls = {"stage": f"foldseal.stages.{function}:{function}", **calls}
+        if (known := tuple(calls.items())) not in self._codes:
+            self._codes[known] = self._index.identify(calls, _ASSETS.get(stage, ()))
+        return self._codes[known]
+
+    def user_code(self) -> dict[str, Path]:
+        """Every module outside foldseal that counts by content in the key of some job made so far."""
+        closures = [self._index.closure(call for _, call in calls) for calls in self._codes]
+        files = {name: module for closure in closures for name, module in closure.files.items()}
+        return {
+            USER_CODE + name: files[name].path for name in sorted(files) if not name.startswith("foldseal/")
+        }
+
+    def _resources(self, fit: Fit | None, options: Json | None) -> Json:
+        """Only a job that trains, and so has `options`, can use several cores or a GPU."""
+        resources = self._study.resources_of(fit.arm, fit.view.held) if fit else self._study.resources
+        if options is None:
+            return resources | {"cores": 1, "gpus": 0}
+        gpus = int(options["device"] == "cuda") if resources["gpus"] is None else resources["gpus"]
+        return resources | {"cores": max(resources["cores"], options["threads"]), "gpus": gpus}

@@ -1,0 +1,101 @@
+"""A sealed study, run again in a clean folder with an empty store."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from foldseal.bundle.locking import CONFIRMATORY
+from foldseal.bundle.opened import Opened
+from foldseal.errors import FoldsealError, InputError
+from foldseal.files import write_json
+from foldseal.provenance import digests
+from foldseal.provenance.layout import RESULTS, Results
+from foldseal.provenance.receipts import LOCK, SOURCE, USER_CODE
+from foldseal.running.direct import work
+from foldseal.running.wiring import wire
+from foldseal.study.file import load_study
+
+_STUDY = "study.yaml"
+_EVALUATIONS = ("score", "reach", "rollout", "recall")
+
+
+def lay_out(bundle: Opened, source: Path | None, folder: Path) -> None:
+    """The study as its authors had it, from the bundle and the source."""
+    study = bundle.study
+    if (bundle.root / USER_CODE).exists():
+        shutil.copytree(bundle.root / USER_CODE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    if name := study["source"].get("path"):
+        source = source or bundle.root / (SOURCE + name)
+        if not source.is_file():
+            raise InputError(
+                f'The study read "{name}", and {source} is not a file. Give its place with --source.'
+            )
+        (folder / "source").mkdir(exist_ok=True)
+        (folder / "source" / Path(name).name).symlink_to(source.resolve())
+        study = study | {"source": study["source"] | {"path": f"source/{Path(name).name}"}}
+    elif source:
+        raise InputError("This study generates its data, and takes no --source.")
+    write_json(folder / _STUDY, study)
+
+    for digest in _donors(bundle):
+        beside = [each.absolute().parent / digest for each in (bundle.root.parent, source) if each]
+        if not (found := next(filter(Path.is_dir, beside), None)):
+            raise InputError(
+                f"A warm start needs the bundle {digest}. Put it beside this bundle or the source."
+            )
+        (folder / digest).symlink_to(found)
+    if confirmation := bundle.summary.get("confirmation"):
+        # The reserve is spent, and a replay is no new look at it.
+        lock, place = bundle.read(LOCK), folder / _STUDY
+        shutil.copyfile(bundle.root / LOCK, place.with_suffix(".lock.json"))
+        first = digests.of_json(lock["plan"]) if confirmation["status"] == CONFIRMATORY else "an earlier one"
+        write_json(place.with_suffix(".ledger.json"), [{"plan": first, "reserve": lock["reserve"]}])
+
+
+def retrain(bundle: Opened, folder: Path, cores: int) -> Path:
+    """Returns the new results."""
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "foldseal",
+        "run",
+        _STUDY,
+        "--cores",
+        str(cores),
+        "--",
+        "--quiet",
+        "all",
+    ]
+    if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode:
+        raise FoldsealError(f"The replay did not finish. Its folder is kept: {folder}")
+    return folder / RESULTS / str(bundle.study["name"])
+
+
+def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
+    """The sealed models and the baselines, evaluated on the source. Returns the new results."""
+    graph = replace(
+        wire(load_study(folder / _STUDY)), results=Results(folder / RESULTS / bundle.study["name"])
+    )
+    graph.save()
+    for model in bundle.root.glob("fits/*/*/*/model.safetensors"):
+        (copy := graph.path(str(model.relative_to(bundle.root)))).parent.mkdir(parents=True)
+        shutil.copyfile(model, copy)
+    with ThreadPoolExecutor(cores) as pool:
+        for stages in (["admit"], ["split"], ["mask"], _EVALUATIONS):
+            list(
+                pool.map(
+                    lambda name: work(graph, name),
+                    (name for name, job in graph.jobs.items() if job.instance.stage in stages),
+                )
+            )
+    return graph.results.root
+
+
+def _donors(bundle: Opened) -> Iterator[str]:
+    starts = (options.get("warm_start") or {} for options in bundle.every_options())
+    yield from sorted({Path(start["bundle"]).name for start in starts if "bundle" in start})

@@ -1,0 +1,84 @@
+"""A model out of a bundle."""
+
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from foldseal.bundle.opened import Opened
+from foldseal.errors import InputError, listing, suggest
+from foldseal.provenance.importing import exact_imports, resolve, top_level
+from foldseal.provenance.instance import Instance
+from foldseal.provenance.receipts import USER_CODE, Receipt
+from foldseal.study.kind import find_kind
+from foldseal.study.plan import FINAL
+from foldseal.study.trust import references
+from foldseal.training.snapshots import Snapshot
+
+
+def load(
+    bundle: str | Path,
+    *,
+    sha256: str,
+    fold: int | None = None,
+    arm: str | None = None,
+    seed: int | None = None,
+    trust_code: bool = False,
+) -> Any:
+    """Verify `bundle`, and return one of its models as its kind's predictor.
+
+    Without a `fold` it is the final fit. `arm` and `seed` may be left out where the study has just one.
+    A model or kind of the authors' own is their code, and runs only with `trust_code`.
+    """
+    opened = Opened.verified(Path(bundle), sha256)
+    study = opened.study
+    chosen = _choose("arm", arm, study["arms"]), int(_choose("seed", seed, list(map(str, study["seeds"]))))
+    fit = Instance("train", FINAL if fold is None else f"fold-{fold}", *chosen)
+    if not (path := opened.root / fit.file("model.safetensors")).is_file():
+        folds = f"Give a fold from 0 to {study['split'].get('folds', 1) - 1}"
+        raise InputError(
+            f"This study has no final fit. {folds}, or run it with final: true."
+            if fold is None
+            else f"{folds}."
+        )
+
+    if ":" in study["kind"] and not trust_code:
+        raise InputError(_distrust([study["kind"]]))
+    with _sealed_modules(opened.root / USER_CODE) if trust_code else nullcontext():
+        kind = find_kind(study["kind"], opened.root / USER_CODE if trust_code else None)[0]
+        own = references(kind.loads, Receipt.read(opened.root / fit.receipt).settings["options"])
+        if own and not trust_code:
+            raise InputError(_distrust(own.values()))
+        return resolve(kind.load)(Snapshot.read(path), **{name: resolve(each) for name, each in own.items()})
+
+
+def _choose(what: str, given: object, choices: Collection[str]) -> str:
+    if given is None and len(choices) > 1:
+        raise InputError(f"Say which {what} to load: {listing(choices, most=20)}.")
+    if given is not None and str(given) not in choices:
+        raise InputError(f'The study has no {what} "{given}". {suggest(str(given), choices)}')
+    return next(iter(choices)) if given is None else str(given)
+
+
+def _distrust(names: Collection[str]) -> str:
+    return f"This model needs its authors' code: {listing(names)}. Read it under data/code/, then pass trust_code=True."
+
+
+@contextmanager
+def _sealed_modules(folder: Path) -> Iterator[None]:
+    """The bundle's modules, in place of any others of their names, and only for this while."""
+    names = {path.stem for path in folder.glob("*")} - {"foldseal"}
+
+    def take() -> dict[str, Any]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if top_level(name) in names}
+
+    usual = take()
+    sys.path.insert(0, str(folder))
+    try:
+        with exact_imports(folder):
+            yield
+    finally:
+        sys.path.remove(str(folder))
+        take()
+        sys.modules.update(usual)
