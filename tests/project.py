@@ -139,7 +139,7 @@ class Project:
         return self._call([BIN / "foldseal", *arguments], expect)
 
     def quickly(self):
-        """The same jobs as a run, each in a fork of this process, which spares them Snakemake and the imports.
+        """The same jobs as a run, each in a fork of this process, without Snakemake or the imports.
 
         Raises the first failure's message.
         """

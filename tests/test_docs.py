@@ -1,10 +1,11 @@
 """The Python examples in the docs run, and the links between files lead somewhere."""
 
+import json
 import re
 
 import pytest
 
-from tests.project import REPOSITORY
+from tests.project import REPOSITORY, Project
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 EXAMPLES = [
@@ -27,4 +28,17 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("-", " ")
+
+
+def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):
+    page = (REPOSITORY / "docs/own-kind.md").read_text()
+    files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", page, re.DOTALL))
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    Project(tmp_path).quickly()
+    assert (
+        json.loads((tmp_path / "results/waves/summary.json").read_text())["contrasts"][0]["verdict"]
+        == "better"
+    )
+    assert sum(len(text.splitlines()) for name, text in files.items() if name.endswith(".py")) <= 60

@@ -19,7 +19,8 @@ def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
         if len(old + new) <= _MOST_SHOWN:
             yield f"{place}: {old} → {new}"
         else:
-            yield f"{place} {'was added' if before is _ABSENT else 'was removed' if now is _ABSENT else 'changed'}"
+            verb = "was added" if before is _ABSENT else "was removed" if now is _ABSENT else "changed"
+            yield f"{place} {verb}"
 
 
 def _text(value: object) -> str:

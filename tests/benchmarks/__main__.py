@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import coverage, pipeline, reachability, regret, verification
+from tests.benchmarks import coverage, pipeline, reachability, regret, tables, verification
 
 BENCHMARKS = {
     "default": pipeline.default_study,
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "verify": verification.gigabyte_bundles,
     "regret": regret.untuned_seeds,
     "coverage": coverage.of_the_mean,
+    "contrasts": coverage.of_contrasts,
+    "tables": tables.long_tables,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},
     "induce": reachability.inducing,
 }

@@ -1,4 +1,4 @@
-"""What a lock freezes. The planner and `verify` both hold a study to it, so it is part of the bundle format."""
+"""What a lock freezes. The planner and `verify` both hold a study to it, so it is part of the format."""
 
 from collections.abc import Iterable
 

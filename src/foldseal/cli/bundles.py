@@ -37,8 +37,8 @@ def replay(
         )
         if own or (sealed.root / USER_CODE).exists():
             raise InputError(
-                f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under {bundle}/data/code/, "
-                "then pass --trust-code."
+                f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
+                f"{bundle}/data/code/, then pass --trust-code."
             )
     folder = Path(tempfile.mkdtemp(prefix="foldseal-replay-"))
     try:

@@ -132,7 +132,7 @@ class Rules:
         sys.exit(max((failure.exit_status for failure in failures), default=1))
 
     def _join_handlers(self) -> None:
-        """Snakemake ignores a module's `onstart` and its like. So add ours to the user's, once those are set."""
+        """Snakemake ignores a module's `onstart` and its like, so ours join the user's at the start."""
         workflow, execute = self._workflow, self._workflow.execute
         joined = vars(workflow).setdefault("foldseal_results", set())
         if self.results in joined:  # each `use rule` reads the module again

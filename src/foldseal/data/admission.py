@@ -47,9 +47,9 @@ def admit(dataset: Dataset, split: Json, labels: Iterable[str] = ()) -> tuple[Da
             )
         for first, second in sharing:
             raise InputError(
-                f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while its "
-                f'copy is held out. The first is item {repeats[0]} of "{second}", which equals item {firsts[0]} of '
-                f'"{first}".\n{_WAY_OUT}'
+                f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while "
+                f'its copy is held out. The first is item {repeats[0]} of "{second}", which equals item '
+                f'{firsts[0]} of "{first}".\n{_WAY_OUT}'
             )
     pairs = sorted({*respelt, *copied, *sharing})
     if split["duplicates"] == "together" and pairs:

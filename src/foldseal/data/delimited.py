@@ -47,8 +47,8 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str) -> Delimi
     for name, column in zip(names, table.columns, strict=True):
         for index in np.flatnonzero(pc.match_substring_regex(column, swallowed).to_numpy())[:1]:
             raise InputError(
-                f'{path.name}, row {rows[index]}: column "{name}" opens a quote that runs on through the next '
-                "rows. Close it, or remove it."
+                f'{path.name}, row {rows[index]}: column "{name}" opens a quote that runs on through the '
+                "next rows. Close it, or remove it."
             )
     filled = ~reduce(np.logical_and, map(is_blank, table.columns))
     table = table.rename_columns([name.strip() for name in names])
@@ -105,7 +105,7 @@ def _read_rows(path: Path, encoding: str, line: int, separator: str, width: int)
         for row in ragged:
             raise InputError(
                 f"{path.name}, row {row.number} has {row.actual_columns} cells, but the header has {width}: "
-                f'"{row.text[:60]}". Mend the row, or remove it. A cell that holds the separator needs quotes.'
+                f'"{row.text[:60]}". Mend the row, or remove it. Quote a cell that holds the separator.'
             ) from error
         if "Empty CSV file" in str(error) or "Could not skip" in str(error):
             raise InputError(f"{path.name} has no rows.") from error

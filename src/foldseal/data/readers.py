@@ -100,8 +100,8 @@ class Sheet:
             cells = self._text(column).take(suspects)
             for index in np.flatnonzero(~self._is_missing(cells).to_numpy())[:1].tolist():
                 raise InputError(
-                    f'{self.place(suspects[index], column)} holds "{cells[index].as_py()[:60]}", which is not a '
-                    f"finite number.\nCorrect the cell, or list the text under source.missing.{remedy}"
+                    f'{self.place(suspects[index], column)} holds "{cells[index].as_py()[:60]}", which is '
+                    f"not a finite number.\nCorrect the cell, or list the text under source.missing.{remedy}"
                 )
         return values
 

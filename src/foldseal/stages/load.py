@@ -62,7 +62,7 @@ def _choose(what: str, given: object, choices: Collection[str]) -> str:
 
 
 def _distrust(names: Collection[str]) -> str:
-    return f"This model needs its authors' code: {listing(names)}. Read it under data/code/, then pass trust_code=True."
+    return f"This model runs its authors' {listing(names)}. Read data/code/, then pass trust_code=True."
 
 
 @contextmanager

@@ -60,15 +60,17 @@ def override(entry: Json) -> str:
 
 def contrast(outcome: Json) -> str:
     """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better`."""
+    statistic = f"{outcome['metric']} {outcome['statistic'].replace('_', ' ')}"
     subject = f"{outcome['arm']} against {outcome['against']}"
-    return f"{subject}, {outcome['metric']} {outcome['statistic'].replace('_', ' ')} {figure(outcome)}: {outcome['verdict']}"
+    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}"
 
 
 def resampling(outcome: Json) -> str:
     """Such as `97.5% interval over 30 components, the largest with 3% of the items`."""
     if outcome["largest_share"] is None:
         return "no item has both scores"
-    spread = f"{outcome['components']:,} components, the largest with {100 * outcome['largest_share']:.3g}% of the items"
+    share = f"{100 * outcome['largest_share']:.3g}%"
+    spread = f"{outcome['components']:,} components, the largest with {share} of the items"
     return (
         f"{100 * outcome['level']:.4g}% interval over {spread}"
         if outcome["low"] is not None

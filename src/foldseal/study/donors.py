@@ -76,8 +76,8 @@ class Donors:
             same = theirs["source"] == self.study["source"]
         if same and (by := theirs["split"].get("by")) != self.study["split"].get("by"):
             raise LeakError(
-                f"The warm start is refused: its donor split this very source by {by or 'row'}, so "
-                "it was trained on parts of the units that this study holds out. Take a donor with the same split.by."
+                f"The warm start is refused: its donor split this very source by {by}, so it was trained on "
+                "parts of the units that this study holds out. Take a donor with the same split.by."
             )
         if not same and not trusted:
             raise InputError(

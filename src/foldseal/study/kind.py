@@ -89,6 +89,8 @@ class Kind:
         for what, found in names.items():
             if len(set(found)) < len(found):
                 raise InputError(f"A kind cannot have two {what}.")
+        for name in sorted(tables.keys() & {"trace", "recall"}):
+            raise InputError(f'foldseal writes a table "{name}" itself. Give the kind\'s another name.')
         for estimate in self.estimates:
             if estimate.table not in tables or tables[estimate.table].private:
                 raise InputError(

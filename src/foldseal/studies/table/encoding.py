@@ -59,7 +59,7 @@ class Encoding:
         return torch.from_numpy(np.column_stack(columns).astype(np.float64, copy=False)).to(device)
 
     def expand(self, table: Tensor, scaler: Scaler) -> Tensor:
-        """(rows, width) in float32. A missing number is the training mean, and an unknown category all zeros."""
+        """(rows, width) in float32. A missing number is the mean, and an unknown category all zeros."""
         numeric = self.numeric
         parts = [scaler(table[:, : len(numeric)]).nan_to_num(0)]
         if self.gaps:

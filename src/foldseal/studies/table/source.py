@@ -1,4 +1,4 @@
-"""A table as a data set: one block of rows, whose units are the groups in `split.by`, or the rows themselves."""
+"""A table as a data set: one block of rows, whose units are the groups in `split.by`, or single rows."""
 
 from collections import Counter
 from dataclasses import replace
@@ -110,7 +110,8 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: 
             raise InputError(f'{sheet.name}: column "{name}" has no values.')
     for index in np.flatnonzero(~np.any([is_known(values) for values in used.values()], axis=0))[:1]:
         raise InputError(
-            f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. If it is a note, remove it.'
+            f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. '
+            "If it is a note, remove it."
         )
     numeric = [np.nan_to_num(values) for values in used.values() if values.dtype != object]
     suspects = np.bincount(unit)[unit] == 1

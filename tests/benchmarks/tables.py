@@ -1,0 +1,34 @@
+"""Whole studies on long tables of 50 columns."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from tests.benchmarks.measure import cost
+from tests.project import TABLE, Project
+
+
+def long_tables(folder):
+    """Groups of 100, 47 numeric features, a categorical one and the target. Two folds, and one epoch."""
+    taken = []
+    for rows in (100_000, 1_000_000):
+        rng = np.random.default_rng(0)
+        features = {f"x{index}": rng.normal(size=rows).round(4) for index in range(47)}
+        features["kind"] = rng.choice(list("abcdefgh"), rows)
+        options = {"target": "y", "features": list(features), "epochs": 1, "batch_size": 256}
+        study = TABLE | {"split": {"by": "firm", "folds": 2}, "options": options, "compare": {}}
+        project = Project.create(folder / str(rows), study)
+        columns = features | {"firm": np.arange(rows) // 100, "y": features["x0"] + rng.normal(size=rows)}
+        pyarrow.csv.write_csv(pa.table(columns), project.folder / "firms.csv")
+        seconds = cost(project.snakemake_command(), project.folder).seconds
+        attempts = [json.loads(path.read_text()) for path in project.results.glob("attempts/**/attempt.json")]
+        largest = max(attempts, key=lambda attempt: attempt["peak_memory_bytes"])
+        slowest = max(attempts, key=lambda attempt: attempt["seconds"])
+        taken.append((seconds, largest["peak_memory_bytes"] / 2**20))
+        yield (
+            f"{rows:,} rows: {seconds:.0f} s, {slowest['seconds']:.0f} s of it in {slowest['stage']}; "
+            f"{taken[-1][1]:.0f} MB at most, in {largest['stage']}"
+        )
+    yield "ten times the rows: {:.1f}× the time, {:.1f}× the memory".format(*np.divide(*taken[::-1]))
