@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn.metrics import roc_auc_score
 
 from foldseal.errors import InputError
@@ -44,7 +45,9 @@ def test_it_is_the_naive_paired_bootstrap_of_whole_components(statistic, reducer
     picks = (np.arange(60).repeat(draw.astype(int)[component]) for draw in multiplicities(3, 6, 0, 400))
     replicates = [naive(ours[index], THEIRS[index]) for index in picks]
     assert found["value"] == pytest.approx(naive(ours, THEIRS))
-    assert [found["low"], found["high"]] == pytest.approx(np.quantile(replicates, [0.0125, 0.9875]))
+    reach = np.quantile(replicates, [0.0125, 0.9875]) - found["value"]
+    stretch = (6 / 5) ** 0.5 * scipy.stats.t.ppf(0.9875, 5) / scipy.stats.norm.ppf(0.9875)
+    assert [found["low"], found["high"]] == pytest.approx(found["value"] + stretch * reach)
     assert (found["n"], found["components"], found["verdict"]) == (60, 6, "better")
     assert found["largest_share"] == np.bincount(component).max() / 60
 

@@ -13,6 +13,7 @@ from foldseal.statistics.bootstrap import Bootstrap, Floats, percentile_interval
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
 from foldseal.statistics.estimation import Index, Items, Rows, itemize, matching, scored_rows
 from foldseal.statistics.reducers import MOST_SHARE, blank_figure, largest_share, point, pooled
+from foldseal.statistics.student import stretch
 from foldseal.statistics.sums import SUMS, Scored
 
 
@@ -72,6 +73,9 @@ class Family:
 
     def judge(self) -> list[Json]:
         self._bootstrap.run()
+        for figure in (each for each in self._figures if None not in (each["value"], each["low"])):
+            value, factor = figure["value"], stretch(figure["components"], self.level)
+            figure |= {end: value + factor * (figure[end] - value) for end in ("low", "high")}
         return [figure | {"verdict": _verdict(figure)} for figure in self._figures]
 
 

@@ -1,4 +1,4 @@
-"""What a study adds to its kind's declaration: the headline figures again, by fold, by epoch and in training."""
+"""What a study adds to its kind's declaration: the headline figures by fold, by epoch and in training."""
 
 from dataclasses import asdict, dataclass, replace
 
