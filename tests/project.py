@@ -167,6 +167,12 @@ class Project:
                     lock.close()
         return self
 
+    def rerun(self):
+        """`quickly`, for the sake of what it computes and restores."""
+        before = self._attempts()
+        self.quickly()
+        return self._outcome(0, "", before)
+
     @property
     def digest(self):
         return (self.results / "bundle.sha256").read_text().strip()
@@ -184,8 +190,7 @@ class Project:
         return {row["unit"] for row in table if row["fold"] == fold}
 
     def _call(self, command, expect):
-        attempts = self.results / "attempts"
-        before = set(attempts.rglob("attempt.json"))
+        before = self._attempts()
         ran = subprocess.run(
             command,
             cwd=self.folder,
@@ -197,7 +202,14 @@ class Project:
         )
         output = ran.stdout + ran.stderr
         assert ran.returncode == expect, output
+        return self._outcome(ran.returncode, output, before)
+
+    def _attempts(self):
+        return set(self.results.glob("attempts/**/attempt.json"))
+
+    def _outcome(self, status, output, before):
         jobs = {"computed": set(), "restored": set(), "failed": set(), "paused": set()}
-        for path in set(attempts.rglob("attempt.json")) - before:
-            jobs[json.loads(path.read_text())["outcome"]].add(str(path.parents[1].relative_to(attempts)))
-        return Outcome(ran.returncode, output, **jobs)
+        for path in self._attempts() - before:
+            name = path.parents[1].relative_to(self.results / "attempts")
+            jobs[json.loads(path.read_text())["outcome"]].add(str(name))
+        return Outcome(status, output, **jobs)

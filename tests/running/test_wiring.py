@@ -21,7 +21,7 @@ CONCLUSIONS = {"summarize", "report", "seal"}
         ({"evaluate": {"episodes": 7}}, {"rollout", "seal"}),
         ({"options": {"threads": 2}}, {"train", "seal"}),
         ({"options": {"horizon": 3}}, {"train", "reach", "rollout", "seal"}),
-        ({"split": {"seed": 1}}, {"split", "seal"}),
+        ({"split": {"seed": 1}}, {"split", "report", "seal"}),
         ({"source": {"seed": 1}}, {"admit", "seal"}),
         ({"arms": {"main": {}, "other": {"epochs": 9}}}, CONCLUSIONS),
     ],

@@ -56,7 +56,7 @@ def test_a_declared_split_with_validation_and_everything_published(tmp_path):
     assert 'the source data itself: "firms.csv"' in run.output
     assert (fresh.bundle / "data/source/firms.csv").read_bytes() == (fresh.folder / "firms.csv").read_bytes()
     assert (fresh.bundle / "data/predictions.parquet").exists()
-    assert json.loads((fresh.bundle / "data/study.json").read_text())["source"] == {"path": "firms.csv"}
+    assert json.loads((fresh.bundle / "data/study.json").read_text())["source"]["path"] == "firms.csv"
     assert fresh.summary["arms"]["main"]["rmse"]["n"] == 16  # two firms, and the seeds are not more data
 
     history = json.loads((fresh.results / "fits/main/fold-0/seed-3/history.json").read_text())

@@ -29,7 +29,7 @@ def epochs_run(project, job):
 
 def test_an_extension_redoes_nothing_and_snapshots_draw_the_held_out_curve(tmp_path):
     project = declared(tmp_path, ["f0", "f1"], options={"snapshot_every": 2})
-    project.snakemake()
+    project.quickly()
     before, rmse = history(project), project.summary["arms"]["main"]["rmse"]["value"]
     weights = load_file(project.results / FIT / "model.safetensors")
 
@@ -55,7 +55,7 @@ def test_an_extension_redoes_nothing_and_snapshots_draw_the_held_out_curve(tmp_p
 def test_a_fit_that_stopped_before_its_cap_is_not_extended(tmp_path):
     hooks = {"hooks": TABLE["options"]["hooks"], "extend": [{"epochs": 4}]}
     project = declared(tmp_path, ["f0"], options=hooks)
-    project.snakemake()
+    project.quickly()
     assert history(project)["phases"] == [{"name": "fit", "epochs": 3, "stop": "callback"}]
 
 
@@ -68,7 +68,7 @@ def test_a_warm_start_takes_the_donors_weights_and_never_its_held_units(finished
     assert "add trust_ids: true" in project.foldseal("check", "study.yaml", expect=2).output
     start["trust_ids"] = True  # the two files differ in a column that nothing uses
     project.change(arms=arms)
-    project.snakemake()
+    project.quickly()
     donor = load_file(finished.bundle / "data/fits/main/fold-1/seed-0/model.safetensors")
     for arm in arms:
         ours = load_file(project.results / f"fits/{arm}/fold-0/seed-0/model.safetensors")
@@ -83,6 +83,6 @@ def test_a_warm_start_takes_the_donors_weights_and_never_its_held_units(finished
     # Now it also holds out a unit of fold 0, which the donor was trained on.
     seen = min(finished.units_of(0))
     project.change(split={"by": "firm", "test": [held[0], seen]})
-    output = project.snakemake(expect=1).output
-    assert f'its donor was trained or selected on "{seen}", which this fit holds out' in output
+    with pytest.raises(RuntimeError, match=f'trained or selected on "{seen}", which this fit holds out'):
+        project.quickly()
     assert not (project.results / "bundle.sha256").exists()

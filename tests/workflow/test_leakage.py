@@ -16,7 +16,7 @@ def test_changing_one_folds_values_restores_its_model_and_retrains_the_others(pr
             row[4] = "7"  # an unused column of text
     source.write_text("\n".join(map(",".join, rows)))
 
-    run = project.snakemake()
+    run = project.rerun()
     assert "fits/main/fold-1/seed-0/train" in run.restored
     assert {"fits/main/fold-0/seed-0/train", "fits/main/fold-2/seed-0/train"} <= run.computed
     for fold in range(3):

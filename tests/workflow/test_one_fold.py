@@ -74,7 +74,8 @@ def test_other_options_for_one_fold_are_shown_everywhere(failed, tmp_path):
     receipt = json.loads((project.bundle / f"data/{FIT}/train.receipt.json").read_text())
     assert receipt["predicate"]["settings"]["options"]["epochs"] == 1
     verified = project.foldseal("verify", project.bundle, "--sha256", project.digest)
-    for text in (run.output, verified.output, (project.results / "report.html").read_text()):
+    page = re.sub("<.*?>", "", (project.results / "report.html").read_text())
+    for text in (run.output, verified.output, page):
         assert "Override: fold 1 of b has other options than its arm: epochs: 1." in text
 
 

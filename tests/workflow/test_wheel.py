@@ -1,6 +1,7 @@
 """foldseal outside its checkout: installed, or as a module of another workflow."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -51,7 +52,9 @@ def test_init_and_run_in_an_empty_folder(tmp_path, origin):
     project.environment["PYTHONPATH"] = str(site)
     project.foldseal("init", "my-study")
     assert "overwrites nothing" in project.foldseal("init", "my-study", expect=2).output
-    # The whole study takes half a minute, so one install runs only a fold of it.
+    # The whole study takes half a minute, so one install runs it with two folds, and the other just one.
+    study = project.folder / "my-study/study.yaml"
+    study.write_text(re.sub(r"folds: \d+", "folds: 2", study.read_text()))
     part = ["--only", "mine/fold-0", "--seed", "7", "--workdir", "elsewhere"] if origin is git_url else []
     output = project.foldseal("run", "my-study/study.yaml", *part).output
     assert str(site / "foldseal/_shipped/profiles/default") in output
@@ -60,12 +63,8 @@ def test_init_and_run_in_an_empty_folder(tmp_path, origin):
         assert not (project.folder / "results").exists()
     else:
         assert "Contrast: mine against linear, log_loss difference" in output
-        assert (
-            json.loads((project.folder / "results/my-study/summary.json").read_text())["contrasts"][0][
-                "verdict"
-            ]
-            == "better"
-        )
+        summary = json.loads((project.folder / "results/my-study/summary.json").read_text())
+        assert summary["contrasts"][0]["verdict"] == "better"
 
 
 def test_an_installed_package_gives_the_checkouts_digest(project, finished, tmp_path):

@@ -118,7 +118,9 @@ class _Wiring:
         for job in jobs:
             stage = stages.setdefault(job.instance.stage, {"jobs": 0, "reads": set()})
             stage["jobs"] += 1
-            stage["reads"].update(writers[name] for name in job.inputs.values() if name in writers)
+            # A warm start from another arm would lead from `snapshot` back to `train`.
+            read = (name for role, name in job.inputs.items() if role != "donor")
+            stage["reads"].update(writers[name] for name in read if name in writers)
         page = {
             "kind": settings["kind"],
             "charts": list(map(asdict, self.declared.charts)),
