@@ -17,6 +17,10 @@ class InputError(FoldsealError):
     exit_status = 2
 
 
+class NoLegalCandidateError(InputError):
+    """A deployed model was asked to choose, and nothing may be chosen."""
+
+
 class IntegrityError(FoldsealError):
     """A file is not what its digest, its schema or the files around it say that it is."""
 

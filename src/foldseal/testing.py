@@ -31,7 +31,8 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
     """For each fold, poison its units in the source itself, read again, and require the same view."""
     study = load_study(study_file)
     split = study.settings["split"]
-    source = Source(study.source_file, study.source, split.get("by"), tuple(study.uses), tuple(study.labels))
+    roots, uses, labels = tuple(study.sources.roots.values()), tuple(study.uses), tuple(study.labels)
+    source = Source(roots[0] if roots else None, study.source, split.get("by"), uses, labels, roots[1:])
     with exact_imports(study.path.parent), TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 

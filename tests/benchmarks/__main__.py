@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import coverage, pipeline, reachability, regret, tables, verification
+from tests.benchmarks import coverage, pipeline, reachability, regret, tables, updates, verification
 
 BENCHMARKS = {
     "default": pipeline.default_study,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "planning": pipeline.planning,
     "verify": verification.gigabyte_bundles,
     "regret": regret.untuned_seeds,
+    "updates": updates.against_d3rlpy,
     "coverage": coverage.of_the_mean,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,

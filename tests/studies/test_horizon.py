@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 import scipy.stats
 import torch
+from foldseal.studies.horizon.exact import evaluate as reach
+from foldseal.studies.horizon.features import action_features
+from foldseal.studies.horizon.live import rollout
+from foldseal.studies.horizon.policy import load
 
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
 from foldseal.studies.horizon import baselines, source
-from foldseal.studies.horizon.exact import evaluate as reach
-from foldseal.studies.horizon.features import action_features
 from foldseal.studies.horizon.lakes import canonical, draw_layouts
 from foldseal.studies.horizon.learner import learner
-from foldseal.studies.horizon.live import rollout
 from foldseal.studies.horizon.objective import Batch, double_q_loss
-from foldseal.studies.horizon.policy import load
 from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak
 from foldseal.training.loop import fit

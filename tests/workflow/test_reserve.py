@@ -74,7 +74,7 @@ def test_a_change_afterwards_is_exploratory_and_the_first_plan_comes_back(confir
     shutil.rmtree(project.results)
     project.change(options={"learning_rate": 0.05})
     assert status(project.quickly()) == "exploratory"
-    assert "Exploratory: another plan" in (project.results / "report.html").read_text()
+    assert "Exploratory: earlier runs" in (project.results / "report.html").read_text()
 
     forged = writable_copy(project.bundle, tmp_path / "forged")
     edit_json(
@@ -92,10 +92,12 @@ def test_a_change_afterwards_is_exploratory_and_the_first_plan_comes_back(confir
     assert status(project.quickly()) == "exploratory"
 
     project.study_file.write_text(confirmed.study_file.read_text())
-    project.foldseal("lock", "study.yaml")
+    assert "lock again to have its result back" in project.foldseal("check", "study.yaml", expect=2).output
+    assert "restores that result" in project.foldseal("lock", "study.yaml").output
     assert not project.foldseal("run", "study.yaml").computed - {"seal"}
     assert project.digest == confirmed.digest
-    assert len(json.loads((project.folder / "study.ledger.json").read_text())) == 3
+    plans = [entry["plan"] for entry in json.loads((project.folder / "study.ledger.json").read_text())]
+    assert len(set(plans) - {"development"}) == 3
 
 
 def test_a_confirmed_study_replays_to_the_same_bundle(confirmed):

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 
 from foldseal.data.cohort import check_cover, of_fold, of_other_folds
-from foldseal.data.tables import Columns, read_table, select
+from foldseal.data.tables import Columns, read_table, select, stack
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
 from foldseal.statistics.bootstrap import Bootstrap
+from foldseal.statistics.checks import judge
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Criterion, Estimate, Intervals
 from foldseal.statistics.estimation import COMPONENT, estimate_groups
@@ -39,7 +40,9 @@ class Analysis:
     criteria: list[Json]
     intervals: Json
     contrasts: list[Json] | None = None
-    """None in format 1."""
+    checks: list[Json] | None = None
+    diagnostic: bool | None = None
+    """These three are None in format 1."""
     confirmation: Json | None = None
     """The `status` and `plan` of a locked study, and its final `view`."""
 
@@ -96,6 +99,9 @@ class Analysis:
                     place = summary["groups"] if estimate.by else summary
                     place[group][name][estimate.name] = figures if estimate.by else figures[0]
         bootstrap.run()
+        order = [estimate["name"] for estimate in self.estimates]
+        for figures in (*summary[ARMS].values(), *summary[BASELINES].values()):
+            figures.update({name: figures.pop(name) for name in order if name in figures})
         for criterion in (Criterion(**each) for each in self.criteria):
             observed = summary[ARMS][criterion.arm][criterion.metric][criterion.on]
             summary["criteria"].append(
@@ -105,9 +111,13 @@ class Analysis:
             for contrast in self.contrasts:
                 self._add_contrast(family, Contrast(**contrast), root, cohort)
             summary["contrasts"] = family.judge()
+        if self.checks is not None:
+            summary["checks"] = [each for check in self.checks for each in self._judge(check, root, cohort)]
+        if self.diagnostic:
+            summary["diagnostic"] = True
         if self.confirmation:
             found = self.of_reserve().summarize(root, cohort)
-            own = {name: found[name] for name in (ARMS, BASELINES, "contrasts", "criteria")}
+            own = {name: found[name] for name in (ARMS, BASELINES, "contrasts", "criteria", "checks")}
             summary["confirmation"] = {name: self.confirmation[name] for name in ("status", "plan")} | own
         return summary
 
@@ -120,6 +130,13 @@ class Analysis:
             estimates=[estimate for estimate in self.estimates if not estimate["by"]],
             confirmation=None,
         )
+
+    def _judge(self, check: Json, root: Path, cohort: Columns) -> Iterator[Json]:
+        table = {each["name"]: each for each in self.tables}[check["table"]]
+        baseline = partial(self.gather, root, cohort, table, BASELINES)
+        for arm in self.arms:
+            rows = self.gather(root, cohort, table, ARMS, arm)
+            yield {"arm": arm} | judge(check, table["keys"], rows, baseline)
 
     def _add_contrast(self, family: Family, contrast: Contrast, root: Path, cohort: Columns) -> None:
         estimate = Estimate(**{each["name"]: each for each in self.estimates}[contrast.metric])
@@ -146,10 +163,6 @@ class Analysis:
 
     def _blank(self) -> Json:
         return {ARMS: {name: {} for name in self.arms}, BASELINES: {name: {} for name in self.baselines}}
-
-
-def stack(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _repeated(value: object, length: int) -> np.ndarray:

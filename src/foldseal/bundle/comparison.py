@@ -11,7 +11,7 @@ from foldseal.data.dataset import Array
 from foldseal.data.tables import read_table
 from foldseal.differences import differences
 from foldseal.files import Json
-from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.receipts import Receipt, source_digest
 from foldseal.statistics import notation
 from foldseal.training.state import read_tensors
 
@@ -56,6 +56,8 @@ def _ingredients(receipts: Iterable[Receipt]) -> Json:
         found["code"] |= receipt.code["files"]
         found["environment"] |= receipt.code["libraries"] | {"Python": receipt.code["python"]}
         found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
+        if receipt.instance.stage == "admit":
+            found["data"]["source"] = source_digest(receipt.read_digests)
     return found
 
 

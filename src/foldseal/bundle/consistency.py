@@ -19,7 +19,7 @@ from foldseal.errors import InputError, IntegrityError
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import LOCK, Receipt
+from foldseal.provenance.receipts import LOCK, Receipt, source_digest
 from foldseal.training.snapshots import origin
 from foldseal.training.state import read_header
 
@@ -81,12 +81,8 @@ def _check_lock(
 ) -> None:
     """Any result may be called exploratory. A confirmatory one must be of the very plan that was locked."""
     lock = schemas.schema("lock").read(root / LOCK)
-    source = receipts[Instance("admit").receipt].inputs.get("source")
-    plan = frozen_plan(
-        study,
-        source.sha256 if source else None,
-        ((each.instance.stage, each.code) for each in receipts.values()),
-    )
+    source = source_digest(receipts[Instance("admit").receipt].read_digests)
+    plan = frozen_plan(study, source, ((each.instance.stage, each.code) for each in receipts.values()))
     if confirmation["plan"] != digests.of_json(plan):
         raise IntegrityError(root / _SUMMARIZE, "names another plan than the one that the receipts show.")
     if confirmation["status"] == CONFIRMATORY and (lock["plan"], lock["cohort"], lock["spent_by"]) != (

@@ -55,7 +55,9 @@ def check_report(path: Path, summary: Json, study: Json) -> None:
                 path, f'shows "{text}" for {place}, but the summary has "{expected.get(place)}".'
             )
     for place in sorted(expected.keys() - {place for place, _ in page.marked}):
-        if place.startswith(("criteria/", "contrasts/", "overrides/", "confirmation/")):
+        if place.startswith(
+            ("criteria/", "contrasts/", "checks/", "overrides/", "confirmation/", "diagnostic")
+        ):
             raise IntegrityError(path, f"does not show {place}.")
 
 

@@ -28,6 +28,11 @@ class Step(NamedTuple):
     """The outputs that the bundle must hold."""
 
 
+def roots_of(study: Json) -> list[str]:
+    path = study["source"].get("path") or []
+    return [path] if isinstance(path, str) else path
+
+
 @dataclass(frozen=True)
 class Protocol:
     study: Json
@@ -39,6 +44,9 @@ class Protocol:
         names = ["attempt", "receipt", "study", "summary", *(["lock"] if self.version > 1 else [])]
         expected = {"study.json", CRATE, *map(schemas.file_name, names)}
         expected |= {LOCK} if self.analysis.confirmation else set()
+        limits = {check["name"]: check["limits"] for check in self.analysis.checks or ()}
+        if limits != self.study["compare"].get("checks", {}):
+            raise IntegrityError(Instance("summarize").receipt, 'and the study disagree about "checks".')
         for step in self._steps():
             self._check_step(step)
             expected |= {step.instance.receipt, *map(step.instance.file, step.sealed)}
@@ -77,8 +85,13 @@ class Protocol:
                 raise IntegrityError(name, f"does not record {output}.")
 
     def _source(self) -> set[str]:
-        path = self.study["source"].get("path")
-        return {SOURCE + path} if path else set()
+        """A root is one file, or a folder with whichever files admission says that it read."""
+        admit = self.receipts.get(Instance("admit").receipt)
+        read = [artifact.name for artifact in admit.inputs.values()] if admit else []
+        names: set[str] = set()
+        for root in (SOURCE + name for name in roots_of(self.study)):
+            names |= {name for name in read if name.startswith(f"{root}/")} or {root}
+        return names
 
     def views(self) -> list[Json]:
         """Each with the `settings` of its mask, and whether it is `proved`."""
@@ -96,7 +109,8 @@ class Protocol:
         study, compare = self.study, self.study["compare"]
         source = {name: value for name, value in study["source"].items() if name != "path"}
         split = {name: value for name, value in study["split"].items() if name != "seed"}
-        yield Step(Instance("admit"), {"source": source, "split": split}, self._source(), {"admission.json"})
+        settings = {"source": source, "split": split, "diagnostic": study.get("diagnostic")}
+        yield Step(Instance("admit"), settings, self._source(), {"admission.json"})
         settings = {"split": study["split"], "links": compare.get("links")}
         yield Step(Instance("split"), settings, {_DATASET}, {"folds.parquet", "cohort.parquet"})
 
@@ -122,6 +136,7 @@ class Protocol:
             "seeds": study["seeds"],
             "criteria": compare["criteria"],
             "contrasts": compare.get("contrasts"),
+            "diagnostic": study.get("diagnostic"),
             "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
             "confirmation": confirmation and confirmation | {"view": views[-1]},
         }
@@ -129,7 +144,21 @@ class Protocol:
         tables = {name for _, written in evaluations for name in written}
         merged = {f"{table['name']}.parquet" for table in self.analysis.tables if self._is_sealed(table)}
         yield Step(Instance("summarize"), settings, {_COHORT, *proofs, *tables}, {"summary.json", *merged})
+        reported |= self._pictured()
         yield Step(Instance("report"), {"estimates": self.analysis.estimates}, reported, {"report.html"})
+
+    def _pictured(self) -> set[str]:
+        """What the kind's own pictures are drawn from."""
+        report = self.receipts.get(Instance("report").receipt)
+        names = {picture["table"] for picture in report.settings.get("pictures", ())} if report else set()
+        tables = {
+            instance.file(f"{table['name']}.parquet")
+            for table in self.analysis.tables
+            for subject in (self.analysis.subjects(table) if table["name"] in names else ())
+            for instance, _ in self.analysis.evaluations(table, *subject)
+            if instance.seed in (None, self.study["seeds"][0])
+        }
+        return tables | {_DATASET} if names else set()
 
     def _view_steps(self, view: Json) -> Iterator[Step]:
         mask, told = Instance("mask", view["name"]), {"reserve": None} | view["settings"]

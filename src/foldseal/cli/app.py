@@ -91,7 +91,10 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.audit, folder="results/NAME")
     on_a_bundle(commands.verify)
     replay = on_a_bundle(bundles.replay)
-    replay.add_argument("--source", type=Path, metavar="PATH", help="the data, unless the bundle has them")
+    data = "the data, unless the bundle has them; once for each path that the study read"
+    replay.add_argument(
+        "--source", type=Path, action="append", default=[], dest="sources", metavar="PATH", help=data
+    )
     replay.add_argument(
         "--score-only", action="store_true", help="score the sealed models, and train nothing"
     )

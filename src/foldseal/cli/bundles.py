@@ -14,7 +14,7 @@ _MOST_LISTED = 30
 
 
 def replay(
-    bundle: Path, sha256: str, source: Path | None, score_only: bool, trust_code: bool, cores: int | None
+    bundle: Path, sha256: str, sources: Sequence[Path], score_only: bool, trust_code: bool, cores: int | None
 ) -> int:
     """Train a sealed study again from its source, and say how far each fit is from the sealed one."""
     from foldseal.bundle import comparison
@@ -42,7 +42,7 @@ def replay(
             )
     folder = Path(tempfile.mkdtemp(prefix="foldseal-replay-"))
     try:
-        replaying.lay_out(sealed, source, folder)
+        replaying.lay_out(sealed, sources, folder)
     except InputError:
         shutil.rmtree(folder)
         raise

@@ -72,13 +72,18 @@ def lock(study_file: Path, seeds: Sequence[int]) -> int:
     from foldseal.study.file import load_study
 
     study = load_study(study_file, seeds)
-    written, compare = write_lock(study), study.settings["compare"]
+    (written, scored), compare = write_lock(study), study.settings["compare"]
     print(
         f"Locked {len(study.arms)} arm(s), their code, the endpoint {compare['endpoint']} and "
         f"{len(compare['contrasts'])} contrast(s) in {study.lock_file}."
     )
     if written["spent_by"]:
-        print("Another plan has scored this reserve, so the result will be labelled exploratory.")
+        print(
+            f"By {study.ledger_file.name}, earlier runs may have scored this reserve or trained on it, so "
+            "the result will be labelled exploratory."
+        )
+    elif scored:
+        print("This plan was the first to score the reserve. The next run restores that result.")
     else:
         print(
             f"The next run scores the {len(written['reserve']):,} reserved units. Publish the lock before it."

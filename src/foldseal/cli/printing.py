@@ -24,7 +24,7 @@ def print_summary(summary: Json) -> None:
         note = (
             "this plan was the first to score it"
             if confirmation["status"] == CONFIRMATORY
-            else "another plan scored it first"
+            else "earlier runs may have used it"
         )
         _print_part(
             confirmation, "reserve", f"The final fits on the reserve: {confirmation['status']}, as {note}."
@@ -39,6 +39,10 @@ def _print_part(part: Json, title: str, caption: str) -> None:
         print(f"Contrast: {notation.contrast(outcome)} ({notation.resampling(outcome)}).")
     for outcome in part["criteria"]:
         print(f"Criterion: {notation.criterion(outcome)}.")
+    for outcome in part.get("checks", ()):
+        print(f"Check: {notation.check(outcome)}.")
+    if part.get("diagnostic"):
+        print(f"{notation.DIAGNOSTIC}.")
 
 
 def print_definitions(summary: Json, estimates: Iterable[Json]) -> None:

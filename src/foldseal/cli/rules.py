@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from foldseal.files import Json, shipped
 from foldseal.provenance.instance import Instance
 from foldseal.running.controller import Run
 from foldseal.running.jobs import Job
-from foldseal.running.reserve import update_ledger
+from foldseal.running.ledger import update_ledger
 from foldseal.running.survey import Standing
 
 _NEARLY_FULL = 1 << 20
@@ -71,16 +72,32 @@ class Rules:
             if self._run.standings[job.instance.name] is Standing.DUE:
                 self._workflow.dag.forcefiles.add(f"{self.results}/{job.instance.receipt}")
             outside = [str(graph.outside[name]) for name in job.inputs.values() if name in graph.outside]
-            inside = [f"{self.results}/{name}" for name in job.inputs.values() if name not in graph.outside]
+            written = (
+                self._declared.get(name, name) for name in job.inputs.values() if name not in graph.outside
+            )
+            inside = [f"{self.results}/{name}" for name in written]
             # Snakemake has no way to spell a brace in a path. The job hashes such a file all the same.
             return inside + [ancient(path) for path in outside if "{" not in path]
 
         return paths
 
     def tables(self, folder: str, stage: str) -> list[str]:
-        """Those that this kind's evaluator of `stage` writes."""
+        """Those that this kind's evaluator of `stage` writes for everyone who goes through it."""
         evaluators = [each for each in self._run.study.kind.evaluators if each.stage == stage]
-        return [f"{folder}/{table.name}.parquet" for evaluator in evaluators for table in evaluator.tables]
+        tables = (table for each in evaluators for table in each.baseline_tables or each.tables)
+        return [f"{folder}/{table.name}.parquet" for table in tables]
+
+    @cached_property
+    def _declared(self) -> dict[str, str]:
+        """A rule's outputs cannot differ by job, so its receipt stands for the tables that baselines lack."""
+        evaluators = {each.stage: each for each in self._run.study.kind.evaluators if each.baseline_tables}
+        return {
+            job.instance.file(f"{table.name}.parquet"): job.instance.receipt
+            for job in self._run.graph.jobs.values()
+            if job.instance.stage in evaluators
+            for table in evaluators[job.instance.stage].tables
+            if not table.baselines
+        }
 
     def summaries(self) -> list[str]:
         return [f"{self.results}/{name}" for name in self._run.graph.jobs["summarize"].outputs]

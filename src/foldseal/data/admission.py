@@ -11,7 +11,7 @@ from foldseal.data.copies import repeated_items, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
 from foldseal.data.names import spelling
 from foldseal.data.splits import check_split
-from foldseal.errors import InputError
+from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
 _WAY_OUT = (
@@ -20,9 +20,16 @@ _WAY_OUT = (
 )
 
 
-def admit(dataset: Dataset, split: Json, labels: Iterable[str] = ()) -> tuple[Dataset, Json]:
+def admit(
+    dataset: Dataset, split: Json, labels: Iterable[str] = (), *, diagnostic: bool = False
+) -> tuple[Dataset, Json]:
     """Refuse `dataset` with the cause, or return it as admitted, with a description."""
     _check_structure(dataset)
+    if dataset.privileged and not diagnostic:
+        raise InputError(
+            f"The source marks {listing(dataset.privileged)} as privileged: a deployed model would not have "
+            "that. Leave it out, or mark the study with diagnostic: true."
+        )
     for name in labels:
         if np.shape(dataset.labels.get(name, ())) != (len(dataset[dataset.items]),):
             raise InputError(f'The study asks for "{name}" of each item, which this kind does not give.')

@@ -10,17 +10,19 @@ from foldseal.data.dataset import Array, Dataset
 
 def unit_contents(dataset: Dataset) -> list[bytes]:
     """A digest of each unit's identifying values, whatever the order of its rows."""
-    contents = [b""] * len(dataset.units)
+    contents, filled = [b""] * len(dataset.units), np.zeros(len(dataset.units), dtype=bool)
     for name, block in sorted(dataset.blocks.items()):
         if (codes := _row_codes(dataset, name)) is not None:
             unit = block.unit.ravel()
+            filled[unit] = True
             ordered = codes[np.lexsort((codes, unit))].tobytes()
             ends = (np.cumsum(np.bincount(unit, minlength=len(contents))) * codes.itemsize).tolist()
             spans = zip(contents, [0, *ends], ends, strict=False)
             contents = [
                 hashlib.sha256(earlier + ordered[start:end]).digest() for earlier, start, end in spans
             ]
-    return contents
+    # Units that have no such values are no copies of one another.
+    return [content if filled[index] else b"%d" % index for index, content in enumerate(contents)]
 
 
 def repeated_items(dataset: Dataset) -> tuple[Codes, Codes]:

@@ -68,6 +68,8 @@ class Dataset:
     """Those that `Source.labels` asks for: a float or a text for each item. No view has them."""
     notes: tuple[str, ...] = ()
     """How the source was read, in sentences for the report."""
+    privileged: tuple[str, ...] = ()
+    """What a fit is given and a deployed model would lack. Only a diagnostic study may have any."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
@@ -78,6 +80,7 @@ class Source:
     """What a kind's `read` function is given."""
 
     path: Path | None
+    """A file or a folder. Where the study lists several, the first."""
     settings: Json
     """The study's `source`, without the path."""
     by: str | None = None
@@ -86,3 +89,9 @@ class Source:
     """For each arm, the options that the kind declares as `admitted`. They are for checking only."""
     labels: tuple[str, ...] = ()
     """What the study stratifies by, takes its folds from, or links units by."""
+    further: tuple[Path, ...] = ()
+    """The other paths, where the study lists several."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path, *self.further) if self.path else ()

@@ -51,12 +51,19 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str) -> Delimi
                 "next rows. Close it, or remove it."
             )
     filled = ~reduce(np.logical_and, map(is_blank, table.columns))
-    table = table.rename_columns([name.strip() for name in names])
+    table = pa.table(list(map(_unquoted, table.columns)), [name.strip() for name in names])
     return Delimited(table if filled.all() else table.filter(filled), rows[filled], separator)
 
 
 def is_blank(cells: pa.ChunkedArray) -> Array:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy())
+
+
+def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """After a stray space, Arrow takes a cell's quotes for part of it."""
+    if not pc.any(pc.match_substring(cells, '"')).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, r'^\s+"([^"]*)"\s*$', r"\1")
 
 
 def _find_header(path: Path, wanted: Collection[str], encoding: str) -> tuple[int, str, list[str]]:

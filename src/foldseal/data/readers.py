@@ -19,6 +19,8 @@ from foldseal.errors import InputError, suggest
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 """In any letter case."""
 
+_WHOLE = r"^(-?\d+)\.00?$"
+
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -65,9 +67,11 @@ class Sheet:
         return _objects(cells)
 
     def words(self, column: str) -> Array:
-        """Text, which is empty where it is missing."""
+        """Text, which is empty where it is missing. `2.0` is `2`, as it would be from a data frame."""
         cells = self._text(column)
-        return _objects(pc.if_else(self._is_missing(cells), "", cells))
+        return _objects(
+            pc.if_else(self._is_missing(cells), "", pc.replace_substring_regex(cells, _WHOLE, r"\1"))
+        )
 
     def is_wordy(self, column: str) -> bool:
         """Whether it has text, and no digit that could be a number in some spelling."""
@@ -152,7 +156,14 @@ class Sheet:
 
     def _is_missing(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         marks = [*MISSING, *(mark.strip().lower() for mark in self.missing)]
-        return pc.is_in(pc.utf8_lower(cells), pa.array(marks))
+        missing = pc.is_in(pc.utf8_lower(cells), pa.array(marks))
+        numbers = numerals.parse(pa.chunked_array([marks]), ".")
+        if np.isfinite(numbers).any():  # -999 is also written -999.0 and -999,00
+            decimal = self.decimal if self.separator else "."
+            missing = pc.or_(
+                missing, pa.array(np.isin(numerals.parse(cells, decimal), numbers[np.isfinite(numbers)]))
+            )
+        return missing
 
 
 def read_sheet(path: Path, wanted: Collection[str], encoding: str = "utf-8") -> Sheet:

@@ -1,7 +1,7 @@
 """The Parquet tables that stages hand to one another."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,10 @@ def read_table(path: Path, *required: str) -> Columns:
 
 def select(columns: Columns, rows: Array) -> Columns:
     return {name: values[rows] for name, values in columns.items()}
+
+
+def stack(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def with_nulls(columns: Columns) -> dict[str, object]:

@@ -27,6 +27,11 @@ DONORS = "donors/"
 """The prefix of inputs from another study's bundle, before that bundle's digest."""
 
 
+def source_digest(read: Mapping[str, str]) -> str | None:
+    """One digest for all that admission `read`, given by role. A single file's is its own."""
+    return read.get("source") or (digests.of_json(dict(read)) if read else None)
+
+
 class Artifact(NamedTuple):
     name: str
     sha256: str
@@ -49,12 +54,14 @@ class Receipt:
     outputs: tuple[Artifact, ...] = ()
 
     @property
+    def read_digests(self) -> dict[str, str]:
+        return {role: artifact.sha256 for role, artifact in self.inputs.items()}
+
+    @property
     def key(self) -> str:
         """Everything that decides the outputs, and no name of a file, arm or fold."""
-        inputs = {role: artifact.sha256 for role, artifact in self.inputs.items()}
-        return digests.of_json(
-            {"stage": self.instance.stage, "settings": self.settings, "inputs": inputs, "code": self.code}
-        )
+        keyed = {"settings": self.settings, "inputs": self.read_digests, "code": self.code}
+        return digests.of_json(keyed | {"stage": self.instance.stage})
 
     def write(self, path: Path) -> None:
         predicate = {

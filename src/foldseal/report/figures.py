@@ -3,7 +3,8 @@
 import base64
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from itertools import cycle
 
 import matplotlib.style
 import numpy as np
@@ -37,11 +38,11 @@ def learning_curves(fits: Sequence[Json], metrics: Sequence[str]) -> str:
     """One line for each fit's history and each of `metrics`, with a dot at the selected epoch."""
     with canvas() as axes:
         drawn = []
-        for colour, name in zip(_COLOURS, metrics, strict=False):
+        for colour, name in zip(cycle(_COLOURS), metrics):
             for index, history in enumerate(fits):
                 values = [epoch.get(name, np.nan) for epoch in history["epochs"]]
                 epochs, selected = range(1, len(values) + 1), history["selected_epoch"]
-                label = None if index or len(metrics) == 1 else name
+                label = None if index or len(metrics) == 1 else name.rpartition("/")[2]
                 axes.plot(epochs, values, color=colour, alpha=0.7, linewidth=1, label=label)
                 axes.plot(selected, values[selected - 1], ".", color=colour)
                 drawn += values
@@ -52,7 +53,7 @@ def learning_curves(fits: Sequence[Json], metrics: Sequence[str]) -> str:
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        return _finish(axes, "epoch", metrics[0])
+        return _finish(axes, "epoch", metrics[0].partition("/")[0])
 
 
 def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[str]) -> str:
@@ -64,6 +65,7 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
             axes.plot(places, value, "-" if label in banded else "--", color=colour, label=label)
             if label in banded:
                 axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=all(isinstance(each, int) for each in places)))
         return _finish(axes, x_label, y_label)
 
 
@@ -106,9 +108,13 @@ def _columns(figures: Sequence[Json]) -> list[np.ndarray]:
     return [np.array([figure[name] for figure in figures], dtype=float) for name in ("value", "low", "high")]
 
 
+def styled() -> AbstractContextManager[None]:
+    return matplotlib.style.context(["default", _STYLE])  # a stray matplotlibrc must change no byte
+
+
 @contextmanager
 def canvas(height: float = 3.2) -> Iterator[Axes]:
-    with matplotlib.style.context(["default", _STYLE]):  # a stray matplotlibrc must change no byte
+    with styled():
         yield Figure((7.5, height)).add_subplot()
 
 
@@ -119,10 +125,10 @@ def _finish(axes: Axes, x_label: str, y_label: str) -> str:
     return encoded(axes)
 
 
-def encoded(axes: Axes) -> str:
+def encoded(drawn: Axes | Figure) -> str:
     """As a data URI: inside an <img>, nothing in an SVG can run."""
     svg = io.BytesIO()
-    figure = axes.get_figure(root=True)
+    figure = drawn.get_figure(root=True)
     assert figure is not None
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -13,7 +13,7 @@ from foldseal.report.lineage import lineage_graph
 from foldseal.statistics import notation
 from foldseal.training.selection import VALIDATION_LOSS
 
-_NOT_DRAWN = ("learning_rate", "gradient_norm", "skipped_updates")
+_NOT_DRAWN = ("learning_rate", "gradient_norm", "skipped_updates", "unsupported_updates")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Findings:
     histories: Mapping[Instance, Json]
     estimates: Mapping[str, Json]
     charts: Sequence[Json]
+    pictures: Sequence[Json] = ()
+    """The kind's own, each with its `title`, `caption` and `image`."""
     overrides: Sequence[Json] = ()
     warm_starts: Mapping[str, Json] = field(default_factory=dict)
     """By arm."""
@@ -76,11 +78,13 @@ def _interval_plots(contrasts: Sequence[Json]) -> list[str]:
 
 
 def _learning_curves(histories: Sequence[Json]) -> list[str]:
-    """The losses in one picture, and whatever else the learner reports in one each."""
+    """The losses in one picture, and whatever else the learner reports in one for each `name` or `name/…`."""
     metrics = dict.fromkeys(name for history in histories for epoch in history["epochs"] for name in epoch)
     losses = [name for name in ("loss", VALIDATION_LOSS) if name in metrics]
-    others = [[name] for name in metrics if name not in (*losses, *_NOT_DRAWN)]
-    return [figures.learning_curves(histories, names) for names in (losses, *others) if names]
+    others: dict[str, list[str]] = {}
+    for name in (name for name in metrics if name not in (*losses, *_NOT_DRAWN)):
+        others.setdefault(name.partition("/")[0], []).append(name)
+    return [figures.learning_curves(histories, names) for names in (losses, *others.values()) if names]
 
 
 def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:

@@ -16,9 +16,10 @@ from foldseal.provenance.digests import Memo
 from foldseal.provenance.layout import STORE
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
+from foldseal.running.development import divide, record_development
+from foldseal.running.ledger import update_ledger
 from foldseal.running.pool.ticket import Ticket
 from foldseal.running.reasons import reasons
-from foldseal.running.reserve import update_ledger
 from foldseal.running.scope import matching, with_sequel
 from foldseal.running.survey import Standing, survey
 from foldseal.running.wiring import wire
@@ -73,6 +74,9 @@ class Run:
         ]
         self._before = self._receipts(self._afresh)
         update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
+        if "reserve" in self.study.settings["split"] and not self.is_done:
+            current = self.standings["dataset/split"] is Standing.DONE
+            record_development(self.study, divide(self.study, self.graph if current else None))
         self._withdraw()
         self.graph.save()
         write_json(self.results.via, list(via))

@@ -57,7 +57,8 @@ class FitJobs:
     def evaluation(self, evaluation: Evaluation) -> Job:
         evaluator, subject = evaluation.evaluator, evaluation.subject
         instance, fit = subject.at(evaluator.stage), subject if isinstance(subject, Fit) else None
-        settings, calls = self._examination(subject.view, evaluator, evaluator.tables)
+        tables = evaluator.tables if fit else evaluator.baseline_tables
+        settings, calls = self._examination(subject.view, evaluator, tables)
         if isinstance(subject, Fit):
             inputs, calls = {"model": instance.file("model.safetensors")}, calls | self._loading(subject)
         else:
@@ -65,7 +66,7 @@ class FitJobs:
                 training_view(subject.view),
                 calls | {"baseline": self._kind.baselines[subject.name]},
             )
-        outputs = [f"{table.name}.parquet" for table in evaluator.tables]
+        outputs = [f"{table.name}.parquet" for table in tables]
         return self._factory.job(instance, settings, inputs | _HELD, outputs, calls, fit)
 
     def trace(self, fit: Fit) -> Job:

@@ -2,38 +2,29 @@
 
 from dataclasses import replace
 
-from foldseal.data.splits import reserve_fold
-from foldseal.data.tables import read_folds
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance import digests
 from foldseal.provenance.schemas import schema
-from foldseal.running.direct import apart, work
-from foldseal.running.reserve import spent_by, update_ledger
-from foldseal.running.wiring import plan_of, wire
+from foldseal.running.development import divide
+from foldseal.running.ledger import update_ledger
+from foldseal.running.reserve import spent_by
+from foldseal.running.wiring import plan_of
 from foldseal.study.file import Study
 
 
-def write_lock(study: Study) -> Json:
-    split = study.settings["split"]
-    if "reserve" not in split:
+def write_lock(study: Study) -> tuple[Json, bool]:
+    """Returns the lock, and whether this very plan has scored the reserve already."""
+    if "reserve" not in study.settings["split"]:
         raise InputError(
             f"{study.path.name} reserves no units, so there is nothing to lock. Set split.reserve."
         )
     update_ledger(study)
-    unlocked = replace(study, locked=False)
-    with apart(wire(unlocked)) as graph:
-        work(graph, "dataset/admit", "dataset/split")
-        folds = read_folds(graph.path("dataset/folds.parquet"))
-        cohort = digests.of_file(graph.path("dataset/cohort.parquet"))
-    reserve = sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
-    plan, earlier = plan_of(unlocked), spent_by(study, reserve)
+    entry, positional, cohort = divide(study)
+    lock: Json = {"plan": plan_of(replace(study, locked=False)), "cohort": cohort}
+    lock |= {"reserve": entry.reserve, "positional": positional}
+    own, earlier = digests.of_json(lock["plan"]), list(dict.fromkeys(spent_by(study, lock)))
     # The plan that came first stays the confirmation, whatever was explored after it.
-    others = (
-        []
-        if earlier[:1] == [digests.of_json(plan)]
-        else [each for each in earlier if each != digests.of_json(plan)]
-    )
-    lock = {"plan": plan, "cohort": cohort, "spent_by": others, "reserve": reserve}
+    lock["spent_by"] = [] if earlier[:1] == [own] else [each for each in earlier if each != own]
     schema("lock").write(study.lock_file, lock)
-    return lock
+    return lock, own in earlier

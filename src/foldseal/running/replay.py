@@ -3,19 +3,21 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from foldseal.bundle.locking import CONFIRMATORY
 from foldseal.bundle.opened import Opened
-from foldseal.errors import FoldsealError, InputError
+from foldseal.bundle.protocol import roots_of
+from foldseal.errors import FoldsealError, InputError, listing
 from foldseal.files import write_json
 from foldseal.provenance import digests
 from foldseal.provenance.layout import RESULTS, Results
 from foldseal.provenance.receipts import LOCK, SOURCE, USER_CODE
 from foldseal.running.direct import work
+from foldseal.running.ledger import Entry
 from foldseal.running.wiring import wire
 from foldseal.study.file import load_study
 
@@ -23,26 +25,22 @@ _STUDY = "study.yaml"
 _EVALUATIONS = ("score", "reach", "rollout", "recall")
 
 
-def lay_out(bundle: Opened, source: Path | None, folder: Path) -> None:
+def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:
     """The study as its authors had it, from the bundle and the source."""
     study = bundle.study
     if (bundle.root / USER_CODE).exists():
         shutil.copytree(bundle.root / USER_CODE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    if name := study["source"].get("path"):
-        source = source or bundle.root / (SOURCE + name)
-        if not source.is_file():
-            raise InputError(
-                f'The study read "{name}", and {source} is not a file. Give its place with --source.'
-            )
-        (folder / "source").mkdir(exist_ok=True)
-        (folder / "source" / Path(name).name).symlink_to(source.resolve())
-        study = study | {"source": study["source"] | {"path": f"source/{Path(name).name}"}}
-    elif source:
+    if sealed := study["source"].get("path"):
+        paths = _link_sources(bundle, roots_of(study), sources, folder)
+        study = study | {
+            "source": study["source"] | {"path": paths if isinstance(sealed, list) else paths[0]}
+        }
+    elif sources:
         raise InputError("This study generates its data, and takes no --source.")
     write_json(folder / _STUDY, study)
 
     for digest in _donors(bundle):
-        beside = [each.absolute().parent / digest for each in (bundle.root.parent, source) if each]
+        beside = [each.absolute().parent / digest for each in (bundle.root.parent, *sources)]
         if not (found := next(filter(Path.is_dir, beside), None)):
             raise InputError(
                 f"A warm start needs the bundle {digest}. Put it beside this bundle or the source."
@@ -51,9 +49,13 @@ def lay_out(bundle: Opened, source: Path | None, folder: Path) -> None:
     if confirmation := bundle.summary.get("confirmation"):
         # The reserve is spent, and a replay is no new look at it.
         lock, place = bundle.read(LOCK), folder / _STUDY
+        data = load_study(place).donors.source_digest
         shutil.copyfile(bundle.root / LOCK, place.with_suffix(".lock.json"))
+        if data != lock["plan"]["data"]:  # then the replay is to show how far that matters
+            write_json(place.with_suffix(".lock.json"), lock | {"plan": lock["plan"] | {"data": data}})
         first = digests.of_json(lock["plan"]) if confirmation["status"] == CONFIRMATORY else "an earlier one"
-        write_json(place.with_suffix(".ledger.json"), [{"plan": first, "reserve": lock["reserve"]}])
+        spent = Entry(first, study["split"].get("by"), data, lock["reserve"])
+        write_json(place.with_suffix(".ledger.json"), [asdict(spent)])
 
 
 def retrain(bundle: Opened, folder: Path, cores: int) -> Path:
@@ -94,6 +96,20 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
                 )
             )
     return graph.results.root
+
+
+def _link_sources(bundle: Opened, names: list[str], given: Sequence[Path], folder: Path) -> list[str]:
+    if given and len(given) != len(names):
+        raise InputError(f"The study read {listing(names)}. Give --source once for each, in that order.")
+    (folder / SOURCE).mkdir(exist_ok=True)
+    links = [SOURCE + Path(name).name for name in names]
+    for name, link, source in zip(names, links, given or [bundle.root / link for link in links], strict=True):
+        if not source.exists():
+            raise InputError(
+                f'The study read "{name}", and {source} is missing. Give its place with --source.'
+            )
+        (folder / link).symlink_to(source.resolve())
+    return links
 
 
 def _donors(bundle: Opened) -> Iterator[str]:

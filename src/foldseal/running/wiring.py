@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from foldseal.bundle.locking import frozen_plan
 from foldseal.files import Json, plain
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import LOCK, SOURCE
+from foldseal.provenance.receipts import LOCK
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import COHORT, DATASET, FOLDS, FitJobs, training_view
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.reserve import standing
 from foldseal.study.derived import declare, traced_arms
 from foldseal.study.file import Study
-from foldseal.study.plan import View, make_plan
+from foldseal.study.plan import FINAL, View, make_plan
 
 _WORKING_FILES = (
     "dataset.h5",
@@ -31,7 +30,7 @@ _WORKING_FILES = (
 def wire(study: Study) -> JobGraph:
     wiring = _Wiring(study)
     jobs = wiring.development()
-    confirmation, outside = None, dict(wiring.source)
+    confirmation, outside = None, dict(study.sources.files)
     if study.locked:
         plan = wiring.frozen(jobs)
         confirmation = {"status": standing(study, plan), "plan": digests.of_json(plan)}
@@ -62,9 +61,6 @@ class _Wiring:
         self.plan, self.declared = make_plan(study), declare(study)
         self.factory = Factory(study)
         self.fits = FitJobs(study, self.factory)
-        self.source: dict[str, Path] = (
-            {SOURCE + study.source_file.name: study.source_file} if study.source_file else {}
-        )
 
     def development(self) -> list[Job]:
         """Every job up to the evaluations, but for those of the reserve."""
@@ -100,6 +96,12 @@ class _Wiring:
             "estimates": list(map(asdict, self.declared.estimates)),
             "criteria": compare["criteria"],
             "contrasts": compare["contrasts"],
+            "checks": [
+                asdict(check) | {"limits": compare["checks"][check.name]}
+                for check in self.study.kind.checks
+                if check.name in compare["checks"]
+            ],
+            "diagnostic": self.settings["diagnostic"],
             "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
             "confirmation": confirmation and confirmation | {"view": views[self.plan.views[-1]]},
         }
@@ -141,7 +143,16 @@ class _Wiring:
         told["estimates"] = list(map(asdict, self.declared.estimates))
         last = _files(job for job in jobs if job.instance.extensions is None)
         inputs = _named(last, "summary.json", "admission.json", "proof.json", "history.json")
-        return self.factory.job(Instance("report"), plain(told), inputs, ["report.html"])
+        told["pictures"], calls = [], {}
+        for index, picture in enumerate(self.study.kind.pictures):
+            drawn = (job for job in jobs if job.instance.view not in (None, FINAL))
+            first = _files(job for job in drawn if job.instance.seed in (None, settings["seeds"][0]))
+            inputs |= _named(first, f"{picture.table}.parquet") | {DATASET: DATASET}
+            told["pictures"].append(
+                {"title": picture.title, "caption": picture.caption, "table": picture.table}
+            )
+            calls[f"picture-{index}"] = picture.function
+        return self.factory.job(Instance("report"), plain(told), inputs, ["report.html"], calls)
 
     def seal(self, jobs: list[Job], outside: Iterable[str]) -> Job:
         publish = self.settings["publish"]
@@ -149,20 +160,21 @@ class _Wiring:
         if not publish["predictions"]:
             withheld |= {f"{table['name']}.parquet" for table in self.declared.tables if table["private"]}
         names = [name for job in jobs for name in job.products if name.rpartition("/")[2] not in withheld]
-        names += [name for name in outside if publish["data"] or name not in self.source]
+        names += [name for name in outside if publish["data"] or name not in self.study.sources.files]
         return self.factory.job(Instance("seal"), {"study": self.settings}, _named(names), ["bundle.sha256"])
 
     def _dataset(self) -> Iterator[Job]:
-        split = self.settings["split"]
+        split, sources = self.settings["split"], self.study.sources
         settings = {
             "source": self.study.source,
-            "format": "".join(path.suffix.lower() for path in self.source.values()),
+            "format": "".join(path.suffix.lower() for path in sources.roots.values() if path.is_file()),
             "split": {name: value for name, value in split.items() if name != "seed"},
             "uses": self.study.uses,
             "labels": self.study.labels,
+            "diagnostic": self.settings["diagnostic"],
         }
-        source, outputs = dict(zip(["source"], self.source, strict=False)), ["dataset.h5", "admission.json"]
-        yield self.factory.job(Instance("admit"), settings, source, outputs, {"read": self.study.kind.read})
+        outputs, calls = ["dataset.h5", "admission.json"], {"read": self.study.kind.read}
+        yield self.factory.job(Instance("admit"), settings, sources.inputs, outputs, calls)
         settings = {"split": split, "links": self.settings["compare"]["links"]}
         yield self.factory.job(
             Instance("split"), settings, {"dataset": DATASET}, ["folds.parquet", "cohort.parquet"]

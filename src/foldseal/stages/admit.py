@@ -1,5 +1,8 @@
 """Read the source into a data set, or refuse it with the cause."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from foldseal.data import admission
 from foldseal.data.dataset import Source
 from foldseal.data.hdf5 import write_dataset
@@ -10,9 +13,20 @@ from foldseal.stages.task import Task
 def admit(task: Task) -> None:
     settings = task.settings
     split, labels = settings["split"], tuple(settings["labels"])
-    source = Source(
-        task.inputs.get("source"), settings["source"], split.get("by"), tuple(settings["uses"]), labels
+    path, *further = _roots(task.inputs) or [None]
+    uses = tuple(settings["uses"])
+    source = Source(path, settings["source"], split.get("by"), uses, labels, tuple(filter(None, further)))
+    dataset, description = admission.admit(
+        task.function("read")(source), split, labels, diagnostic=settings["diagnostic"]
     )
-    dataset, description = admission.admit(task.function("read")(source), split, labels)
     write_json(task.out / "admission.json", description)
     write_dataset(task.out / "dataset.h5", dataset)
+
+
+def _roots(inputs: Mapping[str, Path]) -> list[Path | None]:
+    """A role is `source`, or `source/K/...` for a file in root K. On a pool, the roots have moved."""
+    roots: dict[int, Path] = {}
+    for role, path in inputs.items():
+        number, *inside = role.split("/")[1:] or ["0"]
+        roots[int(number)] = [path, *path.parents][len(inside)]
+    return [roots[number] for number in sorted(roots)]

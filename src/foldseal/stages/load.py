@@ -33,6 +33,11 @@ def load(
     """
     opened = Opened.verified(Path(bundle), sha256)
     study = opened.study
+    if study.get("diagnostic"):
+        raise InputError(
+            f'The study "{study["name"]}" is marked diagnostic. Its bundle is evidence, and its models are '
+            "not for deployment."
+        )
     chosen = _choose("arm", arm, study["arms"]), int(_choose("seed", seed, list(map(str, study["seeds"]))))
     fit = Instance("train", FINAL if fold is None else f"fold-{fold}", *chosen)
     if not (path := opened.root / fit.file("model.safetensors")).is_file():

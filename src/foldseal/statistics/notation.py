@@ -6,8 +6,11 @@
 import json
 from collections.abc import Iterable
 
+from foldseal.errors import listing
 from foldseal.files import Json
 from foldseal.statistics.estimates import REDUCERS
+
+DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
 
 
 def number(value: float | None) -> str:
@@ -40,6 +43,28 @@ def criterion(outcome: Json) -> str:
     claim = " and ".join(f"at {word} {limit:g}" for word, limit in limits if limit is not None)
     verdict = "passed" if outcome["passed"] else "FAILED"
     return f"{subject} is {claim}: {verdict}, at {number(outcome['observed'])}"
+
+
+def check(outcome: Json) -> str:
+    """Such as `main screen: passed, with regret 0.0031 (at most 0.005) and 0.052 below constant (...)`."""
+    seen, limits = outcome["observed"], outcome["limits"]
+    if outcome["rule"] == "screen/1":
+        found = (
+            f"{seen['column']} {number(seen['value'])} (at most {limits['at_most']:g}), which is "
+            f"{number(seen['gain'])} below that of {outcome['against']} (at least {limits['margin']:g}), "
+            f"over {seen['units']:,} units"
+        )
+        left_out = "unavailable"
+    else:
+        misses = " and ".join(f"{count:,} in {name}" for name, count in sorted(seen["failing"].items()))
+        found = (
+            f"{seen['rows']:,} rows, of which {misses} are further than {limits['atol']:g} + "
+            f"{limits['rtol']:g}·|{outcome['against']}| from it; {seen['units']:,} units (at least "
+            f"{limits['units']}) have {limits['rows']} or more rows"
+        )
+        left_out = "too few rows"
+    found += f"; {left_out}: {listing(outcome['left_out'])}" if outcome["left_out"] else ""
+    return f"{outcome['arm']} {outcome['name']}: {'passed' if outcome['passed'] else 'FAILED'}, with {found}"
 
 
 def definition(estimate: Json) -> str:
@@ -88,6 +113,8 @@ def headlines(summary: Json) -> dict[str, tuple[str, Json]]:
         for each in part.get("contrasts", ()):
             name = f"{prefix}{each['arm']} against {each['against']}, {each['metric']} {each['statistic']}"
             found[name] = f"{figure(each)}, {each['verdict']}", each
+        for each in part.get("checks", ()):
+            found[f"{prefix}{each['arm']} {each['name']}"] = "passed" if each["passed"] else "FAILED", {}
     if "confirmation" in summary:
         found["reserve"] = summary["confirmation"]["status"], {}
     return found
@@ -107,7 +134,7 @@ def results_table(summary: Json) -> list[list[str]]:
 
 def printed(summary: Json) -> dict[str, str]:
     """The text of each criterion, contrast and figure, by its place in the summary, such as `criteria/0`."""
-    texts = _claims(summary)
+    texts = _claims(summary) | ({"diagnostic": DIAGNOSTIC} if summary.get("diagnostic") else {})
     if confirmation := summary.get("confirmation"):
         texts |= {f"confirmation/{place}": text for place, text in _claims(confirmation).items()}
         texts["confirmation/status"] = confirmation["status"]
@@ -126,6 +153,7 @@ def printed_overrides(overrides: Iterable[Json]) -> dict[str, str]:
 
 def _claims(part: Json) -> dict[str, str]:
     texts = {f"criteria/{index}": criterion(outcome) for index, outcome in enumerate(part["criteria"])}
+    texts |= {f"checks/{index}": check(outcome) for index, outcome in enumerate(part.get("checks", ()))}
     for index, outcome in enumerate(part.get("contrasts", ())):
         texts |= {
             f"contrasts/{index}": contrast(outcome),

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
 from foldseal.study.kind import Kind
+from foldseal.study.settings import closed, resolve
 
 
 def resolve_comparisons(compare: Json, kind: Kind, arms: Collection[str]) -> Json:
@@ -25,6 +26,7 @@ def resolve_comparisons(compare: Json, kind: Kind, arms: Collection[str]) -> Jso
         "endpoint": endpoint,
         "contrasts": contrasts,
         "criteria": _criteria(compare["criteria"], arms, metrics),
+        "checks": _checks(compare["checks"], kind),
     }
 
 
@@ -32,9 +34,7 @@ def _contrast(declared: Json, kind: Kind, arms: Collection[str], metrics: list[s
     arm, against, metric = (declared[key] for key in ("arm", "against", "metric"))
     _require("a contrast", "metric", str(metric), metrics)
     estimate = next(each for each in kind.estimates if each.name == metric)
-    shared = any(
-        each.baselines and estimate.table in (table.name for table in each.tables) for each in kind.evaluators
-    )
+    shared = estimate.table in (table.name for each in kind.evaluators for table in each.baseline_tables)
     _require("a contrast", "arm", arm, arms)
     _require("a contrast", "arm or baseline", against, [*arms, *(kind.baselines if shared else ())])
     if arm == against:
@@ -65,6 +65,18 @@ def _criteria(criteria: list[Json], arms: Collection[str], metrics: list[str]) -
         if "arm" in criterion:
             _require("a criterion", "arm", criterion["arm"], arms)
     return [{"arm": arm} | each for each in criteria for arm in arms if each.get("arm", arm) == arm]
+
+
+def _checks(declared: Json, kind: Kind) -> Json:
+    """The limits of each check that is asked for, or that needs no asking."""
+    limits = {check.name: closed(check.limits) for check in kind.checks}
+    for name in declared:
+        _require("compare.checks", "check", name, limits)
+    return {
+        name: resolve(schema, declared.get(name, {}), "compare", "checks", name)
+        for name, schema in limits.items()
+        if name in declared or not schema["required"]
+    }
 
 
 def _require(owner: str, what: str, word: str, known: Collection[str]) -> None:

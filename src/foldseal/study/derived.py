@@ -40,7 +40,7 @@ def traced_arms(study: Study) -> list[str]:
 def declare(study: Study) -> Declaration:
     kind, compare = study.kind, study.settings["compare"]
     tables = [
-        asdict(table) | {"stage": evaluator.stage, "baselines": evaluator.baselines}
+        asdict(table) | {"stage": evaluator.stage, "baselines": table in evaluator.baseline_tables}
         for evaluator in kind.evaluators
         for table in evaluator.tables
     ]

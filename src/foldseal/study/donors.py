@@ -14,7 +14,8 @@ from foldseal.provenance import digests
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.receipts import Receipt, source_digest
+from foldseal.study.sources import Sources
 
 
 class _Bundle(NamedTuple):
@@ -27,8 +28,8 @@ class _Bundle(NamedTuple):
 class Donors:
     folder: Path
     study: Json
-    """Its `name`, `source` and `split` at least."""
-    source_file: Path | None
+    """Its `name`, `source`, `split` and `diagnostic` at least."""
+    sources: Sources
     _bundles: dict[str, _Bundle] = field(default_factory=dict)
 
     def resolve(self, declared: Json, arms: Collection[str]) -> Json:
@@ -43,6 +44,8 @@ class Donors:
         study = read_json(self.file(digest, "study.json"))
         if "arm" not in declared and len(study["arms"]) > 1:
             raise InputError(f"warm_start needs the bundle's arm. {suggest('', study['arms'])}")
+        if study.get("diagnostic") and not self.study["diagnostic"]:
+            raise InputError("the donor of warm_start is from a diagnostic study, so this must be one too.")
         self._require_comparable(digest, study, trusted=declared.get("trust_ids", False))
         return {
             "bundle": digest,
@@ -69,9 +72,9 @@ class Donors:
 
     def _require_comparable(self, digest: str, theirs: Json, *, trusted: bool) -> None:
         """The check for held units goes by their ids, so an id must mean one thing in both studies."""
-        read = Receipt.read(self.file(digest, Instance("admit").receipt)).inputs.get("source")
-        if read and self.source_file:
-            same = read.sha256 == self.source_digest
+        read = source_digest(Receipt.read(self.file(digest, Instance("admit").receipt)).read_digests)
+        if read and self.source_digest:
+            same = read == self.source_digest
         else:
             same = theirs["source"] == self.study["source"]
         if same and (by := theirs["split"].get("by")) != self.study["split"].get("by"):
@@ -88,7 +91,8 @@ class Donors:
     @cached_property
     def source_digest(self) -> str | None:
         memo = Memo(Results.of(self.study["name"]).memo)
-        return memo.of_file(self.source_file) if self.source_file else None
+        inputs, files = self.sources.inputs, self.sources.files
+        return source_digest({role: memo.of_file(files[name]) for role, name in inputs.items()})
 
     def _open(self, root: Path) -> str:
         if not (root / bag.TAG_MANIFEST).is_file():

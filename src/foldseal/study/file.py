@@ -16,6 +16,7 @@ from foldseal.study.kind import Kind, find_kind
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
 from foldseal.study.settings import closed, resolve
+from foldseal.study.sources import Sources, find_sources
 
 MOST_FITS = 10_000
 
@@ -26,7 +27,7 @@ class Study:
     kind: Kind
     declaration: str
     """The `module:name` of the kind."""
-    source_file: Path | None
+    sources: Sources
     settings: Json
     """What a bundle seals: the file as resolved, with no folder in `source.path` and no `resources`."""
     resources: Json
@@ -111,12 +112,14 @@ def _resolve(path: Path, document: object) -> Study:
     settings = resolve(schema, document)
     kind, declaration = find_kind(settings["kind"], path.parent)
 
+    if kind.for_source:
+        kind = kind.for_source(settings["source"])
     source = settings["source"] = resolve(closed(kind.source), settings["source"], "source")
-    source_file = path.parent / source["path"] if source.get("path") is not None else None
-    if source_file:
-        if not source_file.is_file():
-            raise InputError(f"source.path leads to {source_file}, which is not a file.")
-        source["path"] = source_file.name
+    sources = Sources()
+    if (declared := source.get("path")) is not None:
+        listed = isinstance(declared, list)
+        sources = find_sources(path.parent, declared if listed else [declared], kind.source_files)
+        source["path"] = list(sources.roots) if listed else next(iter(sources.roots))
 
     split = settings["split"] = _split(settings["split"])
     fits = split.get("folds", 1) * len(settings["arms"]) * len(settings["seeds"])
@@ -124,7 +127,7 @@ def _resolve(path: Path, document: object) -> Study:
         raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
     keys, donors = (
         closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
-        Donors(path.parent, settings, source_file),
+        Donors(path.parent, settings, sources),
     )
     options = Options(kind, keys, settings.pop("options"), settings["arms"], split, donors)
     requests = [each for each in settings["overrides"] if each["resources"]]
@@ -143,7 +146,7 @@ def _resolve(path: Path, document: object) -> Study:
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
     locked = "reserve" in split and path.with_suffix(".lock.json").exists()
-    return Study(path, kind, declaration, source_file, ordered, resources, requests, donors, locked)
+    return Study(path, kind, declaration, sources, ordered, resources, requests, donors, locked)
 
 
 def _split(split: Json) -> Json:

@@ -12,7 +12,7 @@ from foldseal.files import Json
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.statistics.estimates import Estimate
 
-__all__ = ["Chart", "Estimate", "Evaluator", "Kind", "Table", "find_kind"]
+__all__ = ["Chart", "Check", "Estimate", "Evaluator", "Kind", "Picture", "Table", "find_kind"]
 
 Settings = Mapping[str, Json]
 """A JSON Schema for each key. A key without a `default` is required."""
@@ -28,6 +28,8 @@ class Table:
     """It would give the data away, so it is sealed only under `publish.predictions`."""
     reveals: str = ""
     """What a reader could work out from it that is not obvious. It is printed when the bundle is sealed."""
+    baselines: bool = True
+    """Whether the baselines have it too, if they go through its evaluator."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Evaluator:
     baselines: bool = True
     """Whether the baselines go through it too."""
 
+    @property
+    def baseline_tables(self) -> tuple[Table, ...]:
+        return tuple(table for table in self.tables if self.baselines and table.baselines)
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -50,6 +56,31 @@ class Chart:
     estimates: tuple[str, ...]
     caption: str = ""
     x_label: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure of the report that the kind draws itself."""
+
+    title: str
+    function: str
+    """(dataset, {arm or baseline: its rows of `table`}) -> matplotlib Figure. Arms have their first seed."""
+    table: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A verdict on each arm, by one of the rules in `foldseal.statistics.checks`."""
+
+    name: str
+    rule: Literal["screen/1", "certificate/1"]
+    table: str
+    columns: tuple[str, ...]
+    against: str
+    """A screen's baseline, or a certificate's column of exact values."""
+    limits: Settings
+    """The keys of `compare.checks.NAME`. If one has no default, the check is made only when asked for."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +96,11 @@ class Kind:
     baselines: Mapping[str, str] = field(default_factory=dict)
     """By name: (training: Dataset, task) -> predictor"""
     charts: tuple[Chart, ...] = ()
+    pictures: tuple[Picture, ...] = ()
+    checks: tuple[Check, ...] = ()
     source: Settings = field(default_factory=dict)
+    source_files: tuple[str, ...] = ()
+    """If `source.path` may be a folder, glob patterns for the files in it that `read` opens."""
     options: Settings = field(default_factory=dict)
     evaluate: Settings = field(default_factory=dict)
     task: tuple[str, ...] = ()
@@ -76,6 +111,8 @@ class Kind:
     """The keys of `options` and `evaluate` that hold the user's `module:name`, or a mapping of those."""
     loads: tuple[str, ...] = ()
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
+    for_source: Callable[[Json], "Kind"] | None = None
+    """(source as written) -> the kind with the keys and the functions that such a source calls for."""
     for_task: Callable[[Json, Json], "Kind"] | None = None
     """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
 
@@ -91,11 +128,11 @@ class Kind:
                 raise InputError(f"A kind cannot have two {what}.")
         for name in sorted(tables.keys() & {"trace", "recall"}):
             raise InputError(f'foldseal writes a table "{name}" itself. Give the kind\'s another name.')
-        for estimate in self.estimates:
-            if estimate.table not in tables or tables[estimate.table].private:
-                raise InputError(
-                    f'Estimate "{estimate.name}" needs a table that is declared and not private.'
-                )
+        readers = [(each.name, each.table) for each in self.estimates]
+        readers += [(each.name, each.table) for each in self.checks]
+        for name, table in [*readers, *((each.title, each.table) for each in self.pictures)]:
+            if table not in tables or tables[table].private:
+                raise InputError(f'"{name}" needs a table that is declared and not private.')
         groupings = {estimate.name: estimate.by for estimate in self.estimates}
         for chart in self.charts:
             if not all(groupings.get(name) for name in chart.estimates):

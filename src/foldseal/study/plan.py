@@ -86,7 +86,7 @@ def make_plan(study: Study) -> Plan:
     evaluations = tuple(
         Evaluation(evaluator, subject)
         for evaluator in study.kind.evaluators
-        for subject in (fits + baselines if evaluator.baselines else fits)
+        for subject in (fits + baselines if evaluator.baseline_tables else fits)
         if study.locked or not subject.view.final
     )
     return Plan(views, fits, evaluations)

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,8 @@ from foldseal.training.state import State, map_tensors
 class GradientLearner:
     model: nn.Module
     optimizer: torch.optim.Optimizer
-    loss: Callable[[Tensor], Tensor]
-    """The mean loss of the rows with these indices."""
+    loss: Callable[[Tensor], Tensor | None]
+    """The mean loss of the rows with these indices, or None if they have nothing to teach."""
     rows: int
     batch_size: int
     accumulate: int = 1
@@ -32,6 +32,8 @@ class GradientLearner:
     """Called with the count of updates so far."""
     companion: nn.Module | None = None
     """Tensors that training needs and inference does not, such as a target network."""
+    metrics: Callable[[], Mapping[str, float]] | None = None
+    """Further metrics of the epoch that has just ended."""
     updates: int = 0
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
@@ -44,7 +46,7 @@ class GradientLearner:
         started = time.monotonic()
         device = next(self.model.parameters()).device
         order = torch.from_numpy(rng.permutation(self.rows)).to(device)
-        groups = torch.split(order, self.batch_size * self.accumulate)
+        groups = _cut(order, self.batch_size * self.accumulate)
         # Dropout and the like draw from torch's global stream, so that too must follow from `rng`.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.manual_seed(int(rng.integers(2**63)))
@@ -53,6 +55,8 @@ class GradientLearner:
             metrics = self._updates(groups[:updates], index)
             spared = (time.monotonic() - stepping) * (len(groups) / len(groups[:updates]) - 1)
             self.model.eval()
+            if self.metrics:
+                metrics |= self.metrics()
             if self.validation_loss:
                 with torch.no_grad():
                     metrics[VALIDATION_LOSS] = self.validation_loss().item()
@@ -60,42 +64,48 @@ class GradientLearner:
 
     def _updates(self, groups: Sequence[Tensor], epoch: int) -> dict[str, float]:
         """One step for each group of rows. A gradient that has overflowed is skipped, and counted."""
-        total, norms = 0.0, []
+        total, taught, unsupported, norms = 0.0, 0, 0, []
         for rows in groups:
-            total += self._backward(rows, epoch)
-            if math.isfinite(norm := self._gradient_norm()):
+            loss, count = self._backward(rows, epoch)
+            total, taught = total + loss, taught + count
+            if not count:  # even a zero gradient would move the weights, by momentum and decay
+                unsupported += 1
+            elif math.isfinite(norm := self._gradient_norm()):
                 norms.append(norm)
                 self.optimizer.step()
                 self.updates += 1
                 if self.after_update:
                     self.after_update(self.updates)
+        if not taught:
+            raise TrainingError(f"No batch of epoch {epoch + 1} had anything to learn from.")
         if not norms:
             raise TrainingError(
                 f"No gradient was finite in epoch {epoch + 1}, from update {self.updates + 1} on, though the "
                 "loss was. Look for a square root or a logarithm at 0."
             )
         return {
-            "loss": total / sum(map(len, groups)),
+            "loss": total / taught,
             "learning_rate": self.optimizer.param_groups[0]["lr"],
             "gradient_norm": sum(norms) / len(norms),
-            "skipped_updates": len(groups) - len(norms),
-        }
+            "skipped_updates": len(groups) - unsupported - len(norms),
+        } | ({"unsupported_updates": unsupported} if unsupported else {})
 
-    def _backward(self, rows: Tensor, epoch: int) -> float:
-        """Take the gradient of the mean loss of `rows`. Returns their summed loss."""
+    def _backward(self, rows: Tensor, epoch: int) -> tuple[float, int]:
+        """Take the gradient of the mean loss of `rows`. Returns the sum and the count of their losses."""
         self.optimizer.zero_grad()
-        total = 0.0
-        for batch in torch.split(rows, self.batch_size):
+        total, count = 0.0, 0
+        for batch in _cut(rows, self.batch_size):
             with torch.autocast(rows.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
                 loss = self.loss(batch)
-            torch.autograd.backward(loss * (len(batch) / len(rows)))
-            total += loss.item() * len(batch)
+            if loss is not None:
+                torch.autograd.backward(loss * (len(batch) / len(rows)))
+                total, count = total + loss.item() * len(batch), count + len(batch)
         if not math.isfinite(total):
             raise TrainingError(
                 f"The loss is {total} at update {self.updates + 1}, in epoch {epoch + 1}. "
                 "Try a lower learning rate."
             )
-        return total
+        return total, count
 
     def _gradient_norm(self) -> float:
         parameters = (each for group in self.optimizer.param_groups for each in group["params"])
@@ -127,6 +137,13 @@ class GradientLearner:
             vars(owner).update(settings)
         for parameter, trainable in zip(self.model.parameters(), state["trainable"], strict=True):
             parameter.requires_grad_(trainable)
+
+
+def _cut(rows: Tensor, size: int) -> Sequence[Tensor]:
+    """A last row by itself joins the batch before it, since batch normalisation cannot train on one."""
+    if len(rows) <= size + (size > 1):
+        return [rows]
+    return rows.tensor_split(list(range(size, len(rows) - (size > 1), size)))
 
 
 def _scalars(owner: object) -> State:

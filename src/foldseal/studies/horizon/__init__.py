@@ -1,1 +1,1 @@
-"""Finite-horizon fitted Q, with the frozen policy's exact risk."""
+"""Finite-horizon fitted Q: from logged choices among candidates to a scorer for new scenes."""

@@ -1,81 +1,45 @@
-"""The declaration of the `horizon` kind."""
+"""The declaration of the `horizon` kind, which depends on its source."""
 
-from foldseal.study import schema
-from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
+from dataclasses import replace
 
-_HERE = "foldseal.studies.horizon"
+from foldseal.errors import InputError, suggest
+from foldseal.files import Json
+from foldseal.studies.horizon.common import HERE, LABELLED, errors, options
+from foldseal.studies.horizon.lakes.declaration import LAKES
+from foldseal.studies.horizon.rooms.declaration import ROOMS
+from foldseal.study.kind import Evaluator, Kind
 
-_OUTCOMES = {"goal": "reaches the goal", "unsafe": "falls into a hole"}
-
-HORIZON = Kind(
-    read=f"{_HERE}.source:read",
-    learner=f"{_HERE}.learner:learner",
-    load=f"{_HERE}.policy:load",
-    evaluators=(
-        Evaluator("reach", f"{_HERE}.exact:evaluate", (Table("scores"), Table("risk", keys=("step",)))),
-        Evaluator(
-            "rollout",
-            f"{_HERE}.live:rollout",
-            (Table("episodes", keys=("episode",)),),
-            settings=("episodes", "seed"),
-            baselines=False,
-        ),
-    ),
-    baselines={
-        "optimum": f"{_HERE}.baselines:optimum",
-        "shortest-path": f"{_HERE}.baselines:shortest_path",
-        "best-constant": f"{_HERE}.baselines:best_constant",
-        "uniform": f"{_HERE}.baselines:uniform",
-    },
-    estimates=(
-        Estimate("goal", "goal", label="exact probability of reaching the goal in time", better="higher"),
-        Estimate("unsafe", "unsafe", label="exact probability of falling into a hole", better="lower"),
-        Estimate(
-            "regret", "regret", label="the optimum's goal probability less this policy's", better="lower"
-        ),
-        Estimate("risk", "upper", table="risk", by=("step",), label="P(unsafe so far)"),
-        *(Estimate(f"exact_{name}", name, by=("seed", "unit"), label="exact") for name in _OUTCOMES),
-        *(
-            Estimate(f"live_{name}", name, "proportion/1", "episodes", by=("seed", "unit"), label="live")
-            for name in _OUTCOMES
-        ),
-    ),
-    charts=(
-        Chart(
-            "Risk curves",
-            ("risk",),
-            "The exact probability of having fallen within the first steps of one episode, averaged over "
-            "held-out maps. The policy depends on the steps left, so it has no risk beyond its horizon.",
-            x_label="steps taken",
-        ),
-        *(
-            Chart(
-                f"Exact and live: {name}",
-                (f"exact_{name}", f"live_{name}"),
-                f"The probability that the policy {event} on each held-out map: from the map's graph, and "
-                "from live episodes with their Wilson interval. An interval misses the exact value now and "
-                "then, as often as its level allows.",
-                x_label="map",
-            )
-            for name, event in _OUTCOMES.items()
-        ),
-    ),
+_STORE = replace(
+    LABELLED,
     source={
-        "generator": {"enum": ["frozenlake"]},
-        "path": {"type": ["string", "null"], "default": None},
-        "maps": schema.integer(25, least=2, most=1000),
-        "size": schema.integer(4, least=2, most=16),
-        "frozen": schema.number(0.8, least=0.6, most=1),
-        "success_rate": schema.number(0.8, most=1),
-        "transitions": schema.integer(2000, most=100_000),
-        "seed": schema.SEED,
+        "path": {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1, "maxItems": 1000},
+        "format": {"enum": ["store", "minari"], "default": "store"},
     },
-    options={
-        "horizon": schema.integer(12, most=1000),
-        "discount": schema.number(1.0, most=1),
-        "target_every": schema.integer(10),
-        **schema.network(hidden=[64, 64], epochs=13, batch_size=256, learning_rate=5e-3),
-    },
-    evaluate={"episodes": schema.integer(1000, most=1_000_000), "seed": schema.SEED},
-    task=("horizon",),
+    # Minari's too, so that `read` can say what the folder is.
+    source_files=("states.parquet", "candidates.parquet", "features.h5", "data/metadata.json"),
+    options=options({}, epochs=100, context=True),
 )
+
+_MINARI = replace(
+    _STORE,
+    read=f"{HERE}.episodes:read",
+    evaluators=(Evaluator("score", f"{HERE}.consistency:score", baselines=False),),
+    baselines={},
+    estimates=errors("scores"),
+    checks=(),
+    source_files=("data/metadata.json", "data/main_data.hdf5"),
+    options=options({}, epochs=100, context=False),
+)
+
+_GENERATORS = {"frozenlake": LAKES, "rooms": ROOMS}
+
+
+def _for_source(source: Json) -> Kind:
+    if "generator" not in source:
+        return _MINARI if source.get("format") == "minari" else _STORE
+    if (name := str(source["generator"])) not in _GENERATORS:
+        raise InputError(f'source.generator is "{name}". {suggest(name, _GENERATORS)}')
+    return _GENERATORS[name]
+
+
+HORIZON = replace(_STORE, for_source=_for_source)

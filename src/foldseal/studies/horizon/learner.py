@@ -1,4 +1,4 @@
-"""Fitted Q on the logged transitions. The learner never reads a map's graph."""
+"""Fitted Q on a view's logged steps. The learner reads nothing else: no map's graph, and no room."""
 
 import copy
 
@@ -7,75 +7,120 @@ import torch
 from torch import Tensor
 
 from foldseal.data.dataset import Dataset
+from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.studies.horizon.objective import Batch, double_q_loss
+from foldseal.studies.horizon import side_tasks
+from foldseal.studies.horizon.batches import Batches
+from foldseal.studies.horizon.diagnostics import Diagnostics
+from foldseal.studies.horizon.log import Log
+from foldseal.studies.horizon.objective import Backup, Batch, double_q, huber
 from foldseal.studies.horizon.scorer import Scorer
 from foldseal.training.gradient import GradientLearner
-from foldseal.training.history import History
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
 
-class Log:
-    """A view's transitions, with its states numbered across maps."""
-
-    def __init__(self, view: Dataset, device: str) -> None:
-        steps = view["transitions"]
-        first_state = np.searchsorted(view["states"].unit, steps.unit)
-        self.features = torch.tensor(view["states"]["features"], device=device)
-        self.starts = torch.tensor(view["states"]["start"] > 0, device=device)
-        self.state = torch.tensor(first_state + steps["state"], device=device)
-        self.successor = torch.tensor(first_state + steps["successor"], device=device)
-        self.action = torch.tensor(steps["action"], device=device)
-        self.reward = torch.tensor(steps["reward"], dtype=torch.float32, device=device)
-        self.terminal = torch.tensor(steps["terminal"], device=device)
-
-    def __len__(self) -> int:
-        return len(self.state)
-
-    def batch(self, rows: Tensor, steps_left: Tensor) -> Batch:
-        chosen = self.features[self.state[rows], self.action[rows]]
-        candidates = self.features[self.successor[rows]]
-        return Batch(chosen, self.reward[rows], candidates, self.terminal[rows], steps_left)
-
-
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    horizon, discount, device = options["horizon"], options["discount"], options["device"]
-    log = Log(training, device)
-    config = {"features": log.features.shape[-1], "hidden": options["hidden"], "horizon": horizon}
-    online = Scorer(**config).to(device)
-    online.scaler.fit(log.features[log.state, log.action])
-    target = copy.deepcopy(online).requires_grad_(False)
+    log, device = Log.of(training), options["device"]
+    _require_support(log, options["horizon"], "training")
+    online, config = _scorer(log, options)
+    batches, aside = Batches(log, online, device), None
+    if validation:
+        _require_support(Log.of(validation), 1, "validation")
+        aside = Batches(Log.of(validation), online, device)
+    target = copy.deepcopy(online.to(device)).requires_grad_(False)
+    copies = list(zip(target.parameters(), online.parameters(), strict=True))
+    diagnostics = None
+    if options["diagnostics"] != "off":
+        detailed = options["diagnostics"] == "detailed"
+        diagnostics = Diagnostics(online.horizon, detailed=detailed, bounded=online.coral is not None)
 
-    def loss(rows: Tensor) -> Tensor:
-        # The dynamics ignore the clock, so a transition teaches any horizon.
-        return double_q_loss(online, target, log.batch(rows, torch.randint_like(rows, horizon) + 1), discount)
+    def objective(batch: Batch) -> Backup | None:
+        error = huber if online.coral is None else online.coral.error
+        return double_q(online, target, batch, options["discount"], error)
+
+    def loss(rows: Tensor) -> Tensor | None:
+        batch = batches.at(rows, torch.randint_like(rows, 2**31))
+        if (backup := objective(batch)) is None:
+            return None
+        if diagnostics:
+            diagnostics.note(backup)
+        total = backup.loss
+        if weight := options["feasibility"]:
+            by_state = options["feasibility_mean"] == "state"
+            total = total + weight * side_tasks.feasibility(online, batch, by_state=by_state)
+        if weight := options["ranking"]:
+            total = total + weight * side_tasks.ranking(backup, batch, options["ranking_temperature"])
+        return total
 
     def copy_target(updates: int) -> None:
         if updates % options["target_every"] == 0:
-            target.load_state_dict(online.state_dict())
+            for ours, theirs in copies:
+                ours.copy_(theirs.detach())
 
-    def note_start_value(_: object, history: History) -> None:
-        """The loss is mostly the noise of slipping. This shows whether the values have settled."""
-        with torch.no_grad():
-            values = online(log.features[log.starts], torch.tensor(horizon, device=device))
-        history.epochs[-1]["start_value"] = values.amax(dim=1).mean().item()
+    def validation_loss() -> Tensor:
+        assert aside is not None
+        rows = torch.arange(len(aside), device=device)
+        backup = objective(aside.at(rows, rows))
+        assert backup is not None
+        return backup.loss
 
     rate, epochs = options["learning_rate"], options["epochs"]
-    optimizer = torch.optim.AdamW(online.parameters(), rate, weight_decay=options["weight_decay"], fused=True)
     fitted = GradientLearner(
         online,
-        optimizer,
+        torch.optim.AdamW(online.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
         loss,
-        len(log),
+        len(batches),
         options["batch_size"],
         precision=options["precision"],
+        validation_loss=validation_loss if aside else None,
         after_update=copy_target,
         companion=target,
+        metrics=diagnostics,
     )
-    if validation:
-        aside = Log(validation, device)
-        rows = torch.arange(len(aside), device=device)
-        batch = aside.batch(rows, rows % horizon + 1)
-        fitted.validation_loss = lambda: double_q_loss(online, target, batch, discount)
-    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs), note_start_value])], config)
+    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], config)
+
+
+def _require_support(log: Log, horizon: int, role: str) -> None:
+    """A horizon without a target would be left to the network's whim, and still count as trained."""
+    if not (longest := int(log.reach.max())):
+        raise InputError(f"No {role} scene has a legal candidate with a reward, so there is no target.")
+    if longest < horizon:
+        raise InputError(
+            f"options.horizon is {horizon}, but no {role} scene has a usable step with more than {longest} "
+            "left. Lower the horizon, or log longer rollouts with chosen and successor."
+        )
+
+
+def _scorer(log: Log, options: Json) -> tuple[Scorer, Json]:
+    """With all that is fitted before training, and the config that rebuilds it."""
+    shape = {name: options[name] for name in ("hidden", "horizon", "context")}
+    shape |= {"features": len(log.contract.names), "feasibility": options["feasibility"] > 0}
+    shape["bins"] = options["bins"] if options["decoder"] == "coral" else None
+    scorer = Scorer(**shape)
+    scorer.scaler.fit(torch.tensor(log.candidates["features"]))
+    if scorer.coral is not None:
+        low, high = options["support"] or _span_of_returns(log, scorer.horizon, options["discount"])
+        scorer.coral.span(low, high)
+        if not scorer.coral.is_ordered():
+            raise InputError(
+                f"The decoder cannot span {low:g} to {high:g}. Set options.support to [low, high]."
+            )
+    return scorer, {"scorer": shape, "discount": options["discount"], "contract": vars(log.contract)}
+
+
+def _span_of_returns(log: Log, horizon: int, discount: float) -> tuple[float, float]:
+    """The least and the greatest return that the logged steps can be chained into."""
+    ends = []
+    for sign in (-1, 1):
+        first = log.best(np.where(log.labelled, sign * log.candidates["reward"], -np.inf))
+        np.maximum.at(first, log.steps["state"][log.rewarded], sign * log.steps["reward"][log.rewarded])
+        best = first
+        for _ in range(horizon - 1):
+            returns, best = (
+                sign * log.backed_up(np.where(np.isfinite(best), sign * best, 0), discount),
+                first.copy(),
+            )
+            np.maximum.at(best, log.steps["state"][log.admitted], returns[log.admitted])
+        ends.append(sign * float(best.max()))
+    return ends[0], ends[1]

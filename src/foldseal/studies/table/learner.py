@@ -15,6 +15,8 @@ from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
+_PROBED = 16
+
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
     device, rows = options["device"], _labelled(training, options)
@@ -22,6 +24,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     model = Model(config, resolve(options["model"]) if options["model"] else None).to(device)
     usual = cross_entropy if "classes" in config else mse_loss
     objective = resolve(options["loss"]) if options["loss"] else usual
+    objective = objective() if isinstance(objective, type) else objective
 
     def tensors(block: Block) -> tuple[Tensor, Tensor]:
         table, target = model.encoding.table(block, device), column(block, options["target"])
@@ -34,6 +37,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         model.target.fit(torch.tensor(column(rows, options["target"]))[:, None])
     x, y = tensors(rows)
     model.inputs.fit(x[:, : len(model.encoding.numeric)])
+    if options["model"]:
+        _require_whole_state(model, config, x[:_PROBED])
 
     rate, epochs = options["learning_rate"], options["epochs"]
     fitted = GradientLearner(
@@ -50,6 +55,23 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
             torch.cat(list(map(model, torch.split(aside, BATCH)))), truth
         ).mean()
     return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], config)
+
+
+@torch.no_grad()
+def _require_whole_state(model: Model, config: Json, rows: Tensor) -> None:
+    """What is scored is a new instance with the fitted `state_dict`, so that must be all there is to it."""
+    with torch.random.fork_rng(devices=[]):
+        twin = Model(config, resolve(config["model"])).to(rows.device).eval()
+        twin(rows)  # a lazy layer takes its shape
+        outputs = model.eval()(rows)
+        twin.load_state_dict(model.state_dict())
+        if not torch.allclose(twin(rows), outputs, atol=1e-6, equal_nan=True):
+            raise InputError(
+                f'Two instances of "{config["model"]}" with one state_dict give different outputs, so the '
+                "fitted "
+                "model could not be saved. Use register_buffer for its tensors and ModuleList for its lists "
+                "of layers, and draw nothing at random in eval mode."
+            )
 
 
 def _labelled(view: Dataset, options: Json) -> Block:

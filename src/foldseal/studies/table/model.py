@@ -52,4 +52,4 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> P
         response = output.double().log_softmax(dim=1) if classes else fitted.target.invert(output)[:, 0]
         return np.asarray(response.numpy())
 
-    return Predictor(respond, classes, fitted.encoding.features, tuple(fitted.encoding.categories))
+    return Predictor(respond, classes, fitted.encoding.features, fitted.encoding.categories)

@@ -1,7 +1,7 @@
 """What a fitted model and a baseline have in common, and what `foldseal.load` returns for a table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from foldseal.data.dataset import Array, Block
+from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError, listing
+from foldseal.studies.table.columns import respelt
 
 
 @dataclass(frozen=True)
@@ -19,40 +21,52 @@ class Predictor:
     """One value for each row or, with classes, (rows, classes) of log probabilities."""
     classes: list[str] | None = None
     features: Sequence[str] = ()
-    categorical: Sequence[str] = ()
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
-    def predict(self, rows: Any, *, missing: Sequence[str] = ()) -> Array:
+    def predict(self, rows: Any, **reading: Any) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.
 
-        Columns are found by name, and others are ignored. `missing` is as in the study's `source`.
+        Columns are found by name, and others are ignored. `missing`, `decimal` and `encoding` may be given,
+        as in the study's `source`.
         """
-        response = self.respond(self._block(rows, missing))
+        response = self.respond(self._block(rows, **reading))
         return np.array(self.classes, dtype=object)[response.argmax(axis=1)] if self.classes else response
 
-    def predict_proba(self, rows: Any, *, missing: Sequence[str] = ()) -> Array:
+    def predict_proba(self, rows: Any, **reading: Any) -> Array:
         """(rows, classes), in the order of `classes`."""
         if not self.classes:
             raise InputError("This model is a regression, and gives no probabilities.")
-        return np.asarray(np.exp(self.respond(self._block(rows, missing))))
+        return np.asarray(np.exp(self.respond(self._block(rows, **reading))))
 
-    def _block(self, rows: Any, missing: Sequence[str]) -> Block:
+    def _block(
+        self, rows: Any, missing: Sequence[str] = (), decimal: str | None = None, encoding: str = "utf-8"
+    ) -> Block:
         if isinstance(rows, str | Path):
-            found = read_sheet(Path(rows), self.features)
+            sheet = read_sheet(Path(rows), self.features, encoding)
         else:
-            found = Sheet("The input", table := self._table(rows), np.arange(table.num_rows))
-        sheet = Sheet(found.name, found.table, found.rows, found.separator, missing=list(map(str, missing)))
-        sheet = sheet.with_decimal_of([name for name in self.features if name not in self.categorical])
-        columns = {
-            name: sheet.words(name) if name in self.categorical else sheet.numbers(name)
-            for name in self.features
-        }
+            sheet = Sheet("The input", table := self._table(rows), np.arange(table.num_rows))
+        sheet = replace(sheet, missing=list(map(str, missing)))
+        numeric = [name for name in self.features if name not in self.categories]
+        sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(numeric)
+        columns = {name: sheet.numbers(name) for name in numeric}
+        columns |= {name: _as_known(sheet.words(name), known) for name, known in self.categories.items()}
         return Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)
 
     def _table(self, rows: Any) -> pa.Table:
+        wanted = set(map(spelling, self.features))
         try:
+            if hasattr(rows, "items"):  # whatever the other columns hold must not matter
+                used = {str(name): each for name, each in rows.items() if spelling(str(name)) in wanted}
+                rows = used if len(used) >= len(wanted) else rows
             return pa.table(rows)
         except (TypeError, ValueError, pa.ArrowException) as error:
             names = listing(self.features, most=20)
             raise InputError(
                 f"The rows must come as columns of one length and type, named {names}: {error}"
             ) from error
+
+
+def _as_known(words: Array, known: Sequence[str]) -> Array:
+    """A word that is not known is taken for the commonest category that is spelt like it, if any is."""
+    alike = {spelling(word): word for word in reversed(known)} | {word: word for word in known}
+    return respelt(words, lambda word: alike.get(word) or alike.get(spelling(word), word))

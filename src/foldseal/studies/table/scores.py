@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from foldseal.coding import factorize
 from foldseal.data.dataset import Array, Block, Dataset
-from foldseal.data.names import spelling
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
@@ -56,7 +54,6 @@ def _regressed(prediction: Array, target: Array) -> Tables:
 
 
 def _classified(logs: Array, truth: Array, target: Array, classes: list[str]) -> Tables:
-    """Classes are scored in their plainest spelling, since each fold chose its own."""
     rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
     is_true = truth[:, None] == np.arange(len(classes))
     own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
@@ -65,8 +62,8 @@ def _classified(logs: Array, truth: Array, target: Array, classes: list[str]) ->
             "log_loss": -np.maximum(own, _LEAST),
             "correct": (best == truth).astype(np.float64),
             "log_odds": np.clip(own - rest, -1e6, 1e6),
-            "target": _plain(target),
-            "predicted": _plain(names)[best],
+            "target": target,
+            "predicted": names[best],
         },
         "predictions": {"prediction": names[best], "probability": np.exp(logs[rows, best])},
         "probabilities": {
@@ -75,11 +72,6 @@ def _classified(logs: Array, truth: Array, target: Array, classes: list[str]) ->
             "probability": np.exp(logs).ravel(),
         },
     }
-
-
-def _plain(words: Array) -> Array:
-    levels, level = factorize(words)
-    return np.array(list(map(spelling, levels)), dtype=object)[level]
 
 
 def constant(training: Dataset, task: Json) -> Predictor:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import Codes
+from foldseal.coding import Codes, factorize
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError, listing
-from foldseal.studies.table.columns import is_known, look_up, vocabulary
+from foldseal.studies.table.columns import is_known, respelt, unified, vocabulary
 
 BY_ROW = "row"
 
@@ -29,7 +29,7 @@ def read(source: Source) -> Dataset:
 
     def values(name: str) -> Array | None:
         if name in wordy:
-            return sheet.words(name)
+            return _categories(sheet, name, source.settings["spellings"])
         if name == target:
             return sheet.numbers(name, " If the target is a class, set problem: classification.")
         if name in used:
@@ -89,10 +89,26 @@ def _groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[
     if by is None:
         return tuple(map(str, range(len(sheet.rows)))), np.arange(len(sheet.rows)), ["Each row is a unit."]
     ids = sheet.ids(by)
-    units = sorted(vocabulary(ids))
-    respelt = sorted(set(ids).difference(units))
-    notes = [f"These ids were read as another spelling of the same: {listing(respelt)}."] if respelt else []
-    return tuple(units), look_up(ids, units), notes
+    units, unit = factorize(unified(ids))
+    others = sorted(set(ids).difference(units))
+    notes = [f"These ids were read as another spelling of the same: {listing(others)}."] if others else []
+    return tuple(units), unit, notes
+
+
+def _categories(sheet: Sheet, name: str, spellings: str | None) -> Array:
+    """`Loam` and `loam` are one soil, but `AA` and `aa` are two genotypes. Only the user can say which."""
+    words = sheet.words(name)
+    if spellings == "merge":
+        return respelt(words, spelling)
+    first: dict[str, str] = {}
+    for word in vocabulary(words) if spellings is None else ():
+        if (other := first.setdefault(spelling(word), word)) != word:
+            raise InputError(
+                f'{sheet.place(int(np.argmax(words == word)), name)} holds "{word}", and other rows '
+                f'"{other}". '
+                "Set source.spellings to merge if those are one category, or to keep if they are two."
+            )
+    return words
 
 
 def _label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
@@ -100,8 +116,7 @@ def _label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
     numbers = None if as_text else sheet.numbers_or_nan(name)
     if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
         return numbers
-    known = vocabulary(words)
-    return np.array(known, dtype=object)[look_up(words, known)]
+    return unified(words)
 
 
 def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: Codes) -> None:
@@ -113,13 +128,15 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: 
             f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."
         )
-    numeric = [np.nan_to_num(values) for values in used.values() if values.dtype != object]
-    suspects = np.bincount(unit)[unit] == 1
-    for values in numeric:
-        suspects &= suspects.any() and (_sums_up(values) | _sums_up(values[::-1])[::-1])
+    suspects, filled = np.bincount(unit)[unit] == 1, np.zeros(len(unit), dtype=np.int64)
+    for values in (values for values in used.values() if values.dtype != object):
+        if suspects.any():
+            blank, column = np.isnan(values), np.nan_to_num(values)
+            suspects &= blank | _sums_up(column) | _sums_up(column[::-1])[::-1]
+            filled += ~blank
     # Within the table one column proves little: some value may be near a running sum by chance.
-    suspects[1:-1] &= len(numeric) > 1
-    for index in np.flatnonzero(suspects)[: 1 if numeric else 0]:
+    suspects[1:-1] &= filled[1:-1] > 1
+    for index in np.flatnonzero(suspects & (filled > 0))[:1]:
         raise InputError(
             f"{sheet.name}, row {sheet.rows[index]} holds the totals of other rows, and so would carry held "
             "values into training. Remove it."

@@ -6,6 +6,17 @@ Everything here comes from the layout. Nothing comes from the transition probabi
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.studies.horizon.contract import Contract
+
+CONTRACT = Contract(
+    [
+        f"{figure}_{place}"
+        for place in ("ahead", "beside")
+        for figure in ("reachable", "steps", "holes", "blend")
+    ],
+    "frozenlake/1",
+)
+
 MOVES = ((0, -1), (1, 0), (0, 1), (-1, 0))
 """Left, down, right and up, in Gymnasium's order, as (row, column)."""
 

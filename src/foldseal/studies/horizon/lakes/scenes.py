@@ -7,22 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldseal.data.dataset import Array, Dataset
+from foldseal.studies.horizon.choosers import Offers
+from foldseal.studies.horizon.consistency import Valuer
+from foldseal.studies.horizon.lakes.features import CONTRACT
 
 
 @dataclass(frozen=True)
 class Scene:
     id: str
     layout: tuple[str, ...]
+    features: Array
+    """(states × actions, F)"""
     states: dict[str, Array]
-    """`features`, `distance`, `start`, `goal` and `unsafe`."""
+    """`count`, `distance`, `start`, `goal` and `unsafe`."""
     edges: dict[str, Array]
     """`state`, `action`, `successor` and `probability`."""
 
     @property
     def shape(self) -> tuple[int, int]:
         """(states, actions)"""
-        states, actions, _ = self.states["features"].shape
-        return states, actions
+        return len(self.states["count"]), int(self.states["count"][0])
 
 
 PolicyTable = NDArray[np.float64]
@@ -37,9 +41,24 @@ def scenes(dataset: Dataset) -> list[Scene]:
         return {name: array[rows] for name, array in dataset[block].arrays.items()}
 
     return [
-        Scene(dataset.units[unit], tuple(layout.split("/")), own("states", unit), own("edges", unit))
+        Scene(
+            dataset.units[unit],
+            tuple(layout.split("/")),
+            own("candidates", unit)["features"],
+            own("states", unit),
+            own("edges", unit),
+        )
         for unit, layout in zip(dataset["maps"].unit, dataset["maps"]["layout"], strict=True)
     ]
+
+
+def policy_table(subject: Policy | Valuer, scene: Scene) -> PolicyTable:
+    """A baseline's own, or a model's greedy choices."""
+    if callable(subject):
+        return subject(scene)
+    offers = Offers(CONTRACT, scene.features, scene.states["count"])
+    values = np.array([subject.score(offers, steps_left)[0] for steps_left in subject.horizons])
+    return greedy(values.reshape(-1, *scene.shape))
 
 
 def greedy(values: Array) -> PolicyTable:

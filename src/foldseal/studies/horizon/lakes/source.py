@@ -1,21 +1,23 @@
 """The data set of a FrozenLake study: for each map, its features, logged transitions and exact graph."""
 
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.data.dataset import Array, Dataset, Source
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.studies.horizon.features import action_features, route_lengths
-from foldseal.studies.horizon.lakes import Layout, canonical, draw_layouts, make_lake, read_layouts
+from foldseal.studies.horizon.lakes.features import CONTRACT, action_features, route_lengths
+from foldseal.studies.horizon.lakes.maps import Layout, canonical, draw_layouts, make_lake, read_layouts
+from foldseal.studies.horizon.log import UNLIMITED, assemble
 
 Rows = dict[str, Array]
 
 
 def read(source: Source) -> Dataset:
-    """Blocks `maps`, `states`, `transitions` and `edges`. A state's number counts from its own map."""
+    """A log, and the blocks `maps` and `edges`. The items are the maps."""
     settings = source.settings
     if source.by not in (None, "map"):
         raise InputError(f'split.by is "{source.by}", but the units of this source are maps. Write "map".')
@@ -23,14 +25,9 @@ def read(source: Source) -> Dataset:
         layouts = read_layouts(source.path)
     else:
         layouts = draw_layouts(settings["maps"], settings["size"], settings["frozen"], settings["seed"])
-    maps = [_describe(layout, settings) for layout in layouts.values()]
-    return Dataset(
-        units=tuple(layouts),
-        blocks={name: _stack([blocks[name] for blocks in maps]) for name in maps[0]},
-        items="maps",
-        shared={"success_rate": np.array(settings["success_rate"])},
-        identity=(("maps", "canonical"),),
-    )
+    dataset = assemble({name: _describe(layout, settings) for name, layout in layouts.items()}, CONTRACT)
+    shared = {**dataset.shared, "success_rate": np.array(settings["success_rate"])}
+    return replace(dataset, items="maps", shared=shared, identity=(("maps", "canonical"),))
 
 
 def _describe(layout: Layout, settings: Json) -> dict[str, Rows]:
@@ -47,14 +44,19 @@ def _describe(layout: Layout, settings: Json) -> dict[str, Rows]:
     lake.np_random = np.random.default_rng([settings["seed"], zlib.crc32(spelling.encode())])
     return {
         "maps": _columns(["layout", "canonical"], [(spelling, canonical(layout))]),
+        "candidates": {
+            "features": action_features(grid).reshape(4 * len(cells), -1),
+            "legal": np.ones(4 * len(cells), dtype=bool),
+            "reward": np.full(4 * len(cells), np.nan),  # it depends on the slip, so only a step has one
+        },
         "states": {
-            "features": action_features(grid),
+            "count": np.full(len(cells), 4),
             "distance": route_lengths(grid),
             "start": lake.initial_state_distrib,
             "goal": cells == "G",
             "unsafe": cells == "H",
         },
-        "transitions": _log(lake, np.flatnonzero(np.isin(cells, ["S", "F"])), settings["transitions"]),
+        "steps": _log(lake, np.flatnonzero(np.isin(cells, ["S", "F"])), settings["transitions"]),
         "edges": _columns(["state", "action", "successor", "probability"], edges),
     }
 
@@ -66,15 +68,9 @@ def _log(lake: Any, standing: Array, count: int) -> Rows:
     for state, action in zip(states.tolist(), actions.tolist(), strict=True):
         lake.s = state
         successor, reward, terminal, _, _ = lake.step(action)
-        steps.append((state, action, float(reward), successor, terminal))
-    return _columns(["state", "action", "reward", "successor", "terminal"], steps)
+        steps.append((state, UNLIMITED, action, float(reward), successor, terminal))
+    return _columns(["state", "steps_left", "chosen", "reward", "successor", "terminal"], steps)
 
 
 def _columns(names: list[str], records: list[Any]) -> Rows:
     return dict(zip(names, map(np.array, zip(*records, strict=True)), strict=True))
-
-
-def _stack(maps: list[Rows]) -> Block:
-    lengths = [len(next(iter(rows.values()))) for rows in maps]
-    arrays = {name: np.concatenate([rows[name] for rows in maps]) for name in maps[0]}
-    return Block(np.repeat(np.arange(len(maps)), lengths), arrays)

@@ -4,9 +4,9 @@ import numpy as np
 
 from foldseal.data.dataset import Dataset
 from foldseal.files import Json
-from foldseal.studies.horizon.exact import optimal_policy, reaching
-from foldseal.studies.horizon.features import neighbours
-from foldseal.studies.horizon.scenes import Policy, PolicyTable, Scene, greedy, scenes
+from foldseal.studies.horizon.lakes.exact import optimal_policy, reaching
+from foldseal.studies.horizon.lakes.features import neighbours
+from foldseal.studies.horizon.lakes.scenes import Policy, PolicyTable, Scene, greedy, scenes
 
 
 def optimum(training: Dataset, task: Json) -> Policy:

@@ -5,15 +5,16 @@ import numpy as np
 from foldseal.data.dataset import Array, Dataset
 from foldseal.files import Json
 from foldseal.reachability import Graph, Risk, reach
-from foldseal.studies.horizon.scenes import Policy, PolicyTable, Scene, greedy, scenes
+from foldseal.studies.horizon.consistency import Valuer
+from foldseal.studies.horizon.lakes.scenes import Policy, PolicyTable, Scene, greedy, policy_table, scenes
 
 
-def evaluate(policy: Policy, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+def evaluate(subject: Policy | Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
     """`goal` is the lower bound and `unsafe` the upper, so neither flatters the policy."""
     horizon = settings["horizon"]
     goal, best, risk = [], [], []
     for scene in scenes(held):
-        table = policy(scene)
+        table = policy_table(subject, scene)
         goal.append(reaching(scene, table, "goal").lower[-1])
         best.append(reaching(scene, optimal_policy(scene, horizon), "goal").lower[-1])
         risk.append(reaching(scene, table, "unsafe"))

@@ -1,0 +1,60 @@
+"""Before a study with a reserve trains: find its division, hold it to the earlier ones, and record it."""
+
+import sys
+from dataclasses import replace
+from typing import NamedTuple
+
+from foldseal.data.names import id_spelling
+from foldseal.data.splits import reserve_fold
+from foldseal.errors import LeakError, listing
+from foldseal.provenance import digests
+from foldseal.running.direct import apart, work
+from foldseal.running.jobs import JobGraph
+from foldseal.running.ledger import DEVELOPMENT, Entry, entries, update_ledger, users
+from foldseal.running.wiring import wire
+from foldseal.study.file import Study
+
+
+class Division(NamedTuple):
+    entry: Entry
+    positional: bool
+    """Whether the ids only count the rows."""
+    cohort: str
+
+
+def divide(study: Study, current: JobGraph | None = None) -> Division:
+    """`current` is the study's graph, if its fold table is up to date."""
+    from foldseal.data.tables import read_folds
+
+    if current is None:
+        with apart(wire(replace(study, locked=False))) as graph:
+            work(graph, "dataset/admit", "dataset/split")
+            return divide(study, graph)
+    split, folds = study.settings["split"], read_folds(current.path("dataset/folds.parquet"))
+    reserve = sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
+    share = None if isinstance(split["reserve"], list) else split["reserve"]
+    developed = sorted(folds.keys() - reserve)
+    entry = Entry(DEVELOPMENT, split.get("by"), study.donors.source_digest, developed, reserve, share)
+    positional = folds.keys() == set(map(str, range(len(folds))))
+    return Division(entry, positional, digests.of_file(current.path("dataset/cohort.parquet")))
+
+
+def record_development(study: Study, division: Division) -> None:
+    now, known = division.entry, entries(study)
+    if now in known:
+        return
+    developing = set(map(id_spelling, now.units))
+    for before in (each for each in known if now.share and (each.by, each.share) == (now.by, now.share)):
+        lost = [unit for unit in before.reserve if id_spelling(unit) in developing]
+        if lost and not users(known, before.reserve, now.by, now.data, division.positional):
+            raise LeakError(
+                f"The reserve has moved with the data, and this run would train on {listing(lost)}, which "
+                f"earlier runs kept back. List the ids to keep under split.reserve. {study.ledger_file.name} "
+                "has those of each run."
+            )
+    if DEVELOPMENT in users(known, now.reserve, now.by, now.data, division.positional):
+        print(
+            "foldseal: earlier runs may have trained on this reserve, so it can confirm nothing.",
+            file=sys.stderr,
+        )
+    update_ledger(study, now)

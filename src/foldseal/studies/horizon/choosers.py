@@ -1,0 +1,62 @@
+"""What an evaluation asks of a model or a baseline, and the baselines that any labelled log has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.horizon.contract import Contract
+
+
+@dataclass(frozen=True)
+class Offers:
+    """The N candidates of some states, one state after another."""
+
+    contract: Contract
+    features: Array
+    """(N, F)"""
+    count: Array
+    """For each state."""
+
+
+Truth = Callable[[int], Array]
+"""(steps left) -> each candidate's best return. It is for oracles, and a model never calls it."""
+
+
+class Chooser(Protocol):
+    def rate(self, offers: Offers, steps_left: int, truth: Truth) -> Array:
+        """(N,). The legal candidate with the highest rating is chosen, and the first among equals."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    rate: Callable[[Offers, int, Truth], Array]
+    at_random: bool = False
+    """Whether it picks uniformly among equals instead."""
+
+
+def constant(training: Dataset, task: Json) -> Rule:
+    return Rule(_indifferent)
+
+
+def random(training: Dataset, task: Json) -> Rule:
+    return Rule(_indifferent, at_random=True)
+
+
+def one_step_oracle(training: Dataset, task: Json) -> Rule:
+    return Rule(lambda offers, steps_left, truth: truth(1))
+
+
+def optimum(training: Dataset, task: Json) -> Rule:
+    return Rule(lambda offers, steps_left, truth: truth(steps_left))
+
+
+def picks_at_random(chooser: Chooser) -> bool:
+    return isinstance(chooser, Rule) and chooser.at_random
+
+
+def _indifferent(offers: Offers, steps_left: int, truth: Truth) -> Array:
+    return np.zeros(len(offers.features))

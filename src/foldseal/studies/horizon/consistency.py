@@ -1,0 +1,71 @@
+"""A model's values on held-out steps, against the rewards, their own targets, and the exact Q at h = 2."""
+
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.horizon.choosers import Chooser, Offers
+from foldseal.studies.horizon.log import Log
+
+
+class Valuer(Chooser, Protocol):
+    """A `Runtime`, for the modules that baselines run too and that must not import torch."""
+
+    horizons: range
+    discount: float
+
+    def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]: ...
+
+
+def score(model: Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+    """For logs with one reward a state, which cannot show whether another choice was better."""
+    table = consistency(model, Log.of(held))
+    return {"scores": {name: table[name] for name in ("item", "reward_error", "bellman_error", "saturation")}}
+
+
+def consistency(model: Valuer, log: Log) -> dict[str, Array]:
+    """A frozen model has no target network, so its targets are y = r + γ·max Q(s′, ·, h − 1)."""
+    offers, steps = Offers(log.contract, log.candidates["features"], log.count), log.steps
+    scored = cache(lambda steps_left: model.score(offers, steps_left))
+    row = np.where(log.rewarded, log.first[steps["state"]] + steps["chosen"], -1)
+
+    def of_chosen(values: Array) -> Array:
+        return np.append(values.astype(np.float64), np.nan)[row]
+
+    def target(steps_left: int) -> Array:
+        if steps_left == 1:
+            return steps["reward"]
+        return log.backed_up(log.best(scored(steps_left - 1)[0]), model.discount)
+
+    own = log.reach.clip(1, model.horizons[-1])
+    bellman, saturation = np.zeros((2, len(steps)))
+    for steps_left in np.unique(own).tolist():
+        values, outer = map(of_chosen, scored(steps_left))
+        here = own == steps_left
+        bellman[here], saturation[here] = np.abs(values - target(steps_left))[here], outer[here]
+    columns = {
+        "reward_error": np.abs(of_chosen(scored(1)[0]) - steps["reward"]),
+        "bellman_error": bellman,
+        "saturation": saturation,
+    }
+    if 2 in model.horizons:
+        exact = _exact_q2(log, model.discount)
+        for name, values in {
+            "exact": exact,
+            "target": target(2),
+            "prediction": of_chosen(scored(2)[0]),
+        }.items():
+            columns[name] = np.where(np.isnan(exact), np.nan, values)
+    return {"item": np.arange(len(steps))} | {
+        name: np.ma.masked_invalid(each) for name, each in columns.items()
+    }
+
+
+def _exact_q2(log: Log, discount: float) -> Array:
+    """r + γ·max r′ where the episode goes on and all legal candidates are labelled, now and next; or NaN."""
+    best, steps = log.best(log.candidates["reward"]), log.steps
+    whole = np.isfinite(best[steps["state"]]) & np.isfinite(best[steps["successor"]])
+    return np.where(whole & ~steps["terminal"] & (log.reach >= 2), log.backed_up(best, discount), np.nan)

@@ -1,0 +1,1 @@
+"""Gymnasium's FrozenLake, where a policy's risk is known exactly."""

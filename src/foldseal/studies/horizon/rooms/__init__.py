@@ -1,0 +1,1 @@
+"""Next-best-view planning in generated rooms."""

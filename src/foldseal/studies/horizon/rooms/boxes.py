@@ -1,0 +1,66 @@
+"""Upright boxes, of which everything in a room is made. Lengths are in metres, and z points up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldseal.data.dataset import Array
+
+
+@dataclass(frozen=True)
+class Boxes:
+    centre: Array
+    """(B, 3)"""
+    half: Array
+    """(B, 3): half of each side."""
+    yaw: Array
+    """(B,): radians about z."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Boxes"]) -> "Boxes":
+        return cls(
+            *(np.concatenate(arrays) for arrays in zip(*(vars(each).values() for each in parts), strict=True))
+        )
+
+    def placed(self, position: Array, yaw: float) -> "Boxes":
+        return Boxes(turned(self.centre, yaw) + position, self.half, self.yaw + yaw)
+
+    def corners(self) -> Array:
+        """(B, 8, 3). The first four go round the bottom."""
+        signs = np.array([(x, y, z) for z in (-1, 1) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))])
+        return np.asarray(self.centre[:, None] + turned(signs * self.half[:, None], self.yaw[:, None]))
+
+    def distance(self, points: Array) -> Array:
+        """From (N, 3) points to the nearest box: (N,), and negative inside one."""
+        beyond = np.abs(turned(points[:, None] - self.centre, -self.yaw)) - self.half
+        signed = np.linalg.norm(beyond.clip(min=0), axis=-1) + beyond.max(axis=-1).clip(max=0)
+        return np.asarray(signed.min(axis=1, initial=np.inf))
+
+    def hit(self, origin: Array, rays: Array) -> Array:
+        """The least t ≥ 0 at which origin + t·ray meets a box, for (N, 3) rays: (N,), and inf for a miss."""
+        start, along = turned(origin - self.centre, -self.yaw), turned(rays[:, None], -self.yaw)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            one, other = (-self.half - start) / along, (self.half - start) / along
+        enters, leaves = np.minimum(one, other).max(axis=-1).clip(min=0), np.maximum(one, other).min(axis=-1)
+        return np.asarray(np.where(enters <= leaves, enters, np.inf).min(axis=1, initial=np.inf))
+
+    def surface(self, count: int, rng: np.random.Generator) -> Array:
+        """Points spread evenly over the faces, but for those inside another box or on the floor."""
+        areas = (self.half.prod(axis=1, keepdims=True) / self.half).ravel()
+        box, axis = np.divmod(rng.choice(len(areas), 2 * count, p=areas / areas.sum()), 3)
+        local, normal = (
+            rng.uniform(-1, 1, (2 * count, 3)),
+            np.eye(3)[axis] * rng.choice([-1, 1], (2 * count, 1)),
+        )
+        local = np.where(normal, normal, local) * self.half[box]
+        points, outside = (
+            self.centre[box] + turned(local + lift * normal, self.yaw[box]) for lift in (0, 1e-3)
+        )
+        return np.asarray(points[(self.distance(outside) > 0) & (outside[:, 2] > 0)][:count])
+
+
+def turned(vectors: Array, yaw: Array | float) -> Array:
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z), axis=-1)

@@ -1,0 +1,53 @@
+"""Chains of views that a model or a baseline chooses itself, from each logged start in a held-out room."""
+
+from functools import partial
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.horizon.choosers import Chooser, picks_at_random
+from foldseal.studies.horizon.log import NONE
+from foldseal.studies.horizon.rooms.world import World
+
+_LIVE = 2
+"""Keeps these streams apart from those that made the room and its log."""
+
+
+def rollout(chooser: Chooser, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+    """The rows of an item that starts no chain are null."""
+    steps, horizon = held["steps"], settings["horizon"]
+    starts = steps["starts"] != NONE
+    pose, improvement = np.full((2, len(steps), horizon + 1), np.nan)
+    for unit, seed in zip(held["rooms"].unit, held["rooms"]["seed"].tolist(), strict=True):
+        world, rng = World(seed), np.random.default_rng([*seed, _LIVE])
+        for item in np.flatnonzero(starts & (steps.unit == unit)):
+            path = follow(
+                chooser, world, steps["starts"][item], horizon, bool(held.shared["privileged"]), rng
+            )
+            errors = np.array([world.error(path[: step + 1]) for step in range(horizon + 1)])
+            pose[item], improvement[item] = (
+                np.pad(path, (0, horizon + 1 - len(path)), "edge"),
+                1 - errors / errors[0],
+            )
+    items, step = np.indices(pose.shape).reshape(2, -1)
+    measured = {"pose": pose, "improvement": improvement}
+    chains = {name: np.ma.masked_invalid(values.ravel()) for name, values in measured.items()}
+    return {"chains": {"item": items, "step": step, "start": starts[items], **chains}}
+
+
+def follow(
+    chooser: Chooser, world: World, start: int, horizon: int, privileged: bool, rng: np.random.Generator
+) -> list[int]:
+    """The poses, which end early where no move is legal."""
+    path = [start]
+    for steps_left in range(horizon, 0, -1):
+        poses, legal = world.candidates(path)
+        if not legal.any():
+            break
+        ratings = chooser.rate(world.offers(path, privileged), steps_left, partial(world.returns, path))[
+            legal
+        ]
+        best = poses[legal][ratings == ratings.max()]
+        path.append(rng.choice(best) if picks_at_random(chooser) else best[0])
+    return path

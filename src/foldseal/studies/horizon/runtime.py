@@ -1,0 +1,108 @@
+"""The frozen scorer, as `foldseal.load` gives it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from foldseal.data.dataset import Array
+from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
+from foldseal.provenance import digests
+from foldseal.studies.horizon.choosers import Offers, Truth
+from foldseal.studies.horizon.contract import Contract
+from foldseal.studies.horizon.coral import saturated
+from foldseal.studies.horizon.lakes.features import CONTRACT as LAKES
+from foldseal.studies.horizon.scorer import Scorer
+from foldseal.training.networks import frozen
+from foldseal.training.snapshots import Snapshot
+
+_ROWS = 1 << 16
+"""Scored at a time."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    best: int
+    """The legal candidate with the highest value, and the first among equals."""
+    values: Array
+    """Q for each candidate, and −inf for an illegal one."""
+    saturated: Array
+    """For each, whether a CORAL decoder is at an end of its support, so that Q may lie beyond."""
+
+
+class Runtime:
+    def __init__(self, snapshot: Snapshot) -> None:
+        config = snapshot.config
+        if "scorer" not in config:  # bundle format 1, whose one source was FrozenLake
+            config = {"scorer": config, "discount": 1.0, "contract": vars(LAKES)}
+        self._scorer = scorer = frozen(Scorer(**config["scorer"]), snapshot)
+        if scorer.coral is not None and not scorer.coral.is_ordered():
+            raise IntegrityError("model.safetensors", "has a decoder whose values and edges do not ascend.")
+        self.contract = Contract(**config["contract"])
+        self.horizons = range(1, scorer.horizon + 1)
+        self.discount: float = config["discount"]
+        self.support = (
+            (-np.inf, np.inf) if scorer.coral is None else tuple(scorer.coral.values[[0, -1]].tolist())
+        )
+        """The least and the greatest value that the decoder can give."""
+        weights = {name: digests.of_bytes(each.tobytes()) for name, each in snapshot.weights.items()}
+        self.identity = digests.of_json({"weights": weights, "config": config, "origin": snapshot.origin})
+        """The SHA-256 of its weights, its feature contract, and the view and settings that trained it."""
+
+    def choose(
+        self, features: Mapping[str, ArrayLike], legal: ArrayLike, steps_left: int, *, version: str = ""
+    ) -> Choice:
+        """Among one state's candidates. `features` has a column for each of the contract's names."""
+        self._require(Contract(list(features), version), steps_left)
+        mask = np.asarray(legal)
+        if mask.ndim != 1 or (mask.size and mask.dtype != bool):
+            raise InputError("legal must have one boolean for each candidate.")
+        if not mask.any():
+            raise NoLegalCandidateError(
+                f"None of the {len(mask)} candidates is legal, so there is no choice."
+            )
+        seen = mask | self._scorer.context  # the context is pooled over the illegal ones too
+        table = np.column_stack([_column(name, features[name], seen) for name in self.contract.names])
+        prepared = self._scorer.prepare(torch.tensor(table), torch.tensor([len(table)]))[torch.tensor(mask)]
+        scores = self._scorer(prepared, torch.full((len(prepared),), steps_left))
+        if not scores.value.isfinite().all():
+            raise InputError("The features are so far from those of training that a value is not finite.")
+        values, outer = np.full(len(mask), -np.inf), np.zeros(len(mask), dtype=bool)
+        values[mask], outer[mask] = scores.value.numpy(), saturated(scores).numpy()
+        return Choice(int(values.argmax()), values, outer)
+
+    def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]:
+        """For evaluations: each candidate's value, legal or not, and whether it is saturated."""
+        self._require(offers.contract, steps_left)
+        order = [offers.contract.names.index(name) for name in self.contract.names]
+        prepared = self._scorer.prepare(torch.tensor(offers.features[:, order]), torch.tensor(offers.count))
+        parts = [
+            self._scorer(rows, torch.full((len(rows),), steps_left)) for rows in torch.split(prepared, _ROWS)
+        ]
+        return torch.cat([each.value for each in parts]).numpy(), torch.cat([*map(saturated, parts)]).numpy()
+
+    def rate(self, offers: Offers, steps_left: int, truth: Truth | None = None) -> Array:
+        return self.score(offers, steps_left)[0]
+
+    def _require(self, contract: Contract, steps_left: int) -> None:
+        if difference := self.contract.difference(contract):
+            raise InputError(f"The features do not meet the model's contract: what was given {difference}.")
+        if not isinstance(steps_left, Integral) or steps_left not in self.horizons:
+            raise InputError(
+                f"steps_left is {steps_left!r}, but the model was trained for 1 to {self.horizons[-1]} steps."
+            )
+
+
+def _column(name: str, given: ArrayLike, seen: Array) -> Array:
+    try:
+        values = np.asarray(given, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f'The feature "{name}" must be numbers: {error}') from error
+    if values.shape != seen.shape:
+        raise InputError(f'The feature "{name}" has the shape {values.shape}, and legal has {seen.shape}.')
+    for index in np.flatnonzero(seen & ~np.isfinite(values))[:1]:
+        raise InputError(f'The feature "{name}" of candidate {index} is {values[index]}, and must be finite.')
+    return values

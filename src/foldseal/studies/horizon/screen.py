@@ -1,0 +1,44 @@
+"""How well a model or a baseline picks among each logged state's labelled candidates, at h = 1."""
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.horizon.choosers import Chooser, Offers, Rule, picks_at_random
+from foldseal.studies.horizon.consistency import Valuer, consistency
+from foldseal.studies.horizon.log import Log
+
+
+def score(chooser: Rule | Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+    log = Log.of(held)
+    tables = {"scores": _choices(chooser, log)}
+    return tables if isinstance(chooser, Rule) else tables | {"values": consistency(chooser, log)}
+
+
+def _choices(chooser: Chooser, log: Log) -> dict[str, Array]:
+    """A state without a labelled candidate is unscored. One whose labels are all equal has no regret."""
+    rewards = log.candidates["reward"]
+    ratings = chooser.rate(Offers(log.contract, log.candidates["features"], log.count), 1, lambda _: rewards)
+    figures = np.full((len(log.steps), 3), np.nan)
+    for item, state in enumerate(log.steps["state"]):
+        rows = log.first[state] + np.arange(log.count[state])
+        if len(rows := rows[log.labelled[rows]]):
+            figures[item] = judge(ratings[rows], rewards[rows])
+    first, uniform, pairs = np.ma.masked_invalid(figures).T
+    return {
+        "item": np.arange(len(figures)),
+        "regret": uniform if picks_at_random(chooser) else first,
+        "regret_uniform_ties": uniform,
+        "pair_accuracy": pairs,
+    }
+
+
+def judge(ratings: Array, rewards: Array) -> tuple[float, float, float]:
+    """The regret if ties go to the first, its mean if they are drawn, and the share of pairs rightly ordered.
+
+    Pairs with equal float32 labels are skipped, and a tie in the ratings is wrong.
+    """
+    regrets = rewards.max() - rewards[ratings == ratings.max()]
+    labels = rewards.astype(np.float32)
+    right = (ratings[:, None] > ratings)[labels[:, None] > labels]
+    return regrets[0], regrets.mean(), right.mean() if len(right) else np.nan
