@@ -41,6 +41,15 @@ LAKES = {
     "compare": {"draws": 200, "criteria": [{"metric": "goal", "on": "low", "at_least": 0}]},
 }
 
+ROOMS = {
+    "name": "tiny",
+    "kind": "horizon",
+    "source": {"generator": "rooms", "scenes": 2, "chains": 3, "steps": 3},
+    "split": {"test": ["room-00"]},
+    "options": {"horizon": 3, "hidden": [8], "epochs": 2, "decoder": "coral", "feasibility": 0.1},
+    "compare": {"draws": 200, "checks": {"certificate": {"atol": 0.1, "rtol": 0.1, "rows": 1}}},
+}
+
 HOOKS = """\
 from my_limits import SLACK
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -16,8 +18,8 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_prints_what_its_comments_say(code, capsys, monkeypatch):
-    monkeypatch.chdir(REPOSITORY)
+def test_an_example_prints_what_its_comments_say(code, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path if re.match(r"# \w+\.py", code) else REPOSITORY)
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)$", code, re.MULTILINE)
 
@@ -31,11 +33,24 @@ def test_links_lead_somewhere(page):
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("-", " ")
 
 
+def write_files(page, folder):
+    text = (REPOSITORY / "docs" / page).read_text()
+    files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", text, re.DOTALL))
+    for name, content in files.items():
+        (folder / name).write_text(content)
+    return files
+
+
+def test_a_store_written_as_its_page_says_trains_a_scorer(tmp_path):
+    write_files("rollouts.md", tmp_path)
+    subprocess.run([sys.executable, "write_logs.py"], cwd=tmp_path, check=True)
+    Project(tmp_path).quickly()
+    summary = json.loads((tmp_path / "results/views/summary.json").read_text())
+    assert summary["contrasts"][0]["verdict"] == "better"
+
+
 def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):
-    page = (REPOSITORY / "docs/own-kind.md").read_text()
-    files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", page, re.DOTALL))
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
+    files = write_files("own-kind.md", tmp_path)
     Project(tmp_path).quickly()
     assert (
         json.loads((tmp_path / "results/waves/summary.json").read_text())["contrasts"][0]["verdict"]

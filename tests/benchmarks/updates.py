@@ -41,7 +41,9 @@ def against_d3rlpy(folder):
     contestants = {"summary": lambda: ours("summary"), "off": lambda: ours("off")}
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         contestants["peer"] = _peer(Log.of(data), options, updates)
-        rounds = [{name: _seconds(make()) for name, make in contestants.items()} for _ in range(ROUNDS + 1)][1:]
+        rounds = [{name: _seconds(make()) for name, make in contestants.items()} for _ in range(ROUNDS + 1)][
+            1:
+        ]
     rates = {name: updates / statistics.median(each[name] for each in rounds) for name in contestants}
     for name in ("summary", "off"):
         ratios = [each["peer"] / each[name] for each in rounds]
@@ -57,7 +59,9 @@ def _peer(log, options, updates):
 
     steps = log.steps
     observations = log.candidates["features"].reshape(len(log.count), -1)[steps["state"]]
-    dataset = d3rlpy.dataset.MDPDataset(observations, steps["chosen"], steps["reward"], np.arange(len(steps)) % 100 == 99)
+    dataset = d3rlpy.dataset.MDPDataset(
+        observations, steps["chosen"], steps["reward"], np.arange(len(steps)) % 100 == 99
+    )
 
     def make():
         torch.set_deterministic_debug_mode("default")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import foldseal
 from foldseal.bundle.bag import FORMAT
 from foldseal.bundle.verify import verify
 
@@ -17,6 +18,14 @@ def test_a_released_bundle_verifies(tmp_path, name, digest):
     with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     assert verify(tmp_path / digest, digest).summary["arms"]["main"]
+
+
+def test_a_released_scorer_loads(tmp_path):
+    with tarfile.open(ARCHIVES / "format-1-horizon.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    scorer = foldseal.load(tmp_path / DIGESTS["format-1-horizon"], sha256=DIGESTS["format-1-horizon"], fold=0)
+    features = dict.fromkeys(scorer.contract.names, (0.5, 1))
+    assert scorer.choose(features, [False, True], 1, version="frozenlake/1").best == 1
 
 
 def test_every_format_has_a_bundle_here():

@@ -48,6 +48,7 @@ def test_a_fit_is_given_its_view_and_no_evaluation_code(tmp_path):
         "exact.py",
         "source.py",
         "table/",
+        "rooms/",
     ):
         assert not [name for name in train.code["files"] if word in name]
 

@@ -17,7 +17,7 @@ from foldseal.training.loop import fit
 from foldseal.training.snapshots import Snapshot
 from tests.project import REPOSITORY
 
-SOURCE = {"categorical": [], "missing": [], "decimal": None, "encoding": "utf-8"}
+SOURCE = {"categorical": [], "missing": [], "spellings": None, "decimal": None, "encoding": "utf-8"}
 CLEAN = "firm,a,y\n007,1,2\n7,3,4.5\n"
 
 
@@ -47,6 +47,7 @@ def contents(dataset):
         "Firms, by year;;\n\nFIRM;A;Y\n007 ;1;2\n  \n7;3,0;4,5\n",
         "sep=;\nfirm;a;y\n007;1;2\n7;3;4.5\n",
         'Report,,\nfirm: all,,\nfirm,a,y\n007,1,2\n7,3,"4,5"\n',
+        'a,firm,y\n1, "007",2\n3, "7" ,4.5\n',
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "|").replace("\n", "\r"),
     ],
@@ -73,7 +74,7 @@ def test_a_bad_parquet_column_is_refused(tmp_path, column, message):
 
 
 def test_grouped_digits_missing_marks_and_respelt_ids(tmp_path):
-    text = "firm;a;y\nAcme;1.234,5;NA\nacme ;?;1 000\nAcme;-999;2\nb;−1;3\n"
+    text = "firm;a;y\nAcme;1.234,5;NA\nacme ;?;1 000\nAcme;-999,00;2\nb;−1;3\n"
     data = read(tmp_path / "t.csv", text.encode("utf-16"), missing=["?", -999], encoding="utf-16")
     assert (data.units, data["rows"].unit.tolist()) == (("Acme", "b"), [0, 0, 0, 1])
     np.testing.assert_array_equal(data["rows"]["a"], [1234.5, np.nan, np.nan, -1])
@@ -86,6 +87,13 @@ def test_only_a_column_without_digits_is_categorical_unasked(tmp_path):
     assert read(tmp_path / "t.csv", CLEAN.replace(",1,", ",01,"), categorical=["A"])["rows"][
         "a"
     ].tolist() == ["01", "3"]
+
+
+@pytest.mark.parametrize(("spellings", "found"), [("keep", ["AA", "Aa", "2"]), ("merge", ["aa", "aa", "2"])])
+def test_the_user_says_whether_case_parts_categories(tmp_path, spellings, found):
+    text = "firm,a,y\n1,AA,1\n1.0,Aa,2\n1,2.0,3\n"
+    data = read(tmp_path / "t.csv", text, categorical=["a"], spellings=spellings)
+    assert (data.units, data["rows"]["a"].tolist()) == (("1",), found)
 
 
 def test_parquet_gives_what_csv_does(fresh):
@@ -114,6 +122,8 @@ def test_parquet_gives_what_csv_does(fresh):
         (CLEAN.replace(",y", ",yy"), 'no column "y". Did you mean "yy"'),
         (CLEAN.replace(",y", ",a"), '2 columns named "a"'),
         (CLEAN + "8,1,1\n" * 3 + "Summe,7,9.5\nMittel,1.4,1.9\n", "row 7 holds the totals"),
+        (CLEAN + "8,1,1\n" * 3 + "Total,,9.5\n", "row 7 holds the totals"),
+        ("firm,a,y\n1,AA,1\n2,aa,2\n", 'row 3: column "a" holds "aa", and other rows "AA"'),
         ("firm,a,y\nAll,5,10\n" + "8,1,2\n" * 5, "row 2 holds the totals"),
         ('firm,a,y,note\n1,1,1,"5 inch\n2,2,2,x\n', 'row 2: column "note" opens a quote'),
         ("firm,a,y\n", "has no rows"),
@@ -152,6 +162,22 @@ def test_a_linear_model_finds_least_squares(fresh):
     design = np.column_stack([rows["a"], rows["b"], np.ones(len(rows))])
     exact = design @ np.linalg.lstsq(design, rows["y"])[0]
     assert load(Snapshot(weights, training.config, {})).respond(rows) == pytest.approx(exact, abs=1e-4)
+
+
+class Projected(torch.nn.Linear):
+    def __init__(self, inputs, outputs):
+        super().__init__(8, outputs)
+        self.projection = torch.randn(inputs, 8)
+
+    def forward(self, rows):
+        return super().forward(rows @ self.projection)
+
+
+def test_a_model_that_its_state_dict_does_not_hold_is_refused(fresh, monkeypatch):
+    monkeypatch.setattr(source, "Projected", Projected, raising=False)
+    fresh.change(options={"features": ["a"], "model": f"{source.__name__}:Projected"})
+    with pytest.raises(InputError, match="register_buffer"):
+        learner(read(fresh.folder / "firms.csv"), None, load_study(fresh.study_file).arms["main"])
 
 
 def test_read_does_not_leak(fresh):

@@ -35,6 +35,7 @@ def plants(tmp_path_factory):
         "name": "tiny",
         "evaluate": {"metrics": {"brier": "own:brier"}},
     }
+    study["source"]["spellings"] = "merge"
     study["arms"]["idle"] = {"loss": "own:nothing", "epochs": 1}
     study["compare"] |= {"draws": 500, "in_training": True}
     project.study_file.write_text(json.dumps(study))
@@ -98,7 +99,12 @@ def test_the_users_model_loads_only_when_trusted(plants):
     with pytest.raises(InputError, match="trust_code=True"):
         foldseal.load(**where, arm="mine")
     model = foldseal.load(**where, arm="mine", trust_code=True)
-    new = {"Soil": ["LOAM", "gravel", None], "light": [11, 2, None], "water": [5, 0, None]}
+    new = {
+        "Soil": ["LOAM", "gravel", None],
+        "light": [11, 2, None],
+        "water": [5, 0, None],
+        "note": [1, "a", []],
+    }
     assert model.predict(new).tolist()[:2] == ["yes", "no"]
     assert "model" not in sys.modules
     foldseal.load(**where, arm="linear")  # which verifies again: nothing was written into the bundle

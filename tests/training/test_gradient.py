@@ -99,3 +99,22 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted_unless_all_are():
     fitted.loss = lambda rows: kinked(rows, range(len(X)))
     with pytest.raises(TrainingError, match="No gradient was finite in epoch 1, from update 11 on"):
         fit(fitted, Phase(1))
+
+
+@pytest.mark.parametrize(("rows", "size", "batches"), [(9, 4, [4, 5]), (10, 4, [4, 4, 2]), (2, 1, [1, 1])])
+def test_no_last_row_is_left_alone_for_batch_normalisation_to_fail_on(rows, size, batches):
+    fitted, seen = learner(batch_size=size), []
+    loss, fitted.rows = fitted.loss, rows
+    fitted.loss = lambda batch: seen.append(len(batch)) or loss(batch)
+    fit(fitted, Phase(1))
+    assert seen == batches
+
+
+def test_a_batch_with_nothing_to_teach_makes_no_update():
+    fitted, after = learner(optimizer=torch.optim.AdamW), []
+    loss = fitted.loss
+    fitted.loss = lambda batch: None if fitted.updates else loss(batch)
+    fitted.after_update = lambda _: after.append(weights(fitted))
+    metrics = fit(fitted, Phase(1)).epochs[0]
+    assert (len(after), metrics["skipped_updates"], metrics["unsupported_updates"] > 0) == (1, 0, True)
+    assert torch.equal(after[0], weights(fitted))

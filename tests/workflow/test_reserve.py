@@ -1,12 +1,17 @@
 """A reserve stays unseen until the plan is locked, and only the first plan to score it confirms anything."""
 
+import contextlib
 import json
+import re
 import shutil
 
 import pyarrow.parquet as pq
 import pytest
 
 from foldseal.data.hdf5 import read_dataset
+from foldseal.errors import LeakError
+from foldseal.running.development import divide, record_development
+from foldseal.study.file import load_study
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
 from tests.project import TABLE, Project
@@ -106,3 +111,52 @@ def test_a_confirmed_study_replays_to_the_same_bundle(confirmed):
     output = confirmed.foldseal(*arguments, "--trust-code").output
     assert output.count("identical") == 3 * 2 + 3
     assert "the same bundle, byte for byte" in output
+
+
+def began(folder, split):
+    """The ledger of a development run, without the run."""
+    project = Project.create(folder, TABLE | {"split": split | {"folds": 2}})
+    return project, begin(project)
+
+
+def begin(project):
+    with contextlib.chdir(project.folder):
+        study = load_study(project.study_file)
+        record_development(study, division := divide(study))
+    return division.entry.reserve
+
+
+def test_a_share_that_would_move_into_training_is_refused(tmp_path):
+    project, reserve = began(tmp_path, {"by": "firm", "reserve": 0.25})
+    source, gone = project.folder / "firms.csv", min({f"f{index}" for index in range(6)}.difference(reserve))
+    source.write_text(
+        "".join(row for row in source.read_text().splitlines(True) if not row.startswith(f"{gone},"))
+    )
+    with pytest.raises(LeakError, match="The reserve has moved"):
+        begin(project)
+    project.change(split={"reserve": reserve})
+    assert begin(project) == reserve
+
+
+@pytest.mark.parametrize(
+    ("split", "change", "edit"),
+    [
+        ({"by": "row", "reserve": 0.25}, {}, lambda text: re.sub(r"\n.*", "", text, count=1)),
+        ({"by": "firm", "reserve": ["f5"]}, {"by": "row", "reserve": 0.1}, str),
+        ({"by": "firm", "reserve": ["f5"]}, {"reserve": ["F4"]}, str.upper),
+    ],
+    ids=["rows shifted", "other units", "respelt"],
+)
+def test_a_reserve_that_development_may_have_trained_on_confirms_nothing(tmp_path, split, change, edit):
+    project, _ = began(tmp_path, split)
+    (project.folder / "firms.csv").write_text(edit((project.folder / "firms.csv").read_text()))
+    project.change(split=change)
+    assert "will be labelled exploratory" in project.foldseal("lock", "study.yaml").output
+
+
+def test_a_confirmed_study_is_scored_again_on_a_file_that_was_saved_anew(confirmed, tmp_path):
+    (saved := tmp_path / "saved.csv").write_bytes(
+        (confirmed.folder / "firms.csv").read_bytes().replace(b"\n", b"\r\n")
+    )
+    arguments = ["--sha256", confirmed.digest, "--source", saved, "--trust-code", "--score-only"]
+    assert "the source changed" in confirmed.foldseal("replay", confirmed.bundle, *arguments).output

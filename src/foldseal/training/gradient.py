@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,10 +96,14 @@ class GradientLearner:
         self.optimizer.zero_grad()
         total, count = 0.0, 0
         for batch in _cut(rows, self.batch_size):
-            with torch.autocast(rows.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            with (
+                torch.autocast(rows.device.type, torch.bfloat16)
+                if self.precision == "bfloat16"
+                else nullcontext()
+            ):
                 loss = self.loss(batch)
             if loss is not None:
-                torch.autograd.backward(loss * (len(batch) / len(rows)))
+                torch.autograd.backward(loss if batch is rows else loss * (len(batch) / len(rows)))
                 total, count = total + loss.item() * len(batch), count + len(batch)
         if not math.isfinite(total):
             raise TrainingError(
@@ -111,7 +116,7 @@ class GradientLearner:
         parameters = (each for group in self.optimizer.param_groups for each in group["params"])
         gradients = [each.grad for each in parameters if each.grad is not None]
         dense = [each.coalesce().values() if each.is_sparse else each for each in gradients]
-        norm = nn.utils.get_total_norm(dense).item()
+        norm = math.hypot(*torch.stack(list(map(torch.linalg.vector_norm, dense))).tolist())
         if math.isinf(norm):  # the squares may have overflowed where the gradient has not
             return math.hypot(*(each.abs().double().norm().item() for each in dense))
         return norm

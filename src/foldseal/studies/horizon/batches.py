@@ -2,50 +2,42 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from foldseal.studies.horizon.log import Log
+from foldseal.data.dataset import Array
+from foldseal.studies.horizon.log import NONE, Log
 from foldseal.studies.horizon.objective import Batch, States
 from foldseal.studies.horizon.scorer import Scorer
 
 
-class Batches:
-    """Of the steps that teach anything."""
+def whole_batch(log: Log, scorer: Scorer, device: str) -> Batch:
+    """Every step that teaches anything, at the longest horizon that it teaches."""
+    useful, slots = log.reach > 0, np.arange(log.count.max())
+    steps = {name: values[useful] for name, values in log.steps.arrays.items()}
 
-    def __init__(self, log: Log, scorer: Scorer, device: str) -> None:
-        steps, useful = log.steps, log.reach > 0
-        prepared = scorer.prepare(torch.tensor(log.candidates["features"]), torch.tensor(log.count))
-        self._features = prepared.to(device)
-        self._legal = torch.tensor(log.candidates["legal"], device=device)
-        self._labels = torch.tensor(log.candidates["reward"], dtype=torch.float32, device=device)
-        self._slots = torch.arange(int(log.count.max()), device=device)
+    def states(state: Array) -> States:
+        candidate = slots < np.where(state == NONE, 0, log.count[state])[:, None]
+        row = (log.first[state][:, None] + slots) * candidate  # padding points at row 0
+        return States(row, candidate, log.candidates["legal"][row])
 
-        pair = np.stack([steps["state"], steps["successor"]])
-        count = np.where(pair >= 0, log.count[pair], 0)
-        columns = [*log.first[pair], *count, steps["chosen"], steps["terminal"], log.admitted]
-        self._steps = torch.tensor(np.column_stack(columns)[useful], device=device)
-        self._rewards = torch.tensor(steps["reward"][useful], dtype=torch.float32, device=device)
-        self.reach = torch.tensor(log.reach[useful].clip(max=scorer.horizon), device=device)
-        """For each, the longest horizon that it teaches."""
+    now, chosen = states(steps["state"]), slots == steps["chosen"][:, None]
+    reward = np.where(chosen, steps["reward"][:, None], log.candidates["reward"][now.row]).astype(np.float32)
+    return Batch(
+        scorer.prepare(torch.tensor(log.candidates["features"]), torch.tensor(log.count)).to(device),
+        now,
+        states(steps["successor"]),
+        reward,
+        label=np.isfinite(reward),
+        chosen=chosen,
+        steps_left=log.reach[useful].clip(max=scorer.horizon),
+        terminal=steps["terminal"],
+        admission=log.admitted[useful],
+        step=log.count[steps["state"]] > 0,
+    )
 
-    def __len__(self) -> int:
-        return len(self.reach)
 
-    def at(self, rows: Tensor, number: Tensor) -> Batch:
-        """Each step at one of the horizons that it teaches, picked by any `number`."""
-        columns = self._steps.index_select(0, rows).T
-        first, count, (choice, terminal, admitted) = columns[:2], columns[2:4], columns[4:]
-        candidate = self._slots < count[..., None]
-        places = ((first[..., None] + self._slots) * candidate).flatten()  # padding repeats row 0
-        features = self._features.index_select(0, places).view(*candidate.shape, -1)
-        legal = self._legal.index_select(0, places).view_as(candidate)
-        now, successor = map(States, features, candidate, legal)
-
-        chosen = self._slots == choice[:, None]
-        labels = self._labels.index_select(0, places[: chosen.numel()]).view_as(chosen)
-        reward = torch.where(chosen, self._rewards.index_select(0, rows)[:, None], labels)
-        steps_left = number % self.reach.index_select(0, rows) + 1
-        label = reward == reward  # not NaN
-        return Batch(
-            now, successor, reward, label, chosen, steps_left, terminal > 0, admitted > 0, count[0] > 0
-        )
+def minibatch(whole: Batch, rows: Array, number: Array) -> Batch:
+    """Each of those steps at one of the horizons that it teaches, picked by any `number`."""
+    features, now, successor, *others = whole
+    now, successor = (States(*[each.take(rows, 0) for each in states]) for states in (now, successor))
+    batch = Batch(features, now, successor, *[each.take(rows, 0) for each in others])
+    return batch._replace(steps_left=number % batch.steps_left + 1)

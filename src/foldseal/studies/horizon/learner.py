@@ -10,7 +10,7 @@ from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.horizon import side_tasks
-from foldseal.studies.horizon.batches import Batches
+from foldseal.studies.horizon.batches import minibatch, whole_batch
 from foldseal.studies.horizon.diagnostics import Diagnostics
 from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.objective import Backup, Batch, double_q, huber
@@ -24,10 +24,10 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     log, device = Log.of(training), options["device"]
     _require_support(log, options["horizon"], "training")
     online, config = _scorer(log, options)
-    batches, aside = Batches(log, online, device), None
+    whole, aside = whole_batch(log, online, device), None
     if validation:
         _require_support(Log.of(validation), 1, "validation")
-        aside = Batches(Log.of(validation), online, device)
+        aside = whole_batch(Log.of(validation), online, device)
     target = copy.deepcopy(online.to(device)).requires_grad_(False)
     copies = list(zip(target.parameters(), online.parameters(), strict=True))
     diagnostics = None
@@ -40,7 +40,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         return double_q(online, target, batch, options["discount"], error)
 
     def loss(rows: Tensor) -> Tensor | None:
-        batch = batches.at(rows, torch.randint_like(rows, 2**31))
+        batch = minibatch(whole, rows.cpu().numpy(), torch.randint(2**31, rows.shape).numpy())
         if (backup := objective(batch)) is None:
             return None
         if diagnostics:
@@ -60,8 +60,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
 
     def validation_loss() -> Tensor:
         assert aside is not None
-        rows = torch.arange(len(aside), device=device)
-        backup = objective(aside.at(rows, rows))
+        rows = np.arange(len(aside.step))
+        backup = objective(minibatch(aside, rows, rows))
         assert backup is not None
         return backup.loss
 
@@ -70,10 +70,10 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         online,
         torch.optim.AdamW(online.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
         loss,
-        len(batches),
+        len(whole.step),
         options["batch_size"],
         precision=options["precision"],
-        validation_loss=validation_loss if aside else None,
+        validation_loss=validation_loss if validation else None,
         after_update=copy_target,
         companion=target,
         metrics=diagnostics,

@@ -1,10 +1,17 @@
-"""The finite-horizon double-Q objective. B is a batch's states, and A the room for their candidates."""
+"""The finite-horizon double-Q objective. B is a batch's states, and A the room for their candidates.
+
+The masks are NumPy arrays. They need no gradient, cost a fraction of a tensor's time at this size, and never
+make a GPU wait for a count.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from foldseal.data.dataset import Array
 
 
 class Scores(NamedTuple):
@@ -23,31 +30,39 @@ Q = Callable[[Tensor, Tensor], Scores]
 
 
 class States(NamedTuple):
-    features: Tensor
-    """(B, A, F)"""
-    candidate: Tensor
-    """(B, A): the row exists."""
-    action: Tensor
+    row: Array
+    """(B, A): each candidate's row of the batch's `features`."""
+    candidate: Array
+    """(B, A): it exists."""
+    action: Array
     """(B, A): it is legal."""
 
 
 class Batch(NamedTuple):
+    features: Tensor
+    """(rows, F)"""
     now: States
     successor: States
-    reward: Tensor
-    """(B, A)"""
-    label: Tensor
+    reward: Array
+    """(B, A), in float32."""
+    label: Array
     """(B, A): a finite reward was recorded."""
-    chosen: Tensor
+    chosen: Array
     """(B, A): true for the candidate that was taken."""
-    steps_left: Tensor
+    steps_left: Array
     """(B,): h."""
-    terminal: Tensor
+    terminal: Array
     """(B,): the chosen transition ended the episode."""
-    admission: Tensor
+    admission: Array
     """(B,): it has a usable target at this horizon."""
-    step: Tensor
+    step: Array
     """(B,): the state occurred, and is no padding."""
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(values).to(self.features.device)
+
+    def ask(self, scorer: Q, rows: Array, steps_left: Array) -> Scores:
+        return scorer(self.features.index_select(0, self.tensor(rows)), self.tensor(steps_left))
 
 
 class Backup(NamedTuple):
@@ -55,10 +70,10 @@ class Backup(NamedTuple):
 
     loss: Tensor
     scores: Scores
-    target: Tensor
-    steps_left: Tensor
-    state: Tensor
-    slot: Tensor
+    target: Array
+    steps_left: Array
+    support: Array
+    """(B, A): where they lie in the batch."""
 
 
 def huber(scores: Scores, target: Tensor) -> Tensor:
@@ -77,29 +92,32 @@ def double_q(
     later = batch.steps_left > 1
     taught = ~later[:, None] | (batch.chosen & batch.admission[:, None])
     support = taught & batch.step[:, None] & batch.now.candidate & batch.now.action & batch.label
-    state, slot = support.nonzero(as_tuple=True)
-    if not len(state):
+    if not len(place := np.flatnonzero(support)):
         return None
-    with torch.no_grad():
-        rows = support.sum(dim=1)
-        counted = rows > 0
-        future = _future(online, target, batch, counted & later & ~batch.terminal)
-        wanted = batch.reward[state, slot].add(future[state], alpha=discount)
-        steps_left, states = batch.steps_left[state], batch.steps_left[counted].bincount()
-        shares = rows[state] * states[steps_left] * states.count_nonzero()
-    scores = online(batch.now.features[state, slot], steps_left)
-    return Backup((error(scores, wanted) / shares).sum(), scores, wanted, steps_left, state, slot)
+    state = place // support.shape[1]
+    rows = np.bincount(state, minlength=len(support))
+    future = _future(online, target, batch, (rows > 0) & later & ~batch.terminal)
+    wanted, steps_left = batch.reward.take(place) + discount * future[state], batch.steps_left[state]
+
+    states = np.bincount(batch.steps_left[rows > 0])
+    weight = (1 / (rows[state] * states[steps_left] * np.count_nonzero(states))).astype(np.float32)
+    scores = batch.ask(online, batch.now.row.take(place), steps_left)
+    loss = (error(scores, batch.tensor(wanted)) * batch.tensor(weight)).sum()
+    return Backup(loss, scores, wanted, steps_left, support)
 
 
-def _future(online: Q, target: Q, batch: Batch, goes_on: Tensor) -> Tensor:
+def _future(online: Q, target: Q, batch: Batch, goes_on: Array) -> Array:
     """(B,). It is 0 where nothing goes on, and where the successor has no legal candidate."""
-    features, steps_left = batch.successor.features, batch.steps_left - 1
-    legal = batch.successor.candidate & batch.successor.action & goes_on[:, None]
-    future = batch.reward.new_zeros(len(legal))
-    state, slot = legal.nonzero(as_tuple=True)
-    if len(state):
-        values = torch.full_like(batch.reward, -torch.inf)
-        values[state, slot] = online(features[state, slot], steps_left[state]).value
-        (state,) = legal.any(dim=1).nonzero(as_tuple=True)
-        future[state] = target(features[state, values.argmax(dim=1)[state]], steps_left[state]).value
+    successor, steps_left = batch.successor, batch.steps_left - 1
+    legal = successor.candidate & successor.action & goes_on[:, None]
+    future, values = np.zeros(len(legal), np.float32), np.full(legal.shape, -np.inf, np.float32)
+    if len(place := np.flatnonzero(legal)):
+        state = place // legal.shape[1]
+        with torch.inference_mode():
+            values.put(
+                place, batch.ask(online, successor.row.take(place), steps_left[state]).value.cpu().numpy()
+            )
+            state = np.flatnonzero(np.bincount(state))
+            best = successor.row[state, values.argmax(axis=1)[state]]
+            future[state] = batch.ask(target, best, steps_left[state]).value.cpu().numpy()
     return future

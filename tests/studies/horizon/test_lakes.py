@@ -7,18 +7,17 @@ import numpy as np
 import pytest
 import scipy.stats
 import torch
-from foldseal.studies.horizon.exact import evaluate as reach
-from foldseal.studies.horizon.features import action_features
-from foldseal.studies.horizon.live import rollout
-from foldseal.studies.horizon.policy import load
 
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
-from foldseal.studies.horizon import baselines, source
-from foldseal.studies.horizon.lakes import canonical, draw_layouts
+from foldseal.studies.horizon.lakes import baselines, source
+from foldseal.studies.horizon.lakes.exact import evaluate as reach
+from foldseal.studies.horizon.lakes.features import action_features
+from foldseal.studies.horizon.lakes.live import rollout
+from foldseal.studies.horizon.lakes.maps import canonical, draw_layouts
 from foldseal.studies.horizon.learner import learner
-from foldseal.studies.horizon.objective import Batch, double_q_loss
+from foldseal.studies.horizon.runtime import Runtime
 from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak
 from foldseal.training.loop import fit
@@ -76,23 +75,6 @@ def test_live_episodes_agree_with_the_exact_probabilities(tmp_path, baseline):
         assert scipy.stats.binomtest(live[outcome].sum(), 5000, exact[outcome][0]).pvalue > 1e-3
 
 
-def test_the_objective_is_double_q():
-    """The online scorer prefers action 0 and the target action 1. Each value is a feature plus h / 100."""
-    candidates = torch.tensor([[[0.9, 0.2], [0.1, 0.8]]] * 3)
-    batch = Batch(
-        chosen=torch.tensor([[0.5, 0.0]] * 3),
-        reward=torch.full((3,), 0.1),
-        candidates=candidates,
-        terminal=torch.tensor([False, True, False]),
-        steps_left=torch.tensor([3, 3, 1]),
-    )
-    loss = double_q_loss(
-        lambda x, h: x[..., 0] + h / 100, lambda x, h: x[..., 1] + h / 100, batch, discount=0.5
-    )
-    errors = np.array([0.53 - (0.1 + 0.5 * 0.22), 0.53 - 0.1, 0.51 - 0.1])
-    assert loss.item() == pytest.approx(np.mean(errors**2 / 2))
-
-
 def test_the_learner_nears_the_optimum_on_a_map_that_it_knows(tmp_path):
     project = Project.create(tmp_path, LAKES)
     project.change(options=TASK | {"hidden": [32, 32], "epochs": 12})
@@ -100,10 +82,13 @@ def test_the_learner_nears_the_optimum_on_a_map_that_it_knows(tmp_path):
     torch.manual_seed(0)
     training = learner(data, data, load_study(project.study_file).arms["main"])
     last = fit(training.learner, *training.phases).epochs[-1]
-    assert last["start_value"] == pytest.approx(max(optimal_q(POND)(0, a, 6) for a in range(4)), abs=0.05)
     assert last["validation_loss"] == pytest.approx(last["loss"], rel=0.2)
     weights = {name: tensor.numpy() for name, tensor in training.learner.state()["model"].items()}
-    assert reach(load(Snapshot(weights, training.config, {})), data, TASK)["scores"]["regret"] < 0.03
+    model = Runtime(Snapshot(weights, training.config, {}))
+    assert reach(model, data, TASK)["scores"]["regret"] < 0.03
+    start = dict(zip(model.contract.names, data["candidates"]["features"][:4].T, strict=True))
+    values = model.choose(start, [True] * 4, 6, version="frozenlake/1").values
+    assert values.max() == pytest.approx(max(optimal_q(POND)(0, action, 6) for action in range(4)), abs=0.05)
 
 
 def test_features_turn_with_the_map():

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from foldseal.statistics.checks import judge
+
+NAN = np.nan
+
+
+def table(units, **columns):
+    """One row for each unit named, or two where a column has two seeds."""
+    seeds = max(np.size(each) for each in columns.values()) // len(units)
+    rows = {"unit": np.array(list(units), dtype=object), "item": np.arange(len(units))} | columns
+    rows = {name: np.resize(each, seeds * len(units)) for name, each in rows.items()}
+    return rows | {"seed": np.arange(seeds).repeat(len(units))}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "passed"),
+    [(0.01, 0.02, True), (0.011, 0.9, False), (0.008, 0.017, False)],
+)
+def test_a_screen_needs_both_margins(ours, theirs, passed):
+    """Unit a has nothing to tell, and stays in the denominator. Unit c has no score."""
+    check = {
+        "name": "screen",
+        "rule": "screen/1",
+        "table": "scores",
+        "columns": ["loss"],
+        "against": "constant",
+    }
+    check["limits"] = {"at_most": 0.005, "margin": 0.005}
+    baseline = {"constant": table("aaabc", loss=[0, 0, 0, theirs, NAN])}
+    outcome = judge(check, (), table("aaabc", loss=[0, 0, 0, ours, NAN]), baseline.get)
+    assert (outcome["observed"]["value"], outcome["observed"]["gain"]) == pytest.approx(
+        (ours / 2, (theirs - ours) / 2)
+    )
+    assert (outcome["passed"], outcome["left_out"]) == (passed, ["c"])
+
+
+@pytest.mark.parametrize(
+    ("guess", "units", "failing", "passed"),
+    [
+        ([1.19, -10.9, 0, 0, 0, 99], 2, 0, True),
+        ([1.19, -10.9, 0, 0, 0, 99], 3, 0, False),
+        ([1.21, -10.9, 0, 0, 0, 99], 2, 1, False),
+        ([1, -10, 0, 0, 0.2, 99], 2, 1, False),  # in a unit with too few rows
+        ([1, -10, 0, NAN, 0, 99], 2, 1, False),
+        ([1, -10, 0, 0, 0.2, 0, 1, -10, 0, 0, -0.2, 0], 2, 1, False),  # two seeds, right on average
+    ],
+)
+def test_a_certificate_needs_every_row_and_enough_units(guess, units, failing, passed):
+    check = {"name": "certificate", "rule": "certificate/1", "columns": ["guess"], "against": "exact"}
+    check["limits"] = {"atol": 0.1, "rtol": 0.1, "rows": 2, "units": units}
+    outcome = judge(check, (), table("aabbcc", exact=[1, -10, 0, 0, 0, NAN], guess=guess), None)
+    assert (outcome["observed"]["failing"], outcome["passed"]) == ({"guess": failing}, passed)
+    assert (outcome["observed"]["rows"], outcome["left_out"]) == (5, ["c"])

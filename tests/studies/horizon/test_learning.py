@@ -1,0 +1,142 @@
+"""Fits on a small store, and the runtime that they give."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from foldseal.data.dataset import Source
+from foldseal.data.masks import keep
+from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
+from foldseal.studies.horizon import screen, store
+from foldseal.studies.horizon.kind import HORIZON
+from foldseal.studies.horizon.learner import learner
+from foldseal.studies.horizon.runtime import Runtime
+from foldseal.study.settings import closed, resolve
+from foldseal.training.loop import fit
+from foldseal.training.snapshots import Snapshot
+from tests.studies.horizon.stores import of_scenes, write
+
+STATE = {"gain": [0.1, 0.45, 0.3], "cost": [0.2, 0.1, 0.1]}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return store.read(Source(write(tmp_path_factory.mktemp("store"), *of_scenes(*"abcd", chains=40)), {}))
+
+
+def fitted(data, validation=None, **options):
+    torch.manual_seed(0)
+    options = resolve(closed(HORIZON.options), {"horizon": 3, "hidden": [16], "epochs": 2} | options)
+    training = learner(data, validation, options | {"device": "cpu", "precision": "float32"})
+    history = fit(training.learner, *training.phases)
+    weights = {name: each.numpy() for name, each in training.learner.state()["model"].items()}
+    return Snapshot(weights, training.config, {}), history.epochs
+
+
+@pytest.fixture(scope="module", params=["regression", "coral"])
+def runtime(data, request):
+    options = {"epochs": 60, "batch_size": 64, "learning_rate": 0.02, "feasibility": 0.001}
+    return Runtime(fitted(keep(data, "abc"), decoder=request.param, **options)[0])
+
+
+def test_it_learns_the_reward_for_a_scene_that_it_never_saw(runtime, data):
+    tables = screen.score(runtime, keep(data, "d"), {})
+    assert tables["scores"]["regret"].mean() < 0.002
+    assert tables["values"]["reward_error"].mean() < 0.05  # about one of CORAL's bins
+    assert abs(tables["values"]["target"] - tables["values"]["exact"]).mean() < 0.05
+
+
+def test_it_scores_only_legal_candidates_whatever_their_order(runtime):
+    every = runtime.choose(STATE, [True] * 3, 2, version="v1")
+    some = runtime.choose(STATE, [True, False, True], 2, version="v1")
+    assert (every.best, some.best) == (1, 2)
+    assert some.values.tolist() == pytest.approx([every.values[0], -np.inf, every.values[2]], abs=1e-6)
+    turned = runtime.choose(
+        {name: STATE[name][::-1] for name in ("cost", "gain")}, [True] * 3, 2, version="v1"
+    )
+    assert turned.values[::-1] == pytest.approx(every.values, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"steps_left": 4}, "trained for 1 to 3"),
+        ({"steps_left": 0}, "trained for 1 to 3"),
+        ({"version": "v2"}, 'version "v2", not "v1"'),
+        ({"features": {"gain": STATE["gain"]}}, 'lacks "cost"'),
+        ({"features": STATE | {"luck": [0, 0, 0]}}, 'also has "luck"'),
+        ({"features": STATE | {"cost": [0, np.nan, 0]}}, "candidate 1 is nan"),
+        ({"features": STATE | {"cost": [0, 0]}}, "shape"),
+        ({"legal": [0, 2]}, "one boolean"),
+    ],
+)
+def test_it_refuses_what_it_was_not_trained_for(runtime, change, cause):
+    with pytest.raises(InputError, match=cause):
+        runtime.choose(**{"features": STATE, "legal": [True] * 3, "steps_left": 1, "version": "v1"} | change)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_with_none_legal_it_says_so(runtime, count):
+    with pytest.raises(NoLegalCandidateError):
+        runtime.choose({name: each[:count] for name, each in STATE.items()}, [False] * count, 1, version="v1")
+
+
+def test_a_decoder_says_when_a_value_lies_beyond_its_support(data):
+    snapshot, _ = fitted(
+        data, decoder="coral", support=[-0.05, 0.2], bins=6, horizon=1, epochs=60, learning_rate=0.05
+    )
+    runtime = Runtime(snapshot)
+    assert runtime.support == pytest.approx((-0.05, 0.2))
+    choice = runtime.choose(
+        {"gain": [0.45, 0.2, 0.05], "cost": [0.05, 0.12, 0.3]}, [True] * 3, 1, version="v1"
+    )
+    assert choice.saturated.tolist() == [True, False, True]
+    with pytest.raises(IntegrityError, match="do not ascend"):
+        Runtime(
+            replace(snapshot, weights=snapshot.weights | {"coral.edges": -snapshot.weights["coral.edges"]})
+        )
+
+
+def test_its_identity_covers_the_contract_and_the_provenance(data):
+    snapshot, _ = fitted(data)
+    contract = snapshot.config["contract"] | {"version": "v2"}
+    others = [
+        replace(snapshot, origin={"view": "another"}),
+        replace(snapshot, config=snapshot.config | {"contract": contract}),
+    ]
+    assert len({Runtime(each).identity for each in (snapshot, fitted(data)[0], *others)}) == 3
+
+
+@pytest.mark.parametrize("decoder", ["regression", "coral"])
+def test_diagnostics_change_no_bit_of_training(data, decoder):
+    fits = {
+        level: fitted(data, decoder=decoder, diagnostics=level) for level in ("off", "summary", "detailed")
+    }
+    assert len({Runtime(snapshot).identity for snapshot, _ in fits.values()}) == 1
+    off, summary, detailed = (epochs[-1] for _, epochs in fits.values())
+    assert off.items() < summary.items() < detailed.items()
+    errors = [detailed[f"td_error_by_horizon/{h}"] for h in (1, 2, 3)]
+    assert min(errors) < summary["td_error"] < max(errors)
+
+
+def test_the_side_tasks_never_enter_the_validation_loss(data):
+    still = {"learning_rate": 0, "epochs": 1, "validation": keep(data, "d")}
+    light, heavy = (
+        fitted(keep(data, "abc"), feasibility=each, ranking=each, **still)[1][0] for each in (1e-9, 9)
+    )
+    assert light["validation_loss"] == heavy["validation_loss"]
+    assert heavy["loss"] > 10 * light["loss"]
+
+
+def test_a_horizon_without_support_is_refused(data):
+    with pytest.raises(InputError, match="no training scene has a usable step with more than 3"):
+        fitted(data, horizon=4)
+
+
+def test_the_tie_rules():
+    """The first two tie in their ratings, and the last two in their float32 labels."""
+    first, drawn, pairs = screen.judge(np.array([2.0, 2.0, 1.0]), np.array([0.1, 0.5, 0.5 + 1e-12]))
+    assert (first, drawn, pairs) == pytest.approx((0.4, 0.2, 0))
+    assert screen.judge(np.array([1.0, 1.0, 3.0]), np.array([0.1, 0.2, 0.3])) == pytest.approx((0, 0, 2 / 3))
