@@ -89,7 +89,7 @@ def test_only_a_column_without_digits_is_categorical_unasked(tmp_path):
     ].tolist() == ["01", "3"]
 
 
-@pytest.mark.parametrize(("spellings", "found"), [("keep", ["AA", "Aa", "2"]), ("merge", ["aa", "aa", "2"])])
+@pytest.mark.parametrize(("spellings", "found"), [("keep", ["AA", "Aa", "2"]), ("merge", ["AA", "AA", "2"])])
 def test_the_user_says_whether_case_parts_categories(tmp_path, spellings, found):
     text = "firm,a,y\n1,AA,1\n1.0,Aa,2\n1,2.0,3\n"
     data = read(tmp_path / "t.csv", text, categorical=["a"], spellings=spellings)

@@ -35,7 +35,6 @@ def plants(tmp_path_factory):
         "name": "tiny",
         "evaluate": {"metrics": {"brier": "own:brier"}},
     }
-    study["source"]["spellings"] = "merge"
     study["arms"]["idle"] = {"loss": "own:nothing", "epochs": 1}
     study["compare"] |= {"draws": 500, "in_training": True}
     project.study_file.write_text(json.dumps(study))

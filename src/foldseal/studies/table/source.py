@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -96,19 +97,23 @@ def _groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[
 
 
 def _categories(sheet: Sheet, name: str, spellings: str | None) -> Array:
-    """`Loam` and `loam` are one soil, but `AA` and `aa` are two genotypes. Only the user can say which."""
-    words = sheet.words(name)
-    if spellings == "merge":
-        return respelt(words, spelling)
-    first: dict[str, str] = {}
+    """`Loam` and `loam` are one soil, but `AA` and `aa` may be two genotypes. Of codes, the user must say."""
+    words, first = sheet.words(name), dict[str, str]()
     for word in vocabulary(words) if spellings is None else ():
-        if (other := first.setdefault(spelling(word), word)) != word:
+        other = first.setdefault(spelling(word), word)
+        if other != word and (_is_code(word) or _is_code(other)):
             raise InputError(
                 f'{sheet.place(int(np.argmax(words == word)), name)} holds "{word}", and other rows '
-                f'"{other}". '
-                "Set source.spellings to merge if those are one category, or to keep if they are two."
+                f'"{other}". Set source.spellings to merge if those are one category, or to keep if they '
+                "are two."
             )
-    return words
+    return words if spellings == "keep" else unified(words)
+
+
+def _is_code(word: str) -> bool:
+    """Whether its case may mean something: it is very short, or has a capital after a small letter."""
+    capital_inside = any(one.islower() and other.isupper() for one, other in pairwise(word))
+    return capital_inside or (sum(map(str.isalpha, word)) <= 2 and spelling(word) != "no")
 
 
 def _label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
