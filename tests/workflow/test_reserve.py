@@ -154,6 +154,13 @@ def test_a_reserve_that_development_may_have_trained_on_confirms_nothing(tmp_pat
     assert "will be labelled exploratory" in project.foldseal("lock", "study.yaml").output
 
 
+def test_a_run_without_the_reserve_spends_it(developed, tmp_path):
+    project = developed.copy(tmp_path / "work")
+    project.study_file.write_text(json.dumps(TABLE | {"split": {"by": "firm", "test": ["f0"]}}))
+    project.quickly().study_file.write_text(developed.study_file.read_text())
+    assert "will be labelled exploratory" in project.foldseal("lock", "study.yaml").output
+
+
 def test_a_confirmed_study_is_scored_again_on_a_file_that_was_saved_anew(confirmed, tmp_path):
     (saved := tmp_path / "saved.csv").write_bytes(
         (confirmed.folder / "firms.csv").read_bytes().replace(b"\n", b"\r\n")

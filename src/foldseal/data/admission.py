@@ -67,6 +67,7 @@ def admit(
     return dataset, {
         "units": len(dataset.units),
         "items": len(unit),
+        "positional": dataset.positional,
         "shared": sorted(dataset.shared),
         "duplicates": pairs,
         "repeated_items": len(repeats),

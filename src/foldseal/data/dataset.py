@@ -68,6 +68,8 @@ class Dataset:
     """Those that `Source.labels` asks for: a float or a text for each item. No view has them."""
     notes: tuple[str, ...] = ()
     """How the source was read, in sentences for the report."""
+    positional: bool = False
+    """Whether the ids only count the source's rows, and so mean something else once a row is added."""
     privileged: tuple[str, ...] = ()
     """What a fit is given and a deployed model would lack. Only a diagnostic study may have any."""
 

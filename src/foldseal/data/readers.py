@@ -59,10 +59,10 @@ class Sheet:
             raise InputError(f'{self.name} has no column "{column}". {suggest(column, titles)}')
         return str(found[0])
 
-    def ids(self, column: str) -> Array:
-        """Text without the spaces around it, none of it blank."""
+    def ids(self, column: str, *, blanks: bool = False) -> Array:
+        """Text without the spaces around it."""
         cells = self._text(column)
-        for index in np.flatnonzero(pc.equal(cells, "").to_numpy())[:1].tolist():
+        for index in np.flatnonzero(pc.equal(cells, "").to_numpy())[: 0 if blanks else 1].tolist():
             raise InputError(f"{self.place(index, column)} is empty. Fill the cell, or remove the row.")
         return _objects(cells)
 

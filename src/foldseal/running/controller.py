@@ -74,7 +74,9 @@ class Run:
         ]
         self._before = self._receipts(self._afresh)
         update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
-        if "reserve" in self.study.settings["split"] and not self.is_done:
+        if (
+            "reserve" in self.study.settings["split"] or self.study.ledger_file.exists()
+        ) and not self.is_done:
             current = self.standings["dataset/split"] is Standing.DONE
             record_development(self.study, divide(self.study, self.graph if current else None))
         self._withdraw()

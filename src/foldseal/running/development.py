@@ -1,4 +1,4 @@
-"""Before a study with a reserve trains: find its division, hold it to the earlier ones, and record it."""
+"""Before a study with a ledger trains: find its division, hold it to the earlier ones, and record it."""
 
 import sys
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from foldseal.data.names import id_spelling
 from foldseal.data.splits import reserve_fold
 from foldseal.errors import LeakError, listing
+from foldseal.files import read_json
 from foldseal.provenance import digests
 from foldseal.running.direct import apart, work
 from foldseal.running.jobs import JobGraph
@@ -32,10 +33,10 @@ def divide(study: Study, current: JobGraph | None = None) -> Division:
             return divide(study, graph)
     split, folds = study.settings["split"], read_folds(current.path("dataset/folds.parquet"))
     reserve = sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
-    share = None if isinstance(split["reserve"], list) else split["reserve"]
+    share = split["reserve"] if isinstance(split.get("reserve"), float) else None
     developed = sorted(folds.keys() - reserve)
     entry = Entry(DEVELOPMENT, split.get("by"), study.donors.source_digest, developed, reserve, share)
-    positional = folds.keys() == set(map(str, range(len(folds))))
+    positional = read_json(current.path("dataset/admission.json"))["positional"]
     return Division(entry, positional, digests.of_file(current.path("dataset/cohort.parquet")))
 
 
@@ -44,7 +45,7 @@ def record_development(study: Study, division: Division) -> None:
     if now in known:
         return
     developing = set(map(id_spelling, now.units))
-    for before in (each for each in known if now.share and (each.by, each.share) == (now.by, now.share)):
+    for before in (each for each in known if now.share and each.share == now.share):
         lost = [unit for unit in before.reserve if id_spelling(unit) in developing]
         if lost and not users(known, before.reserve, now.by, now.data, division.positional):
             raise LeakError(
@@ -52,7 +53,7 @@ def record_development(study: Study, division: Division) -> None:
                 f"earlier runs kept back. List the ids to keep under split.reserve. {study.ledger_file.name} "
                 "has those of each run."
             )
-    if DEVELOPMENT in users(known, now.reserve, now.by, now.data, division.positional):
+    if now.reserve and DEVELOPMENT in users(known, now.reserve, now.by, now.data, division.positional):
         print(
             "foldseal: earlier runs may have trained on this reserve, so it can confirm nothing.",
             file=sys.stderr,

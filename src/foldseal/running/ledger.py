@@ -63,7 +63,7 @@ def users(
     return [
         entry.plan
         for entry in known
-        if entry.by != by
+        if len({entry.by, by} - {None}) > 1  # a kind that needs no `by` has just one kind of unit
         or (positional and entry.data != data)
         or not ours.isdisjoint(map(id_spelling, entry.units))
     ]

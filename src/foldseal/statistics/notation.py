@@ -46,12 +46,12 @@ def criterion(outcome: Json) -> str:
 
 
 def check(outcome: Json) -> str:
-    """Such as `main screen: passed, with regret 0.0031 (at most 0.005) and 0.052 below constant (...)`."""
+    """Such as `main screen: passed, with regret 0.0031 (at most 0.005) and a gain of ...`."""
     seen, limits = outcome["observed"], outcome["limits"]
     if outcome["rule"] == "screen/1":
         found = (
-            f"{seen['column']} {number(seen['value'])} (at most {limits['at_most']:g}), which is "
-            f"{number(seen['gain'])} below that of {outcome['against']} (at least {limits['margin']:g}), "
+            f"{seen['column']} {number(seen['value'])} (at most {limits['at_most']:g}), and a gain of "
+            f"{number(seen['gain'])} on {outcome['against']} (at least {limits['margin']:g}), "
             f"over {seen['units']:,} units"
         )
         left_out = "unavailable"

@@ -39,8 +39,13 @@ def traced_arms(study: Study) -> list[str]:
 
 def declare(study: Study) -> Declaration:
     kind, compare = study.kind, study.settings["compare"]
+    # A table that is there for the sake of a check is sealed only if the check is made.
+    idle = {check.table for check in kind.checks}
+    idle -= {check.table for check in kind.checks if check.name in compare["checks"]}
+    idle -= {each.table for each in kind.estimates} | {each.table for each in kind.pictures}
     tables = [
-        asdict(table) | {"stage": evaluator.stage, "baselines": table in evaluator.baseline_tables}
+        asdict(replace(table, private=table.private or table.name in idle))
+        | {"stage": evaluator.stage, "baselines": table in evaluator.baseline_tables}
         for evaluator in kind.evaluators
         for table in evaluator.tables
     ]

@@ -70,7 +70,7 @@ def test_the_certificates_exact_values_are_those_of_the_log(sealed):
         for each in states
         if each["successor"]
     ]
-    found = pq.read_table(sealed.results / "values.parquet")["exact"].drop_null().to_pylist()
+    found = pq.read_table(sealed.results / "q2.parquet")["exact"].drop_null().to_pylist()
     assert found == pytest.approx(exact)
     certificate = sealed.summary["checks"][1]
     assert (certificate["passed"], certificate["observed"]["rows"]) == (True, 60)

@@ -45,7 +45,7 @@ def test_it_learns_the_reward_for_a_scene_that_it_never_saw(runtime, data):
     tables = screen.score(runtime, keep(data, "d"), {})
     assert tables["scores"]["regret"].mean() < 0.002
     assert tables["values"]["reward_error"].mean() < 0.05  # about one of CORAL's bins
-    assert abs(tables["values"]["target"] - tables["values"]["exact"]).mean() < 0.05
+    assert abs(tables["q2"]["target"] - tables["q2"]["exact"]).mean() < 0.05
 
 
 def test_it_scores_only_legal_candidates_whatever_their_order(runtime):
@@ -128,6 +128,12 @@ def test_the_side_tasks_never_enter_the_validation_loss(data):
     )
     assert light["validation_loss"] == heavy["validation_loss"]
     assert heavy["loss"] > 10 * light["loss"]
+
+
+def test_the_validation_loss_has_the_longest_horizon_too(data):
+    still = {"learning_rate": 0, "epochs": 1, "horizon": 2, "validation": keep(data, "d")}
+    near, far = (fitted(keep(data, "abc"), discount=each, **still)[1][0] for each in (0.01, 1))
+    assert near["validation_loss"] != far["validation_loss"]
 
 
 def test_a_horizon_without_support_is_refused(data):

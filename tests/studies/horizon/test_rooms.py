@@ -136,7 +136,10 @@ def test_read_does_not_leak(tmp_path, monkeypatch):
 
 
 def test_a_whole_study(tmp_path):
-    summary = Project.create(tmp_path, ROOMS).quickly().summary
+    project = Project.create(tmp_path, ROOMS | {"diagnostic": True, "compare": {"draws": 200}})
+    project.change(source={"privileged": True})
+    summary = project.quickly().summary
+    assert not list(project.bundle.rglob("q2.parquet"))  # predictions, which no certificate calls for
     subjects = summary["arms"] | summary["baselines"]
     assert (
         max(subjects, key=lambda name: (subjects[name]["improvement"]["value"], name == "optimum"))

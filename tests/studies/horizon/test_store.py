@@ -107,6 +107,35 @@ def test_roots_must_share_one_contract(tmp_path, other, cause):
         read(write(tmp_path / "a", *logged("a")), write(tmp_path / "b", *logged("b"), **other))
 
 
+@pytest.mark.parametrize(
+    ("ids", "last"),
+    [(["0.0", "0.1", "3.0"], None), ([10**10, 10**10 + 1, 10**10 + 2], np.nan), ([0, 1, 2], -1)],
+)
+def test_ids_as_people_write_them(tmp_path, ids, last):
+    states, candidates = logged("a", chains=1)
+    clean, name = (
+        read(write(tmp_path / "clean", states, candidates)),
+        dict(zip(["0-3", "0-2", "0-1"], ids, strict=True)),
+    )
+    states = [
+        row | {"state": name[row["state"]], "successor": name.get(row["successor"], last)} for row in states
+    ]
+    candidates = [row | {"state": name[row["state"]]} for row in candidates]
+    assert transitions(read(write(tmp_path / "other", states, candidates))) == transitions(clean)
+
+
+def test_a_terminal_state_ends_the_step_that_led_to_it(tmp_path):
+    states, candidates = logged("a", chains=1)
+    states[1] |= {"terminal": True, "chosen": None, "successor": None, "steps_left": 0}
+    log = Log.of(read(write(tmp_path, states[:2], [row for row in candidates if row["state"] != "0-1"])))
+    assert log.backed_up(np.ones(2), 1).tolist() == log.steps["reward"].tolist()
+
+
+def test_a_copy_of_a_root_is_refused(tmp_path):
+    with pytest.raises(InputError, match="the very rollouts"):
+        read(write(tmp_path / "a", *logged("a")), write(tmp_path / "b", *logged("a")))
+
+
 def test_features_that_no_digest_would_cover_are_refused(tmp_path):
     root = write(tmp_path / "a", *logged("a"))
     (root / "features.h5").rename(tmp_path / "elsewhere.h5")

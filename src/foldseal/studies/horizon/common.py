@@ -52,7 +52,12 @@ LABELLED = Kind(
             f"{HERE}.screen:score",
             (
                 Table("scores"),
-                Table("values", reveals="the exact two-step value of each logged choice", baselines=False),
+                Table("values", baselines=False),
+                Table(
+                    "q2",
+                    reveals="the exact and the predicted two-step value of each logged choice",
+                    baselines=False,
+                ),
             ),
         ),
     ),
@@ -88,7 +93,7 @@ LABELLED = Kind(
         Check(
             "certificate",
             "certificate/1",
-            "values",
+            "q2",
             ("target", "prediction"),
             "exact",
             {

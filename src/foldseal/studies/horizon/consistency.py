@@ -22,11 +22,10 @@ class Valuer(Chooser, Protocol):
 
 def score(model: Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
     """For logs with one reward a state, which cannot show whether another choice was better."""
-    table = consistency(model, Log.of(held))
-    return {"scores": {name: table[name] for name in ("item", "reward_error", "bellman_error", "saturation")}}
+    return {"scores": consistency(model, Log.of(held))["values"]}
 
 
-def consistency(model: Valuer, log: Log) -> dict[str, Array]:
+def consistency(model: Valuer, log: Log) -> dict[str, dict[str, Array]]:
     """A frozen model has no target network, so its targets are y = r + γ·max Q(s′, ·, h − 1)."""
     offers, steps = Offers(log.contract, log.candidates["features"], log.count), log.steps
     scored = cache(lambda steps_left: model.score(offers, steps_left))
@@ -51,16 +50,18 @@ def consistency(model: Valuer, log: Log) -> dict[str, Array]:
         "bellman_error": bellman,
         "saturation": saturation,
     }
+    exact = recursive = predicted = np.full(len(steps), np.nan)
     if 2 in model.horizons:
-        exact = _exact_q2(log, model.discount)
-        for name, values in {
-            "exact": exact,
-            "target": target(2),
-            "prediction": of_chosen(scored(2)[0]),
-        }.items():
-            columns[name] = np.where(np.isnan(exact), np.nan, values)
-    return {"item": np.arange(len(steps))} | {
-        name: np.ma.masked_invalid(each) for name, each in columns.items()
+        exact, recursive, predicted = _exact_q2(log, model.discount), target(2), of_chosen(scored(2)[0])
+    certified = {"exact": exact, "target": recursive, "prediction": predicted}
+    tables = {
+        "values": columns,
+        "q2": {name: np.where(np.isnan(exact), np.nan, each) for name, each in certified.items()},
+    }
+    return {
+        table: {"item": np.arange(len(steps))}
+        | {name: np.ma.masked_invalid(each) for name, each in rows.items()}
+        for table, rows in tables.items()
     }
 
 

@@ -61,7 +61,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     def validation_loss() -> Tensor:
         assert aside is not None
         rows = np.arange(len(aside.step))
-        backup = objective(minibatch(aside, rows, rows))
+        # The same horizons in every epoch. The rows' own numbers would be in phase with their rollouts.
+        backup = objective(minibatch(aside, rows, np.random.default_rng(0).integers(2**31, size=len(rows))))
         assert backup is not None
         return backup.loss
 
@@ -106,7 +107,8 @@ def _scorer(log: Log, options: Json) -> tuple[Scorer, Json]:
             raise InputError(
                 f"The decoder cannot span {low:g} to {high:g}. Set options.support to [low, high]."
             )
-    return scorer, {"scorer": shape, "discount": options["discount"], "contract": vars(log.contract)}
+    config = {"scorer": shape, "discount": options["discount"], "contract": vars(log.contract)}
+    return scorer, config | {"support": options["support"]}  # or a donor's would replace it unsaid
 
 
 def _span_of_returns(log: Log, horizon: int, discount: float) -> tuple[float, float]:

@@ -43,6 +43,7 @@ def assemble(scenes: Mapping[str, Blocks], contract: Contract) -> Dataset:
         shared={
             "feature_names": np.array(contract.names, dtype=object),
             "feature_version": np.array([contract.version], dtype=object),
+            "feature_privileged": np.isin(contract.names, contract.privileged),
         },
         identity=(("candidates", "features"), ("candidates", "reward")),
         privileged=tuple(contract.privileged),
@@ -66,7 +67,10 @@ class Log:
         steps = replace(
             steps, arrays={**steps.arrays, "state": steps["state"] + offset, "successor": successor}
         )
-        contract = Contract(view.shared["feature_names"].tolist(), view.shared["feature_version"][0])
+        names, version, privileged = (
+            view.shared[f"feature_{each}"] for each in ("names", "version", "privileged")
+        )
+        contract = Contract(names.tolist(), version[0], names[privileged].tolist())
         return cls(contract, view["candidates"], view["states"]["count"], steps)
 
     @cached_property

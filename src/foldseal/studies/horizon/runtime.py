@@ -56,8 +56,10 @@ class Runtime:
         self, features: Mapping[str, ArrayLike], legal: ArrayLike, steps_left: int, *, version: str = ""
     ) -> Choice:
         """Among one state's candidates. `features` has a column for each of the contract's names."""
+        if not hasattr(features, "keys"):
+            raise InputError("features must map each of scorer.contract.names to a column, as a dict does.")
         self._require(Contract(list(features), version), steps_left)
-        mask = np.asarray(legal)
+        mask = np.array(legal)
         if mask.ndim != 1 or (mask.size and mask.dtype != bool):
             raise InputError("legal must have one boolean for each candidate.")
         if not mask.any():
@@ -90,7 +92,7 @@ class Runtime:
     def _require(self, contract: Contract, steps_left: int) -> None:
         if difference := self.contract.difference(contract):
             raise InputError(f"The features do not meet the model's contract: what was given {difference}.")
-        if not isinstance(steps_left, Integral) or steps_left not in self.horizons:
+        if not isinstance(steps_left, Integral) or steps_left is True or steps_left not in self.horizons:
             raise InputError(
                 f"steps_left is {steps_left!r}, but the model was trained for 1 to {self.horizons[-1]} steps."
             )
@@ -99,7 +101,7 @@ class Runtime:
 def _column(name: str, given: ArrayLike, seen: Array) -> Array:
     try:
         values = np.asarray(given, dtype=np.float32)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f'The feature "{name}" must be numbers: {error}') from error
     if values.shape != seen.shape:
         raise InputError(f'The feature "{name}" has the shape {values.shape}, and legal has {seen.shape}.')

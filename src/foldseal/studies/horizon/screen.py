@@ -12,7 +12,7 @@ from foldseal.studies.horizon.log import Log
 def score(chooser: Rule | Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
     log = Log.of(held)
     tables = {"scores": _choices(chooser, log)}
-    return tables if isinstance(chooser, Rule) else tables | {"values": consistency(chooser, log)}
+    return tables if isinstance(chooser, Rule) else tables | consistency(chooser, log)
 
 
 def _choices(chooser: Chooser, log: Log) -> dict[str, Array]:

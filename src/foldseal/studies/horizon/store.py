@@ -1,23 +1,14 @@
 """The rollout store: folders with `states.parquet`, `candidates.parquet` and `features.h5`."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from foldseal.coding import factorize
-from foldseal.data.dataset import Array, Dataset, Source
-from foldseal.data.readers import Sheet, read_sheet
-from foldseal.data.tables import Columns, select, stack
-from foldseal.errors import InputError, suggest
-from foldseal.studies.horizon.arrays import numbers, opened
-from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.log import NONE, UNLIMITED, Log, assemble
-
-_LABEL = "label:"
+from foldseal.data.dataset import Dataset, Source
+from foldseal.data.tables import Columns, stack
+from foldseal.errors import InputError
+from foldseal.studies.horizon.log import NONE, Log, assemble
+from foldseal.studies.horizon.root import LABEL, read_features, read_scenes
 
 
 def read(source: Source) -> Dataset:
@@ -26,16 +17,22 @@ def read(source: Source) -> Dataset:
         raise InputError(f'split.by is "{source.by}", but the units of a store are scenes. Write "scene".')
     contract, parts = None, dict[str, list[dict[str, Columns]]]()
     for root in source.paths:
-        own, features = _features(root)
+        name = f"{root.parent.name}/{root.name}" if source.further else root.name
+        own, features = read_features(root, name)
         contract = contract or own
         if difference := contract.difference(own):
             raise InputError(
-                f"The roots must share one feature contract. Against {source.paths[0].name}, {root.name} "
-                f"{difference}."
+                f"The roots must share one feature contract. Against the first, {name} {difference}."
             )
         features = features[:, [own.names.index(name) for name in contract.names]]
-        for scene, blocks in _scenes(root, features, source.labels):
+        for scene, blocks in read_scenes(root, name, features, source.labels):
             earlier, steps = parts.setdefault(scene, []), blocks["steps"]
+            if len(rows := blocks["candidates"]["features"]) and any(
+                np.array_equal(rows, each["candidates"]["features"]) for each in earlier
+            ):
+                raise InputError(
+                    f'{name} has the very rollouts of "{scene}" that an earlier root has. Keep one.'
+                )
             offset = sum(len(each["states"]["count"]) for each in earlier)
             steps["state"] += offset
             steps["successor"][steps["successor"] != NONE] += offset
@@ -46,155 +43,11 @@ def read(source: Source) -> Dataset:
         for scene in sorted(parts)
     }
     labels = {
-        name: np.concatenate([blocks["steps"].pop(_LABEL + name) for blocks in joined.values()])
+        name: np.concatenate([blocks["steps"].pop(LABEL + name) for blocks in joined.values()])
         for name in source.labels
     }
     dataset = assemble(joined, contract)
     return replace(dataset, labels=labels, notes=_notes(Log.of(dataset)))
-
-
-def _features(root: Path) -> tuple[Contract, Array]:
-    if (root / "data/metadata.json").exists() and not (root / "features.h5").exists():
-        raise InputError(f"{root.name} looks like a Minari data set. Set source.format to minari.")
-    name = f"{root.name}/features.h5"
-    with opened(root / "features.h5", name) as file:
-        features = numbers(file, "features", name)
-        names, version, privileged = (
-            [each.decode() if isinstance(each, bytes) else str(each) for each in np.ravel(texts).tolist()]
-            for texts in (file["features"].attrs.get(key, []) for key in ("names", "version", "privileged"))
-        )
-    if features.ndim != 2 or not 0 < features.shape[1] == len(names):
-        raise InputError(
-            f'{name}: "features" has the shape {features.shape}, and its attribute "names" has {len(names)} '
-            "entries. It needs a row for each candidate, and a name for each column."
-        )
-    for feature in (each for each, count in Counter(names).items() if count > 1):
-        raise InputError(f'{name} has two features named "{feature}". Give each its own name.')
-    for feature in (each for each in privileged if each not in names):
-        raise InputError(
-            f'{name} marks the unknown feature "{feature}" privileged. {suggest(feature, names)}'
-        )
-    with np.errstate(over="ignore"):
-        features = features.astype(np.float32)
-    for row, column in np.argwhere(~np.isfinite(features))[:1].tolist():
-        raise InputError(
-            f'{name}, row {row + 1}: "{names[column]}" is {features[row, column]} as a float32. Features '
-            "must be finite, for illegal candidates too. Use a fill value, and a feature that marks it."
-        )
-    return Contract(names, "".join(version), privileged), features
-
-
-def _scenes(root: Path, features: Array, labels: Sequence[str]) -> Iterator[tuple[str, dict[str, Columns]]]:
-    states, candidates = (_sheet(root, name) for name in ("states.parquet", "candidates.parquet"))
-    if len(features) != len(candidates.rows):
-        raise InputError(
-            f"{candidates.name} has {len(candidates.rows):,} rows, but features.h5 has {len(features):,}. "
-            "They must match row by row."
-        )
-    scenes, scene = factorize(states.ids("scene"))
-    place: dict[tuple[str, str], int] = {}
-    for row, key in enumerate(zip(scenes[scene], states.ids("state"), strict=True)):
-        if place.setdefault(key, row) != row:
-            raise InputError(f'{states.place(row, "state")} repeats the state "{key[1]}" of "{key[0]}".')
-
-    def find(scene_ids: Array, state_ids: Array) -> Array:
-        return np.array([place.get(key, NONE) for key in zip(scene_ids, state_ids, strict=True)])
-
-    owner = find(candidates.ids("scene"), candidates.ids("state"))
-    _refuse(candidates, "state", owner == NONE, "names no state of this scene in states.parquet")
-    legal = _whole(candidates, "legal", most=1) == 1
-    offered = {"features": features, "legal": legal, "reward": _numbers(candidates, "reward")}
-    offered = select(offered, np.lexsort((owner, scene[owner])))
-
-    order, count = np.argsort(scene, kind="stable"), np.bincount(owner, minlength=len(scene))
-    first, number = np.empty((2, len(scene)), dtype=np.int64)
-    first[order] = np.cumsum(count[order]) - count[order]
-    number[order] = np.arange(len(scene)) - np.searchsorted(scene[order], scene[order])
-    steps = _steps(states, offered, first, count, lambda ids: find(scenes[scene], ids))
-    steps |= {
-        "state": number,
-        "successor": np.where(steps["successor"] == NONE, NONE, number[steps["successor"]]),
-    }
-    steps |= {_LABEL + name: _label(states, name) for name in labels}
-
-    for name, rows in zip(scenes, np.split(order, np.cumsum(np.bincount(scene))[:-1]), strict=True):
-        span = np.arange(first[rows[0]], first[rows[-1]] + count[rows[-1]])
-        acting = rows[steps["steps_left"][rows] > 0]
-        yield (
-            name,
-            {
-                "candidates": select(offered, span),
-                "states": {"count": count[rows]},
-                "steps": select(steps, acting),
-            },
-        )
-
-
-def _steps(
-    states: Sheet, offered: Columns, first: Array, count: Array, find: Callable[[Array], Array]
-) -> Columns:
-    """`successor` is a row of `states` as yet."""
-    steps_left, chosen = _whole(states, "steps_left"), _whole(states, "chosen", blank=NONE)
-    taken = chosen != NONE
-    _refuse(states, "chosen", chosen >= count, "is beyond the state's candidates, which count from 0")
-    row = np.where(taken, first + chosen, 0)
-    _refuse(states, "chosen", taken & ~offered["legal"][row], "is an illegal candidate")
-
-    named = states.words("successor")
-    successor, given = find(named), named != ""
-    _refuse(states, "successor", given & (successor == NONE), "names no state of this scene in this root")
-    _refuse(states, "successor", given & ~taken, "is given, but nothing was chosen")
-    fewer = steps_left[successor] == steps_left - 1
-    _refuse(
-        states, "successor", given & ~fewer, "names a state whose steps_left is not one less than this one's"
-    )
-    return {
-        "steps_left": steps_left,
-        "chosen": chosen,
-        "reward": np.where(taken, offered["reward"][row], np.nan),
-        "successor": successor,
-        "terminal": _whole(states, "terminal", most=1, blank=0) == 1,
-    }
-
-
-def _sheet(root: Path, name: str) -> Sheet:
-    if not (root / name).is_file():
-        raise InputError(f"{root.name} has no {name}. A store is a folder with two tables and features.h5.")
-    return replace(read_sheet(root / name, ()), name=f"{root.name}/{name}")
-
-
-def _is_numeric(sheet: Sheet, column: str) -> bool:
-    kind = sheet.table[sheet.title(column)].type
-    tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_null)
-    return any(test(kind) for test in tests)
-
-
-def _numbers(sheet: Sheet, column: str) -> Array:
-    """NaN where there is no finite one."""
-    if not _is_numeric(sheet, column) or (values := sheet.numbers_or_nan(column)) is None:
-        raise InputError(f'{sheet.name}: column "{column}" must have a numeric or boolean type.')
-    return values
-
-
-def _whole(sheet: Sheet, column: str, most: int = UNLIMITED, blank: int | None = None) -> Array:
-    """With a `blank`, that value and nulls are allowed too."""
-    values = _numbers(sheet, column)
-    values = values if blank is None else np.nan_to_num(values, nan=blank)
-    right = (values == blank) | ((values >= 0) & (values <= most) & (values == values.round()))
-    _refuse(
-        sheet, column, ~right, "must be true or false" if most == 1 else "must be a whole number from 0 up"
-    )
-    return values.astype(np.int64)
-
-
-def _label(sheet: Sheet, column: str) -> Array:
-    return _numbers(sheet, column) if _is_numeric(sheet, column) else sheet.words(column)
-
-
-def _refuse(sheet: Sheet, column: str, wrong: Array, problem: str) -> None:
-    if len(rows := np.flatnonzero(wrong)):
-        others = f" So it is in {len(rows) - 1:,} more row(s)." if len(rows) > 1 else ""
-        raise InputError(f"{sheet.place(rows[0], column)} {problem}.{others}")
 
 
 def _notes(log: Log) -> tuple[str, ...]:

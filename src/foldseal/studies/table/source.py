@@ -11,7 +11,7 @@ from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError, listing
-from foldseal.studies.table.columns import is_known, respelt, unified, vocabulary
+from foldseal.studies.table.columns import is_known, unified, vocabulary
 
 BY_ROW = "row"
 
@@ -53,6 +53,7 @@ def read(source: Source) -> Dataset:
         # Unused columns do not identify a row: a column of row numbers would hide every copy.
         identity=tuple(("rows", stored[name]) for name in used),
         distinct_items=True,
+        positional=by is None,
         labels={name: _label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels},
         notes=tuple(notes),
     )

@@ -17,14 +17,12 @@ _LIVE = 2
 def rollout(chooser: Chooser, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
     """The rows of an item that starts no chain are null."""
     steps, horizon = held["steps"], settings["horizon"]
-    starts = steps["starts"] != NONE
+    starts, privileged = steps["starts"] != NONE, bool(held.shared["feature_privileged"].any())
     pose, improvement = np.full((2, len(steps), horizon + 1), np.nan)
     for unit, seed in zip(held["rooms"].unit, held["rooms"]["seed"].tolist(), strict=True):
         world, rng = World(seed), np.random.default_rng([*seed, _LIVE])
         for item in np.flatnonzero(starts & (steps.unit == unit)):
-            path = follow(
-                chooser, world, steps["starts"][item], horizon, bool(held.shared["privileged"]), rng
-            )
+            path = follow(chooser, world, steps["starts"][item], horizon, privileged, rng)
             errors = np.array([world.error(path[: step + 1]) for step in range(horizon + 1)])
             pose[item], improvement[item] = (
                 np.pad(path, (0, horizon + 1 - len(path)), "edge"),

@@ -1,6 +1,5 @@
 """The log of a next-best-view study: in each room, chains of views that were chosen at random."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,8 +21,7 @@ def read(source: Source) -> Dataset:
     rooms = {
         f"room-{index:02}": record([settings["seed"], index], settings) for index in range(settings["scenes"])
     }
-    dataset = assemble(rooms, contract(settings["privileged"]))
-    return replace(dataset, shared={**dataset.shared, "privileged": np.array(settings["privileged"])})
+    return assemble(rooms, contract(settings["privileged"]))
 
 
 def record(seed: list[int], settings: Json) -> Blocks:
