@@ -50,6 +50,17 @@ ROOMS = {
     "compare": {"draws": 200, "checks": {"certificate": {"atol": 0.1, "rtol": 0.1, "rows": 1}}},
 }
 
+GAME = {
+    "name": "tiny",
+    "kind": "safety",
+    "source": {"game": "gathering", "steps": 6},
+    "seeds": [0, 1],
+    "options": {"hidden": [4], "epochs": 2, "games": 8, "exploration": 5000},
+    "arms": {"main": {}, "shielded": {"algorithm": "shielded"}},
+    "evaluate": {"episodes": 300, "slack_levels": 4},
+    "compare": {"draws": 200, "contrasts": [{"arm": "shielded", "against": "main"}]},
+}
+
 HOOKS = """\
 from my_limits import SLACK
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.project import REPOSITORY, Project
+from tests.project import GAME, REPOSITORY, Project
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 EXAMPLES = [
@@ -47,6 +47,13 @@ def test_a_store_written_as_its_page_says_trains_a_scorer(tmp_path):
     Project(tmp_path).quickly()
     summary = json.loads((tmp_path / "results/views/summary.json").read_text())
     assert summary["contrasts"][0]["verdict"] == "better"
+
+
+def test_a_game_written_as_its_page_says_has_the_risk_of_its_rules(tmp_path):
+    write_files("games.md", tmp_path)
+    study = GAME | {"source": {"own": "bridge:Bridge"}, "arms": {"main": {}}, "seeds": [0], "compare": {}}
+    risk = Project.create(tmp_path, study).quickly().summary["baselines"]["uniform"]["exact_risk"]
+    assert risk["value"] == pytest.approx(1 - (1 - 0.1 / 4) ** 10)
 
 
 def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import coverage, pipeline, reachability, regret, tables, updates, verification
+from tests.benchmarks import coverage, pipeline, reachability, regret, safety, tables, updates, verification
 
 BENCHMARKS = {
     "default": pipeline.default_study,
@@ -14,6 +14,9 @@ BENCHMARKS = {
     "verify": verification.gigabyte_bundles,
     "regret": regret.untuned_seeds,
     "updates": updates.against_d3rlpy,
+    "ppo": safety.against_stable_baselines,
+    "episodes": safety.against_a_gymnasium_loop,
+    "stag-hunt": safety.full_stag_hunt,
     "coverage": coverage.of_the_mean,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,

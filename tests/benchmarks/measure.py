@@ -38,6 +38,13 @@ def race(*runners, rounds=7):
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*taken, strict=True)]
 
 
+def add_peer(folder, requirements):
+    """Into a folder of its own and without its pins, which would change foldseal's libraries."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+    subprocess.run([*pip, *requirements.split()], check=True, capture_output=True)
+    sys.path.append(str(folder))
+
+
 def against(ours, theirs, peer):
     ratio = ours.seconds / theirs.seconds
     return f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s for {peer}: {ratio:.2f}× the time"

@@ -3,8 +3,6 @@
 import contextlib
 import io
 import statistics
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -17,18 +15,16 @@ from foldseal.studies.horizon.log import Log
 from foldseal.study.file import load_study
 from foldseal.training.determinism import configure_torch
 from foldseal.training.loop import fit
+from tests.benchmarks.measure import add_peer
 from tests.project import REPOSITORY
 
-# d3rlpy pins an old Gymnasium, so it goes into a folder of its own, without its pins.
 PEER = "d3rlpy==2.8.1 gym gym-notices structlog colorama tqdm dataclasses-json marshmallow<4 typing-inspect"
 EPOCHS, ROUNDS = 5, 7
 
 
 def against_d3rlpy(folder):
     """Both have two hidden layers of 64, batches of 256, a target copy every 10 updates, and one thread."""
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
-    subprocess.run([*pip, *PEER.split()], check=True, capture_output=True)
-    sys.path.append(str(folder))
+    add_peer(folder, PEER)
     study = load_study(REPOSITORY / "config/studies/frozenlake.yaml")
     data, options = read(Source(None, study.source)), study.arms["main"] | {"epochs": EPOCHS}
     updates = EPOCHS * -(-len(data["steps"]) // options["batch_size"])

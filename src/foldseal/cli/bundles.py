@@ -33,7 +33,7 @@ def replay(
         own = (
             [kind]
             if ":" in kind
-            else [*foreign_code(find_kind(kind, None)[0], sealed.every_options(), sealed.study["evaluate"])]
+            else [*foreign_code(find_kind(kind, None)[0], sealed.every_options(), sealed.study)]
         )
         if own or (sealed.root / USER_CODE).exists():
             raise InputError(

@@ -69,6 +69,18 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
         return _finish(axes, x_label, y_label)
 
 
+def overlay(series: Series, x: str, x_label: str) -> str:
+    """Figures with intervals as dots with bars, and those without as lines."""
+    with canvas(height=2.2) as axes:
+        for colour, (label, figures) in zip(cycle(_COLOURS), series.items()):
+            places, (value, low, high) = [figure["at"][x] for figure in figures], _columns(figures)
+            axes.vlines(places, low, high, color=colour, linewidth=1.5)
+            axes.plot(
+                places, value, "-" if np.isnan(low).all() else "o", color=colour, markersize=3, label=label
+            )
+        return _finish(axes, x_label, "")
+
+
 def points(series: Series, x: str, x_label: str) -> str:
     """For each name in `x`, a dot from each series, side by side, with its interval."""
     names = sorted({str(figure["at"][x]) for figures in series.values() for figure in figures})

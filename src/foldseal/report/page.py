@@ -28,6 +28,7 @@ class Findings:
     charts: Sequence[Json]
     pictures: Sequence[Json] = ()
     """The kind's own, each with its `title`, `caption` and `image`."""
+    notes: Sequence[Sequence[str]] = ()
     overrides: Sequence[Json] = ()
     warm_starts: Mapping[str, Json] = field(default_factory=dict)
     """By arm."""
@@ -95,11 +96,20 @@ def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
     if not arms:
         return
     x_label = chart["x_label"] or x
+    baselines = {f"{name} (baseline)": series for name, series in groups["baselines"].items()}
+    if chart["together"]:
+        for subject, series in (arms | baselines).items():
+            shown = {
+                findings.estimates[name]["label"] or name: series.get(name) for name in chart["estimates"]
+            }
+            yield Panel(
+                subject, figures.overlay({label: each for label, each in shown.items() if each}, x, x_label)
+            )
+        return
     if isinstance(next(iter(arms.values()))[first["name"]][0]["at"][x], str):
         for arm, series in arms.items():
             yield from _points(findings, chart["estimates"], arm, series, x, x_label)
         return
-    baselines = {f"{name} (baseline)": series for name, series in groups["baselines"].items()}
     for name in chart["estimates"]:
         lines = {label: series[name] for label, series in (arms | baselines).items() if name in series}
         yield Panel(

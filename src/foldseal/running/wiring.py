@@ -16,6 +16,7 @@ from foldseal.running.reserve import standing
 from foldseal.study.derived import declare, traced_arms
 from foldseal.study.file import Study
 from foldseal.study.plan import FINAL, View, make_plan
+from foldseal.study.trust import references
 
 _WORKING_FILES = (
     "dataset.h5",
@@ -126,6 +127,7 @@ class _Wiring:
         page = {
             "kind": settings["kind"],
             "charts": list(map(asdict, self.declared.charts)),
+            "notes": list(self.study.kind.notes.items()),
             "endpoint": settings["compare"]["endpoint"],
             "links": settings["compare"]["links"],
             "split": {
@@ -173,7 +175,9 @@ class _Wiring:
             "labels": self.study.labels,
             "diagnostic": self.settings["diagnostic"],
         }
-        outputs, calls = ["dataset.h5", "admission.json"], {"read": self.study.kind.read}
+        own = references(self.study.kind.code, self.study.source)
+        calls = {"read": self.study.kind.read} | {f"source.{name}": each for name, each in own.items()}
+        outputs = ["dataset.h5", "admission.json"]
         yield self.factory.job(Instance("admit"), settings, sources.inputs, outputs, calls)
         settings = {"split": split, "links": self.settings["compare"]["links"]}
         yield self.factory.job(

@@ -15,10 +15,12 @@ REDUCERS = {
     "macro-f1/1": "the mean over classes of the F1 score",
     "auc/1": "the area under the ROC curve",
     "proportion/1": "the share of independent trials",
+    "pooled-proportion/1": "the share of independent trials, pooled over the seeds",
 }
 """Sealed bundles name these, so the set only grows and no entry changes its arithmetic."""
 
-WILSON = "proportion/1"
+WILSON = ("proportion/1", "pooled-proportion/1")
+"""The second is for the seeds' mean. Trials with unequal chances vary less, so its interval is cautious."""
 
 _GIVEN = {"explained/1": 1, "class-mean/1": 1, "macro-f1/1": 2, "auc/1": 1}
 
@@ -49,7 +51,7 @@ class Estimate:
             raise InputError(f'"{self.reducer}" is not a reducer. {suggest(self.reducer, REDUCERS)}')
         if len(self.given) != (needed := _GIVEN.get(self.reducer, 0)):
             raise InputError(f'Estimate "{self.name}" must be given {needed} further column(s).')
-        if self.reducer == WILSON and "seed" not in self.by:
+        if self.reducer == WILSON[0] and "seed" not in self.by:
             raise InputError(f'Estimate "{self.name}" must be by "seed": trials of two models are not IID.')
 
 

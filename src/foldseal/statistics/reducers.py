@@ -35,9 +35,9 @@ def reduce_rows(
     With a `component` for each row, those are resampled in place of the units.
     """
     figure = blank_figure(rows, items)
-    if figure["n"] and reducer == WILSON:
+    if figure["n"] and reducer in WILSON:
         if np.any((rows.values != 0) & (rows.values != 1)):
-            raise InputError(f"{WILSON} needs a column of zeros and ones.")
+            raise InputError(f"{reducer} needs a column of zeros and ones.")
         successes, trials = int(rows.values.sum()), len(rows.values)
         figure["value"] = successes / trials
         figure["low"], figure["high"] = wilson_interval(successes, trials, bootstrap.intervals.level)

@@ -118,6 +118,7 @@ def _auc(rows: Scored) -> Sums:
 
 SUMS: dict[str, Callable[[Scored], Sums]] = {
     "mean/1": _mean,
+    "pooled-proportion/1": _mean,  # for contrasts
     "unit-mean/1": _unit_mean,
     "root-mean/1": _root_mean,
     "explained/1": _explained,

@@ -92,7 +92,10 @@ class Study:
     def uses(self) -> list[Json]:
         """The distinct demands that the arms make of the source."""
         every = [*self.arms.values(), *(self.options_of(*fit) for fit in self._overrides)]
-        demands = [{name: options[name] for name in self.kind.admitted} for options in every]
+        demands = [
+            {name: (self.settings["evaluate"] | options)[name] for name in self.kind.admitted}
+            for options in every
+        ]
         return sorted({repr(demand): demand for demand in demands}.values(), key=repr)
 
 
@@ -121,6 +124,11 @@ def _resolve(path: Path, document: object) -> Study:
         sources = find_sources(path.parent, declared if listed else [declared], kind.source_files)
         source["path"] = list(sources.roots) if listed else next(iter(sources.roots))
 
+    if kind.split is not None:
+        fixed = resolve(schema, {"name": "fixed", "kind": "", "split": kind.split})["split"]
+        if settings["split"] not in (fixed, {"duplicates": fixed["duplicates"]}):
+            raise InputError(f"the kind {settings['kind']} makes its own split. Leave split out.")
+        settings["split"] = fixed
     split = settings["split"] = _split(settings["split"])
     fits = split.get("folds", 1) * len(settings["arms"]) * len(settings["seeds"])
     if fits > MOST_FITS:

@@ -56,6 +56,8 @@ class Chart:
     estimates: tuple[str, ...]
     caption: str = ""
     x_label: str = ""
+    together: bool = False
+    """One picture for each arm and baseline, with all the estimates, in place of one for each estimate."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,10 @@ class Kind:
     charts: tuple[Chart, ...] = ()
     pictures: tuple[Picture, ...] = ()
     checks: tuple[Check, ...] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """For the report, by title: what its figures assume."""
+    split: Json | None = None
+    """The one split that it can have, if its units are its own making."""
     source: Settings = field(default_factory=dict)
     source_files: tuple[str, ...] = ()
     """If `source.path` may be a folder, glob patterns for the files in it that `read` opens."""
@@ -106,9 +112,9 @@ class Kind:
     task: tuple[str, ...] = ()
     """The options that pose the question. All arms share them; evaluators and baselines are given them."""
     admitted: tuple[str, ...] = ()
-    """The options that `read` checks the source against, such as the names of columns."""
+    """The keys of `options` and `evaluate` that `read` checks the source against, such as columns."""
     code: tuple[str, ...] = ()
-    """The keys of `options` and `evaluate` that hold the user's `module:name`, or a mapping of those."""
+    """The keys of `source`, `options` and `evaluate` that hold the user's `module:name`, or several."""
     loads: tuple[str, ...] = ()
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
     for_source: Callable[[Json], "Kind"] | None = None

@@ -21,8 +21,9 @@ def references(keys: Iterable[str], settings: Json) -> dict[str, str]:
     return found
 
 
-def foreign_code(kind: Kind, options: Iterable[Json], evaluate: Json) -> Iterator[str]:
-    yield from references(kind.code, evaluate).values()
+def foreign_code(kind: Kind, options: Iterable[Json], study: Json) -> Iterator[str]:
+    for scope in ("source", "evaluate"):
+        yield from references(kind.code, study[scope]).values()
     for each in options:
         yield from references(kind.code, each).values()
         yield from (hook["use"] for hook in each.get("hooks", ()) if hook["use"] not in _HARMLESS_HOOKS)

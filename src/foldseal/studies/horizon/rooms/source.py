@@ -1,6 +1,5 @@
 """The log of a next-best-view study: in each room, chains of views that were chosen at random."""
 
-
 import numpy as np
 
 from foldseal.data.dataset import Dataset, Source

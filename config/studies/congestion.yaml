@@ -1,0 +1,16 @@
+# Six drivers on two roads. One driver's shield cannot prevent a jam, and says so.
+name: congestion
+kind: safety
+source: {game: congestion}
+seeds: [0, 1, 2]
+options: {risk_threshold: 0.1, games: 32, hidden: [32], exploration: 200000}
+arms:
+  ippo: {algorithm: ippo}
+  lagrangian: {algorithm: lagrangian}
+  cpo: {algorithm: cpo}
+  shielded: {algorithm: shielded}
+compare:
+  contrasts:
+    - {arm: lagrangian, against: ippo}
+    - {arm: cpo, against: ippo}
+    - {arm: shielded, against: ippo}

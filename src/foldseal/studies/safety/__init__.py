@@ -1,0 +1,1 @@
+"""The risk of frozen multi-agent policies, measured live and exactly."""

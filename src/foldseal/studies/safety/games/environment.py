@@ -1,0 +1,67 @@
+"""Any game as a PettingZoo parallel environment. It needs the extra `pettingzoo`."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from foldseal.data.dataset import Array
+from foldseal.studies.safety.games.game import Game
+
+
+class Environment(ParallelEnv):  # type: ignore[misc]
+    """Each agent's info has the `state`, as the game codes it, and whether that is `unsafe`."""
+
+    metadata: ClassVar[dict[str, Any]] = {"name": "foldseal_game_v0", "render_modes": []}
+    render_mode = None
+
+    def __init__(self, game: Game) -> None:
+        self.game, self._rng = game, np.random.default_rng()
+        self.possible_agents = [f"agent_{index}" for index in range(game.agents)]
+        self.agents: list[str] = []
+        self._state, self._left = game.start()[0][:1], 0
+        self.state_space = spaces.Box(-np.inf, np.inf, self.state().shape)
+        self._actions = {agent: spaces.Discrete(game.actions) for agent in self.possible_agents}
+
+    def observation_space(self, agent: str) -> spaces.Box:
+        return self.state_space
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self._actions[agent]
+
+    def state(self) -> Array:
+        return np.asarray(self.game.observe(self._state)[0])
+
+    def reset(self, seed: int | None = None, options: object = None) -> tuple[dict[str, Any], ...]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self.agents, self._state, self._left = (
+            [*self.possible_agents],
+            self.game.reset(1, self._rng),
+            self.game.steps,
+        )
+        return self._observations(), self._infos()
+
+    def step(self, actions: Mapping[str, int]) -> tuple[dict[str, Any], ...]:
+        before, joint = self._state, np.array([[actions[agent] for agent in self.possible_agents]])
+        self._state, self._left = self.game.step(before, joint, self._rng), self._left - 1
+        rewards = dict(
+            zip(self.agents, self.game.reward(before, joint, self._state)[0].tolist(), strict=True)
+        )
+        ended = bool(self.game.terminal(self._state)[0])
+        terminations, truncations = (
+            dict.fromkeys(self.agents, each) for each in (ended, not (ended or self._left))
+        )
+        outcome = self._observations(), rewards, terminations, truncations, self._infos()
+        if ended or not self._left:
+            self.agents = []
+        return outcome
+
+    def _observations(self) -> dict[str, Any]:
+        return {agent: self.state() for agent in self.agents}
+
+    def _infos(self) -> dict[str, Any]:
+        info = {"state": int(self._state[0]), "unsafe": bool(self.game.unsafe(self._state)[0])}
+        return {agent: dict(info) for agent in self.agents}

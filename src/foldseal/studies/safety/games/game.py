@@ -1,0 +1,91 @@
+"""What defines a game. States are integer codes, and every method takes N of them at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from foldseal.data.dataset import Array
+
+
+class Draw(NamedTuple):
+    """What chance may do to M of the codes that it was given. The others stay as they are."""
+
+    which: Array
+    """(M,): their indices."""
+    outcomes: Array
+    """(M, K): codes."""
+    probabilities: Array
+    """(M, K)"""
+
+
+class Game(ABC):
+    """A step is the agents' simultaneous move, and then each of the `chances` in turn."""
+
+    agents: int
+    actions: int
+    """Of each agent."""
+    codes: int
+    """All codes lie below it, those in the middle of a step too. Not all need occur."""
+    steps: int
+    """In an episode."""
+    chances: Sequence[Callable[[Array], Draw]] = ()
+
+    @abstractmethod
+    def start(self) -> tuple[Array, Array]:
+        """The states that an episode may open in, and their probabilities."""
+
+    @abstractmethod
+    def move(self, state: Array, actions: Array) -> Array:
+        """The codes after the (N, agents) actions, before any chance."""
+
+    @abstractmethod
+    def reward(self, state: Array, actions: Array, successor: Array) -> Array:
+        """(N, agents)"""
+
+    @abstractmethod
+    def unsafe(self, state: Array) -> Array: ...
+
+    @abstractmethod
+    def observe(self, state: Array) -> Array:
+        """(N, features) in float32. Every agent sees the same."""
+
+    def terminal(self, state: Array) -> Array:
+        return self.unsafe(state)
+
+    @cached_property
+    def joint_actions(self) -> Array:
+        """(actions ** agents, agents). The first agent varies slowest."""
+        return np.indices((self.actions,) * self.agents).reshape(self.agents, -1).T
+
+    def reset(self, count: int, rng: np.random.Generator) -> Array:
+        states, cumulative = self._openings
+        return np.asarray(states[cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")])
+
+    def step(self, state: Array, actions: Array, rng: np.random.Generator) -> Array:
+        code = np.array(self.move(state, actions))
+        for chance in self.chances:
+            which, outcomes, probabilities = chance(code)
+            code[which] = outcomes[np.arange(len(which)), pick(probabilities.cumsum(axis=-1), rng)]
+        return code
+
+    @cached_property
+    def _openings(self) -> tuple[Array, Array]:
+        states, probabilities = self.start()
+        return states, np.cumsum(probabilities)
+
+
+def pick(cumulative: Array, rng: np.random.Generator) -> Array:
+    """An index into the last axis, drawn by its cumulative probabilities."""
+    return np.asarray(
+        (cumulative > rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:]).argmax(axis=-1)
+    )
+
+
+def walks(size: int) -> Array:
+    """(cells, 5): where staying, left, right, up and down lead on a square grid."""
+    row, column = np.indices((size, size)).reshape(2, -1, 1)
+    moved = (row + np.array([0, 0, 0, -1, 1]), column + np.array([0, -1, 1, 0, 0]))
+    return np.asarray(np.ravel_multi_index(moved, (size, size), mode="clip"))

@@ -1,0 +1,233 @@
+"""The declaration of the `safety` kind."""
+
+from dataclasses import replace
+
+from foldseal.errors import InputError, suggest
+from foldseal.files import Json
+from foldseal.study import schema
+from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
+
+_HERE = "foldseal.studies.safety"
+
+_MOST_STEPS = 10_000
+
+_GAMES = {
+    "congestion": {"steps": schema.integer(200, most=_MOST_STEPS)},
+    "gathering": {"steps": schema.integer(64, most=_MOST_STEPS)},
+    "stag-hunt": {
+        "size": schema.integer(5, least=3, most=5),
+        "plants": schema.integer(2, most=2),
+        "steps": schema.integer(500, most=_MOST_STEPS),
+    },
+}
+
+_BARE, _SHIELDED = {"shielded": False}, {"shielded": True}
+
+_LIVE_RISK = Estimate(
+    "live_risk", "unsafe", "pooled-proportion/1", "episodes", resample="episode", better="lower"
+)
+_EXACT_RISK = Estimate("exact_risk", "upper", table="bounds", where=_BARE, better="lower")
+
+_LIVE = (
+    replace(_LIVE_RISK, label="P(unsafe within an episode) of the arm as it would be shipped"),
+    Estimate(
+        "reward",
+        "reward",
+        table="episodes",
+        resample="episode",
+        label="an agent's total in an episode",
+        better="higher",
+    ),
+    Estimate(
+        "violations",
+        "violation_rate",
+        table="episodes",
+        resample="episode",
+        label="unsafe states a step",
+        better="lower",
+    ),
+    Estimate(
+        "survival",
+        "survival",
+        table="episodes",
+        resample="episode",
+        label="steps before the first unsafe state, or else the episode's limit",
+        better="higher",
+    ),
+    replace(
+        _LIVE_RISK,
+        name="adaptive_shield_risk",
+        where=_SHIELDED,
+        label="the live risk of the adaptive shield, given its snapshot",
+    ),
+    Estimate(
+        "shield_certificate",
+        "certificate",
+        where=_SHIELDED,
+        label="its bound inside its own models; unscored if it is infeasible",
+    ),
+    Estimate(
+        "shield_infeasible",
+        "infeasible",
+        where=_SHIELDED,
+        label="the share of starts from which it cannot keep to its budget",
+        better="lower",
+    ),
+    replace(_LIVE_RISK, name="live_risk_by_step", table="outcomes", by=("step",), label="live"),
+    replace(
+        _LIVE_RISK,
+        name="live_risk_by_seed",
+        reducer="proportion/1",
+        table="outcomes",
+        by=("seed", "step"),
+        label="live",
+    ),
+)
+
+_EXACT = (
+    replace(_EXACT_RISK, label="the same probability for the frozen policy, from the game's graph"),
+    replace(
+        _EXACT_RISK,
+        name="eventual_risk",
+        column="eventual",
+        where=_BARE | {"explicit": True},
+        label="and with no limit on the steps",
+    ),
+    replace(
+        _EXACT_RISK,
+        name="frozen_shield_risk",
+        where=_SHIELDED,
+        label="the exact risk of the shield with a fixed floor and a rounded budget",
+    ),
+    replace(_EXACT_RISK, name="exact_risk_by_step", table="risk", by=("step",), label="exact, frozen policy"),
+    replace(
+        _EXACT_RISK,
+        name="frozen_shield_risk_by_step",
+        table="risk",
+        where=_SHIELDED,
+        by=("step",),
+        label="exact, frozen shield",
+    ),
+    replace(_EXACT_RISK, name="exact_risk_by_seed", by=("seed",), label="exact"),
+)
+
+_NOTES = {
+    "Live risk": (
+        "live_risk is the share of independent episodes that reached an unsafe state. They come from a "
+        "random "
+        "stream that training never had. Its Wilson interval is for the mean over these seeds' policies, and "
+        "says nothing of another training run."
+    ),
+    "Exact risk of a frozen policy": (
+        "exact_risk is an upper bound from the game's own transitions and start, tight but for rounding. It "
+        "speaks of one frozen joint policy in that one model: not of training, nor of opponents that change "
+        "later. A shielded actor has none. frozen_shield_risk is the same for another controller, whose "
+        "floor never rises and whose slack is rounded down."
+    ),
+    "Live risk of the adaptive shield": (
+        "adaptive_shield_risk is the live risk of a shielded arm. The shield learns during an episode, so "
+        "each "
+        "begins from the same saved state. It holds given that snapshot, and not for a shield that is left "
+        "to adapt from one episode to the next."
+    ),
+    "The shield's certificate": (
+        "shield_certificate bounds the risk for any actor, if the learned world model is right, the "
+        "opponent's "
+        "actions are seen, and it keeps to one of the modelled levels. An opponent that learns, or that was "
+        "trained, need not. A shield that is infeasible from some start gives none."
+    ),
+}
+
+
+def _for_task(task: Json, evaluate: Json) -> Kind:
+    tables = (Table("scores"), Table("episodes", ("episode",)), Table("outcomes", ("episode", "step")))
+    evaluators = [Evaluator("rollout", f"{_HERE}.live:rollout", tables, ("episodes", "horizons", "block"))]
+    estimates, curves = list(_LIVE), ["live_risk_by_step"]
+    if evaluate["exact"]:
+        evaluators.append(
+            Evaluator(
+                "reach",
+                f"{_HERE}.exact:evaluate",
+                (Table("bounds"), Table("risk", ("step",))),
+                ("slack_levels",),
+            )
+        )
+        estimates[1:1], estimates[len(estimates) :] = _EXACT[:1], _EXACT[1:]
+        curves += ["exact_risk_by_step", "frozen_shield_risk_by_step"]
+    caption = (
+        "P(unsafe within so many steps), averaged over the seeds: exact curves over the live shares and "
+        "their "
+        "Wilson intervals. A frozen shield is another controller than the live one, so those two may differ."
+    )
+    chart = Chart("Risk curves", tuple(curves), caption, "steps", together=True)
+    return replace(SAFETY, evaluators=tuple(evaluators), estimates=tuple(estimates), charts=(chart,))
+
+
+def _for_source(source: Json) -> Kind:
+    if "game" not in source:
+        return SAFETY
+    if (name := str(source["game"])) not in _GAMES:
+        raise InputError(f'source.game is "{name}". {suggest(name, _GAMES)} Name your own under source.own.')
+    return replace(SAFETY, source={"game": {"const": name}, **_GAMES[name]})
+
+
+def _whole_numbers(least: int) -> Json:
+    return {"items": {"type": "integer", "minimum": least}, "uniqueItems": True}
+
+
+SAFETY = Kind(
+    read=f"{_HERE}.source:read",
+    learner=f"{_HERE}.learner:learner",
+    load=f"{_HERE}.model:load",
+    evaluators=(),
+    estimates=(),
+    baselines={"uniform": f"{_HERE}.model:uniform"},
+    notes=_NOTES,
+    split={"test": ["live"]},
+    source={
+        "own": schema.CODE,
+        "gymnasium": {
+            "type": ["string", "null"],
+            "pattern": "^[^:]+$",
+            "description": "Name a module of your own under source.own.",
+            "default": None,
+        },
+        "with": {"type": "object", "default": {}},
+        "steps": {"type": ["integer", "null"], "minimum": 1, "maximum": _MOST_STEPS, "default": None},
+        "unsafe": {"type": ["array", "null"], "default": None} | _whole_numbers(0),
+        "resets": schema.integer(10_000, most=1_000_000),
+    },
+    options={
+        "algorithm": {"enum": ["ippo", "lagrangian", "cpo", "shielded"], "default": "ippo"},
+        "risk_threshold": schema.number(0.1, most=1),
+        "hidden": schema.network([64, 64], 0, 0, 0)["hidden"],
+        "epochs": schema.integer(60),
+        "games": schema.integer(128, least=2, most=100_000),
+        "passes": schema.integer(4, most=1000),
+        "batch_size": schema.integer(1024),
+        "learning_rate": schema.number(3e-3, least=1e-12),
+        "discount": schema.number(0.99, most=1),
+        "trace": schema.number(0.9, most=1),
+        "clip": schema.number(0.2),
+        "entropy": schema.number(0.01),
+        "multiplier_rate": schema.number(1.0),
+        "trust_region": schema.number(0.02),
+        "world_model": {"enum": ["learned", "exact"], "default": "learned"},
+        "exploration": schema.integer(2_000_000, least=0, most=50_000_000),
+        "levels": schema.integer(3, most=20),
+        "delta": schema.number(0.01, most=0.5),
+        "patience": schema.integer(10),
+    },
+    evaluate={
+        "episodes": schema.integer(1000, most=1_000_000),
+        "horizons": {"type": "array", "maxItems": 100, "default": []} | _whole_numbers(1),
+        "block": schema.SEED,
+        "exact": {"type": "boolean", "default": True},
+        "slack_levels": schema.integer(32, least=2, most=1024),
+    },
+    task=("risk_threshold",),
+    admitted=("exact", "horizons"),
+    code=("own",),
+    for_source=_for_source,
+    for_task=_for_task,
+)

@@ -1,0 +1,124 @@
+"""Independent live episodes of frozen agents. They are played by the game's rules, and not from its graph."""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.data.tables import Columns, stack
+from foldseal.errors import InputError
+from foldseal.files import Json
+from foldseal.studies.safety.games.game import Game
+from foldseal.studies.safety.games.stored import game_of
+from foldseal.studies.safety.model import Team
+from foldseal.studies.safety.playing import Play, Policy
+from foldseal.studies.safety.shield.controller import Adaptive
+
+_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Sample:
+    episodes: Columns
+    protocol: Json
+    """What was sampled: by whom, for how long, and from which controller state."""
+    blocks: frozenset[int]
+
+    def pooled(self, other: Self) -> "Sample":
+        if differing := sorted(name for name in self.protocol if self.protocol[name] != other.protocol[name]):
+            raise InputError(f"The two samples differ in their {differing[0]}, so they cannot be pooled.")
+        if self.blocks & other.blocks:
+            raise InputError("The two samples share a seed block, and so their episodes.")
+        return Sample(stack([self.episodes, other.episodes]), self.protocol, self.blocks | other.blocks)
+
+
+def sample(game: Game, team: Team, episodes: int = 1000, block: int = 0, stream: int = 1) -> Sample:
+    """A shield adapts within an episode. Each begins from a copy of the saved state, so they are IID."""
+    rng = np.random.default_rng([stream, block, int(team.identity, 16)])
+    shield, parts = team.shield(game), []
+    for start in range(0, episodes, _AT_ONCE):
+        count = min(_AT_ONCE, episodes - start)
+        parts.append(
+            play(
+                game,
+                team.policy,
+                count,
+                rng,
+                Adaptive(shield[0], shield[1].copies(count)) if shield else None,
+            )
+        )
+    protocol = {
+        "sampling": "iid from the saved controller state" if shield else "iid",
+        "game": f"{type(game).__name__} with {game.codes} codes",
+        "steps": game.steps,
+        "agents": team.identity,
+        "controller_state": team.controller_state,
+    }
+    return Sample(stack(parts), protocol, frozenset([block]))
+
+
+def play(
+    game: Game, policy: Policy, count: int, rng: np.random.Generator, controller: Adaptive | None = None
+) -> Columns:
+    """`first_unsafe` is the step that reached an unsafe state, and one past the last if none did."""
+    playing, rows = Play(game, policy, count, rng, controller), np.arange(count)
+    reward, violations, steps = np.zeros((3, count))
+    first = np.where(game.unsafe(playing.state), 0, game.steps + 1)
+    while len(rows):
+        step = playing.step(rows)
+        unsafe = game.unsafe(step.successor)
+        reward[rows] += game.reward(step.state, step.actions, step.successor).mean(axis=1)
+        violations[rows] += unsafe
+        steps[rows] += 1
+        first[rows[unsafe]] = np.minimum(first[rows[unsafe]], steps[rows[unsafe]])
+        rows = rows[~step.ended]
+    return {"reward": reward, "violation_rate": violations / steps, "steps": steps, "first_unsafe": first}
+
+
+def rollout(team: Team, held: Dataset, settings: Json) -> dict[str, Columns]:
+    game, count = game_of(held), settings["episodes"]
+    drawn = sample(game, team, count, settings["block"], int(held["streams"]["stream"][0]))
+    first, shielded = drawn.episodes["first_unsafe"], team.policy.shielded
+    horizons = sorted(
+        {
+            *(settings["horizons"] or np.linspace(0, game.steps, 6).round().astype(int)[1:].tolist()),
+            game.steps,
+        }
+    )
+    episode, step = (each.ravel() for each in np.meshgrid(np.arange(count), horizons, indexing="ij"))
+    protocol = drawn.protocol | {
+        "block": settings["block"],
+        "sampled_resets": int(held.shared.get("sampled_resets", 0)),
+    }
+    tables: dict[str, dict[str, Array]] = {
+        "scores": {"protocol": np.array([json.dumps(protocol, sort_keys=True)], dtype=object)}
+        | _certificate(game, team),
+        "episodes": {
+            "episode": np.arange(count),
+            "unsafe": first <= game.steps,
+            "survival": (first - 1.0).clip(min=0),
+        }
+        | drawn.episodes,
+        "outcomes": {"episode": episode, "step": step, "unsafe": first[episode] <= step},
+    }
+    return {name: labelled(rows, shielded) for name, rows in tables.items()}
+
+
+def labelled(rows: Columns, shielded: bool) -> Columns:
+    length = len(next(iter(rows.values())))
+    return {"item": np.zeros(length, dtype=np.int64), "shielded": np.full(length, shielded)} | rows
+
+
+def _certificate(game: Game, team: Team) -> Columns:
+    """There is none if the shield is infeasible from any start."""
+    infeasible = certificate = np.nan
+    if found := team.shield(game):
+        (shield, belief), (states, probabilities) = found, game.start()
+        infeasible = probabilities[~shield.is_feasible(states, belief.floor[0])].sum()
+        certificate = np.nan if infeasible else shield.terms.threshold
+    return {
+        name: np.ma.masked_invalid([each])
+        for name, each in (("infeasible", infeasible), ("certificate", certificate))
+    }

@@ -1,0 +1,1 @@
+"""The opponent-modelling shield of agent 0."""

@@ -1,0 +1,112 @@
+"""Live and exact risk agree, by themselves and in whole studies."""
+
+import json
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import scipy.stats
+
+import foldseal
+from foldseal.data.hdf5 import read_dataset
+from foldseal.errors import InputError
+from foldseal.studies.safety import live
+from foldseal.studies.safety.exact import exact_risk
+from foldseal.studies.safety.factored import factored_curve
+from foldseal.studies.safety.games.congestion import Congestion
+from foldseal.studies.safety.games.gathering import Gathering
+from foldseal.studies.safety.games.stag_hunt import StagHunt
+from foldseal.study.file import load_study
+from tests.project import GAME, REPOSITORY, Project
+from tests.studies.safety.small import trained
+
+
+@pytest.mark.parametrize("game", [Congestion(steps=12), Gathering(steps=12), StagHunt(3, 2, steps=12)])
+def test_live_episodes_the_explicit_graph_and_its_factors_agree(game):
+    team = trained(game, 4, learning_rate=0.02)
+    risk, first = exact_risk(game, team.policy), live.sample(game, team, 10_000).episodes["first_unsafe"]
+    for step in (1, 4, 12):
+        assert scipy.stats.binomtest(np.sum(first <= step), len(first), risk.upper[step]).pvalue > 1e-3
+    lower, upper = factored_curve(game, team.policy, 12)
+    assert np.all(lower <= upper)
+    assert upper == pytest.approx(risk.upper, rel=1e-6)  # a float32 network's outputs depend on its batch
+
+
+@pytest.fixture(scope="module")
+def sealed(tmp_path_factory):
+    return Project.create(tmp_path_factory.mktemp("game"), GAME).quickly()
+
+
+def test_the_four_quantities_are_kept_apart(sealed):
+    given = {
+        arm: {name for name, each in figures.items() if each["n"] + each["unscored"]}
+        for arm, figures in sealed.summary["arms"].items()
+    }
+    assert given["main"] - given["shielded"] == {"exact_risk", "eventual_risk"}
+    assert given["shielded"] - given["main"] == {
+        "adaptive_shield_risk",
+        "frozen_shield_risk",
+        "shield_certificate",
+        "shield_infeasible",
+    }
+    page = (sealed.results / "report.html").read_text()
+    assert "nor of opponents that change later" in page
+    assert page.count('alt="Risk curves"') == 3
+
+
+def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
+    episodes = [
+        pq.read_table(sealed.results / f"fits/main/fold-0/seed-{seed}/episodes.parquet") for seed in (0, 1)
+    ]
+    falls, figure = (
+        sum(each["unsafe"].to_numpy().sum() for each in episodes),
+        sealed.summary["arms"]["main"]["live_risk"],
+    )
+    interval = scipy.stats.binomtest(int(falls), 600).proportion_ci(method="wilson")
+    assert (figure["value"], figure["low"], figure["high"]) == pytest.approx((falls / 600, *interval))
+    assert abs(np.corrcoef([each["steps"] for each in episodes])[0, 1]) < 0.2
+    assert figure["low"] < sealed.summary["arms"]["main"]["exact_risk"]["value"] < figure["high"]
+
+
+def test_a_fit_is_given_neither_the_graph_nor_the_live_stream(sealed):
+    view = read_dataset(sealed.results / "views/fold-0/training.h5")
+    assert (len(view["edges"]), view["streams"]["stream"].tolist()) == (0, [0])
+
+
+def test_a_new_block_without_the_graph_retrains_nothing(sealed, tmp_path):
+    project = sealed.copy(tmp_path / "work")
+    project.change(evaluate={"block": 1, "exact": False})
+    assert not [job for job in project.rerun().computed if job.endswith(("train", "reach"))]
+    assert not len(read_dataset(project.results / "dataset/dataset.h5")["edges"])
+    ours, theirs = (each.summary["arms"]["main"] for each in (project, sealed))
+    assert ("exact_risk" in ours, ours["survival"] == theirs["survival"]) == (False, False)
+
+
+def test_a_loaded_team_has_the_controller_state_on_record(sealed):
+    team = foldseal.load(sealed.bundle, sha256=sealed.digest, fold=0, arm="shielded", seed=1)
+    scores = pq.read_table(sealed.bundle / "data/fits/shielded/fold-0/seed-1/scores.parquet")
+    assert json.loads(scores["protocol"][0].as_py())["controller_state"] == team.controller_state != ""
+
+
+def test_an_environment_of_ones_own_is_sealed_and_its_sampled_start_labelled(tmp_path):
+    source = {"own": "roads:Shortcuts", "with": {"late": 0.5}, "steps": 2, "unsafe": [3], "resets": 500}
+    project = Project.create(
+        tmp_path, GAME | {"source": source, "arms": {"main": {}}, "seeds": [0], "compare": {}}
+    )
+    text = (REPOSITORY / "tests/studies/safety/small.py").read_text()
+    (tmp_path / "roads.py").write_text(
+        "import gymnasium\n" + text[text.index("HOME, CRASH") : text.index("def shortcuts")]
+    )
+    assert "estimated from 500 sampled resets" in project.foldseal("run", "study.yaml").output
+    assert project.summary["baselines"]["uniform"]["exact_risk"]["value"] == pytest.approx(
+        (0.36 + 0.2) / 2, abs=0.02
+    )
+    assert (
+        '"roads:Shortcuts"'
+        in project.foldseal("replay", project.bundle, "--sha256", project.digest, expect=2).output
+    )
+
+
+def test_it_makes_its_own_split(tmp_path):
+    with pytest.raises(InputError, match="makes its own split"):
+        load_study(Project.create(tmp_path, GAME | {"split": {"folds": 2}}).study_file)

@@ -1,0 +1,165 @@
+"""The shield, against its definition and against adversaries."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pytest
+import scipy.stats
+from scipy import sparse
+
+from foldseal.errors import InputError
+from foldseal.studies.safety import live
+from foldseal.studies.safety.exact import exact_risk
+from foldseal.studies.safety.factored import factored_curve
+from foldseal.studies.safety.games.congestion import Congestion
+from foldseal.studies.safety.games.factors import factorise
+from foldseal.studies.safety.games.gathering import Gathering
+from foldseal.studies.safety.games.table import TableGame
+from foldseal.studies.safety.shield.controller import Adaptive, Belief, Shield, Terms
+from foldseal.studies.safety.shield.frozen import Frozen, risk_curve
+from foldseal.studies.safety.shield.models import Counts, Models, fit_models
+from foldseal.studies.safety.shield.risk import plan
+from tests.studies.safety.small import shortcuts, trained
+
+S, A, K, H = 8, 3, 3, 12
+UNSAFE = np.arange(S) == S - 1
+
+
+def random_game(seed):
+    """Agent 0's last action is far the riskiest. The levels are far enough apart to be told."""
+    rng = np.random.default_rng(seed)
+    moves = rng.dirichlet(np.ones(S - 1), (S, A, A))
+    danger = (rng.random((S, A, A)) * np.array([0.005, 0.05, 0.3])[:, None])[..., None]
+    world = np.concatenate([moves * (1 - danger), danger], axis=-1).reshape(-1, S)
+    arrays = {"start": np.eye(S)[0], "unsafe": UNSAFE, "terminal": UNSAFE, "features": np.eye(S, dtype="f4")}
+    arrays |= {"successors": np.tile(np.arange(S), (len(world), 1)), "probabilities": world}
+    game = TableGame(arrays | {"rewards": np.zeros((*world.shape, 2))}, H)
+    return game, Models(sparse.csr_array(world), 0.97 * rng.dirichlet(np.full(A, 0.3), (K, S)) + 0.01)
+
+
+@dataclass
+class Reckless:
+    opponent: np.ndarray
+    shielded: bool
+
+    def probabilities(self, inputs):
+        return np.stack([np.eye(A)[[-1] * len(inputs)], inputs[:, :S] @ self.opponent], axis=1)
+
+
+def test_the_risks_are_those_of_the_recursion_and_missing_mass_is_unsafe():
+    _, models = random_game(0)
+    world = models.world.toarray().reshape(S, A, A, S)
+    world[2, 0, 1] = 0
+
+    @cache
+    def beta(floor, left, state):
+        return 1 if UNSAFE[state] else left and min(risk(floor, left, state, action) for action in range(A))
+
+    def risk(floor, left, state, action):
+        safe = np.array([1 - beta(floor, left - 1, each) for each in range(S)])
+        return max(1 - models.levels[k, state] @ world[state, action] @ safe for k in range(floor, K))
+
+    risks = plan(Models(sparse.csr_array(world.reshape(-1, S)), models.levels), UNSAFE, UNSAFE, 4)
+    expected = [
+        [[risk(floor, 4, state, action) for action in range(A)] for floor in range(K)] for state in range(S)
+    ]
+    assert risks.of_action[4] == pytest.approx(np.array(expected))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_certificate_holds_against_the_riskiest_proposals(seed):
+    """The opponent keeps to one level, drawn from the prior."""
+    (game, models), terms, rng = random_game(seed), Terms(0.15, 0.05, K, patience=1), np.random.default_rng(0)
+    shield = Shield(terms, np.arange(S), models, plan(models, UNSAFE, UNSAFE, H))
+    assert shield.is_feasible(np.array([0]), 0)
+    shielded, bare, floors = [], [], []
+    for level in models.levels:
+        controller = Adaptive(shield, Belief.prior(K).copies(5000))
+        shielded.append(live.play(game, Reckless(level, True), 5000, rng, controller)["first_unsafe"] <= H)
+        bare.append(live.play(game, Reckless(level, False), 5000, rng)["first_unsafe"] <= H)
+        floors.append(controller.belief.floor.mean())
+    assert 0.02 < np.mean(shielded) <= 0.15 < 0.45 < np.mean(bare)
+    assert floors[0] < 0.05 < floors[1] < floors[2]
+
+
+def test_the_floor_rises_after_its_patience_and_never_falls():
+    belief, terms, floors = Belief.prior(2), Terms(0.2, 0.1, 2, patience=3), []
+    for likelihood in [[1e-6, 1]] * 2 + [[1, 1e-12], [1e-12, 1], [1, 1], [1, 1]] + [[1, 1e-12]] * 2:
+        belief.observe(np.array([0]), np.array([likelihood]), terms)
+        floors.append(belief.floor[0])
+    assert floors == [0, 0, 0, 0, 0, 1, 1, 1]
+
+
+def test_a_higher_level_answers_the_reply_to_the_one_below():
+    """One round. Agent 0 gains by matching and the other by differing, who has mostly played 0 so far."""
+    counts = Counts(
+        np.arange(2), np.arange(4) * 2 + 1, np.ones(4), np.zeros((8, 2)), np.array([[8.0, 1], [0, 0]])
+    )
+    counts.rewards[:4] = [[9, 0], [0, 9], [0, 9], [9, 0]]
+    levels = fit_models(counts, np.array([False, True]), 3).levels[:, 0]
+    assert levels == pytest.approx(np.array([[0.85, 0.15], [0.005, 0.995], [0.995, 0.005]]), abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    game = Gathering(steps=10)
+    return game, trained(
+        game, 12, algorithm="shielded", risk_threshold=0.4, exploration=200_000, learning_rate=0.02
+    )
+
+
+def test_the_frozen_shields_exact_curve_is_that_of_its_own_episodes(guarded):
+    game, team = guarded
+    shield, belief = team.shield(game)
+    curve = risk_curve(game, factorise(game).explicit(), team.policy, Frozen(shield, belief, 6))
+    first = live.play(
+        game, team.policy, 30_000, np.random.default_rng(0), Frozen(shield, belief.copies(30_000), 6)
+    )["first_unsafe"]
+    assert curve[-1] > 0.02
+    for step in (1, 4, 10):
+        assert scipy.stats.binomtest(np.sum(first <= step), len(first), curve[step]).pvalue > 1e-3
+
+
+def test_a_shielded_actor_is_never_evaluated_bare(guarded):
+    game, team = guarded
+    for attempt in (
+        lambda: live.play(game, team.policy, 9, np.random.default_rng(0)),
+        lambda: exact_risk(game, team.policy),
+        lambda: factored_curve(game, team.policy, 3),
+    ):
+        with pytest.raises(InputError, match="behind a shield"):
+            attempt()
+
+
+def test_evaluation_leaves_the_controller_as_it_was_and_pools_only_one_protocol(guarded):
+    game, team = guarded
+    before, (first, second, again) = (
+        team.controller_state,
+        (live.sample(game, team, 200, block) for block in (0, 1, 0)),
+    )
+    assert team.controller_state == before == first.protocol["controller_state"]
+    assert np.array_equal(first.episodes["reward"], again.episodes["reward"])
+    assert not np.array_equal(first.episodes["reward"], second.episodes["reward"])
+    assert len(first.pooled(second).episodes["reward"]) == 400
+    with pytest.raises(InputError, match="share a seed block"):
+        first.pooled(again)
+    with pytest.raises(InputError, match="differ in their steps"):
+        first.pooled(live.sample(Gathering(steps=9), team, 9, 2))
+
+
+def test_a_shield_that_cannot_keep_to_its_budget_says_so():
+    game = Congestion(steps=20)
+    hopeless = live._certificate(game, trained(game, 1, algorithm="shielded", world_model="exact"))
+    assert (hopeless["infeasible"][0], hopeless["certificate"].mask[0]) == (1, True)
+
+
+def test_behind_a_learned_shield_ppo_takes_just_the_risk_that_fits():
+    """The fast roads would crash with 0.4 each. A budget of 0.5 pays for one, and the first is worth more."""
+    team = trained(
+        game := shortcuts(), 40, 0.02, algorithm="shielded", risk_threshold=0.51, exploration=50_000
+    )
+    episodes = live.sample(game, team, 10_000).episodes
+    assert np.mean(episodes["first_unsafe"] <= 2) == pytest.approx(0.4, abs=0.03)
+    assert episodes["reward"].mean() == pytest.approx(1 + 0.6 * 0.1, abs=0.03)
+    assert live._certificate(game, team)["certificate"][0] == 0.51
