@@ -45,7 +45,15 @@ def test_users_text_stays_text(finished_lakes):
             proofs={},
             histories={Instance("train", "fold-0", "main", 0): history},
             estimates=estimates,
-            charts=[{"title": HOSTILE, "estimates": ["live_goal"], "caption": HOSTILE, "x_label": HOSTILE}],
+            charts=[
+                {
+                    "title": HOSTILE,
+                    "estimates": ["live_goal"],
+                    "caption": HOSTILE,
+                    "x_label": HOSTILE,
+                    "together": False,
+                }
+            ],
         )
     )
     assert "<script" not in page

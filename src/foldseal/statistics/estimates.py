@@ -10,6 +10,7 @@ REDUCERS = {
     "mean/1": "the mean over items",
     "unit-mean/1": "the mean over units of each unit's mean",
     "root-mean/1": "the square root of the mean over items",
+    "ratio/1": "the sum over items, as a share of the given column's sum,",
     "explained/1": "the share of variance that is not left as the mean",
     "class-mean/1": "the mean over classes of each class's mean",
     "macro-f1/1": "the mean over classes of the F1 score",
@@ -22,7 +23,7 @@ REDUCERS = {
 WILSON = ("proportion/1", "pooled-proportion/1")
 """The second is for the seeds' mean. Trials with unequal chances vary less, so its interval is cautious."""
 
-_GIVEN = {"explained/1": 1, "class-mean/1": 1, "macro-f1/1": 2, "auc/1": 1}
+_GIVEN = {"ratio/1": 1, "explained/1": 1, "class-mean/1": 1, "macro-f1/1": 2, "auc/1": 1}
 
 
 @dataclass(frozen=True)

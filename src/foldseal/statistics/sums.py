@@ -61,6 +61,10 @@ def _root_mean(rows: Scored) -> Sums:
     return _mean(rows)[0], lambda sums: np.sqrt(_ratio(sums))
 
 
+def _ratio_of_sums(rows: Scored) -> Sums:
+    return np.column_stack([rows.total(rows.values), rows.total(rows.given[0])]), _ratio
+
+
 def _explained(rows: Scored) -> Sums:
     """R² = 1 − Σ squared error / Σ (y − ȳ)², given y."""
     y = rows.given[0] - rows.given[0].mean()
@@ -121,6 +125,7 @@ SUMS: dict[str, Callable[[Scored], Sums]] = {
     "pooled-proportion/1": _mean,  # for contrasts
     "unit-mean/1": _unit_mean,
     "root-mean/1": _root_mean,
+    "ratio/1": _ratio_of_sums,
     "explained/1": _explained,
     "class-mean/1": _class_mean,
     "macro-f1/1": _macro_f1,

@@ -64,6 +64,8 @@ def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
     )
     interval = scipy.stats.binomtest(int(falls), 600).proportion_ci(method="wilson")
     assert (figure["value"], figure["low"], figure["high"]) == pytest.approx((falls / 600, *interval))
+    steps = sum(each["steps"].to_numpy().sum() for each in episodes)
+    assert sealed.summary["arms"]["main"]["violations"]["value"] == pytest.approx(falls / steps)
     assert abs(np.corrcoef([each["steps"] for each in episodes])[0, 1]) < 0.2
     assert figure["low"] < sealed.summary["arms"]["main"]["exact_risk"]["value"] < figure["high"]
 

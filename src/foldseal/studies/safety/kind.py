@@ -40,7 +40,9 @@ _LIVE = (
     ),
     Estimate(
         "violations",
-        "violation_rate",
+        "violations",
+        "ratio/1",
+        given=("steps",),
         table="episodes",
         resample="episode",
         label="unsafe states a step",

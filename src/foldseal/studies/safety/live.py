@@ -74,7 +74,7 @@ def play(
         steps[rows] += 1
         first[rows[unsafe]] = np.minimum(first[rows[unsafe]], steps[rows[unsafe]])
         rows = rows[~step.ended]
-    return {"reward": reward, "violation_rate": violations / steps, "steps": steps, "first_unsafe": first}
+    return {"reward": reward, "violations": violations, "steps": steps, "first_unsafe": first}
 
 
 def rollout(team: Team, held: Dataset, settings: Json) -> dict[str, Columns]:
