@@ -2,11 +2,14 @@
 
 import json
 import re
+import runpy
 import subprocess
 import sys
 
 import pytest
 
+import foldseal
+from foldseal.studies.safety import live
 from tests.project import GAME, REPOSITORY, Project
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -51,9 +54,13 @@ def test_a_store_written_as_its_page_says_trains_a_scorer(tmp_path):
 
 def test_a_game_written_as_its_page_says_has_the_risk_of_its_rules(tmp_path):
     write_files("games.md", tmp_path)
-    study = GAME | {"source": {"own": "bridge:Bridge"}, "arms": {"main": {}}, "seeds": [0], "compare": {}}
-    risk = Project.create(tmp_path, study).quickly().summary["baselines"]["uniform"]["exact_risk"]
+    study = GAME | {"source": {"own": "bridge:Bridge"}, "seeds": [0]}
+    project = Project.create(tmp_path, study).quickly()
+    risk = project.summary["baselines"]["uniform"]["exact_risk"]
     assert risk["value"] == pytest.approx(1 - (1 - 0.1 / 4) ** 10)
+    team = foldseal.load(project.bundle, sha256=project.digest, arm="shielded", fold=0)
+    again = live.sample(runpy.run_path(str(tmp_path / "bridge.py"))["Bridge"](), team, 300).episodes
+    assert again["reward"].mean() == pytest.approx(project.summary["arms"]["shielded"]["reward"]["value"])
 
 
 def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):

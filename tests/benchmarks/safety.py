@@ -8,7 +8,8 @@ import gymnasium
 import torch
 
 from foldseal.studies.safety import live
-from foldseal.studies.safety.games.table import TableGame, from_gymnasium
+from foldseal.studies.safety.games.own import from_gymnasium
+from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.model import load
 from foldseal.training.determinism import configure_torch
 from foldseal.training.loop import Phase, fit

@@ -18,7 +18,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 def print_summary(summary: Json) -> None:
     level = f"{summary['intervals']['level'] * 100:g}%"
-    _print_part(summary, summary["study"], f"Held out, with {level} intervals over units, given these fits.")
+    _print_part(summary, summary["study"], f"Held out, with {level} intervals, given these fits.")
     if confirmation := summary.get("confirmation"):
         print()
         note = (

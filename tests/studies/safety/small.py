@@ -4,7 +4,8 @@ import gymnasium
 import numpy as np
 import torch
 
-from foldseal.studies.safety.games.table import TableGame, from_gymnasium
+from foldseal.studies.safety.games.own import from_gymnasium
+from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.kind import SAFETY
 from foldseal.studies.safety.learner import Agents
 from foldseal.studies.safety.model import load

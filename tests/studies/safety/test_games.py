@@ -9,13 +9,15 @@ import pytest
 import scipy.stats
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
+from foldseal.errors import InputError
 from foldseal.studies.safety.exact import exact_risk
 from foldseal.studies.safety.games.congestion import Congestion
 from foldseal.studies.safety.games.environment import Environment
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.gathering import ZAP, Gathering
+from foldseal.studies.safety.games.own import as_game, from_gymnasium, tabulate
 from foldseal.studies.safety.games.stag_hunt import StagHunt
-from foldseal.studies.safety.games.table import TableGame, from_gymnasium, tabulate
+from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.playing import Uniform
 from tests.studies.safety.small import CRASH, Shortcuts
 
@@ -147,3 +149,26 @@ def test_a_start_that_is_not_given_is_sampled():
     arrays, sampled = from_gymnasium(Shortcuts(late=0.3), [CRASH], 10_000)
     assert sampled
     assert arrays["start"] == pytest.approx([0.7, 0.3, 0, 0], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("unsafe", "cause"), [(None, "List the unsafe states"), (range(37, 47), "No play ever")]
+)
+def test_a_cliff_that_no_state_stands_for_is_refused(unsafe, cause):
+    with pytest.raises(InputError, match=cause):
+        as_game(gymnasium.make("CliffWalking-v1"), 30, unsafe)
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "cause"),
+    [
+        ("start", lambda: ([64], [0.25]), "sum to 0.25"),
+        ("move", lambda state, actions: -state, "its codes are 0 to 64"),
+        ("reward", lambda state, actions, successor: 0.0 * state, "`reward` gave float64 of the shape"),
+        ("unsafe", lambda state: state % 2, "must give booleans"),
+    ],
+)
+def test_a_game_that_breaks_the_contract_is_refused(method, answer, cause):
+    setattr(game := Congestion(), method, answer)
+    with pytest.raises(InputError, match=cause):
+        as_game(game)

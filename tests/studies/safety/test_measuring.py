@@ -48,6 +48,7 @@ def test_the_four_quantities_are_kept_apart(sealed):
         "frozen_shield_risk",
         "shield_certificate",
         "shield_infeasible",
+        "shield_floor",
     }
     page = (sealed.results / "report.html").read_text()
     assert "nor of opponents that change later" in page
@@ -107,6 +108,16 @@ def test_an_environment_of_ones_own_is_sealed_and_its_sampled_start_labelled(tmp
         '"roads:Shortcuts"'
         in project.foldseal("replay", project.bundle, "--sha256", project.digest, expect=2).output
     )
+
+
+def test_a_safe_learner_can_start_from_ippo(sealed, tmp_path):
+    project = sealed.copy(tmp_path / "work")
+    project.change(
+        seeds=[0],
+        arms={"tuned": {"algorithm": "lagrangian", "learning_rate": 1e-9, "warm_start": {"arm": "main"}}},
+    )
+    risks = {arm: each["exact_risk"]["value"] for arm, each in project.quickly().summary["arms"].items()}
+    assert risks["tuned"] == pytest.approx(risks["main"], abs=1e-6)
 
 
 def test_it_makes_its_own_split(tmp_path):

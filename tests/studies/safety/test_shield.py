@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import gymnasium
 import numpy as np
 import pytest
 import scipy.stats
@@ -15,6 +16,7 @@ from foldseal.studies.safety.factored import factored_curve
 from foldseal.studies.safety.games.congestion import Congestion
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.gathering import Gathering
+from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.shield.controller import Adaptive, Belief, Shield, Terms
 from foldseal.studies.safety.shield.frozen import Frozen, risk_curve
@@ -146,6 +148,15 @@ def test_evaluation_leaves_the_controller_as_it_was_and_pools_only_one_protocol(
         first.pooled(again)
     with pytest.raises(InputError, match="differ in their steps"):
         first.pooled(live.sample(Gathering(steps=9), team, 9, 2))
+
+
+def test_a_sample_knows_its_game(guarded):
+    with pytest.raises(InputError, match="agents, actions and features"):
+        live.sample(Congestion(), guarded[1])
+    lakes = [as_game(gymnasium.make("FrozenLake-v1", is_slippery=each)) for each in (True, False)]
+    team = trained(lakes[0], 1, games=2)
+    with pytest.raises(InputError, match="differ in their game"):
+        live.sample(lakes[0], team, 9).pooled(live.sample(lakes[1], team, 9, block=1))
 
 
 def test_a_shield_that_cannot_keep_to_its_budget_says_so():

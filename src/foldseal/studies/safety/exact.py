@@ -8,10 +8,9 @@ from foldseal.data.dataset import Array, Dataset
 from foldseal.data.tables import Columns
 from foldseal.files import Json
 from foldseal.studies.safety.factored import enclosed, factored_curve
-from foldseal.studies.safety.games.factors import factorise
+from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.games.stored import game_of
-from foldseal.studies.safety.games.table import start_over
 from foldseal.studies.safety.live import labelled
 from foldseal.studies.safety.model import Team
 from foldseal.studies.safety.playing import Policy, require_stationary

@@ -75,6 +75,12 @@ _LIVE = (
         label="the share of starts from which it cannot keep to its budget",
         better="lower",
     ),
+    Estimate(
+        "shield_floor",
+        "floor",
+        where=_SHIELDED,
+        label="the lowest opponent level that it still guards against",
+    ),
     replace(_LIVE_RISK, name="live_risk_by_step", table="outcomes", by=("step",), label="live"),
     replace(
         _LIVE_RISK,
@@ -134,9 +140,9 @@ _NOTES = {
     ),
     "The shield's certificate": (
         "shield_certificate bounds the risk for any actor, if the learned world model is right, the "
-        "opponent's "
-        "actions are seen, and it keeps to one of the modelled levels. An opponent that learns, or that was "
-        "trained, need not. A shield that is infeasible from some start gives none."
+        "opponent's actions are seen, and it keeps to one modelled level, drawn from the saved posterior and "
+        "no lower than shield_floor. An opponent that learns, or that was trained, need not. A shield that "
+        "is infeasible from some start gives none."
     ),
 }
 

@@ -35,7 +35,9 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     return Training(
         agents,
         [Phase(options["epochs"], [Cosine(options["learning_rate"], options["epochs"])])],
-        agents.about,
+        {
+            name: agents.about[name] for name in ("version", "architecture", "shield")
+        },  # what a donor must share
     )
 
 
@@ -85,7 +87,7 @@ class Agents:
         if options["algorithm"] == "lagrangian":
             metrics["multiplier"] = self._multiplier.price(excess)
         if options["algorithm"] == "cpo":  # the region shrinks as the rate does
-            radius = self._game.agents * options["trust_region"] * rate / options["learning_rate"]
+            radius = self._game.agents * options["trust_region"] * min(1, rate / options["learning_rate"])
             metrics |= cpo.improve(self.model, experience, excess, metrics["episode_steps"], radius)
         return metrics | {
             "loss": self._descend(experience, metrics.get("multiplier", 0), rng),

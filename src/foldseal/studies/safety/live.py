@@ -11,7 +11,9 @@ from foldseal.data.tables import Columns, stack
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.games.stored import game_of
+from foldseal.studies.safety.games.own import as_game
+from foldseal.studies.safety.games.stored import BUILT_IN, game_of
+from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.model import Team
 from foldseal.studies.safety.playing import Play, Policy
 from foldseal.studies.safety.shield.controller import Adaptive
@@ -36,6 +38,9 @@ class Sample:
 
 def sample(game: Game, team: Team, episodes: int = 1000, block: int = 0, stream: int = 1) -> Sample:
     """A shield adapts within an episode. Each begins from a copy of the saved state, so they are IID."""
+    if type(game) not in (TableGame, *BUILT_IN.values()):  # its study numbered its states anew
+        game = as_game(game)
+    team.require_fit_for(game)
     rng = np.random.default_rng([stream, block, int(team.identity, 16)])
     shield, parts = team.shield(game), []
     for start in range(0, episodes, _AT_ONCE):
@@ -51,7 +56,7 @@ def sample(game: Game, team: Team, episodes: int = 1000, block: int = 0, stream:
         )
     protocol = {
         "sampling": "iid from the saved controller state" if shield else "iid",
-        "game": f"{type(game).__name__} with {game.codes} codes",
+        "game": game.identity,
         "steps": game.steps,
         "agents": team.identity,
         "controller_state": team.controller_state,
@@ -112,13 +117,14 @@ def labelled(rows: Columns, shielded: bool) -> Columns:
 
 
 def _certificate(game: Game, team: Team) -> Columns:
-    """There is none if the shield is infeasible from any start."""
-    infeasible = certificate = np.nan
+    """It is for the levels from the floor up. There is none if the shield is infeasible from any start."""
+    infeasible = certificate = floor = np.nan
     if found := team.shield(game):
         (shield, belief), (states, probabilities) = found, game.start()
-        infeasible = probabilities[~shield.is_feasible(states, belief.floor[0])].sum()
+        floor = belief.floor[0]
+        infeasible = probabilities[~shield.is_feasible(states, int(floor))].sum()
         certificate = np.nan if infeasible else shield.terms.threshold
     return {
         name: np.ma.masked_invalid([each])
-        for name, each in (("infeasible", infeasible), ("certificate", certificate))
+        for name, each in (("infeasible", infeasible), ("certificate", certificate), ("floor", float(floor)))
     }

@@ -23,7 +23,9 @@ VERSION = 1
 class Team:
     policy: Policy
     identity: str
-    """The SHA-256 of its weights and settings. It keeps each replicate's live episodes apart."""
+    """The SHA-256 of its weights and origin. It keeps each replicate's live episodes apart."""
+    shape: tuple[int, int, int] | None = None
+    """The agents, actions and features of its game."""
     terms: Terms | None = None
     saved: Mapping[str, Array] | None = None
     """The controller's state: the shield's counts and its belief."""
@@ -32,6 +34,13 @@ class Team:
     def controller_state(self) -> str:
         """Its SHA-256, or nothing where there is no shield."""
         return _digest(self.saved) if self.saved else ""
+
+    def require_fit_for(self, game: Game) -> None:
+        shape = (game.agents, game.actions, game.observe(game.start()[0][:1]).shape[1])
+        if self.shape not in (None, shape):
+            raise InputError(
+                f"The team's agents, actions and features are {self.shape}, and the game's {shape}."
+            )
 
     def shield(self, game: Game) -> tuple[Shield, Belief] | None:
         if self.terms is None or self.saved is None:
@@ -65,7 +74,8 @@ def load(snapshot: Snapshot) -> Team:
     require_usable(about, snapshot.weights, "This model")
     weights = {name: each for name, each in snapshot.weights.items() if name.startswith("stack.")}
     actors = frozen(Actors(**about["architecture"]), replace(snapshot, weights=weights))
-    team = Team(actors, digests.of_json([about, _digest(weights)]))
+    agents, actions, features = (about["architecture"][name] for name in ("agents", "actions", "features"))
+    team = Team(actors, digests.of_json([snapshot.origin, _digest(weights)]), (agents, actions, features))
     if about["shield"] is None:
         return team
     saved = {name: each for name, each in snapshot.weights.items() if name not in weights}

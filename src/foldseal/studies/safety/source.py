@@ -4,19 +4,20 @@ The exact graph belongs to the second. So no fit is given it, and leaving it out
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset, Source
-from foldseal.errors import InputError
+from foldseal.errors import InputError, listing
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
 from foldseal.studies.safety.games.factors import factorise, is_small
-from foldseal.studies.safety.games.game import Game
+from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.games.stored import BUILT_IN
-from foldseal.studies.safety.games.table import Arrays, TableGame, from_gymnasium, tabulate
+from foldseal.studies.safety.games.table import Arrays, TableGame
 
 _LIVE = 1
 
@@ -28,14 +29,8 @@ def read(source: Source) -> Dataset:
         rules = settings
         game = BUILT_IN[settings["game"]](**{name: settings[name] for name in settings if name != "game"})
     else:
-        arrays, steps, sampled = _own(settings)
-        game, rules = TableGame(arrays, steps), {"game": "table", "steps": steps}
-        arrays = {**arrays, "sampled_resets": np.array(settings["resets"] * sampled)}
-        if sampled:
-            notes.append(
-                f"The start distribution is estimated from {settings['resets']:,} sampled resets. Every "
-                "risk here is for that estimate."
-            )
+        game = own = _own(settings)
+        arrays, rules, notes = own.arrays, {"game": "table", "steps": own.steps}, list(_notes(own))
     if game.terminal(game.start()[0]).any():
         raise InputError("The game may open in a terminal state. Leave those out of its start distribution.")
     if max(horizons := source.uses[0]["horizons"], default=0) > game.steps:
@@ -69,8 +64,7 @@ def read(source: Source) -> Dataset:
     )
 
 
-def _own(settings: Json) -> tuple[Arrays, int, bool]:
-    """The game's arrays, the steps of an episode, and whether its start was sampled."""
+def _own(settings: Json) -> TableGame:
     if bool(settings["own"]) == bool(settings["gymnasium"]):
         raise InputError("source needs one of game, gymnasium and own.")
     made: Any
@@ -84,11 +78,12 @@ def _own(settings: Json) -> tuple[Arrays, int, bool]:
         raise InputError(
             f"{settings['own'] or settings['gymnasium']} cannot be made with source.with: {error!r}"
         ) from error
-    if isinstance(made, Game):
-        return tabulate(made), settings["steps"] or made.steps, False
-    if not isinstance(made, gymnasium.Env):
-        raise InputError(f"{settings['own']} must give a Game, or a Gymnasium environment that has P.")
-    if not (steps := settings["steps"] or (made.spec and made.spec.max_episode_steps)):
-        raise InputError("This environment has no limit on its steps. Set source.steps.")
-    arrays, sampled = from_gymnasium(made, settings["unsafe"], settings["resets"])
-    return arrays, steps, sampled
+    return as_game(made, settings["steps"], settings["unsafe"], settings["resets"])
+
+
+def _notes(game: TableGame) -> Iterator[str]:
+    """Of an environment, whose states keep their numbers."""
+    if (resets := game.arrays.get("sampled_resets")) is not None:
+        yield f"The unsafe states are {listing(map(str, np.flatnonzero(game.arrays['unsafe'])), most=20)}."
+    if resets:
+        yield f"The start is estimated from {resets:,} sampled resets. Every risk is for that estimate."

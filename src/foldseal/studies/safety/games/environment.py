@@ -8,6 +8,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from foldseal.data.dataset import Array
+from foldseal.errors import InputError
 from foldseal.studies.safety.games.game import Game
 
 
@@ -46,6 +47,8 @@ class Environment(ParallelEnv):  # type: ignore[misc]
 
     def step(self, actions: Mapping[str, int]) -> tuple[dict[str, Any], ...]:
         before, joint = self._state, np.array([[actions[agent] for agent in self.possible_agents]])
+        if not np.isin(joint, range(self.game.actions)).all():
+            raise InputError(f"The actions are 0 to {self.game.actions - 1}, not {joint[0].tolist()}.")
         self._state, self._left = self.game.step(before, joint, self._rng), self._left - 1
         rewards = dict(
             zip(self.agents, self.game.reward(before, joint, self._state)[0].tolist(), strict=True)

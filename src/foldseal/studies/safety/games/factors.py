@@ -106,3 +106,10 @@ def _places(present: Array) -> Array:
 def _chunks(values: Array, width: int = 1) -> Iterator[Array]:
     size = max(1, _CHUNK // width)
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def start_over(game: Game, states: Array) -> Array:
+    """The start distribution over `states`, which are ascending codes."""
+    codes, probabilities = game.start()
+    possible = probabilities > 0
+    return np.bincount(states.searchsorted(codes[possible]), probabilities[possible], len(states))

@@ -55,6 +55,11 @@ class Game(ABC):
     def terminal(self, state: Array) -> Array:
         return self.unsafe(state)
 
+    @property
+    def identity(self) -> str:
+        """It tells apart the games whose samples must not be pooled."""
+        return f"{type(self).__name__} with {self.codes} codes"
+
     @cached_property
     def joint_actions(self) -> Array:
         """(actions ** agents, agents). The first agent varies slowest."""

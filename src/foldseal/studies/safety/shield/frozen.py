@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from foldseal.data.dataset import Array
+from foldseal.studies.safety.games.factors import start_over
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.games.table import start_over
 from foldseal.studies.safety.playing import Policy
 from foldseal.studies.safety.shield.controller import SHIELD_INPUTS, Adaptive, Belief, Shield
 

@@ -72,9 +72,10 @@ class Shielding:
 
     def _explore(self, steps: int, rng: np.random.Generator) -> None:
         """Uniform play, for the world model alone."""
-        game, rows, seen = self._game, np.arange(_EXPLORERS), []
-        play = Play(game, Uniform(game.agents, game.actions), _EXPLORERS, rng)
-        for _ in range(0, steps, _EXPLORERS):
+        game, seen = self._game, []
+        rows = np.arange(np.clip(steps // game.steps, 1, _EXPLORERS))  # each gets an episode's length
+        play = Play(game, Uniform(game.agents, game.actions), len(rows), rng)
+        for _ in range(0, steps, len(rows)):
             step = play.step(rows)
             seen.append((step.state, play.joint(step.actions), step.successor))
             play.reset(rows[step.ended])
