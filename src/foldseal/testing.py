@@ -59,8 +59,7 @@ def poison_table(source: Source, held: set[str], scratch: Path) -> Source:
         raise InputError("poison_table needs source.path and split.by.")
     wanted = {name for use in source.uses for name in use.get("features", ())}
     sheet = read_sheet(source.path, wanted or [source.by], source.settings.get("encoding", "utf-8"))
-    decimal = source.settings.get("decimal")
-    sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(wanted)
+    sheet = sheet.with_decimal_of(wanted, source.settings.get("decimal"))
     by = sheet.title(source.by) if sheet.has(source.by) else None
     ids = sheet.ids(by) if by else map(str, range(len(sheet.rows)))
     known = set(map(spelling, held))

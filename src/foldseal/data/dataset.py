@@ -97,3 +97,10 @@ class Source:
     @property
     def paths(self) -> tuple[Path, ...]:
         return (self.path, *self.further) if self.path else ()
+
+    def require_by(self, unit: str) -> None:
+        """For a source with just one kind of unit."""
+        if self.by not in (None, unit):
+            raise InputError(
+                f'split.by is "{self.by}", but the units of this source are {unit}s. Write "{unit}".'
+            )

@@ -109,8 +109,10 @@ class Sheet:
                 )
         return values
 
-    def with_decimal_of(self, columns: Collection[str]) -> "Sheet":
-        """With the decimal mark that these columns show. A file that could be read two ways is refused."""
+    def with_decimal_of(self, columns: Collection[str], declared: str | None) -> "Sheet":
+        """With the `declared` decimal mark, or else these columns'. An ambiguous one is refused."""
+        if declared:
+            return replace(self, decimal=declared)
         texts = {name: self._text(name) for name in columns if self._is_text(name)}
         commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in texts.values())
         if not commas and self.separator != ";":

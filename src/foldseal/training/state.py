@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from foldseal.errors import IntegrityError
+from foldseal.provenance import digests
 
 State = dict[str, Any]
 """A tree of tensors and JSON. Its branch `model` maps names to the tensors that inference needs."""
@@ -37,6 +38,10 @@ def read_header(path: Path) -> Any:
 def read_tensors(path: Path) -> Tensors:
     with safe_open(path, "numpy") as file:
         return {name: file.get_tensor(name) for name in file.offset_keys()}
+
+
+def tensor_digests(tensors: Tensors) -> dict[str, str]:
+    return {name: digests.of_bytes(np.asarray(each).tobytes()) for name, each in tensors.items()}
 
 
 def map_tensors(tree: Any, function: Callable[[Any], Any]) -> Any:

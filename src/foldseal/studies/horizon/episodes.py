@@ -20,8 +20,7 @@ _MOST_FEATURES = 4096
 
 def read(source: Source) -> Dataset:
     """A candidate's features are the flattened observation, and its action as one column in each."""
-    if source.by not in (None, "episode"):
-        raise InputError(f'split.by is "{source.by}", but the units here are episodes. Write "episode".')
+    source.require_by("episode")
     contract, episodes = None, dict[str, Blocks]()
     for root in source.paths:
         name, observed, actions = _metadata(root)

@@ -26,8 +26,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     online, config = _scorer(log, options)
     whole, aside = whole_batch(log, online, device), None
     if validation:
-        _require_support(Log.of(validation), 1, "validation")
-        aside = whole_batch(Log.of(validation), online, device)
+        _require_support(validating := Log.of(validation), 1, "validation")
+        aside = whole_batch(validating, online, device)
     target = copy.deepcopy(online.to(device)).requires_grad_(False)
     copies = list(zip(target.parameters(), online.parameters(), strict=True))
     diagnostics = None

@@ -18,6 +18,7 @@ from foldseal.studies.horizon.lakes.features import CONTRACT as LAKES
 from foldseal.studies.horizon.scorer import Scorer
 from foldseal.training.networks import frozen
 from foldseal.training.snapshots import Snapshot
+from foldseal.training.state import tensor_digests
 
 _ROWS = 1 << 16
 """Scored at a time."""
@@ -48,7 +49,7 @@ class Runtime:
             (-np.inf, np.inf) if scorer.coral is None else tuple(scorer.coral.values[[0, -1]].tolist())
         )
         """The least and the greatest value that the decoder can give."""
-        weights = {name: digests.of_bytes(each.tobytes()) for name, each in snapshot.weights.items()}
+        weights = tensor_digests(snapshot.weights)
         self.identity = digests.of_json({"weights": weights, "config": config, "origin": snapshot.origin})
         """The SHA-256 of its weights, its feature contract, and the view and settings that trained it."""
 

@@ -13,8 +13,7 @@ from foldseal.studies.horizon.root import LABEL, read_features, read_scenes
 
 def read(source: Source) -> Dataset:
     """A scene may go on in another root. A state's id need only be unique within its root and scene."""
-    if source.by not in (None, "scene"):
-        raise InputError(f'split.by is "{source.by}", but the units of a store are scenes. Write "scene".')
+    source.require_by("scene")
     contract, parts = None, dict[str, list[dict[str, Columns]]]()
     for root in source.paths:
         name = f"{root.parent.name}/{root.name}" if source.further else root.name

@@ -47,7 +47,7 @@ class Agents:
             raise InputError(f"options.games × the steps of an episode may be at most {_MOST_STEPS:,}.")
         self._game, self._options, self._stream = game, options, stream
         algorithm, seed, self.updates = options["algorithm"], torch.initial_seed(), 0
-        shielded, features = algorithm == "shielded", game.observe(game.start()[0][:1]).shape[1]
+        shielded, features = algorithm == "shielded", game.observation_size
         architecture = {
             "agents": game.agents,
             "features": features,
@@ -81,7 +81,7 @@ class Agents:
             self._game, self.model, options["games"], rng, shielding.controller() if shielding else None
         )
         rollout = roll_out(self._game, play)
-        metrics = rollout.episodes() | (shielding.note(rollout, play) if shielding else {})
+        metrics = rollout.episodes() | (shielding.note(rollout) if shielding else {})
         experience = digest(rollout, self.model, self._critics, options["discount"], options["trace"])
         excess, rate = metrics["violations"] - options["risk_threshold"], self.optimizer.param_groups[0]["lr"]
         if options["algorithm"] == "lagrangian":

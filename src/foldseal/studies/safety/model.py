@@ -15,6 +15,7 @@ from foldseal.studies.safety.playing import Policy, Uniform
 from foldseal.studies.safety.shield.controller import Belief, Shield, Terms
 from foldseal.studies.safety.shield.models import Counts
 from foldseal.training.snapshots import Snapshot
+from foldseal.training.state import tensor_digests
 
 VERSION = 1
 
@@ -36,7 +37,7 @@ class Team:
         return _digest(self.saved) if self.saved else ""
 
     def require_fit_for(self, game: Game) -> None:
-        shape = (game.agents, game.actions, game.observe(game.start()[0][:1]).shape[1])
+        shape = (game.agents, game.actions, game.observation_size)
         if self.shape not in (None, shape):
             raise InputError(
                 f"The team's agents, actions and features are {self.shape}, and the game's {shape}."
@@ -88,6 +89,4 @@ def uniform(training: Dataset, task: Json) -> Team:
 
 
 def _digest(arrays: Mapping[str, Array]) -> str:
-    return digests.of_json(
-        {name: digests.of_bytes(np.asarray(each).tobytes()) for name, each in arrays.items()}
-    )
+    return digests.of_json(tensor_digests(arrays))

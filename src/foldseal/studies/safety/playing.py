@@ -69,7 +69,6 @@ class Play:
             require_stationary(policy)
         self._game, self._policy, self._rng, self._controller = game, policy, rng, controller
         self.state, self.left = np.zeros((2, count), dtype=np.int64)
-        self._digits = game.actions ** np.arange(game.agents)[::-1]
         self._known: Array | None = None
         if controller is None and game.codes * game.agents * game.actions <= _MOST_REMEMBERED:
             self._known, self._table = (
@@ -100,13 +99,10 @@ class Play:
         successor = self._game.step(state, actions, self._rng)
         self.state[rows], self.left[rows] = successor, left - 1
         if self._controller:
-            self._controller.update(rows, state, self.joint(actions), successor, left - 1)
+            self._controller.update(rows, state, self._game.joint_index(actions), successor, left - 1)
         return Step(
             state, left, extra, proposals, actions, successor, self._game.terminal(successor) | (left == 1)
         )
-
-    def joint(self, actions: Array) -> Array:
-        return np.asarray(actions @ self._digits)
 
     def _cumulative(self, state: Array, extra: Array) -> Array:
         """A stationary policy is asked once about each state."""

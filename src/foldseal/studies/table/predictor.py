@@ -47,7 +47,7 @@ class Predictor:
             sheet = Sheet("The input", table := self._table(rows), np.arange(table.num_rows))
         sheet = replace(sheet, missing=list(map(str, missing)))
         numeric = [name for name in self.features if name not in self.categories]
-        sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(numeric)
+        sheet = sheet.with_decimal_of(numeric, decimal)
         columns = {name: sheet.numbers(name) for name in numeric}
         columns |= {name: _as_known(sheet.words(name), known) for name, known in self.categories.items()}
         return Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)

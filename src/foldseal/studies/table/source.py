@@ -25,8 +25,7 @@ def read(source: Source) -> Dataset:
     wordy = (declared | {name for name in used if sheet.is_wordy(name)} | {target}) - {by}
     if not classifies:
         wordy.remove(target)
-    decimal = source.settings["decimal"]
-    sheet = replace(sheet, decimal=decimal) if decimal else sheet.with_decimal_of(sorted(used - wordy))
+    sheet = sheet.with_decimal_of(sorted(used - wordy), source.settings["decimal"])
 
     def values(name: str) -> Array | None:
         if name in wordy:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset, Source
-from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.horizon.lakes.features import CONTRACT, action_features, route_lengths
 from foldseal.studies.horizon.lakes.maps import Layout, canonical, draw_layouts, make_lake, read_layouts
@@ -19,8 +18,7 @@ Rows = dict[str, Array]
 def read(source: Source) -> Dataset:
     """A log, and the blocks `maps` and `edges`. The items are the maps."""
     settings = source.settings
-    if source.by not in (None, "map"):
-        raise InputError(f'split.by is "{source.by}", but the units of this source are maps. Write "map".')
+    source.require_by("map")
     if source.path:
         layouts = read_layouts(source.path)
     else:

@@ -4,7 +4,6 @@ import numpy as np
 
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.tables import stack
-from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.horizon.log import NONE, Blocks, assemble
 from foldseal.studies.horizon.rooms.world import World, contract
@@ -13,10 +12,7 @@ from foldseal.studies.horizon.rooms.world import World, contract
 def read(source: Source) -> Dataset:
     """Beside the log, `rooms` has each room's seed, and `steps` the pose from which a chain `starts`."""
     settings = source.settings
-    if source.by not in (None, "scene"):
-        raise InputError(
-            f'split.by is "{source.by}", but the units of this source are scenes. Write "scene".'
-        )
+    source.require_by("scene")
     rooms = {
         f"room-{index:02}": record([settings["seed"], index], settings) for index in range(settings["scenes"])
     }

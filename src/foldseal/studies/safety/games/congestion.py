@@ -26,7 +26,7 @@ class Congestion(Game):
         return np.array([_START]), np.ones(1)
 
     def move(self, state: Array, actions: Array) -> Array:
-        return np.asarray(actions @ (1 << np.arange(self.agents)[::-1]))
+        return self.joint_index(actions)
 
     def reward(self, state: Array, actions: Array, successor: Array) -> Array:
         return np.asarray(self._rewards[successor])

@@ -65,6 +65,14 @@ class Game(ABC):
         """(actions ** agents, agents). The first agent varies slowest."""
         return np.indices((self.actions,) * self.agents).reshape(self.agents, -1).T
 
+    def joint_index(self, actions: Array) -> Array:
+        """From (..., agents) actions to their rows of `joint_actions`."""
+        return np.asarray(actions @ self._place_values)
+
+    @property
+    def observation_size(self) -> int:
+        return int(self.observe(self._openings[0][:1]).shape[1])
+
     def reset(self, count: int, rng: np.random.Generator) -> Array:
         states, cumulative = self._openings
         return np.asarray(states[cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")])
@@ -75,6 +83,10 @@ class Game(ABC):
             which, outcomes, probabilities = chance(code)
             code[which] = outcomes[np.arange(len(which)), pick(probabilities.cumsum(axis=-1), rng)]
         return code
+
+    @cached_property
+    def _place_values(self) -> Array:
+        return np.asarray(self.actions ** np.arange(self.agents)[::-1])
 
     @cached_property
     def _openings(self) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ import numpy as np
 from foldseal.data.dataset import Array
 from foldseal.provenance import digests
 from foldseal.studies.safety.games.game import Draw, Game
+from foldseal.training.state import tensor_digests
 
 Arrays = Mapping[str, Array]
 """By state: `start`, `unsafe`, `terminal`, `features`. By move, with room for K outcomes: `successors`,
@@ -23,11 +24,10 @@ class TableGame(Game):
         self.codes, _, self.agents = arrays["rewards"].shape
         self._width = self.codes // len(arrays["start"])
         self.actions = round(self._width ** (1 / self.agents))
-        self._digits = self.actions ** np.arange(self.agents)[::-1]
 
     @property
     def identity(self) -> str:
-        parts = {name: digests.of_bytes(self.arrays[name].tobytes()) for name in _RULES}
+        parts = tensor_digests({name: self.arrays[name] for name in _RULES})
         return f"tables {digests.of_json(parts)}"
 
     def start(self) -> tuple[Array, Array]:
@@ -35,7 +35,7 @@ class TableGame(Game):
         return states, self.arrays["start"][states]
 
     def move(self, state: Array, actions: Array) -> Array:
-        return np.asarray(state * self._width + actions @ self._digits)
+        return np.asarray(state * self._width + self.joint_index(actions))
 
     def reward(self, state: Array, actions: Array, successor: Array) -> Array:
         move = self.move(state, actions)

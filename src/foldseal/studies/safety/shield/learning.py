@@ -48,9 +48,9 @@ class Shielding:
     def controller(self) -> Adaptive:
         return Adaptive(Shield.of(self._game, self.counts, self.terms), self.belief)
 
-    def note(self, rollout: Rollout, play: Play) -> dict[str, float]:
+    def note(self, rollout: Rollout) -> dict[str, float]:
         steps = rollout.steps
-        state, joint = steps.state.ravel(), play.joint(steps.actions).ravel()
+        state, joint = steps.state.ravel(), self._game.joint_index(steps.actions).ravel()
         self.counts.watch(state, joint, _MEMORY)
         if self._learns:
             self._count(state, joint, steps.successor.ravel())
@@ -77,7 +77,7 @@ class Shielding:
         play = Play(game, Uniform(game.agents, game.actions), len(rows), rng)
         for _ in range(0, steps, len(rows)):
             step = play.step(rows)
-            seen.append((step.state, play.joint(step.actions), step.successor))
+            seen.append((step.state, game.joint_index(step.actions), step.successor))
             play.reset(rows[step.ended])
         if seen:
             self._count(*map(np.concatenate, zip(*seen, strict=True)))
