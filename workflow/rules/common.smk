@@ -13,8 +13,8 @@ LOGS = f"{RESULTS}/logs"
 
 
 wildcard_constraints:
-    view="views/[^/]+",
-    fit="fits/[^/]+/[^/]+/seed-[0-9]+(/extended-[0-9]+)?",
+    view="views/[^/]+(/inner-[0-9]+)?",
+    fit="fits/[^/]+/[^/]+/seed-[0-9]+(/(extended|inner)-[0-9]+)?",
     subject="fits/[^/]+/[^/]+/seed-[0-9]+|baselines/[^/]+/[^/]+",
 
 

@@ -77,3 +77,19 @@ rule recall:
         study.environment
     shell:
         study.command("{wildcards.fit}/recall")
+
+
+rule answer:
+    """Put the study's questions to a model."""
+    input:
+        study.inputs("answer"),
+    output:
+        f"{RESULTS}/{{subject}}/fit.answers.parquet",
+        f"{RESULTS}/{{subject}}/answer.receipt.json",
+    log:
+        f"{LOGS}/{{subject}}/answer.log",
+    localrule: study.is_local("answer")
+    conda:
+        study.environment
+    shell:
+        study.command("{wildcards.subject}/answer")

@@ -32,3 +32,19 @@ rule snapshot:
         study.environment
     shell:
         study.command("{wildcards.fit}/snapshot")
+
+
+rule predict:
+    """Predict the rows that an inner fit held out, for the fit that needs them."""
+    input:
+        study.inputs("predict"),
+    output:
+        f"{RESULTS}/{{fit}}/out_of_fold.parquet",
+        f"{RESULTS}/{{fit}}/predict.receipt.json",
+    log:
+        f"{LOGS}/{{fit}}/predict.log",
+    localrule: study.is_local("predict")
+    conda:
+        study.environment
+    shell:
+        study.command("{wildcards.fit}/predict")

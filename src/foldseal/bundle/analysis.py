@@ -12,6 +12,8 @@ from foldseal.data.tables import Columns, read_table, select, stack
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
+from foldseal.provenance.receipts import ANSWERS
+from foldseal.statistics import answers
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.checks import judge
 from foldseal.statistics.contrasts import Family
@@ -45,6 +47,8 @@ class Analysis:
     """These three are None in format 1."""
     confirmation: Json | None = None
     """The `status` and `plan` of a locked study, and its final `view`."""
+    answers: Json | None = None
+    """If the fits answer questions: the `baselines` that do too, and whether there are `final` fits."""
 
     def subjects(self, table: Json) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""
@@ -113,6 +117,8 @@ class Analysis:
             summary["contrasts"] = family.judge()
         if self.checks is not None:
             summary["checks"] = [each for check in self.checks for each in self._judge(check, root, cohort)]
+        if self.answers:
+            summary["answers"] = self._answers(root, self.answers)
         if self.diagnostic:
             summary["diagnostic"] = True
         if self.confirmation:
@@ -129,7 +135,29 @@ class Analysis:
             tables=[table for table in self.tables if table["stage"] not in ("trace", "recall")],
             estimates=[estimate for estimate in self.estimates if not estimate["by"]],
             confirmation=None,
+            answers=None,
         )
+
+    def _answers(self, root: Path, who: Json) -> Json:
+        def tables(*fits: Instance) -> list[Columns]:
+            return [read_table(root / fit.file(ANSWERS), *answers.Answer._fields) for fit in fits]
+
+        def of_arm(arm: str, view: str) -> list[Columns]:
+            return tables(*(Instance("answer", view, arm, seed) for seed in self.seeds))
+
+        views = [view["name"] for view in self.views]
+        return {
+            ARMS: {
+                arm: answers.pool(
+                    [of_arm(arm, view) for view in views], of_arm(arm, "final") if who["final"] else ()
+                )
+                for arm in self.arms
+            },
+            BASELINES: {
+                name: answers.pool([tables(Instance("answer", view, baseline=name)) for view in views])
+                for name in who[BASELINES]
+            },
+        }
 
     def _judge(self, check: Json, root: Path, cohort: Columns) -> Iterator[Json]:
         table = {each["name"]: each for each in self.tables}[check["table"]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from foldseal.errors import InputError, IntegrityError
 from foldseal.provenance import digests
 
-FORMAT = 2
+FORMAT = 3
 """The format that this release writes. It reads that and every earlier one."""
 
 PAYLOAD = "data"

@@ -1,7 +1,8 @@
 """Whether a payload agrees with itself. These checks still bite when every hash has been rebound."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from foldseal.bundle.protocol import Protocol
 from foldseal.data.cohort import read_cohort
 from foldseal.data.names import spelling
 from foldseal.data.splits import Folds, assign
-from foldseal.data.tables import Columns, read_folds, read_table
+from foldseal.data.tables import Columns, read_division, read_folds, read_table
 from foldseal.errors import InputError, IntegrityError
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests, lineage, schemas
@@ -56,7 +57,13 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
         folds, cohort = read_folds(root / _FOLDS), read_cohort(root / _COHORT)
         _check_split(root, folds, cohort, study["split"])
     for view in protocol.views():
-        _check_view(root, view, analysis, folds, receipts)
+        fits = [
+            Instance("train", view["name"], arm, seed) for arm in analysis.arms for seed in analysis.seeds
+        ]
+        _check_view(root, Instance("mask", view["name"]), view["settings"], fits, receipts)
+        for mask, settings in protocol.inner_views(view):
+            inner = [replace(fit, inner=mask.inner) for fit in fits if protocol.is_cross_fitted(fit.arm)]
+            _check_view(root, mask, settings, inner, receipts)
     with _malformed(root / _SUMMARIZE):
         check_tables(root, analysis, cohort, files)
         recomputed = analysis.summarize(root, cohort)
@@ -123,33 +130,28 @@ def _check_split(root: Path, folds: Folds, cohort: Columns, split: Json) -> None
 
 
 def _check_view(
-    root: Path, view: Json, analysis: Analysis, folds: Folds, receipts: Mapping[str, Receipt]
+    root: Path, mask: Instance, settings: Json, fits: Iterable[Instance], receipts: Mapping[str, Receipt]
 ) -> None:
     """The view is proved, and each of its models says that it was trained on that view."""
-    mask = Instance("mask", view["name"])
     digest = receipts[mask.receipt].outputs[0].sha256
-    proof = root / mask.file("proof.json")
-    out = set(view["settings"].values())
+    with _malformed(root / _FOLDS):
+        folds, out = read_division(root / _FOLDS, settings)
     units = [unit for unit, fold in folds.items() if fold not in out]
     held = cache(lambda: {spelling(unit) for unit, fold in folds.items() if fold in out})
-    if view["proved"]:
-        with _malformed(proof):
+    if len(units) < len(folds):
+        with _malformed(proof := root / mask.file("proof.json")):
             shown = read_json(proof)
             poisoned = shown["held_units"] == len(folds) - len(units) and shown["poisoned_values"] > 0
             if not (poisoned and shown["view"] == shown["poisoned_view"] == digest):
                 raise IntegrityError(proof, "does not prove the training view that the fits read.")
-    for arm in analysis.arms:
-        for seed in analysis.seeds:
-            train = Instance("train", view["name"], arm, seed)
-            model, history = root / train.file("model.safetensors"), root / train.file("history.json")
-            with _malformed(history):
-                if not 0 < (fitted := read_json(history))["selected_epoch"] <= len(fitted["epochs"]):
-                    raise IntegrityError(history, "selects an epoch that it does not have.")
-            with _malformed(model):
-                header = read_header(model)
-                if header["origin"] != origin(digest, units, receipts[train.receipt].settings):
-                    raise IntegrityError(model, "was trained on another fold, or with other settings.")
-                if any(spelling(unit) in held() for unit in header.get("inherited", ())):
-                    raise IntegrityError(
-                        model, "was started from a donor that saw a unit which it holds out."
-                    )
+    for train in fits:
+        model, history = root / train.file("model.safetensors"), root / train.file("history.json")
+        with _malformed(history):
+            if not 0 < (fitted := read_json(history))["selected_epoch"] <= len(fitted["epochs"]):
+                raise IntegrityError(history, "selects an epoch that it does not have.")
+        with _malformed(model):
+            header = read_header(model)
+            if header["origin"] != origin(digest, units, receipts[train.receipt].settings):
+                raise IntegrityError(model, "was trained on another fold, or with other settings.")
+            if any(spelling(unit) in held() for unit in header.get("inherited", ())):
+                raise IntegrityError(model, "was started from a donor that saw a unit which it holds out.")

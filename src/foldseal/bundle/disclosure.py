@@ -4,15 +4,15 @@ from pathlib import Path
 
 from foldseal.bundle.bag import PAYLOAD
 from foldseal.errors import listing
-from foldseal.provenance.receipts import SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import ANSWERS, SOURCE, USER_CODE, Receipt
 
 
 def disclosures(bundle: Path) -> list[str]:
     root = bundle / PAYLOAD
     source = [path.name for path in (root / SOURCE).glob("*")]
     code = sorted(str(path.relative_to(root / USER_CODE)) for path in (root / USER_CODE).rglob("*.*"))
-    tables = sorted({path.stem for path in root.glob("fits/*/*/*/*.parquet")})
-    models = len(list(root.glob("fits/*/*/*/model.safetensors")))
+    tables = sorted({path.stem for path in root.glob("fits/*/*/*/*.parquet") if path.name != ANSWERS})
+    models = len(list(root.glob("fits/**/model.safetensors")))
     declared = Receipt.read(root / "summarize.receipt.json").settings["tables"]
     borrowed = any(
         "donor_folds" in Receipt.read(path).inputs for path in root.glob("fits/**/train.receipt.json")

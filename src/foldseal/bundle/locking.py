@@ -7,7 +7,8 @@ from foldseal.files import Json, plain
 CONFIRMATORY, EXPLORATORY = "confirmatory", "exploratory"
 
 _SETTINGS = ("kind", "split", "seeds", "arms", "overrides", "evaluate", "compare")
-_STAGES = ("admit", "split", "mask", "train", "snapshot", "score", "reach", "rollout", "summarize")
+_STAGES = ("admit", "split", "mask", "train", "snapshot", "score", "reach", "rollout", "summarize", "predict")
+_IF_PRESENT = ("cross_fit",)
 
 
 def frozen_plan(study: Json, source_sha256: str | None, codes: Iterable[tuple[str, Json]]) -> Json:
@@ -16,6 +17,5 @@ def frozen_plan(study: Json, source_sha256: str | None, codes: Iterable[tuple[st
     files = {
         name: digest for stage, code in codes if stage in _STAGES for name, digest in code["files"].items()
     }
-    return plain(
-        {name: study[name] for name in _SETTINGS} | {"source": source, "data": source_sha256, "code": files}
-    )
+    settings = {name: study[name] for name in (*_SETTINGS, *sorted(study.keys() & _IF_PRESENT))}
+    return plain(settings | {"source": source, "data": source_sha256, "code": files})

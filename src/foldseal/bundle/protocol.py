@@ -14,7 +14,7 @@ from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import DONORS, LOCK, SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
 
@@ -116,8 +116,9 @@ class Protocol:
 
         reported = {"summary.json", "dataset/admission.json"}
         for step in (step for view in self.views() for step in self._view_steps(view)):
+            shown = {"proof.json"} if step.instance.inner is not None else {"proof.json", "history.json"}
             if step.instance.extensions is None:
-                reported |= {step.instance.file(name) for name in step.sealed if name.endswith(".json")}
+                reported |= set(map(step.instance.file, step.sealed & shown))
             yield step
         evaluations = list(self._evaluation_steps(self.analysis))
         if confirmation := self.analysis.confirmation:
@@ -126,6 +127,7 @@ class Protocol:
                     settings=step.settings | {"plan": confirmation["plan"]}, inputs=step.inputs | {LOCK}
                 )
                 evaluations.append((locked, written))
+        evaluations += ((step, {step.instance.file(ANSWERS)}) for step in self._answer_steps())
         yield from (step for step, _ in evaluations)
 
         views = [{"name": view["name"], "fold": view["settings"]["fold"]} for view in self.views()]
@@ -166,11 +168,59 @@ class Protocol:
         yield Step(mask, told, {_DATASET, _FOLDS}, set())
         if view["proved"]:
             yield Step(mask.at("prove"), told, {_DATASET, _FOLDS, training}, {"proof.json"})
+        for inner, settings in self.inner_views(view):
+            yield Step(inner, settings, {training, _FOLDS}, set())
+            yield Step(
+                inner.at("prove"), settings, {training, _FOLDS, inner.file("training.h5")}, {"proof.json"}
+            )
         for arm in self.study["arms"]:
             for seed in self.study["seeds"]:
-                yield from self._fit_steps(Instance("train", view["name"], arm, seed), told["fold"], training)
+                fit = Instance("train", view["name"], arm, seed)
+                inner_steps = list(self._inner_steps(fit, view, training))
+                needs = {each.instance.file(OUT_OF_FOLD) for each in inner_steps}
+                yield from inner_steps
+                yield from self._fit_steps(fit, told["fold"], {training, *needs})
 
-    def _fit_steps(self, last: Instance, fold: int, training: str) -> Iterator[Step]:
+    def inner_views(self, view: Json) -> Iterator[tuple[Instance, Json]]:
+        """The mask of each view within this one, and its settings."""
+        count = self.study.get("cross_fit", {}).get("folds", 0)
+        for fold in range(count):
+            yield Instance("mask", view["name"], inner=fold), view["settings"] | {"inner": [fold, count]}
+
+    def is_cross_fitted(self, arm: str | None) -> bool:
+        return arm in self.study.get("cross_fit", {}).get("arms", ())
+
+    def _inner_steps(self, outer: Instance, view: Json, training: str) -> Iterator[Step]:
+        options = self.options(outer.arm, view["settings"]["fold"])
+        options |= {"warm_start": None, "extend": [], "snapshot_every": None}
+        for mask, settings in self.inner_views(view) if self.is_cross_fitted(outer.arm) else ():
+            fit = replace(outer, inner=mask.inner)
+            yield Step(
+                fit, {"options": options, "seed": fit.seed}, {mask.file("training.h5")}, {"history.json"}
+            )
+            yield Step(fit.at("snapshot"), {}, {fit.file("state.safetensors")}, {"model.safetensors"})
+            yield Step(fit.at("predict"), settings, {fit.file("model.safetensors"), training, _FOLDS}, set())
+
+    def _answer_steps(self) -> Iterator[Step]:
+        if not (who := self.analysis.answers):
+            return
+        if who["final"] != any(view["name"] == "final" for view in self.views()):
+            raise IntegrityError(Instance("summarize").receipt, "and the study disagree about a final fit.")
+        for name in (view["name"] for view in self.views()):
+            fits = [
+                Instance("answer", name, arm, seed)
+                for arm in self.study["arms"]
+                for seed in self.study["seeds"]
+            ]
+            baselines = [
+                Instance("answer", name, baseline=each) for each in who["baselines"] if name != "final"
+            ]
+            for each in (*fits, *baselines):
+                model = {each.file("model.safetensors")} if each.arm else set()
+                inputs = {Instance("mask", name).file("training.h5"), *model}
+                yield Step(each, self._evaluation_settings(each), inputs, {ANSWERS})
+
+    def _fit_steps(self, last: Instance, fold: int, data: set[str]) -> Iterator[Step]:
         options = self.options(last.arm, fold)
         common = {"seed": last.seed, "validation": self.study["split"].get("validation")}
         told, start = self._warm_start(last, fold, options.get("warm_start"))
@@ -179,7 +229,7 @@ class Protocol:
             train, own = last, options
             if count < len(extend):
                 train, own = replace(last, extensions=count), options | {"extend": extend[:count]}
-            yield Step(train, {"options": own, **common, **told}, {training, *start}, {"history.json"})
+            yield Step(train, {"options": own, **common, **told}, data | start, {"history.json"})
             told, start = {}, {train.file("state.safetensors")}
         yield Step(last.at("snapshot"), {}, start, {"model.safetensors"})
 

@@ -19,6 +19,8 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 def print_summary(summary: Json) -> None:
     level = f"{summary['intervals']['level'] * 100:g}%"
     _print_part(summary, summary["study"], f"Held out, with {level} intervals, given these fits.")
+    if "answers" in summary:
+        _print_answers(summary)
     if confirmation := summary.get("confirmation"):
         print()
         note = (
@@ -29,6 +31,22 @@ def print_summary(summary: Json) -> None:
         _print_part(
             confirmation, "reserve", f"The final fits on the reserve: {confirmation['status']}, as {note}."
         )
+
+
+def _print_answers(summary: Json) -> None:
+    """A curve has too many points for a terminal, so only its remarks are printed."""
+    questions: dict[str, dict[str, str]] = {}
+    for place, subject, asked, found in notation.answers(summary):
+        if "/points/" not in place:
+            questions.setdefault(asked, {})[subject] = notation.answer(found)
+        else:
+            cells = questions.setdefault(place.split("/")[3], {})
+            words = {*cells.get(subject, "").split(", partly ")[1:], *found["remarks"]}
+            cells[subject] = ", partly ".join(["a curve, in the report", *sorted(words)])
+    subjects = list(next(iter(questions.values())))
+    print()
+    print_table([["answers", *subjects], *([asked, *cells.values()] for asked, cells in questions.items())])
+    print(f"{notation.SPREAD}.")
 
 
 def _print_part(part: Json, title: str, caption: str) -> None:

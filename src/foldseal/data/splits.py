@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
@@ -49,6 +49,15 @@ def assign(
         }
         fold = {unit: dealt.get(leader[unit]) for unit in units}
     return {unit: reserve_fold(split) if leader[unit] in reserved else fold[unit] for unit in units}
+
+
+def nested(folds: Folds, held: Collection[int], count: int, clusters: Mapping[str, int]) -> Folds:
+    """The inner fold table of the view that holds out the folds `held`."""
+    units = [unit for unit, fold in folds.items() if fold not in held]
+    inner = assign(units, {"folds": count, "seed": "inner"}, cluster=[clusters[unit] for unit in units])
+    if (filled := len(set(inner.values()))) < count:
+        raise InputError(f"cross_fit.folds is {count}, but a training view has units for only {filled}.")
+    return inner
 
 
 def _reserved(leaders: Sequence[str], leader: Mapping[str, str], split: Json) -> set[str]:

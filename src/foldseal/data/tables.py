@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.data.dataset import Array
-from foldseal.data.splits import Folds
+from foldseal.data.splits import Folds, nested
 from foldseal.errors import IntegrityError
+from foldseal.files import Json
 
 Columns = dict[str, Array]
 """A table in memory. A null, which stands for an item that could not be scored, is NaN here."""
@@ -67,3 +68,13 @@ def read_folds(path: Path) -> Folds:
     if len(folds) < len(table["unit"]):
         raise IntegrityError(path, "lists a unit twice.")
     return folds
+
+
+def read_division(path: Path, view: Json) -> tuple[Folds, list[int]]:
+    """The folds of what the view with these settings is masked from, and those that it holds out."""
+    folds, held = read_folds(path), [view[name] for name in ("fold", "reserve") if name in view]
+    if "inner" not in view:
+        return folds, held
+    fold, count = view["inner"]
+    clusters = read_table(path).get("cluster", np.arange(len(folds)))
+    return nested(folds, held, count, dict(zip(folds, clusters.tolist(), strict=True))), [fold]

@@ -17,17 +17,20 @@ class Instance:
     baseline: str | None = None
     extensions: int | None = None
     """Of a fit that is extended further: how many it has had so far."""
+    inner: int | None = None
+    """Of a view within a view: the inner fold that it holds out too."""
 
     @cached_property
     def folder(self) -> str:
         """Relative to the results folder or a bundle's `data/`, with its final slash."""
+        inner = "" if self.inner is None else f"inner-{self.inner}/"
         if self.arm is not None:
             earlier = "" if self.extensions is None else f"extended-{self.extensions}/"
-            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}"
+            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}"
         if self.baseline is not None:
             return f"baselines/{self.baseline}/{self.view}/"
         if self.view is not None:
-            return f"views/{self.view}/"
+            return f"views/{self.view}/{inner}"
         return "dataset/" if self.stage in ("admit", "split") else ""
 
     @property
@@ -40,7 +43,7 @@ class Instance:
 
     @property
     def coordinates(self) -> Json:
-        every = ("view", "arm", "seed", "baseline", "extensions")
+        every = ("view", "arm", "seed", "baseline", "extensions", "inner")
         return {name: value for name in every if (value := getattr(self, name)) is not None}
 
     def file(self, name: str) -> str:

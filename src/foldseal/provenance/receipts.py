@@ -27,6 +27,13 @@ DONORS = "donors/"
 """The prefix of inputs from another study's bundle, before that bundle's digest."""
 
 
+ANSWERS = "fit.answers.parquet"
+"""The output of `answer`. With its two dots, it is the name of no kind's table."""
+
+OUT_OF_FOLD = "out_of_fold.parquet"
+"""The output of `predict`."""
+
+
 def source_digest(read: Mapping[str, str]) -> str | None:
     """One digest for all that admission `read`, given by role. A single file's is its own."""
     return read.get("source") or (digests.of_json(dict(read)) if read else None)

@@ -81,6 +81,25 @@ def overlay(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
+def answer_curves(curves_of: Mapping[str, Json], question: str, banded: Sequence[str]) -> str:
+    """Each subject's curve. The `banded` ones show their range across folds, and rings where they remark."""
+    with canvas(height=2.8) as axes:
+        remarked: dict[str, list[tuple[float, float]]] = {}
+        for colour, (label, curve) in zip(cycle(_COLOURS), curves_of.items()):
+            at, value, low, high = _columns(curve["points"], ("at", "value", "lowest", "highest"))
+            if label not in banded:
+                axes.plot(at, value, "--", color="#333333", linewidth=1, label=label)
+            elif not np.isnan(value).all():
+                axes.plot(at, value, color=colour, label=label)
+                axes.fill_between(at, low, high, color=colour, alpha=0.2, linewidth=0)
+                for place, height, point in zip(at, value, curve["points"], strict=True):
+                    for remark in point["remarks"]:
+                        remarked.setdefault(remark, []).append((place, height))
+        for marker, (remark, places) in zip(cycle("os^"), remarked.items()):
+            axes.plot(*np.transpose(places), marker, color="#b00020", fillstyle="none", label=remark)
+        return _finish(axes, curve["along"], question)
+
+
 def points(series: Series, x: str, x_label: str) -> str:
     """For each name in `x`, a dot from each series, side by side, with its interval."""
     names = sorted({str(figure["at"][x]) for figures in series.values() for figure in figures})
@@ -116,8 +135,8 @@ def intervals(contrasts: Sequence[Json]) -> str:
         return _finish(axes, f"{first['metric']} {statistic} ({first['better']} is better)", "")
 
 
-def _columns(figures: Sequence[Json]) -> list[np.ndarray]:
-    return [np.array([figure[name] for figure in figures], dtype=float) for name in ("value", "low", "high")]
+def _columns(figures: Sequence[Json], names: Sequence[str] = ("value", "low", "high")) -> list[np.ndarray]:
+    return [np.array([figure[name] for figure in figures], dtype=float) for name in names]
 
 
 def styled() -> AbstractContextManager[None]:

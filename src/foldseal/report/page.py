@@ -64,8 +64,31 @@ def render(findings: Findings) -> str:
         lineage=lineage_graph(findings.stages) if findings.stages else None,
         definition=notation.definition,
         learning_curves=curves,
+        answers=list(_answers(summary)),
+        spread=notation.SPREAD,
         panels=[list(_panels(findings, chart)) for chart in findings.charts],
     )
+
+
+def _answers(summary: Json) -> Iterator[Panel]:
+    """The single answers in one table, and then each curve with its picture."""
+    tables: dict[str, dict[str, list[str]]] = {"": {}}
+    subjects: dict[str, Json] = {}
+    for place, subject, asked, _ in notation.answers(summary):
+        _, group, name, question, *point = place.split("/")
+        subjects[subject] = summary["answers"][group][name]
+        tables.setdefault(question if point else "", {}).setdefault(asked, []).append(place)
+    for question, rows in tables.items():
+        if question:
+            curves = {subject: found[question] for subject, found in subjects.items()}
+            yield Panel(
+                question,
+                figures.answer_curves(curves, question, list(summary["arms"])),
+                ["", *subjects],
+                rows,
+            )
+        elif rows:
+            yield Panel("", "", ["", *subjects], rows)
 
 
 def _interval_plots(contrasts: Sequence[Json]) -> list[str]:

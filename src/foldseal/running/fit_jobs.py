@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldseal.files import Json
-from foldseal.provenance.receipts import DONORS
+from foldseal.provenance.receipts import ANSWERS, DONORS, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.jobs import Job
 from foldseal.study.derived import headline
 from foldseal.study.file import Study
-from foldseal.study.kind import Evaluator, Table
-from foldseal.study.plan import FINAL, Evaluation, Fit, View
+from foldseal.study.kind import Answers, CrossFit, Evaluator, Table
+from foldseal.study.plan import FINAL, INNER_OPTIONS, Baseline, Evaluation, Fit, View
 from foldseal.study.trust import references
 
 DATASET, FOLDS, COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
@@ -20,6 +20,11 @@ _HELD = {"dataset": DATASET, "cohort": COHORT}
 
 def training_view(view: View) -> dict[str, str]:
     return {"view": view.at("mask").file("training.h5")}
+
+
+def _data(fit: Fit) -> dict[str, str]:
+    needs = {f"needs-{index}": inner.at("predict").file(OUT_OF_FOLD) for index, inner in enumerate(fit.needs)}
+    return training_view(fit.view) | needs
 
 
 class FitJobs:
@@ -34,10 +39,13 @@ class FitJobs:
         options, last = self._options(fit), fit.at("train")
         common, calls = self._learning(fit, options)
         told, start = self._warm_start(fit, options["warm_start"])
+        for inner in fit.needs:
+            yield from self.training(inner)
+            yield self._prediction(inner)
         for count in range(len(options["extend"]) + 1):
             train = replace(last, extensions=count) if count < len(options["extend"]) else last
             settings = {"options": options | {"extend": options["extend"][:count]}, **common, **told}
-            inputs, outputs = training_view(fit.view) | start, ["state.safetensors", "history.json"]
+            inputs, outputs = _data(fit) | start, ["state.safetensors", "history.json"]
             warm = {"inherit": "foldseal.stages.inherit:inherit"} if "donor" in start else {}
             yield self._factory.job(train, settings, inputs, outputs, calls | warm, fit)
             told, start = {}, {"earlier": train.file("state.safetensors")}
@@ -46,28 +54,29 @@ class FitJobs:
         )
 
     def rehearsal(self, fit: Fit) -> Job:
-        """What stands in for the fit in a smoke run. It needs the fit's view alone."""
+        """What stands in for the fit in a smoke run. It needs no donor."""
         settings, calls = self._learning(fit, options := self._options(fit))
         calls["stage"] = "foldseal.stages.rehearse:rehearse"
         settings["options"] = options
-        return self._factory.job(
-            fit.at("train"), settings, training_view(fit.view), ["rehearsal.json"], calls, fit
-        )
+        return self._factory.job(fit.at("train"), settings, _data(fit), ["rehearsal.json"], calls, fit)
 
     def evaluation(self, evaluation: Evaluation) -> Job:
         evaluator, subject = evaluation.evaluator, evaluation.subject
         instance, fit = subject.at(evaluator.stage), subject if isinstance(subject, Fit) else None
         tables = evaluator.tables if fit else evaluator.baseline_tables
         settings, calls = self._examination(subject.view, evaluator, tables)
-        if isinstance(subject, Fit):
-            inputs, calls = {"model": instance.file("model.safetensors")}, calls | self._loading(subject)
-        else:
-            inputs, calls = (
-                training_view(subject.view),
-                calls | {"baseline": self._kind.baselines[subject.name]},
-            )
+        inputs, making = self._subject(subject)
         outputs = [f"{table.name}.parquet" for table in tables]
-        return self._factory.job(instance, settings, inputs | _HELD, outputs, calls, fit)
+        return self._factory.job(instance, settings, inputs | _HELD, outputs, calls | making, fit)
+
+    def answer(self, subject: Fit | Baseline, declared: Answers) -> Job:
+        (settings, own), (inputs, making) = self._told(declared.settings), self._subject(subject)
+        calls, fit = (
+            {"answer": declared.function} | own | making,
+            subject if isinstance(subject, Fit) else None,
+        )
+        inputs |= training_view(subject.view)
+        return self._factory.job(subject.at("answer"), settings, inputs, [ANSWERS], calls, fit)
 
     def trace(self, fit: Fit) -> Job:
         state = {"state": fit.at("train").file("state.safetensors")}
@@ -84,15 +93,36 @@ class FitJobs:
             fit.at(stage), settings, inputs | _HELD, outputs, calls | self._loading(fit), fit
         )
 
+    def _prediction(self, inner: Fit) -> Job:
+        inputs, calls = self._subject(inner)
+        inputs |= training_view(inner.view.outer) | {"folds": FOLDS}
+        calls["predict"] = self._cross_fit.predict
+        return self._factory.job(
+            inner.at("predict"), inner.view.settings, inputs, [OUT_OF_FOLD], calls, inner
+        )
+
+    @property
+    def _cross_fit(self) -> CrossFit:
+        assert self._kind.cross_fit, "only then has a plan inner fits"
+        return self._kind.cross_fit
+
+    def _subject(self, subject: Fit | Baseline) -> tuple[dict[str, str], dict[str, str]]:
+        """The inputs and the calls that make its predictor."""
+        if isinstance(subject, Fit):
+            return {"model": subject.at("snapshot").file("model.safetensors")}, self._loading(subject)
+        return training_view(subject.view), {"baseline": self._kind.baselines[subject.name]}
+
     def _options(self, fit: Fit) -> Json:
-        return self._study.options_of(fit.arm, fit.view.held)
+        return self._study.options_of(fit.arm, fit.view.held) | (INNER_OPTIONS if fit.view.inner else {})
 
     def _learning(self, fit: Fit, options: Json) -> tuple[Json, dict[str, str]]:
         """A fit's settings beside its options, and the functions that it calls."""
         hooks = {f"hook-{index}": hook["use"] for index, hook in enumerate(options["hooks"])}
         own = {f"options.{name}": each for name, each in references(self._kind.code, options).items()}
         settings = {"seed": fit.seed, "validation": self._study.settings["split"].get("validation")}
-        return settings, {"learner": self._kind.learner, **hooks, **own}
+        learner = self._cross_fit.learner if fit.view.inner else self._kind.learner
+        needs = {"needs": "foldseal.stages.needs:join"} if fit.needs else {}
+        return settings, {"learner": learner, **needs, **hooks, **own}
 
     def _loading(self, fit: Fit) -> dict[str, str]:
         own = references(self._kind.loads, self._options(fit))
@@ -101,11 +131,15 @@ class FitJobs:
     def _examination(
         self, view: View, evaluator: Evaluator, tables: Iterable[Table]
     ) -> tuple[Json, dict[str, str]]:
-        evaluate = {name: self._study.settings["evaluate"][name] for name in evaluator.settings}
-        settings = view.settings | {"task": self._task, "evaluate": evaluate}
+        settings, own = self._told(evaluator.settings)
         settings["tables"] = {table.name: list(table.keys) for table in tables}
+        return view.settings | settings, {"evaluate": evaluator.function, **own}
+
+    def _told(self, keys: Iterable[str]) -> tuple[Json, dict[str, str]]:
+        """The task and these `keys` of `evaluate`, with the user's functions that they name."""
+        evaluate = {name: self._study.settings["evaluate"][name] for name in keys}
         own = {f"evaluate.{name}": each for name, each in references(self._kind.code, evaluate).items()}
-        return settings, {"evaluate": evaluator.function, **own}
+        return {"task": self._task, "evaluate": evaluate}, own
 
     def _warm_start(self, fit: Fit, declared: Json | None) -> tuple[Json, dict[str, str]]:
         """The settings and the inputs that it adds to a fit."""

@@ -22,7 +22,7 @@ from foldseal.running.wiring import wire
 from foldseal.study.file import load_study
 
 _STUDY = "study.yaml"
-_EVALUATIONS = ("score", "reach", "rollout", "recall")
+_EVALUATIONS = ("score", "reach", "rollout", "recall", "answer")
 
 
 def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:
@@ -92,7 +92,11 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
             list(
                 pool.map(
                     lambda name: work(graph, name),
-                    (name for name, job in graph.jobs.items() if job.instance.stage in stages),
+                    (
+                        name
+                        for name, job in graph.jobs.items()
+                        if job.instance.stage in stages and job.instance.inner is None
+                    ),
                 )
             )
     return graph.results.root

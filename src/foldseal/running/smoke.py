@@ -29,7 +29,11 @@ class Needs(NamedTuple):
 def smoke(study: Study, only: Sequence[str]) -> Needs:
     real = wire(study)
     chosen = matching(real, only) if only else real.jobs
-    fits = [job.instance for job in real.jobs.values() if job.instance.stage == "snapshot"]
+    fits = [
+        job.instance
+        for job in real.jobs.values()
+        if job.instance.stage == "snapshot" and job.instance.inner is None
+    ]
     job = rehearsal(study, next(fit for fit in fits if fit.name in chosen))
     with apart(replace(real, jobs={**real.jobs, job.instance.name: job})) as graph:
         record = work(graph, *filter(graph.with_ancestors([job.instance.name]).__contains__, graph.jobs))

@@ -8,14 +8,14 @@ from foldseal.files import Json, plain
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import LOCK
+from foldseal.provenance.receipts import ANSWERS, LOCK, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import COHORT, DATASET, FOLDS, FitJobs, training_view
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.reserve import standing
 from foldseal.study.derived import declare, traced_arms
 from foldseal.study.file import Study
-from foldseal.study.plan import FINAL, View, make_plan
+from foldseal.study.plan import FINAL, Baseline, View, make_plan
 from foldseal.study.trust import references
 
 _WORKING_FILES = (
@@ -24,6 +24,7 @@ _WORKING_FILES = (
     "state.safetensors",
     "snapshots.safetensors",
     "in_training.parquet",
+    OUT_OF_FOLD,
 )
 """They hold the data, or more than inference and checking need. A bundle has only their digests."""
 
@@ -65,9 +66,18 @@ class _Wiring:
 
     def development(self) -> list[Job]:
         """Every job up to the evaluations, but for those of the reserve."""
-        jobs = [*self._dataset(), *(job for view in self.plan.views for job in self._view(view))]
+        inner = dict.fromkeys(each.view for fit in self.plan.fits for each in fit.needs)
+        jobs = [*self._dataset(), *(job for view in (*self.plan.views, *inner) for job in self._view(view))]
         jobs += (job for fit in self.plan.fits for job in self.fits.training(fit))
         jobs += (self.fits.evaluation(each) for each in self.plan.evaluations if not each.subject.view.final)
+        if declared := self.study.kind.answers:
+            views = [view for view in self.plan.views if not view.final]
+            jobs += (self.fits.answer(fit, declared) for fit in self.plan.fits)
+            jobs += (
+                self.fits.answer(Baseline(view, name), declared)
+                for name in declared.baselines
+                for view in views
+            )
         folded, traced = [fit for fit in self.plan.fits if not fit.view.final], traced_arms(self.study)
         jobs += (self.fits.trace(fit) for fit in folded if fit.arm in traced)
         return jobs + [self.fits.recall(fit) for fit in folded if self.settings["compare"]["in_training"]]
@@ -106,20 +116,21 @@ class _Wiring:
             "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
             "confirmation": confirmation and confirmation | {"view": views[self.plan.views[-1]]},
         }
+        if declared := self.study.kind.answers:
+            analysis["answers"] = {"baselines": declared.baselines, "final": self.plan.views[-1].final}
         tables = [f"{table['name']}.parquet" for table in self.declared.tables]
         outputs = ["summary.json", *tables, *(["in_training.parquet"] if compare["in_training"] else [])]
-        inputs = _named(_files(job for job in jobs if job.instance.view), "proof.json", *tables) | {
-            COHORT: COHORT
-        }
+        inputs = _named(_files(job for job in jobs if job.instance.view), "proof.json", ANSWERS, *tables)
+        inputs[COHORT] = COHORT
         return self.factory.job(
             Instance("summarize"), plain(analysis), inputs, outputs, {"kind": self.study.declaration}
         )
 
     def report(self, jobs: list[Job]) -> Job:
-        settings, writers = self.settings, {name: job.instance.stage for job in jobs for name in job.products}
+        settings, writers = self.settings, {name: _box(job.instance) for job in jobs for name in job.products}
         stages: Json = {}
         for job in jobs:
-            stage = stages.setdefault(job.instance.stage, {"jobs": 0, "reads": set()})
+            stage = stages.setdefault(_box(job.instance), {"jobs": 0, "reads": set()})
             stage["jobs"] += 1
             # A warm start from another arm would lead from `snapshot` back to `train`.
             read = (name for role, name in job.inputs.items() if role != "donor")
@@ -143,8 +154,10 @@ class _Wiring:
         }
         told = {"page": page, "seeds": settings["seeds"], "views": [view.name for view in self.plan.views]}
         told["estimates"] = list(map(asdict, self.declared.estimates))
-        last = _files(job for job in jobs if job.instance.extensions is None)
-        inputs = _named(last, "summary.json", "admission.json", "proof.json", "history.json")
+        last = _files(job for job in jobs if job.instance.extensions is None and job.instance.inner is None)
+        inputs = _named(last, "summary.json", "admission.json", "history.json") | _named(
+            _files(jobs), "proof.json"
+        )
         told["pictures"], calls = [], {}
         for index, picture in enumerate(self.study.kind.pictures):
             drawn = (job for job in jobs if job.instance.view not in (None, FINAL))
@@ -185,12 +198,17 @@ class _Wiring:
         )
 
     def _view(self, view: View) -> Iterator[Job]:
-        inputs = {"dataset": DATASET, "folds": FOLDS}
+        inputs = {"dataset": training_view(view.outer)["view"] if view.inner else DATASET, "folds": FOLDS}
         yield self.factory.job(view.at("mask"), view.settings, inputs, ["training.h5"])
-        if not view.final or "reserve" in self.settings["split"]:  # or it holds nothing out
+        if view.inner or not view.final or "reserve" in self.settings["split"]:  # or it holds nothing out
             yield self.factory.job(
                 view.at("prove"), view.settings, inputs | training_view(view), ["proof.json"]
             )
+
+
+def _box(instance: Instance) -> str:
+    """Where the report's picture of the lineage shows it."""
+    return instance.stage if instance.inner is None else "cross-fit"
 
 
 def _files(jobs: Iterable[Job]) -> list[str]:

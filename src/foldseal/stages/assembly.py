@@ -36,6 +36,8 @@ class Assembly:
 def assemble(task: Task) -> Assembly:
     options = task.settings["options"]
     view = read_dataset(task.inputs["view"])
+    if "needs" in task.calls:
+        view = task.function("needs")(task, view)
     aside = task.settings["validation"] or validation_units(view.units, options["validation"])
     views = (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
 

@@ -16,12 +16,14 @@ from foldseal.training.snapshots import Snapshot
 
 
 def evaluate(task: Task) -> None:
-    if "model" in task.inputs:
-        subject = predictor(task, Snapshot.read(task.inputs["model"]))
-    else:
-        subject = task.function("baseline")(read_dataset(task.inputs["view"]), task.settings["task"])
-    for name, rows in Examination(task).tables(subject).items():
+    for name, rows in Examination(task).tables(subject(task)).items():
         write_table(task.out / f"{name}.parquet", rows)
+
+
+def subject(task: Task) -> Any:
+    if "model" in task.inputs:
+        return predictor(task, Snapshot.read(task.inputs["model"]))
+    return task.function("baseline")(read_dataset(task.inputs["view"]), task.settings["task"])
 
 
 def predictor(task: Task, snapshot: Snapshot) -> Any:

@@ -2,10 +2,13 @@
 
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
-from foldseal.data.tables import read_folds
+from foldseal.data.tables import read_division
 from foldseal.stages.task import Task
 
 
 def mask(task: Task) -> None:
-    dataset, folds = read_dataset(task.inputs["dataset"]), read_folds(task.inputs["folds"])
-    write_dataset(task.out / "training.h5", training_view(dataset, folds, *task.held))
+    dataset, (folds, held) = (
+        read_dataset(task.inputs["dataset"]),
+        read_division(task.inputs["folds"], task.settings),
+    )
+    write_dataset(task.out / "training.h5", training_view(dataset, folds, *held))

@@ -3,7 +3,7 @@
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
 from foldseal.data.poison import poison
-from foldseal.data.tables import read_folds
+from foldseal.data.tables import read_division
 from foldseal.errors import LeakError, listing
 from foldseal.files import write_json
 from foldseal.provenance import digests
@@ -11,10 +11,10 @@ from foldseal.stages.task import Task
 
 
 def prove(task: Task) -> None:
-    fold, folds = task.settings["fold"], read_folds(task.inputs["folds"])
-    held = {unit for unit in folds if folds[unit] in task.held}
+    fold, (folds, out) = task.settings["fold"], read_division(task.inputs["folds"], task.settings)
+    held = {unit for unit in folds if folds[unit] in out}
     poisoned, count = poison(read_dataset(task.inputs["dataset"]), held)
-    view = training_view(poisoned, folds, *task.held)
+    view = training_view(poisoned, folds, *out)
     write_dataset(task.out / "poisoned.h5", view)
 
     real, again = digests.of_file(task.inputs["view"]), digests.of_file(task.out / "poisoned.h5")

@@ -15,7 +15,10 @@ from foldseal.stages.task import Task
 def report(task: Task) -> None:
     settings = task.settings
     documents = {name: read_json(path) for name, path in task.inputs.items() if name.endswith(".json")}
-    proofs = {view: Instance("prove", view).file("proof.json") for view in settings["views"]}
+    inner = [
+        name.split("/", 1)[1].removesuffix("/proof.json") for name in sorted(documents) if "/inner-" in name
+    ]
+    proofs = {view: Instance("prove", view).file("proof.json") for view in (*settings["views"], *inner)}
     fits = [
         Instance("train", view, arm, seed)
         for arm in documents["summary.json"]["arms"]

@@ -4,13 +4,18 @@
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from foldseal.errors import listing
 from foldseal.files import Json
 from foldseal.statistics.estimates import REDUCERS
 
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
+
+SPREAD = (
+    "Each answer is the mean of the folds' models, with their range. Those models share most of their data, "
+    "so the range is no confidence interval"
+)
 
 
 def number(value: float | None) -> str:
@@ -32,6 +37,34 @@ def figure(estimate: Json) -> str:
     if estimate["low"] is not None:
         text += f" [{number(estimate['low'])}, {number(estimate['high'])}]"
     return text + (f" ({estimate['unscored']} unscored)" if estimate["unscored"] else "")
+
+
+def answer(found: Json) -> str:
+    """Such as `0.143 (0.139 to 0.146 across folds), extrapolation`."""
+    text = number(found["value"])
+    if found["value"] is not None and number(found["lowest"]) != number(found["highest"]):
+        text += f" ({number(found['lowest'])} to {number(found['highest'])} across folds)"
+    if found.get("final") is not None:
+        text += f", final fit {number(found['final'])}"
+    return ", ".join([text, *found["remarks"]])
+
+
+def answers(summary: Json) -> Iterator[tuple[str, str, str, Json]]:
+    """Each answer and each point of a curve, after its place in the summary, who gave it, and to what."""
+    for group, subjects in summary.get("answers", {}).items():
+        for name, questions in subjects.items():
+            subject = name + " (baseline)" * (group == "baselines")
+            for question, found in questions.items():
+                place = f"answers/{group}/{name}/{question}"
+                if "points" not in found:
+                    yield place, subject, question, found
+                for index, each in enumerate(found.get("points", ())):
+                    yield (
+                        f"{place}/points/{index}",
+                        subject,
+                        f"{question} at {found['along']} = {each['at']:g}",
+                        each,
+                    )
 
 
 def criterion(outcome: Json) -> str:
@@ -115,6 +148,7 @@ def headlines(summary: Json) -> dict[str, tuple[str, Json]]:
             found[name] = f"{figure(each)}, {each['verdict']}", each
         for each in part.get("checks", ()):
             found[f"{prefix}{each['arm']} {each['name']}"] = "passed" if each["passed"] else "FAILED", {}
+    found |= {f"{subject} {asked}": (answer(each), each) for _, subject, asked, each in answers(summary)}
     if "confirmation" in summary:
         found["reserve"] = summary["confirmation"]["status"], {}
     return found
@@ -135,6 +169,7 @@ def results_table(summary: Json) -> list[list[str]]:
 def printed(summary: Json) -> dict[str, str]:
     """The text of each criterion, contrast and figure, by its place in the summary, such as `criteria/0`."""
     texts = _claims(summary) | ({"diagnostic": DIAGNOSTIC} if summary.get("diagnostic") else {})
+    texts |= {place: answer(found) for place, *_, found in answers(summary)}
     if confirmation := summary.get("confirmation"):
         texts |= {f"confirmation/{place}": text for place, text in _claims(confirmation).items()}
         texts["confirmation/status"] = confirmation["status"]

@@ -130,9 +130,7 @@ def _resolve(path: Path, document: object) -> Study:
             raise InputError(f"the kind {settings['kind']} makes its own split. Leave split out.")
         settings["split"] = fixed
     split = settings["split"] = _split(settings["split"])
-    fits = split.get("folds", 1) * len(settings["arms"]) * len(settings["seeds"])
-    if fits > MOST_FITS:
-        raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
+    _limit_fits(settings)
     keys, donors = (
         closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
         Donors(path.parent, settings, sources),
@@ -140,6 +138,7 @@ def _resolve(path: Path, document: object) -> Study:
     options = Options(kind, keys, settings.pop("options"), settings["arms"], split, donors)
     requests = [each for each in settings["overrides"] if each["resources"]]
     settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))
+    _resolve_cross_fit(settings, kind)
     settings["evaluate"] = resolve(closed(kind.evaluate), settings["evaluate"], "evaluate")
     if kind.for_task:
         shared = next(iter(settings["arms"].values()))
@@ -155,6 +154,30 @@ def _resolve(path: Path, document: object) -> Study:
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
     locked = "reserve" in split and path.with_suffix(".lock.json").exists()
     return Study(path, kind, declaration, sources, ordered, resources, requests, donors, locked)
+
+
+def _limit_fits(settings: Json) -> None:
+    inner = settings.get("cross_fit", {})
+    arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
+    fits = settings["split"].get("folds", 1) * arms * len(settings["seeds"])
+    if fits > MOST_FITS:
+        raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
+
+
+def _resolve_cross_fit(settings: Json, kind: Kind) -> None:
+    """`cross_fit` names the arms that need it, for `verify`, which cannot ask the kind."""
+    folds = settings.pop("cross_fit", {}).get("folds", 5)
+    if kind.cross_fit is None:
+        return
+    arms = sorted(arm for arm, options in settings["arms"].items() if kind.cross_fit.needed(options))
+    for each in settings["overrides"]:
+        if kind.cross_fit.needed(settings["arms"][each["arm"]] | each["options"]) != (each["arm"] in arms):
+            raise InputError(
+                f'an override has only some folds of "{each["arm"]}" cross-fitted. Make it an arm.'
+            )
+    if arms:
+        settings["cross_fit"] = {"folds": folds, "arms": arms}
+        _limit_fits(settings)
 
 
 def _split(split: Json) -> Json:

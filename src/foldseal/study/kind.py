@@ -4,15 +4,27 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.statistics.estimates import Estimate
 
-__all__ = ["Chart", "Check", "Estimate", "Evaluator", "Kind", "Picture", "Table", "find_kind"]
+__all__ = [
+    "Answers",
+    "Chart",
+    "Check",
+    "CrossFit",
+    "Estimate",
+    "Evaluator",
+    "Kind",
+    "Picture",
+    "Table",
+    "find_kind",
+]
 
 Settings = Mapping[str, Json]
 """A JSON Schema for each key. A key without a `default` is required."""
@@ -86,6 +98,30 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Answers:
+    """What each fit says of the world, such as an effect. It is given no held data."""
+
+    function: str
+    """(predictor, shared arrays, settings) -> a `foldseal.statistics.answers.Answer` for each question."""
+    settings: tuple[str, ...] = ()
+    """The keys of `evaluate` that it is given, beside the task."""
+    baselines: tuple[str, ...] = ()
+    """Those that answer too."""
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Inputs of a fit that are predictions for its own rows, each by a model that did not see the row."""
+
+    needed: Callable[[Json], bool]
+    """(options) -> whether this fit has any."""
+    learner: str
+    """As `Kind.learner`, on a view within the fit's view. `Kind.load` must read its snapshots."""
+    predict: str
+    """(predictor, held: Dataset) -> {name: a float for each item}. They join the arrays of the items."""
+
+
+@dataclass(frozen=True)
 class Kind:
     read: str
     """(Source) -> Dataset. It does I/O only: whatever is fitted to data belongs in `learner`."""
@@ -100,6 +136,10 @@ class Kind:
     charts: tuple[Chart, ...] = ()
     pictures: tuple[Picture, ...] = ()
     checks: tuple[Check, ...] = ()
+    answers: Answers | None = None
+    cross_fit: CrossFit | None = None
+    requires: tuple[str, ...] = ()
+    """The modules that it needs beyond foldseal's own. A built-in kind has an extra of its name for them."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """For the report, by title: what its figures assume."""
     split: Json | None = None
@@ -119,6 +159,8 @@ class Kind:
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
     for_source: Callable[[Json], "Kind"] | None = None
     """(source as written) -> the kind with the keys and the functions that such a source calls for."""
+    for_options: Callable[[Json], Json] | None = None
+    """(an arm's options) -> the same, checked beyond their schemas and with what follows from them."""
     for_task: Callable[[Json, Json], "Kind"] | None = None
     """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
 
@@ -160,4 +202,7 @@ def find_kind(name: str, folder: Path | None) -> tuple[Kind, str]:
         kind = resolve(reference)
     if not isinstance(kind, Kind):
         raise InputError(f'"{reference}" is not a foldseal.study.kind.Kind.')
+    if missing := [module for module in kind.requires if not find_spec(module)]:
+        remedy = "Install them." if ":" in name else f'Install its extra: pip install ".[{name}]".'
+        raise InputError(f"the kind {name} needs {listing(missing)}. {remedy}")
     return kind, reference

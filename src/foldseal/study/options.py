@@ -69,7 +69,8 @@ class Options:
         options = resolve(self.schema, self.common | (self.arms[arm] or {}) | change, "options")
         if options["warm_start"] is not None:
             options["warm_start"] = self.donors.resolve(options["warm_start"], self.arms)
-        return _with_validation(options, self.split)
+        options = _with_validation(options, self.split)
+        return self.kind.for_options(options) if self.kind.for_options else options
 
 
 def _with_validation(options: Json, split: Json) -> Json:

@@ -13,6 +13,9 @@ from foldseal.study.kind import Evaluator
 
 FINAL = "final"
 
+INNER_OPTIONS: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
+"""What an inner fit has in place of its arm's. A donor would have seen the rows that it is to predict."""
+
 
 @dataclass(frozen=True)
 class View:
@@ -23,6 +26,8 @@ class View:
     """The reserve's fold, if there is one and `held` is another."""
     final: bool = False
     """Whether it has all the development data. Then `held` is the reserve's fold, which may be empty."""
+    inner: tuple[int, int] | None = None
+    """For a view within that one: the inner fold that it holds out too, and the count of those."""
 
     @property
     def name(self) -> str:
@@ -30,10 +35,18 @@ class View:
 
     @property
     def settings(self) -> Json:
-        return {"fold": self.held} | ({} if self.reserve is None else {"reserve": self.reserve})
+        told = {"fold": self.held, "reserve": self.reserve, "inner": self.inner and list(self.inner)}
+        return {name: value for name, value in told.items() if value is not None}
+
+    @property
+    def outer(self) -> "View":
+        return replace(self, inner=None)
+
+    def within(self, folds: int) -> tuple["View", ...]:
+        return tuple(replace(self, inner=(fold, folds)) for fold in range(folds))
 
     def at(self, stage: str) -> Instance:
-        return Instance(stage, self.name)
+        return Instance(stage, self.name, inner=self.inner[0] if self.inner else None)
 
 
 @dataclass(frozen=True)
@@ -41,9 +54,15 @@ class Fit:
     view: View
     arm: str
     seed: int
+    inner_folds: int = 0
+
+    @property
+    def needs(self) -> tuple["Fit", ...]:
+        """The fits whose out-of-fold predictions it is given."""
+        return tuple(Fit(view, self.arm, self.seed) for view in self.view.within(self.inner_folds))
 
     def at(self, stage: str) -> Instance:
-        return Instance(stage, self.view.name, self.arm, self.seed)
+        return replace(self.view.at(stage), arm=self.arm, seed=self.seed)
 
 
 @dataclass(frozen=True)
@@ -80,7 +99,12 @@ def make_plan(study: Study) -> Plan:
         views += (View(last, final=True),)
     fits = _donors_first(
         study,
-        (Fit(view, arm, seed) for arm in study.arms for seed in study.settings["seeds"] for view in views),
+        (
+            _fit(study, view, arm, seed)
+            for arm in study.arms
+            for seed in study.settings["seeds"]
+            for view in views
+        ),
     )
     baselines = tuple(Baseline(view, name) for name in study.kind.baselines for view in views)
     evaluations = tuple(
@@ -92,11 +116,17 @@ def make_plan(study: Study) -> Plan:
     return Plan(views, fits, evaluations)
 
 
+def _fit(study: Study, view: View, arm: str, seed: int) -> Fit:
+    inner = study.settings.get("cross_fit", {})
+    return Fit(view, arm, seed, inner["folds"] if arm in inner.get("arms", ()) else 0)
+
+
 def _donors_first(study: Study, fits: Iterable[Fit]) -> tuple[Fit, ...]:
     order: TopologicalSorter[Fit] = TopologicalSorter()
     for fit in fits:
         start = study.options_of(fit.arm, fit.view.held)["warm_start"]
-        order.add(fit, *([replace(fit, arm=start["arm"])] if start and "bundle" not in start else []))
+        ours = start and "bundle" not in start
+        order.add(fit, *([_fit(study, fit.view, start["arm"], fit.seed)] if ours else []))
     try:
         return tuple(order.static_order())
     except CycleError as error:

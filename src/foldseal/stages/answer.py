@@ -1,0 +1,16 @@
+"""What a frozen model or a baseline says to the study's questions. No held data plays a part."""
+
+from foldseal.data.hdf5 import read_dataset
+from foldseal.data.tables import write_table
+from foldseal.provenance.receipts import ANSWERS
+from foldseal.stages.evaluate import subject
+from foldseal.stages.task import Task
+from foldseal.statistics.answers import tabulate
+
+
+def answer(task: Task) -> None:
+    shared, settings = (
+        read_dataset(task.inputs["view"]).shared,
+        task.settings["task"] | task.settings["evaluate"],
+    )
+    write_table(task.out / ANSWERS, tabulate(task.function("answer")(subject(task), shared, settings)))

@@ -1,0 +1,19 @@
+"""Out-of-fold predictions, joined to a training view. It is apart, so that it is in no other fit's key."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldseal.data.dataset import Dataset
+from foldseal.data.tables import read_table, select, stack
+from foldseal.errors import IntegrityError
+from foldseal.stages.task import Task
+
+
+def join(task: Task, view: Dataset) -> Dataset:
+    paths = [path for role, path in sorted(task.inputs.items()) if role.startswith("needs-")]
+    found, items = stack([read_table(path, "row") for path in paths]), view[view.items]
+    found = select(found, np.argsort(found["row"]))
+    if not np.array_equal(found.pop("row"), np.arange(len(items))):
+        raise IntegrityError(paths[0], "and the other inner folds do not predict each row of the view once.")
+    return replace(view, blocks={**view.blocks, view.items: replace(items, arrays={**items.arrays, **found})})
