@@ -1,5 +1,6 @@
 import fcntl
 import os
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -33,6 +34,14 @@ def finished(tmp_path_factory):
 @pytest.fixture(scope="session")
 def finished_lakes(tmp_path_factory):
     return _run_once(tmp_path_factory, "finished-lakes", LAKES)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of third-party files."""
+    if "FOLDSEAL_REFERENCE_DATA" not in os.environ:
+        pytest.skip("FOLDSEAL_REFERENCE_DATA is not set")
+    return Path(os.environ["FOLDSEAL_REFERENCE_DATA"])
 
 
 @pytest.fixture

@@ -61,6 +61,31 @@ GAME = {
     "compare": {"draws": 200, "contrasts": [{"arm": "shielded", "against": "main"}]},
 }
 
+CAUSAL = {
+    "name": "tiny",
+    "kind": "causal",
+    "source": {"path": {"data": "rows.csv", "population": "trial.csv"}},
+    "split": {"folds": 2, "by": "id"},
+    "cross_fit": {"folds": 2},
+    "options": {
+        "dag": {
+            "x": {},
+            "t": {"levels": 2, "linear": "x"},
+            "y": {"linear": "x", "varying": {"treatment": "t", "modifiers": "x", "centred": True}},
+        },
+        "epochs": 3,
+    },
+    "evaluate": {
+        "draws": 64,
+        "queries": {
+            "odds": {"odds_ratio": "t", "parent": "x"},
+            "effect": {"mean": "y", "do": {"t": 1}, "against": {"t": 0}, "over": "population"},
+            "response": {"mean": "y", "do": {"x": [0, 9]}},
+        },
+    },
+    "compare": {"draws": 200},
+}
+
 HOOKS = """\
 from my_limits import SLACK
 

@@ -19,6 +19,7 @@ from foldseal.data.readers import read_sheet
 from foldseal.errors import InputError, LeakError
 from foldseal.provenance import digests
 from foldseal.provenance.importing import exact_imports, resolve
+from foldseal.stages.admit import source_of
 from foldseal.study.file import load_study
 
 __all__ = ["Poison", "assert_read_does_not_leak", "poison_table"]
@@ -31,8 +32,7 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
     """For each fold, poison its units in the source itself, read again, and require the same view."""
     study = load_study(study_file)
     split = study.settings["split"]
-    roots, uses, labels = tuple(study.sources.roots.values()), tuple(study.uses), tuple(study.labels)
-    source = Source(roots[0] if roots else None, study.source, split.get("by"), uses, labels, roots[1:])
+    source = source_of(study.reading, list(study.sources.roots.values()))
     with exact_imports(study.path.parent), TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 

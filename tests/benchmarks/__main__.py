@@ -5,7 +5,17 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import coverage, pipeline, reachability, regret, safety, tables, updates, verification
+from tests.benchmarks import (
+    causal,
+    coverage,
+    pipeline,
+    reachability,
+    regret,
+    safety,
+    tables,
+    updates,
+    verification,
+)
 
 BENCHMARKS = {
     "default": pipeline.default_study,
@@ -17,6 +27,8 @@ BENCHMARKS = {
     "ppo": safety.against_stable_baselines,
     "episodes": safety.against_a_gymnasium_loop,
     "stag-hunt": safety.full_stag_hunt,
+    "truths": causal.known_truths,
+    "flows": causal.against_tramdag,
     "coverage": coverage.of_the_mean,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,

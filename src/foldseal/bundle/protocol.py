@@ -14,6 +14,7 @@ from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance
+from foldseal.provenance.paths import roots_of
 from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
@@ -26,11 +27,6 @@ class Step(NamedTuple):
     inputs: set[str]
     sealed: set[str]
     """The outputs that the bundle must hold."""
-
-
-def roots_of(study: Json) -> list[str]:
-    path = study["source"].get("path") or []
-    return [path] if isinstance(path, str) else path
 
 
 @dataclass(frozen=True)

@@ -121,12 +121,14 @@ def audit(folder: Path) -> int:
 def verify(bundle: Path, sha256: str) -> int:
     """Rehash a bundle, follow its lineage and recompute every estimate."""
     from foldseal.bundle import verify as verifying
+    from foldseal.provenance.importing import hide_pandas
 
     # Nothing should hold up the hashing: idle BLAS threads, waits for the interpreter's lock, or
     # collections that search NumPy's modules for garbage, here and at exit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.setswitchinterval(1e-4)
     collector.disable()
+    hide_pandas()
     verified = verifying.verify(bundle, sha256)
     collector.freeze()
 

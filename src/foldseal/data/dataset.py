@@ -93,6 +93,8 @@ class Source:
     """What the study stratifies by, takes its folds from, or links units by."""
     further: tuple[Path, ...] = ()
     """The other paths, where the study lists several."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """By role, where `source.path` is a mapping."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

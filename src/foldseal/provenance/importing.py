@@ -45,6 +45,11 @@ def find_on_path(name: str, folders: Iterable[str]) -> ModuleSpec | None:
     return namespace if portions else None
 
 
+def hide_pandas() -> None:
+    """For a process that needs none. Wherever it is installed, pyarrow would spend 0.4 s importing it."""
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+
+
 def resolve(reference: str) -> Any:
     """The object that `module:name` refers to."""
     try:

@@ -11,7 +11,7 @@ from foldseal.bundle.bag import is_intact
 from foldseal.errors import ChangedError
 from foldseal.provenance import digests
 from foldseal.provenance.attempts import EPOCHS, Attempt
-from foldseal.provenance.importing import exact_imports, resolve
+from foldseal.provenance.importing import exact_imports, hide_pandas, resolve
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
 from foldseal.running.jobs import Job, JobGraph
@@ -79,6 +79,10 @@ class Production:
         # Snakemake and HTCondor set these from the cores at hand, and a library's results depend on them.
         os.environ.update({f"{library}_NUM_THREADS": str(job.threads) for library in _THREAD_VARIABLES})
         require_environment(job.code)
+        if "pandas" not in job.code["libraries"] and all(
+            each.startswith("foldseal.") for each in job.code["calls"].values()
+        ):
+            hide_pandas()
         task = Task(
             settings=copy.deepcopy(job.settings),  # the receipt must show them as given
             inputs={role: graph.path(name) for role, name in job.inputs.items()},

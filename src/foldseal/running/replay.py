@@ -10,11 +10,11 @@ from pathlib import Path
 
 from foldseal.bundle.locking import CONFIRMATORY
 from foldseal.bundle.opened import Opened
-from foldseal.bundle.protocol import roots_of
 from foldseal.errors import FoldsealError, InputError, listing
 from foldseal.files import write_json
 from foldseal.provenance import digests
 from foldseal.provenance.layout import RESULTS, Results
+from foldseal.provenance.paths import roots_of, with_roots
 from foldseal.provenance.receipts import LOCK, SOURCE, USER_CODE
 from foldseal.running.direct import work
 from foldseal.running.ledger import Entry
@@ -30,11 +30,8 @@ def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:
     study = bundle.study
     if (bundle.root / USER_CODE).exists():
         shutil.copytree(bundle.root / USER_CODE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    if sealed := study["source"].get("path"):
-        paths = _link_sources(bundle, roots_of(study), sources, folder)
-        study = study | {
-            "source": study["source"] | {"path": paths if isinstance(sealed, list) else paths[0]}
-        }
+    if roots := roots_of(study):
+        study = with_roots(study, _link_sources(bundle, roots, sources, folder))
     elif sources:
         raise InputError("This study generates its data, and takes no --source.")
     write_json(folder / _STUDY, study)

@@ -180,12 +180,8 @@ class _Wiring:
 
     def _dataset(self) -> Iterator[Job]:
         split, sources = self.settings["split"], self.study.sources
-        settings = {
-            "source": self.study.source,
+        settings = self.study.reading | {
             "format": "".join(path.suffix.lower() for path in sources.roots.values() if path.is_file()),
-            "split": {name: value for name, value in split.items() if name != "seed"},
-            "uses": self.study.uses,
-            "labels": self.study.labels,
             "diagnostic": self.settings["diagnostic"],
         }
         own = references(self.study.kind.code, self.study.source)

@@ -9,8 +9,5 @@ from foldseal.statistics.answers import tabulate
 
 
 def answer(task: Task) -> None:
-    shared, settings = (
-        read_dataset(task.inputs["view"]).shared,
-        task.settings["task"] | task.settings["evaluate"],
-    )
-    write_table(task.out / ANSWERS, tabulate(task.function("answer")(subject(task), shared, settings)))
+    view, settings = read_dataset(task.inputs["view"]), task.settings["task"] | task.settings["evaluate"]
+    write_table(task.out / ANSWERS, tabulate(task.function("answer")(subject(task), view, settings)))

@@ -10,6 +10,7 @@ from foldseal.data.splits import SETS
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
+from foldseal.provenance.paths import roots_of, with_roots
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind, find_kind
@@ -89,6 +90,18 @@ class Study:
         return {name: value for name, value in self.settings["source"].items() if name != "path"}
 
     @property
+    def reading(self) -> Json:
+        """All that `read` is told. In place of each path it has that root's number."""
+        numbered = with_roots(self.settings, list(range(len(self.sources.roots))))
+        return {
+            "source": self.source,
+            "paths": numbered["source"].get("path"),
+            "split": {name: value for name, value in self.settings["split"].items() if name != "seed"},
+            "uses": self.uses,
+            "labels": self.labels,
+        }
+
+    @property
     def uses(self) -> list[Json]:
         """The distinct demands that the arms make of the source."""
         every = [*self.arms.values(), *(self.options_of(*fit) for fit in self._overrides)]
@@ -117,12 +130,9 @@ def _resolve(path: Path, document: object) -> Study:
 
     if kind.for_source:
         kind = kind.for_source(settings["source"])
-    source = settings["source"] = resolve(closed(kind.source), settings["source"], "source")
-    sources = Sources()
-    if (declared := source.get("path")) is not None:
-        listed = isinstance(declared, list)
-        sources = find_sources(path.parent, declared if listed else [declared], kind.source_files)
-        source["path"] = list(sources.roots) if listed else next(iter(sources.roots))
+    settings["source"] = resolve(closed(kind.source), settings["source"], "source")
+    sources = find_sources(path.parent, roots_of(settings), kind.source_files)
+    settings = with_roots(settings, list(sources.roots))
 
     if kind.split is not None:
         fixed = resolve(schema, {"name": "fixed", "kind": "", "split": kind.split})["split"]

@@ -102,7 +102,7 @@ class Answers:
     """What each fit says of the world, such as an effect. It is given no held data."""
 
     function: str
-    """(predictor, shared arrays, settings) -> a `foldseal.statistics.answers.Answer` for each question."""
+    """(predictor, training view, settings) -> a `foldseal.statistics.answers.Answer` for each question."""
     settings: tuple[str, ...] = ()
     """The keys of `evaluate` that it is given, beside the task."""
     baselines: tuple[str, ...] = ()

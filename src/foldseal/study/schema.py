@@ -25,6 +25,13 @@ def network(hidden: list[int], epochs: int, batch_size: int, learning_rate: floa
 
 SEED = integer(0, least=0, most=2**32 - 1)
 
+SHEET: dict[str, Json] = {
+    "missing": {"type": "array", "items": {"type": ["string", "number"]}, "default": []},
+    "decimal": {"enum": [".", ",", None], "default": None},
+    "encoding": {"type": "string", "default": "utf-8"},
+}
+"""The keys of `source` that say how to read a table."""
+
 _REFERENCE = {"pattern": r"^[\w.]+:[\w.]+$", "description": "Write module:name."}
 
 CODE = {"type": ["string", "null"], "default": None, **_REFERENCE}

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from foldseal.data.dataset import Block
+from foldseal.data.words import vocabulary
 from foldseal.files import Json
-from foldseal.studies.table.columns import column, look_up, vocabulary
+from foldseal.studies.table.columns import column, look_up
 from foldseal.training.networks import Scaler
 
 

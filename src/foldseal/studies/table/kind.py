@@ -60,10 +60,8 @@ TABLE = Kind(
     source={
         "path": {"type": "string"},
         "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
-        "missing": {"type": "array", "items": {"type": ["string", "number"]}, "default": []},
         "spellings": {"enum": ["merge", "keep", None], "default": None},
-        "decimal": {"enum": [".", ",", None], "default": None},
-        "encoding": {"type": "string", "default": "utf-8"},
+        **schema.SHEET,
     },
     options={
         "problem": {"enum": list(_TABLES), "default": "regression"},

@@ -5,10 +5,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, mse_loss
 
 from foldseal.data.dataset import Block, Dataset
+from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
-from foldseal.studies.table.columns import column, is_known, look_up, vocabulary
+from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.encoding import Encoding
 from foldseal.studies.table.model import BATCH, Model
 from foldseal.training.gradient import GradientLearner

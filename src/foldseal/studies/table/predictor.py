@@ -11,8 +11,8 @@ import pyarrow as pa
 from foldseal.data.dataset import Array, Block
 from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet, read_sheet
+from foldseal.data.words import respelt
 from foldseal.errors import InputError, listing
-from foldseal.studies.table.columns import respelt
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
-from foldseal.studies.table.columns import column, is_known, look_up, vocabulary
+from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.predictor import Predictor
 
 Tables = dict[str, dict[str, Array]]

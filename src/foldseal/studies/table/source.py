@@ -1,23 +1,22 @@
 """A table as a data set: one block of rows, whose units are the groups in `split.by`, or single rows."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize
+from foldseal.coding import Codes
 from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.data.grouping import groups, label, open_grouped, refuse_totals
 from foldseal.data.names import spelling
-from foldseal.data.readers import Sheet, read_sheet
+from foldseal.data.readers import Sheet
+from foldseal.data.words import is_known, unified, vocabulary
 from foldseal.errors import InputError, listing
-from foldseal.studies.table.columns import is_known, unified, vocabulary
-
-BY_ROW = "row"
 
 
 def read(source: Source) -> Dataset:
-    sheet, by = _open(source)
+    wanted = {name for use in source.uses for name in (use["target"], *use["features"])}
+    sheet, by = open_grouped(source.path, source, wanted)
     used = _used_columns(source, sheet, by)
     target = sheet.title(source.uses[0]["target"])
     classifies = source.uses[0]["problem"] == "classification"
@@ -39,7 +38,7 @@ def read(source: Source) -> Dataset:
 
     titles = [name for name in sheet.table.column_names if name != by]
     columns = {name: found for name in titles if (found := values(name)) is not None}
-    units, unit, notes = _groups(sheet, by)
+    units, unit, notes = groups(sheet, by)
     _require_data_rows(sheet, {name: columns[name] for name in sorted(used)}, target, unit)
     notes += _describe(sheet, {name: columns[name] for name in sorted(used)})
 
@@ -53,23 +52,8 @@ def read(source: Source) -> Dataset:
         identity=tuple(("rows", stored[name]) for name in used),
         distinct_items=True,
         positional=by is None,
-        labels={name: _label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels},
+        labels={name: label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels},
         notes=tuple(notes),
-    )
-
-
-def _open(source: Source) -> tuple[Sheet, str | None]:
-    """With the title of the groups' column, if there is one."""
-    if source.path is None or source.by is None:
-        raise InputError(
-            "A table needs split.by: the column whose groups must never straddle a fold. If the rows are "
-            f"independent of one another, write by: {BY_ROW}."
-        )
-    wanted = {name for use in source.uses for name in (use["target"], *use["features"])}
-    sheet = read_sheet(source.path, wanted | ({source.by} - {BY_ROW}), source.settings["encoding"])
-    sheet = replace(sheet, missing=list(map(str, source.settings["missing"])))
-    return sheet, None if source.by == BY_ROW and BY_ROW not in sheet.table.column_names else sheet.title(
-        source.by
     )
 
 
@@ -83,17 +67,6 @@ def _used_columns(source: Source, sheet: Sheet, by: str | None) -> set[str]:
     if by in used:
         raise InputError(f'"{by}" names the groups, so it cannot also be the target or a feature.')
     return used
-
-
-def _groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[str]]:
-    """Ids that differ only in case or spacing are one group, under its commonest spelling."""
-    if by is None:
-        return tuple(map(str, range(len(sheet.rows)))), np.arange(len(sheet.rows)), ["Each row is a unit."]
-    ids = sheet.ids(by)
-    units, unit = factorize(unified(ids))
-    others = sorted(set(ids).difference(units))
-    notes = [f"These ids were read as another spelling of the same: {listing(others)}."] if others else []
-    return tuple(units), unit, notes
 
 
 def _categories(sheet: Sheet, name: str, spellings: str | None) -> Array:
@@ -116,14 +89,6 @@ def _is_code(word: str) -> bool:
     return capital_inside or (sum(map(str.isalpha, word)) <= 2 and spelling(word) != "no")
 
 
-def _label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
-    words = sheet.words(name)
-    numbers = None if as_text else sheet.numbers_or_nan(name)
-    if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
-        return numbers
-    return unified(words)
-
-
 def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: Codes) -> None:
     for name, values in used.items():
         if not is_known(values).any():
@@ -133,28 +98,7 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: 
             f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."
         )
-    suspects, filled = np.bincount(unit)[unit] == 1, np.zeros(len(unit), dtype=np.int64)
-    for values in (values for values in used.values() if values.dtype != object):
-        if suspects.any():
-            blank, column = np.isnan(values), np.nan_to_num(values)
-            suspects &= blank | _sums_up(column) | _sums_up(column[::-1])[::-1]
-            filled += ~blank
-    # Within the table one column proves little: some value may be near a running sum by chance.
-    suspects[1:-1] &= filled[1:-1] > 1
-    for index in np.flatnonzero(suspects & (filled > 0))[:1]:
-        raise InputError(
-            f"{sheet.name}, row {sheet.rows[index]} holds the totals of other rows, and so would carry held "
-            "values into training. Remove it."
-        )
-
-
-def _sums_up(column: Array) -> Array:
-    """Which values are the sum of five or more before them, and no repeat of one of those."""
-    sums = np.isclose(column, np.cumsum(column) - column, rtol=1e-3, atol=0)
-    sums[:5] = False
-    first = np.zeros_like(sums)
-    first[np.unique(column, return_index=True)[1]] = True
-    return np.asarray(sums & first)
+    refuse_totals(sheet, used.values(), unit)
 
 
 def _describe(sheet: Sheet, used: dict[str, Array]) -> list[str]:

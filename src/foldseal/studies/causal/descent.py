@@ -1,0 +1,75 @@
+"""The likelihood of all nodes, lowered by minibatches."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foldseal.studies.causal.model import Model
+from foldseal.studies.causal.node import Node
+from foldseal.studies.causal.values import Values, count
+from foldseal.training.gradient import GradientLearner
+
+
+def adam(model: Model, rate: float) -> torch.optim.Adam:
+    return torch.optim.Adam(model.parameters(), rate, fused=True)
+
+
+def mean_nll(model: Model, values: Values) -> float:
+    return -float(np.sum([each.log_prob(values).mean() for each in model.mechanisms().values()]))
+
+
+def descent(
+    model: Model, values: Values, propensities: Values, optimizer: torch.optim.Optimizer, batch_size: int
+) -> GradientLearner:
+    objective = _Objective(model, values, propensities)
+    return GradientLearner(
+        model, optimizer, objective.loss, count(values), batch_size, metrics=objective.settle
+    )
+
+
+class _Objective:
+    """A small batch costs by the operation, so nodes with one form of simple intercept go together."""
+
+    def __init__(self, model: Model, values: Values, propensities: Values) -> None:
+        self._nodes, self._values, self._propensities = list(model.nodes.values()), values, propensities
+        self._varying = [term for node in self._nodes for term in node.varying]
+        groups: dict[object, list[Node]] = {}
+        for node in self._nodes:
+            groups.setdefault(node.name if node.nets else (type(node.outcome), node.outcome.size), []).append(
+                node
+            )
+        self._groups = list(groups.values())
+
+    # These wait for the first batch, since a warm start brings a calibration of its own.
+    @cached_property
+    def _of_parents(self) -> dict[str, list[Tensor]]:
+        return {node.name: node.of_parents(self._values, self._propensities) for node in self._nodes}
+
+    @cached_property
+    def _of_groups(self) -> list[Tensor]:
+        return [
+            torch.stack([node.of_itself(self._values) for node in group], dim=1) for group in self._groups
+        ]
+
+    def loss(self, rows: Tensor) -> Tensor:
+        totals, unshifted = [], self._of_groups[0].new_zeros(len(rows))
+        for group, own in zip(self._groups, self._of_groups, strict=True):
+            batches = ([each.index_select(0, rows) for each in self._of_parents[node.name]] for node in group)
+            thetas, shifts = zip(*map(Node.condition, group, batches), strict=True)
+            shift = torch.stack([each if isinstance(each, Tensor) else unshifted for each in shifts], dim=1)
+            totals.append(
+                group[0].outcome.log_prob(torch.stack(thetas, dim=-2), own.index_select(0, rows), shift).sum()
+            )
+        loss = sum(totals[1:], totals[0]) * (-1 / len(rows))
+        return sum((term.cost() / count(self._values) for term in self._varying), loss)
+
+    def settle(self) -> dict[str, float]:
+        """After an epoch: make β₀ the mean effect, and withdraw a classical fit's standard errors."""
+        for node in self._nodes:
+            for term, own in zip(reversed(node.varying), reversed(self._of_parents[node.name]), strict=False):
+                term.recentre(own)
+            if node.linear:
+                node.linear.std_error.fill_(torch.nan)
+        return {}

@@ -1,0 +1,84 @@
+"""A fitted node as a mechanism: in float64, on NumPy arrays."""
+
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from foldseal.studies.causal.mechanisms import pmf
+from foldseal.studies.causal.node import Node
+from foldseal.studies.causal.terms import label
+from foldseal.studies.causal.values import Floats, Values, count
+
+
+@dataclass(frozen=True)
+class Fitted:
+    node: Node
+    parents: Collection[str]
+    """With those of its centred treatments, on which their propensities depend."""
+    levels: int | None
+    treatments: dict[str, "Fitted"] = field(default_factory=dict)
+    """Those that it centres."""
+
+    @classmethod
+    def of(
+        cls, node: Node, parents: Collection[str], levels: int | None, earlier: dict[str, "Fitted"]
+    ) -> "Fitted":
+        treatments = {term.name: earlier[term.name] for term in node.varying if term.centred}
+        every = sorted({*parents, *(name for each in treatments.values() for name in each.parents)})
+        return cls(
+            copy.deepcopy(node).to("cpu", torch.float64).requires_grad_(False), every, levels, treatments
+        )
+
+    @property
+    def span(self) -> tuple[float, float]:
+        low, high = self.node.span.tolist()
+        return low, high
+
+    def propensities(self, values: Values) -> Values:
+        return {name: pmf(self.treatments, name, values, count(values))[:, 1] for name in self.treatments}
+
+    def log_prob(self, values: Values) -> Floats:
+        return self.node.log_prob(self._features(values)).numpy()
+
+    def latent(self, values: Values) -> tuple[Floats, Floats]:
+        theta, shift = self.node.condition(features := self._features(values))
+        lower, upper = self.node.outcome.latent(theta, features[-1], shift)
+        return lower.numpy(), upper.numpy()
+
+    def generate(self, values: Values, u: Floats) -> Floats:
+        theta, shift = self.node.condition(self.node.of_parents(values, self.propensities(values)))
+        return self.node.outcome.generate(theta, torch.tensor(u), shift).numpy()
+
+    def shift(self, values: Values) -> Floats | None:
+        if self.node.nets:
+            return None
+        shift = self.node.condition(self.node.of_parents(values, self.propensities(values)))[1]
+        return np.broadcast_to(np.asarray(shift), count(values))
+
+    def coefficient(self, parent: str, level: int | None) -> float | None:
+        return self.node.coefficients().get(label(parent, level), (None,))[0]
+
+    def design(self, values: Values) -> dict[str, Floats]:
+        """What each linear weight and each β₀ multiplies."""
+        propensities = self.propensities(values)
+        return {
+            name: each
+            for term in self.node.shifts
+            for name, each in term.design(values, propensities).items()
+        }
+
+    @torch.enable_grad()
+    def scores(self, values: Values) -> dict[str, Floats]:
+        """Each row's gradient of the log-likelihood, for the columns of `design`."""
+        theta, shift = self.node.condition(features := self._features(values))
+        nudge = torch.zeros(count(values), dtype=torch.float64, requires_grad=True)
+        (slope,) = torch.autograd.grad(
+            self.node.outcome.log_prob(theta, features[-1], shift + nudge).sum(), nudge
+        )
+        return {name: column * slope.numpy() for name, column in self.design(values).items()}
+
+    def _features(self, values: Values) -> list[torch.Tensor]:
+        return self.node.features(values, self.propensities(values))

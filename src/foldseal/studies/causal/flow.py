@@ -1,0 +1,130 @@
+"""A TRAM-DAG for a notebook: declare it, fit it once, and ask it questions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import torch
+
+from foldseal.errors import InputError, TrainingError
+from foldseal.files import atomic
+from foldseal.studies.causal import frames
+from foldseal.studies.causal.classical import NEWTON, Newton, require_linear
+from foldseal.studies.causal.dag import centred_treatments
+from foldseal.studies.causal.descent import adam, descent
+from foldseal.studies.causal.queries import ExtrapolationWarning, Queries
+from foldseal.training import loop
+from foldseal.training.history import History, Stop
+from foldseal.training.snapshots import Snapshot
+
+__all__ = ["ExtrapolationWarning", "Flow"]
+
+Optimizer = torch.optim.Optimizer
+
+
+class Flow(Queries):
+    """A causal model whose latents are independent and standard logistic.
+
+    Sick and Dürr, Interpretable Neural Causal Models with TRAM-DAGs, CLeaR 2025.
+
+    >>> flow = Flow({"age": {}, "treated": {"levels": 2, "linear": "age"}}).fit(frame, epochs=50)
+    >>> flow.sample(1000, do={"age": 60})
+    """
+
+    def __init__(self, dag: Any, *, seed: int = 0, **settings: Any) -> None:
+        """`settings` are `init`, `activation`, `inputs` and `domain`. `seed` is for the first weights."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            super().__init__(dag, **settings)
+        self.history = History()
+        self._adam: Optimizer | None = None
+
+    def calibrate(self, frame: pd.DataFrame, *, marginal_init: bool = True) -> Self:
+        """Set all that depends on data beside the weights. Only the first call does anything.
+
+        With `marginal_init`, each intercept starts at about its node's marginal distribution.
+        """
+        self.calibrate_on(frames.columns(frame, self.levels), marginal_init)
+        return self
+
+    def fit(
+        self,
+        frame: pd.DataFrame,
+        *,
+        epochs: int,
+        learning_rate: float | None = None,
+        batch_size: int = 256,
+        seed: int = 0,
+        optimizer: Optimizer | Callable[..., Optimizer] | None = None,
+        callback: loop.Callback | Sequence[loop.Callback] = (),
+        propensities: Any = None,
+    ) -> Self:
+        """Go on for up to `epochs`, by default with the same Adam as before, which starts at a rate of 0.01.
+
+        `optimizer` is one over `self.parameters()`, or its class. A `callback` gets the learner and the
+        history after each epoch, and ends the fit by returning True.
+        """
+        values = frames.columns(frame, self.levels)
+        crossed = frames.out_of_fold(propensities, centred_treatments(self.dag), frame.index)
+        if batch_size < 1 or not (learning_rate is None or learning_rate >= 0):
+            raise InputError("batch_size must be at least 1, and learning_rate must not be negative.")
+        phase = loop.Phase(epochs, [callback] if callable(callback) else callback or ())
+        stepper = self._optimizer(optimizer, learning_rate)
+        self.calibrate_on(values)
+        self._run(descent(self, values, crossed, stepper, batch_size), phase, seed)
+        return self
+
+    def fit_classical(self, frame: pd.DataFrame) -> Self:
+        """The maximum of the likelihood, with standard errors. Every term must be linear."""
+        require_linear(self)
+        self.calibrate_on(values := frames.columns(frame, self.levels))
+        self._adam = None
+        self._run(Newton(self, values), NEWTON, 0)
+        if self.history.phases[-1]["stop"] != Stop.CONVERGED:
+            raise TrainingError(
+                f"The classical fit has not converged in {NEWTON.epochs} steps. Look for a continuous node "
+                "that its parents determine exactly."
+            )
+        return self
+
+    def save(self, path: str | Path) -> None:
+        """As safetensors, with the DAG and the history. Adam's moments are not kept."""
+        weights = {name: each.numpy(force=True) for name, each in self.state_dict().items()}
+        with atomic(Path(path)) as private:
+            Snapshot(weights, self.config, {"history": asdict(self.history)}).write(private)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """A saved flow, or a `model.safetensors` of a causal study."""
+        return cls.of_snapshot(Snapshot.read(Path(path)))
+
+    @classmethod
+    def of_snapshot(cls, snapshot: Snapshot) -> Self:
+        if "dag" not in snapshot.config:
+            raise InputError("This model is no causal flow.")
+        flow = cls(**snapshot.config)
+        flow.load_state_dict({name: torch.tensor(each) for name, each in snapshot.weights.items()})
+        flow.history = History(**snapshot.origin.get("history", {}))
+        return flow
+
+    def _optimizer(self, given: Optimizer | Callable[..., Optimizer] | None, rate: float | None) -> Optimizer:
+        if given is None:
+            given = self._adam = self._adam or adam(self, 0.01)
+        elif not isinstance(given, Optimizer):
+            given = given(self.parameters(), lr=0.01)
+        if set(map(id, self.parameters())).isdisjoint(
+            id(each) for group in given.param_groups for each in group["params"]
+        ):
+            raise InputError("The optimizer has none of this flow's parameters.")
+        for group in given.param_groups if rate is not None else ():
+            group["lr"] = rate
+        return given
+
+    def _run(self, learner: loop.Learner, phase: loop.Phase, seed: int) -> None:
+        try:
+            loop.fit(learner, phase, seed=seed, history=self.history)
+        finally:
+            if done := len(self.history.current):  # or the next call would count those epochs as its own
+                self.history.phases.append({"name": phase.name, "epochs": done, "stop": "interrupted"})

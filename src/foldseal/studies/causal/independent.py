@@ -1,0 +1,14 @@
+"""The baseline that has no edges."""
+
+from foldseal.data.dataset import Dataset
+from foldseal.files import Json
+from foldseal.studies.causal.classical import NEWTON, Newton
+from foldseal.studies.causal.model import Model
+from foldseal.training.loop import fit
+
+
+def independent(training: Dataset, task: Json) -> Model:
+    model = Model({name: {"levels": levels} for name, levels in task["variables"].items()})
+    model.calibrate_on(training["rows"].arrays)
+    fit(Newton(model, training["rows"].arrays), NEWTON)
+    return model

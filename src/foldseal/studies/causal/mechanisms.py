@@ -1,0 +1,90 @@
+"""Sampling, intervening and abducting, on any set of mechanisms: a fitted flow's or a generator's."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from foldseal.studies.causal.values import Floats, Values, count
+
+RARE = 1e-3
+"""A value is rare for a row if, given its parents, that level or that tail has a smaller probability."""
+
+MOST_UNSUPPORTED = 0.2
+"""An intervention is an extrapolation if its value is rare for a greater share of the rows."""
+
+
+class Mechanism(Protocol):
+    """How one node follows from its parents and a standard logistic latent."""
+
+    @property
+    def parents(self) -> Collection[str]: ...
+
+    @property
+    def levels(self) -> int | None: ...
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Where there is anything to know of it."""
+
+    def log_prob(self, values: Values) -> Floats: ...
+
+    def latent(self, values: Values) -> tuple[Floats, Floats]:
+        """The ends of the latents that give its values."""
+
+    def generate(self, values: Values, u: Floats) -> Floats: ...
+
+    def shift(self, values: Values) -> Floats | None:
+        """None if the parents do more than shift the latent."""
+
+    def coefficient(self, parent: str, level: int | None) -> float | None: ...
+
+
+Mechanisms = Mapping[str, Mechanism]
+"""Each after its parents."""
+
+
+def simulate(
+    mechanisms: Mechanisms, latents: Values, fixed: Mapping[str, Floats | float]
+) -> dict[str, Floats]:
+    """The `fixed` nodes, and those that have `latents`."""
+    values, rows = {}, count(latents)
+    for name, mechanism in mechanisms.items():
+        if name in fixed:
+            values[name] = np.broadcast_to(fixed[name], rows).astype(np.float64)
+        elif name in latents:
+            values[name] = mechanism.generate(values, latents[name])
+    return values
+
+
+def abduct(mechanism: Mechanism, values: Values, uniform: Floats) -> Floats:
+    """The latents. An ordinal node's are the quantiles `uniform` of those that give its levels."""
+    lower, upper = mechanism.latent(values)
+    if not mechanism.levels:
+        return upper
+    # In logarithms, and for both tails, so that an improbable level still gets a latent of its own.
+    weights = np.log([1 - uniform, uniform])
+    below, above = (np.logaddexp(*(weights + log_expit([sign * lower, sign * upper]))) for sign in (1, -1))
+    return np.asarray(below - above)
+
+
+def pmf(mechanisms: Mechanisms, name: str, values: Values, rows: int) -> Floats:
+    """(rows, levels)"""
+    levels = range(mechanisms[name].levels or 0)
+    return np.exp([mechanisms[name].log_prob({**values, name: np.full(rows, float(k))}) for k in levels]).T
+
+
+def unsupported(mechanisms: Mechanisms, values: Values, names: Iterable[str]) -> dict[str, float]:
+    """For each of these nodes, the share of the rows for which its value is rare, or beyond the data."""
+    shares = {}
+    for name in names:
+        mechanism, own = mechanisms[name], values[name]
+        lower, upper = mechanism.latent(values)
+        chance = expit(upper) - expit(lower) if mechanism.levels else expit(-np.abs(upper))
+        shares[name] = float(np.mean((chance < RARE) | (own < mechanism.span[0]) | (own > mechanism.span[1])))
+    return shares
+
+
+def extrapolated(shares: Mapping[str, float]) -> list[str]:
+    return [name for name, share in shares.items() if share > MOST_UNSUPPORTED]

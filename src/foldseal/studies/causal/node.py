@@ -1,0 +1,91 @@
+"""One node given its parents: an intercept, shifts, and a transform or cutpoints."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from foldseal.files import Json
+from foldseal.studies.causal.cutpoints import Cutpoints
+from foldseal.studies.causal.terms import Builder, ComplexShift, Inputs, LinearShift, Shift, VaryingShift
+from foldseal.studies.causal.transforms import Affine, Bernstein, Spline, Transform
+from foldseal.studies.causal.values import Values
+
+Features = Sequence[Tensor]
+"""For some rows: those of each network of the intercept, of each shift, and last of the node's value."""
+
+
+class Node(nn.Module):
+    theta: Tensor
+    """A simple intercept. Under a complex one it is the fixed start that the networks add to."""
+    span: Tensor
+    """The least and the greatest value in training."""
+
+    def __init__(self, name: str, declared: Json, builder: Builder) -> None:
+        super().__init__()
+        self.name, self.outcome = name, _outcome(declared)
+        self.register_buffer("span", torch.tensor([-torch.inf, torch.inf], dtype=torch.float64))
+        size, self.nets = self.outcome.size, []
+        if intercept := declared["intercept"]:
+            groups = (
+                [[each] for each in intercept["parents"]] if intercept["additive"] else [intercept["parents"]]
+            )
+            self.nets = [builder.network(group, intercept, size) for group in groups]
+            self.register_buffer("theta", torch.zeros(size))
+        else:
+            self.theta = nn.Parameter(torch.zeros(size))
+        self.linear = LinearShift(declared["linear"], builder.levels) if declared["linear"] else None
+        complex_shifts = [ComplexShift(each, builder) for each in declared["complex"]]
+        self.varying = [VaryingShift(each, builder) for each in declared["varying"]]
+        self.shifts: list[Shift] = [*filter(None, [self.linear]), *complex_shifts, *self.varying]
+        self.terms = nn.ModuleList([*self.nets, *complex_shifts, *self.varying])
+
+    @torch.no_grad()
+    def calibrate(self, values: Values, domain: str, marginal_init: bool) -> None:
+        own = values[self.name]
+        self.outcome.calibrate(self.name, own, domain)
+        self.span.copy_(torch.tensor([own.min(), own.max()]))
+        for inputs in (each for each in self.modules() if isinstance(each, Inputs)):
+            inputs.calibrate(values)
+        if marginal_init:
+            self.theta.copy_(self.outcome.start(own))
+
+    def of_parents(self, values: Values, propensities: Values) -> list[Tensor]:
+        features = [net.inputs.scaled(values) for net in self.nets]
+        return list(
+            map(self.tensor, [*features, *(each.features(values, propensities) for each in self.shifts)])
+        )
+
+    def of_itself(self, values: Values) -> Tensor:
+        return self.tensor(self.outcome.features(values[self.name]))
+
+    def features(self, values: Values, propensities: Values) -> list[Tensor]:
+        return [*self.of_parents(values, propensities), self.of_itself(values)]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array)).to(self.theta)
+
+    def condition(self, features: Features) -> tuple[Tensor, Tensor | float]:
+        """Theta, and the sum of the shifts."""
+        theta = sum((net(each) for net, each in zip(self.nets, features, strict=False)), self.theta)
+        shifts = [term(each) for term, each in zip(self.shifts, features[len(self.nets) :], strict=False)]
+        return theta, sum(shifts[1:], shifts[0]) if shifts else 0.0
+
+    def log_prob(self, features: Features) -> Tensor:
+        theta, shift = self.condition(features)
+        return self.outcome.log_prob(theta, features[-1], shift)
+
+    def coefficients(self) -> Mapping[str, tuple[float, float]]:
+        return {label: figures for term in self.shifts for label, figures in term.coefficients().items()}
+
+
+def _outcome(declared: Json) -> Transform | Cutpoints:
+    match declared["transform"]:
+        case "bernstein":
+            return Bernstein(declared["parameters"])
+        case "spline":
+            return Spline()
+        case "affine":
+            return Affine()
+    return Cutpoints(declared["levels"])

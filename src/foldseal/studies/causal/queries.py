@@ -1,0 +1,242 @@
+"""What a fitted flow can be asked, on pandas frames. Each answer keeps the caller's index."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from foldseal.errors import InputError, suggest
+from foldseal.studies.causal import frames
+from foldseal.studies.causal import mechanisms as causes
+from foldseal.studies.causal.dag import descendants
+from foldseal.studies.causal.fitted import Fitted
+from foldseal.studies.causal.model import Model
+from foldseal.studies.causal.scan import fluctuation
+from foldseal.studies.causal.terms import ComplexShift, Inputs
+from foldseal.studies.causal.values import Floats, Values
+
+Do = Mapping[str, Any] | None
+"""For each node to set, one value or one for each row."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """The data hardly ever show such rows with the value that an intervention gives them."""
+
+
+class Queries(Model):
+    def log_prob(self, frame: pd.DataFrame, node: str | None = None) -> pd.Series:
+        """Of each row: jointly, or of one node given its parents."""
+        chosen, values = self._chosen(frame, node)
+        return pd.Series(sum(each.log_prob(values) for each in chosen.values()), frame.index, name="log_prob")
+
+    def nll(self, frame: pd.DataFrame, node: str | None = None) -> float:
+        """The mean negative log-likelihood of the rows, in nats."""
+        return -float(self.log_prob(frame, node).to_numpy().mean())
+
+    def abduct(self, frame: pd.DataFrame, node: str | None = None, *, seed: int | None = None) -> Any:
+        """The latents that give these rows. An ordinal node's is drawn among those that give its level."""
+        (chosen, values), rng = self._chosen(frame, node), np.random.default_rng(seed)
+        latents = {
+            name: causes.abduct(each, values, rng.uniform(size=len(frame))) for name, each in chosen.items()
+        }
+        return _narrowed(pd.DataFrame(latents, frame.index), node)
+
+    def sample(
+        self, rows: int | pd.DataFrame, node: str | None = None, *, do: Do = None, seed: int | None = None
+    ) -> Any:
+        """So many new rows, or else the rows of these latents, with the nodes in `do` set."""
+        if isinstance(rows, int | np.integer):
+            drawn = np.random.default_rng(seed).logistic(size=(max(rows, 0), len(self.dag)))
+            rows = pd.DataFrame(drawn, columns=list(self.dag))
+        return self._simulated(rows, node, do, {})
+
+    def counterfactual(
+        self, frame: pd.DataFrame, node: str | None = None, *, do: Do, seed: int | None = None
+    ) -> Any:
+        """What each row would have been under `do`. What `do` cannot reach stays as it was observed."""
+        reached = descendants({name: each.parents for name, each in self.mechanisms().items()}, do or ())
+        kept = self._values(frame, self.dag.keys() - reached)
+        return self._simulated(self.abduct(frame, seed=seed), node, do, kept)
+
+    def pmf(self, frame: pd.DataFrame, node: str, *, do: Do = None) -> pd.DataFrame:
+        """An ordinal node's levels, given each row's parents.
+
+        `do` overwrites columns, and does not propagate.
+        """
+        if not self._one(node).levels:
+            raise InputError(f'"{node}" is continuous, so it has a density and no pmf.')
+        values, shares = self._given(frame, node, do)
+        found = causes.pmf(self.mechanisms(), node, values, len(frame))
+        return _flagged(pd.DataFrame(found, frame.index).rename_axis(columns=node), shares)
+
+    def density(self, frame: pd.DataFrame, node: str, *, grid: ArrayLike, do: Do = None) -> pd.DataFrame:
+        """A continuous node's density at each point of `grid`, given each row's parents.
+
+        `do` is as in `pmf`.
+        """
+        if (mechanism := self._one(node)).levels:
+            raise InputError(f'"{node}" is ordinal, so it has a pmf and no density.')
+        (values, shares), points = (
+            self._given(frame, node, do),
+            self._values(pd.DataFrame({node: np.ravel(grid)}), [node])[node],
+        )
+        pieces = []
+        for some in np.array_split(points, min(len(points), 1 + len(points) * len(frame) // 100_000)):
+            pairs = {name: each.repeat(len(some)) for name, each in values.items()} | {
+                node: np.tile(some, len(frame))
+            }
+            pieces.append(np.exp(mechanism.log_prob(pairs)).reshape(len(frame), -1))
+        return _flagged(pd.DataFrame(np.hstack(pieces), frame.index, pd.Index(points, name=node)), shares)
+
+    def coefficients(self, node: str | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """Each linear weight and each β₀, with its odds ratio.
+
+        After a classical fit, with Wald's interval.
+        """
+        chosen = {node: self._one(node)} if node else self.mechanisms()
+        rows = [
+            (name, term, *each)
+            for name, own in chosen.items()
+            for term, each in own.node.coefficients().items()
+        ]
+        table = (
+            pd.DataFrame(rows, columns=["node", "term", "estimate", "std_error"])
+            .set_index(["node", "term"])
+            .astype(float)
+        )
+        reach = ndtri((1 + level) / 2) * table["std_error"]
+        with np.errstate(over="ignore"):
+            for name, offset in (("odds_ratio", 0), ("low", -reach), ("high", reach)):
+                table[name] = np.exp(table["estimate"] + offset)
+        return table.droplevel("node") if node else table
+
+    def cutpoints(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
+        """logit P(node ≤ k), given each row's parents.
+
+        Where they are all 0, these are the classical cutpoints.
+        """
+        if not (mechanism := self._one(node)).levels:
+            raise InputError(f'"{node}" is continuous, so it has no cutpoints.')
+        values = self._values(frame, mechanism.parents)
+        ends = {
+            k: mechanism.latent({**values, node: np.full(len(frame), float(k))})[1]
+            for k in range(mechanism.levels - 1)
+        }
+        return pd.DataFrame(ends, frame.index)
+
+    def design_matrix(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
+        """What the node's coefficients multiply. Level 0 of an ordinal parent is the reference."""
+        mechanism = self._one(node)
+        return pd.DataFrame(mechanism.design(self._values(frame, mechanism.parents)), frame.index)
+
+    def scores(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
+        """Each row's gradient of the log-likelihood, for each of the node's coefficients."""
+        chosen, values = self._chosen(frame, node)
+        return pd.DataFrame(chosen[node].scores(values), frame.index)
+
+    def effect_modifier_scan(
+        self, frame: pd.DataFrame, node: str, *, treatment: str, candidates: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """For each candidate, by default the other parents, the evidence that the effect varies along it."""
+        scores = self.scores(frame, node)
+        if (term := f"{treatment}[1]" if self.levels.get(treatment) == 2 else treatment) not in scores:
+            raise InputError(
+                f'"{node}" has no single coefficient of "{treatment}". {suggest(treatment, scores)}'
+            )
+        names = (
+            [name for name in self._one(node).parents if name != treatment]
+            if candidates is None
+            else candidates
+        )
+        columns = frames.columns(frame, dict.fromkeys([names] if isinstance(names, str) else names))
+        found = [fluctuation(scores[term].to_numpy(), each) for each in columns.values()]
+        table = pd.DataFrame(found, pd.Index(columns, name="candidate"), ["statistic", "p_value"])
+        return table.sort_values("statistic", ascending=False)
+
+    def varying_coef(self, frame: pd.DataFrame, node: str, *, treatment: str | None = None) -> pd.Series:
+        """β₀ + b(modifiers) of each row. Only the modifiers are read."""
+        own = self._one(node).node
+        terms = [term for term in own.varying if treatment in (None, term.name)]
+        if len(terms) != 1:
+            choices = suggest(treatment or "", [term.name for term in own.varying])
+            raise InputError(f'treatment must name one varying coefficient of "{node}". {choices}')
+        found = terms[0].coefficient(own.tensor(self._scaled(frame, terms[0].net.inputs)))
+        return pd.Series(found.numpy(), frame.index, name=terms[0].name)
+
+    def complex_shift(self, frame: pd.DataFrame, node: str, *, parent: str) -> pd.Series:
+        """The shift that `parent` enters, up to a constant. Only that network's parents are read."""
+        own = self._one(node).node
+        nets = {
+            name: term.net
+            for term in own.shifts
+            if isinstance(term, ComplexShift)
+            for name, _ in term.net.inputs.columns
+        }
+        if parent not in nets:
+            raise InputError(f'"{parent}" is in no complex shift of "{node}". {suggest(parent, nets)}')
+        found = nets[parent](own.tensor(self._scaled(frame, nets[parent].inputs)))
+        return pd.Series(found[:, 0].numpy(), frame.index, name=nets[parent].name)
+
+    def intercept_contributions(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
+        """For each network of a complex intercept, its θ less its mean over these rows."""
+        if not (own := self._one(node).node).nets:
+            raise InputError(f'"{node}" has no complex intercept.')
+        thetas = {net.name: net(own.tensor(self._scaled(frame, net.inputs))).numpy() for net in own.nets}
+        parts = {
+            name: pd.DataFrame(theta - theta.mean(axis=0), frame.index) for name, theta in thetas.items()
+        }
+        return pd.concat(parts, axis=1, names=["parents", "parameter"])
+
+    def _one(self, node: str) -> Fitted:
+        frames.require_node(node, self.dag)
+        return self.mechanisms()[node]
+
+    def _values(self, frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Floats]:
+        return frames.columns(frame, {name: self.levels[name] for name in sorted(names)})
+
+    def _scaled(self, frame: pd.DataFrame, inputs: Inputs) -> Floats:
+        return inputs.scaled(self._values(frame, {name for name, _ in inputs.columns}))
+
+    def _chosen(self, frame: pd.DataFrame, node: str | None) -> tuple[Mapping[str, Fitted], Values]:
+        """That node or all of them, and the columns that they need."""
+        chosen = self.mechanisms() if node is None else {node: self._one(node)}
+        return chosen, self._values(
+            frame, {*chosen, *(name for each in chosen.values() for name in each.parents)}
+        )
+
+    def _given(self, frame: pd.DataFrame, node: str, do: Do) -> tuple[Values, dict[str, float]]:
+        """The node's parents under `do`. An intervention is judged if the frame has its own parents too."""
+        mechanisms, given = self.mechanisms(), set(do or ())
+        values = self._values(frame, set(mechanisms[node].parents) - given)
+        values |= frames.interventions(do, self.levels, frame.index)
+        judged = [name for name in do or () if {*frame.columns, *given}.issuperset(mechanisms[name].parents)]
+        values |= self._values(frame, {each for name in judged for each in mechanisms[name].parents} - given)
+        return values, causes.unsupported(mechanisms, values, judged)
+
+    def _simulated(self, latents: pd.DataFrame, node: str | None, do: Do, kept: Values) -> Any:
+        mechanisms, drawn = self.mechanisms(), frames.columns(latents, dict.fromkeys(self.dag))
+        values = causes.simulate(
+            mechanisms, drawn, {**kept, **frames.interventions(do, self.levels, latents.index)}
+        )
+        found = pd.DataFrame(values, latents.index).astype(
+            {name: np.int64 for name in values if self.levels[name]}
+        )
+        return _flagged(_narrowed(found, node), causes.unsupported(mechanisms, values, do or ()))
+
+
+def _narrowed(frame: pd.DataFrame, node: str | None) -> Any:
+    if node is not None:
+        frames.require_node(node, list(frame))
+    return frame if node is None else frame[node]
+
+
+def _flagged(result: Any, shares: dict[str, float]) -> Any:
+    result.attrs.update(unsupported=shares, extrapolation=causes.extrapolated(shares))
+    for name in result.attrs["extrapolation"]:
+        message = f'For {shares[name]:.0%} of the rows, the data hardly ever show this value of "{name}".'
+        warnings.warn(f"{message} The result is an extrapolation.", ExtrapolationWarning, stacklevel=3)
+    return result

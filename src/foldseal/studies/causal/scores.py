@@ -1,0 +1,34 @@
+"""The held rows' likelihood, and what it is measured against."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.causal.mechanisms import Mechanisms
+from foldseal.studies.causal.truths import equations
+
+
+class Predictor(Protocol):
+    def mechanisms(self) -> Mechanisms: ...
+
+
+def score(predictor: Predictor, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+    """The joint likelihood alone. Those of single nodes would give away the values of the roots."""
+    rows = held["rows"]
+    nll = -np.sum([each.log_prob(rows.arrays) for each in predictor.mechanisms().values()], axis=0)
+    return {"scores": {"item": np.arange(len(rows)), "nll": nll}}
+
+
+@dataclass(frozen=True)
+class Truth:
+    equations: Mechanisms
+
+    def mechanisms(self) -> Mechanisms:
+        return self.equations
+
+
+def truth(training: Dataset, task: Json) -> Predictor:
+    return Truth(equations(**{name: each[0] for name, each in training.shared.items()}))

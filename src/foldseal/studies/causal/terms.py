@@ -1,0 +1,196 @@
+"""How parents enter a node: through its intercept, or through a shift."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from foldseal.files import Json
+from foldseal.studies.causal.values import Floats, Values
+
+Levels = Mapping[str, int | None]
+"""Of each node. A continuous one has None."""
+
+_ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "silu": nn.SiLU}
+
+
+class Inputs(nn.Module):
+    """Parents as scaled columns: a continuous one as itself, an ordinal one as indicators of its levels."""
+
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(self, parents: Sequence[str], levels: Levels, scaling: str, first_level: int = 0) -> None:
+        super().__init__()
+        self.scaling = scaling
+        self.columns: list[tuple[str, int | None]] = []
+        for name in parents:
+            count = levels[name]
+            self.columns += (
+                [(name, level) for level in range(first_level, count)] if count else [(name, None)]
+            )
+        self.register_buffer("offset", torch.zeros(len(self.columns), dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(len(self.columns), dtype=torch.float64))
+
+    @property
+    def labels(self) -> list[str]:
+        return [label(*column) for column in self.columns]
+
+    def raw(self, values: Values) -> Floats:
+        columns = [values[name] if level is None else values[name] == level for name, level in self.columns]
+        return np.column_stack(columns).astype(np.float64)
+
+    def calibrate(self, values: Values) -> None:
+        if self.scaling != "raw":
+            raw, standard = self.raw(values), self.scaling == "standard"
+            offset, scale = (
+                (raw.mean(axis=0), raw.std(axis=0)) if standard else (raw.min(axis=0), np.ptp(raw, axis=0))
+            )
+            is_level = np.array([level is not None for _, level in self.columns])
+            self.offset.copy_(torch.from_numpy(offset))
+            self.scale.copy_(torch.from_numpy(np.where(is_level | (scale == 0), 1, scale)))
+
+    def scaled(self, values: Values) -> Floats:
+        return np.asarray((self.raw(values) - self.offset.numpy(force=True)) / self.scale.numpy(force=True))
+
+
+def label(parent: str, level: int | None) -> str:
+    return parent if level is None else f"{parent}[{level}]"
+
+
+@dataclass(frozen=True)
+class Builder:
+    """What all the networks of a flow share."""
+
+    levels: Levels
+    init: str
+    activation: str
+    inputs: str
+
+    def network(self, parents: Sequence[str], declared: Json, outputs: int) -> "Network":
+        inputs = Inputs(parents, self.levels, self.inputs)
+        sizes = [len(inputs.columns), *declared["hidden"]]
+        layers = [*(nn.Linear(*pair) for pair in pairwise(sizes)), nn.Linear(sizes[-1], outputs, bias=False)]
+        for parameter in (each for layer in layers for each in layer.parameters()):
+            if self.init == "normal":
+                nn.init.normal_(parameter, std=0.05)
+            elif self.init == "glorot":
+                (nn.init.xavier_uniform_ if parameter.dim() == 2 else nn.init.zeros_)(parameter)
+        return Network(
+            ", ".join(parents), inputs, layers, _ACTIVATIONS[declared["activation"] or self.activation]()
+        )
+
+
+class Network(nn.Module):
+    def __init__(self, name: str, inputs: Inputs, layers: Sequence[nn.Linear], activation: nn.Module) -> None:
+        super().__init__()
+        self.name, self.inputs, self.activation = name, inputs, activation
+        self.hidden, self.output = nn.ModuleList(layers[:-1]), layers[-1]
+
+    def forward(self, scaled: Tensor) -> Tensor:
+        x = scaled
+        for layer in self.hidden:
+            x = self.activation(layer(x))
+        output: Tensor = self.output(x)
+        return output.to(scaled.dtype)  # only the layers may run in bfloat16
+
+
+class LinearShift(nn.Module):
+    """w·x, with level 0 as the reference. The weights are kept for standardised columns, which Adam needs."""
+
+    std_error: Tensor
+
+    def __init__(self, parents: Sequence[str], levels: Levels) -> None:
+        super().__init__()
+        self.name, self.inputs = ", ".join(parents), Inputs(parents, levels, "standard", first_level=1)
+        self.weight = nn.Parameter(torch.zeros(len(self.inputs.columns)))
+        self.register_buffer("std_error", torch.full((len(self.weight),), torch.nan, dtype=torch.float64))
+
+    def features(self, values: Values, propensities: Values) -> Floats:
+        return self.inputs.scaled(values)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features * self.weight).sum(dim=1)
+
+    def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
+        return dict(zip(self.inputs.labels, self.inputs.raw(values).T, strict=True))
+
+    def coefficients(self) -> dict[str, tuple[float, float]]:
+        """The estimate and its standard error, in the parent's own units."""
+        figures = torch.stack([self.weight, self.std_error], dim=1) / self.inputs.scale[:, None]
+        return dict(zip(self.inputs.labels, map(tuple, figures.tolist()), strict=True))
+
+
+class ComplexShift(nn.Module):
+    def __init__(self, declared: Json, builder: Builder) -> None:
+        super().__init__()
+        self.net = builder.network(declared["parents"], declared, 1)
+        self.name = self.net.name
+
+    def features(self, values: Values, propensities: Values) -> Floats:
+        return self.net.inputs.scaled(values)
+
+    def forward(self, features: Tensor) -> Tensor:
+        shift: Tensor = self.net(features).squeeze(1)
+        return shift
+
+    def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
+        return {}
+
+    def coefficients(self) -> dict[str, tuple[float, float]]:
+        return {}
+
+
+class VaryingShift(nn.Module):
+    """(β₀ + b(modifiers))·T. Centred, it has T less its propensity in place of T."""
+
+    mean: Tensor
+    """What has been moved from the network into β₀."""
+
+    def __init__(self, declared: Json, builder: Builder) -> None:
+        super().__init__()
+        self.name, self.centred, self.penalty = (
+            declared["treatment"],
+            declared["centred"],
+            declared["penalty"],
+        )
+        self.label = label(self.name, 1 if builder.levels[self.name] else None)
+        self.net = builder.network(declared["modifiers"], declared, 1)
+        nn.init.zeros_(self.net.output.weight)
+        self.beta0 = nn.Parameter(torch.zeros(()))
+        self.register_buffer("mean", torch.zeros(()))
+
+    def features(self, values: Values, propensities: Values) -> Floats:
+        return np.column_stack(
+            [self.design(values, propensities)[self.label], self.net.inputs.scaled(values)]
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.coefficient(features[:, 1:]) * features[:, 0]
+
+    def coefficient(self, modifiers: Tensor) -> Tensor:
+        varying: Tensor = self.net(modifiers).squeeze(1)
+        return varying + (self.beta0 - self.mean)
+
+    def cost(self) -> Tensor:
+        """What it adds to the summed negative log-likelihood."""
+        return torch.cat([each.flatten() for each in self.net.parameters()]).square().sum().mul(self.penalty)
+
+    @torch.no_grad()
+    def recentre(self, features: Tensor) -> None:
+        """Make β₀ the mean coefficient of these rows. No coefficient changes."""
+        mean = self.net(features[:, 1:]).mean()
+        self.beta0.add_(mean - self.mean)
+        self.mean.copy_(mean)
+
+    def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
+        return {self.label: values[self.name] - (propensities[self.name] if self.centred else 0)}
+
+    def coefficients(self) -> dict[str, tuple[float, float]]:
+        return {self.label: (self.beta0.item(), np.nan)}
+
+
+Shift = LinearShift | ComplexShift | VaryingShift
