@@ -16,11 +16,13 @@ from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.names import spelling
 from foldseal.data.readers import read_sheet
+from foldseal.data.splits import within
 from foldseal.errors import InputError, LeakError
+from foldseal.files import Json
 from foldseal.provenance import digests
 from foldseal.provenance.importing import exact_imports, resolve
-from foldseal.stages.admit import source_of
-from foldseal.study.file import load_study
+from foldseal.stages.admit import sources
+from foldseal.study.file import Study, load_study
 
 __all__ = ["Poison", "assert_read_does_not_leak", "poison_table"]
 
@@ -31,9 +33,13 @@ Poison = Callable[[Source, set[str], Path], Source]
 def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
     """For each fold, poison its units in the source itself, read again, and require the same view."""
     study = load_study(study_file)
-    split = study.settings["split"]
-    source = source_of(study.reading, list(study.sources.roots.values()))
-    with exact_imports(study.path.parent), TemporaryDirectory() as temporary:
+    with exact_imports(study.path.parent):
+        for part, source in sources(study.reading, list(study.sources.roots.values())).items():
+            _assert_sealed_off(study, source, within(study.settings["split"], part), poison)
+
+
+def _assert_sealed_off(study: Study, source: Source, split: Json, poison: Poison) -> None:
+    with TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 
         def digest(dataset: Dataset) -> str:

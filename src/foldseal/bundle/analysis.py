@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from foldseal.data.cohort import check_cover, of_fold, of_other_folds
+from foldseal.data.cohort import check_cover, of_fold, of_other_folds, of_part
 from foldseal.data.tables import Columns, read_table, select, stack
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.receipts import ANSWERS
 from foldseal.statistics import answers
+from foldseal.statistics.agreements import measure
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.checks import judge
 from foldseal.statistics.contrasts import Family
-from foldseal.statistics.estimates import Contrast, Criterion, Estimate, Intervals
+from foldseal.statistics.estimates import Agreement, Contrast, Criterion, Estimate, Intervals
 from foldseal.statistics.estimation import COMPONENT, estimate_groups
 
 ARMS, BASELINES = "arms", "baselines"
@@ -29,7 +30,7 @@ class Analysis:
 
     study: str
     views: list[Json]
-    """The `name` of each, and the `fold` that it holds out."""
+    """The `name` of each, the `fold` that it holds out, and perhaps its `part`."""
     arms: list[str]
     seeds: list[int]
     baselines: list[str]
@@ -46,36 +47,37 @@ class Analysis:
     diagnostic: bool | None = None
     """These three are None in format 1."""
     confirmation: Json | None = None
-    """The `status` and `plan` of a locked study, and its final `view`."""
+    """The `status` and `plan` of a locked study, with its final `view` or its reserved parts' `views`."""
     answers: Json | None = None
-    """If the fits answer questions: the `baselines` that do too, and whether there are `final` fits."""
+    """If the fits answer questions: the `baselines` that do too, and the names of the `final` views."""
+    agreements: Json | None = None
+    """The `pairs` of arms, and the kind's `measures`."""
 
     def subjects(self, table: Json) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""
         yield from ((ARMS, arm) for arm in table.get(ARMS, self.arms))
         yield from ((BASELINES, name) for name in self.baselines if table["baselines"])
 
-    def evaluations(self, table: Json, group: str, name: str) -> Iterator[tuple[Instance, int]]:
-        """The instances that wrote one subject's share of `table`, each with its fold."""
+    def evaluations(self, table: Json, group: str, name: str) -> Iterator[tuple[Instance, Json]]:
+        """The instances that wrote one subject's share of `table`, each with its view."""
         for view in self.views:
             if group == BASELINES:
-                yield Instance(table["stage"], view["name"], baseline=name), view["fold"]
+                yield Instance(table["stage"], view["name"], baseline=name), view
             else:
-                yield from (
-                    (Instance(table["stage"], view["name"], name, s), view["fold"]) for s in self.seeds
-                )
+                yield from ((Instance(table["stage"], view["name"], name, s), view) for s in self.seeds)
 
     def gather(self, root: Path, cohort: Columns, table: Json, group: str, name: str) -> Columns:
         """One subject's rows of `table`, each fold of which must cover its cohort exactly."""
         parts: list[Columns] = []
-        for instance, fold in self.evaluations(table, group, name):
+        for instance, view in self.evaluations(table, group, name):
             path = root / instance.file(f"{table['name']}.parquet")
             rows = read_table(path, "unit", "item", *table["keys"])
-            seen = table["stage"] == "recall"
-            covered = of_other_folds(cohort, fold, len(self.views)) if seen else of_fold(cohort, fold)
+            seen, fold, own = table["stage"] == "recall", view["fold"], of_part(cohort, view.get("part"))
+            covered = of_other_folds(own, fold, len(self.views)) if seen else of_fold(own, fold)
             check_cover(rows, table["keys"], covered, path)
-            labels = ({"arm": name, "seed": instance.seed} if group == ARMS else {}) | {"fold": fold}
-            if rows.keys() & {"arm", "seed", "fold"} or (parts and [*labels, *rows] != list(parts[0])):
+            labels = {"arm": name, "seed": instance.seed} if group == ARMS else {}
+            labels |= {key: view[key] for key in ("part", "fold") if key in view}
+            if rows.keys() & {"arm", "seed", *labels} or (parts and [*labels, *rows] != list(parts[0])):
                 raise IntegrityError(path, "does not have the columns that its sibling tables have.")
             length = len(rows["item"])
             parts.append({label: _repeated(value, length) for label, value in labels.items()} | rows)
@@ -117,6 +119,12 @@ class Analysis:
             summary["contrasts"] = family.judge()
         if self.checks is not None:
             summary["checks"] = [each for check in self.checks for each in self._judge(check, root, cohort)]
+        if self.agreements:
+            measures = [Agreement(**each) for each in self.agreements["measures"]]
+            summary["agreements"] = [
+                pair | {"measures": [self._agreement(each, pair, root, cohort) for each in measures]}
+                for pair in self.agreements["pairs"]
+            ]
         if self.answers:
             summary["answers"] = self._answers(root, self.answers)
         if self.diagnostic:
@@ -128,15 +136,22 @@ class Analysis:
         return summary
 
     def of_reserve(self) -> "Analysis":
-        """The same headline figures, from the final fits on the reserve."""
+        """The same headline figures, on the reserve."""
+        locked = self.confirmation or {}
         return replace(
             self,
-            views=[self.confirmation["view"]] if self.confirmation else [],
+            views=locked.get("views") or [locked["view"]],
+            agreements=None,
             tables=[table for table in self.tables if table["stage"] not in ("trace", "recall")],
             estimates=[estimate for estimate in self.estimates if not estimate["by"]],
             confirmation=None,
             answers=None,
         )
+
+    def _agreement(self, agreement: Agreement, pair: Json, root: Path, cohort: Columns) -> Json:
+        table = {each["name"]: each for each in self.tables}[agreement.table]
+        ours, theirs = (self.gather(root, cohort, table, ARMS, pair[side]) for side in ("arm", "against"))
+        return measure(agreement, table["keys"], ours, theirs)
 
     def _answers(self, root: Path, who: Json) -> Json:
         def tables(*fits: Instance) -> list[Columns]:
@@ -149,7 +164,8 @@ class Analysis:
         return {
             ARMS: {
                 arm: answers.pool(
-                    [of_arm(arm, view) for view in views], of_arm(arm, "final") if who["final"] else ()
+                    [of_arm(arm, view) for view in views],
+                    [each for view in who["final"] for each in of_arm(arm, view)],
                 )
                 for arm in self.arms
             },

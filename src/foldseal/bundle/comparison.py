@@ -55,7 +55,8 @@ def _ingredients(receipts: Iterable[Receipt]) -> Json:
     for receipt in receipts:
         found["code"] |= receipt.code["files"]
         found["environment"] |= receipt.code["libraries"] | {"Python": receipt.code["python"]}
-        found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
+        if receipt.instance.inner is None:  # or else its data set is a training view
+            found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
         if receipt.instance.stage == "admit":
             found["data"]["source"] = source_digest(receipt.read_digests)
     return found

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.bag import format_of
 from foldseal.bundle.crate import CRATE, describe
@@ -14,12 +16,13 @@ from foldseal.bundle.locking import CONFIRMATORY, frozen_plan
 from foldseal.bundle.protocol import Protocol
 from foldseal.data.cohort import read_cohort
 from foldseal.data.names import spelling
-from foldseal.data.splits import Folds, assign
-from foldseal.data.tables import Columns, read_division, read_folds, read_table
+from foldseal.data.splits import Folds, assign, part_of, within
+from foldseal.data.tables import Columns, read_division, read_folds, read_table, select
 from foldseal.errors import InputError, IntegrityError
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
+from foldseal.provenance.paths import sources_of
 from foldseal.provenance.receipts import LOCK, Receipt, source_digest
 from foldseal.training.snapshots import origin
 from foldseal.training.state import read_header
@@ -55,7 +58,7 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
             _check_lock(root, study, analysis.confirmation, receipts, files)
     with _malformed(root / _FOLDS):
         folds, cohort = read_folds(root / _FOLDS), read_cohort(root / _COHORT)
-        _check_split(root, folds, cohort, study["split"])
+        _check_split(root, folds, cohort, study)
     for view in protocol.views():
         fits = [
             Instance("train", view["name"], arm, seed) for arm in analysis.arms for seed in analysis.seeds
@@ -102,15 +105,21 @@ def _check_lock(
         )
 
 
-def _check_split(root: Path, folds: Folds, cohort: Columns, split: Json) -> None:
+def _check_split(root: Path, folds: Folds, cohort: Columns, study: Json) -> None:
     """Strata and clusters come from the data, so only what follows from them can be checked."""
-    table = read_table(root / _FOLDS)
+    table, split = read_table(root / _FOLDS), study["split"]
     allowed = {
         "stratum": "stratify" in split or "column" in split,
         "cluster": split["duplicates"] == "together",
     }
-    facts = {name: table[name].tolist() for name in allowed if allowed[name] and name in table}
-    if folds != assign(list(folds), split, **facts):
+    expected: Folds = {}
+    for part in sources_of(study):
+        own = select(table, np.array([part in (None, part_of(unit)) for unit in folds]))
+        facts = {name: own[name].tolist() for name in allowed if allowed[name] and name in own}
+        expected |= assign(own["unit"].tolist(), within(split, part), **facts)
+    if "parts" in study and cohort["part"].tolist() != list(map(part_of, cohort["unit"])):
+        raise IntegrityError(root / _COHORT, "gives a unit to another part than its own.")
+    if folds != expected:
         raise IntegrityError(root / _FOLDS, "is not the split that the study file gives for these units.")
     held = {(unit, fold) for unit, fold in folds.items() if fold is not None}
     if held != set(zip(cohort["unit"].tolist(), cohort["fold"].tolist(), strict=True)):

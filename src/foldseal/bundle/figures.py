@@ -56,7 +56,16 @@ def check_report(path: Path, summary: Json, study: Json) -> None:
             )
     for place in sorted(expected.keys() - {place for place, _ in page.marked}):
         if place.startswith(
-            ("criteria/", "contrasts/", "checks/", "overrides/", "confirmation/", "diagnostic", "answers/")
+            (
+                "criteria/",
+                "contrasts/",
+                "checks/",
+                "overrides/",
+                "confirmation/",
+                "diagnostic",
+                "answers/",
+                "agreements/",
+            )
         ):
             raise IntegrityError(path, f"does not show {place}.")
 

@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 
 from foldseal.files import Json, plain
+from foldseal.provenance.paths import without_paths
 
 CONFIRMATORY, EXPLORATORY = "confirmatory", "exploratory"
 
 _SETTINGS = ("kind", "split", "seeds", "arms", "overrides", "evaluate", "compare")
 _STAGES = ("admit", "split", "mask", "train", "snapshot", "score", "reach", "rollout", "summarize", "predict")
-_IF_PRESENT = ("cross_fit",)
+_IF_PRESENT = ("cross_fit", "parts")
 
 
 def frozen_plan(study: Json, source_sha256: str | None, codes: Iterable[tuple[str, Json]]) -> Json:
     """All that decides the reserve's figures. `codes` has the stage and the `code` of each job."""
-    source = {name: value for name, value in study["source"].items() if name != "path"}
+    study = without_paths(study)
     files = {
         name: digest for stage, code in codes if stage in _STAGES for name, digest in code["files"].items()
     }
     settings = {name: study[name] for name in (*_SETTINGS, *sorted(study.keys() & _IF_PRESENT))}
-    return plain(settings | {"source": source, "data": source_sha256, "code": files})
+    return plain(settings | {"source": study["source"], "data": source_sha256, "code": files})

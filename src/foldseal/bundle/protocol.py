@@ -13,8 +13,8 @@ from foldseal.bundle.crate import CRATE
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
-from foldseal.provenance.instance import Instance
-from foldseal.provenance.paths import roots_of
+from foldseal.provenance.instance import Instance, view_name
+from foldseal.provenance.paths import roots_of, sources_of, without_paths
 from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
@@ -59,10 +59,15 @@ class Protocol:
         for name in sorted(set(files) - expected):
             raise IntegrityError(name, "is an extra file, which the study does not call for.")
 
-    def options(self, arm: str | None, fold: int) -> Json:
+    def options(self, arm: str | None, view: Json) -> Json:
+        """On the view with these settings."""
         options = dict(self.study["arms"][arm])
         for override in self.study.get("overrides", ()):
-            if (override["arm"], override["fold"]) == (arm, fold):
+            if (override["arm"], override["fold"], override.get("part")) == (
+                arm,
+                view["fold"],
+                view.get("part"),
+            ):
                 options |= override["options"]
         return options
 
@@ -90,22 +95,44 @@ class Protocol:
         return names
 
     def views(self) -> list[Json]:
-        """Each with the `settings` of its mask, and whether it is `proved`."""
-        last, reserved = self.study["split"].get("folds", 1), "reserve" in self.study["split"]
-        reserve = {"reserve": last} if reserved else {}
-        views = [
-            {"name": f"fold-{fold}", "settings": {"fold": fold} | reserve, "proved": True}
-            for fold in range(last)
-        ]
-        if self.study.get("final") or self.analysis.confirmation:
-            views.append({"name": "final", "settings": {"fold": last}, "proved": reserved})
+        """Each with the `settings` of its mask, whether it is `proved`, and its `role`.
+
+        A `fold` is one of the summary's. A `final` view has all the development data. A `reserved` one is a
+        fold of a reserved part.
+        """
+        split, locked, views = self.study["split"], bool(self.analysis.confirmation), []
+        last = split.get("folds", 1)
+        for part in sources_of(self.study):
+            prefix, own = (f"{part}.", {"part": part}) if part else ("", {})
+            reserve = {"reserve": last} if "reserve" in split and not part else {}
+            role = "reserved" if part and part in split.get("reserve", ()) else "fold"
+            for fold in range(last) if locked or role == "fold" else ():
+                settings = {"fold": fold} | reserve | own
+                views.append(
+                    {"name": f"{prefix}fold-{fold}", "settings": settings, "proved": True, "role": role}
+                )
+            if role == "fold" and (self.study.get("final") or (locked and not part)):
+                settings = {"fold": last} | own
+                views.append(
+                    {"name": f"{prefix}final", "settings": settings, "proved": bool(reserve), "role": "final"}
+                )
         return views
+
+    def _entries(self, role: str) -> list[Json]:
+        """Those views, as the analysis must name them."""
+        return [
+            {"name": view["name"]}
+            | {name: each for name, each in view["settings"].items() if name != "reserve"}
+            for view in self.views()
+            if view["role"] == role
+        ]
 
     def _steps(self) -> Iterator[Step]:
         study, compare = self.study, self.study["compare"]
-        source = {name: value for name, value in study["source"].items() if name != "path"}
         split = {name: value for name, value in study["split"].items() if name != "seed"}
-        settings = {"source": source, "split": split, "diagnostic": study.get("diagnostic")}
+        settings = {name: without_paths(study).get(name) for name in ("source", "parts", "diagnostic")} | {
+            "split": split
+        }
         yield Step(Instance("admit"), settings, self._source(), {"admission.json"})
         settings = {"split": study["split"], "links": compare.get("links")}
         yield Step(Instance("split"), settings, {_DATASET}, {"folds.parquet", "cohort.parquet"})
@@ -118,25 +145,30 @@ class Protocol:
             yield step
         evaluations = list(self._evaluation_steps(self.analysis))
         if confirmation := self.analysis.confirmation:
-            for step, written in self._evaluation_steps(self.analysis.of_reserve()):
-                locked = step._replace(
-                    settings=step.settings | {"plan": confirmation["plan"]}, inputs=step.inputs | {LOCK}
-                )
-                evaluations.append((locked, written))
+            reserved = self._evaluation_steps(self.analysis.of_reserve())
+            evaluations += ((self._locked(step), written) for step, written in reserved)
         evaluations += ((step, {step.instance.file(ANSWERS)}) for step in self._answer_steps())
         yield from (step for step, _ in evaluations)
 
-        views = [{"name": view["name"], "fold": view["settings"]["fold"]} for view in self.views()]
+        if confirmation:
+            scored = (
+                {"views": self._entries("reserved")}
+                if "parts" in study
+                else {"view": self._entries("final")[0]}
+            )
+            confirmation = {name: confirmation[name] for name in ("status", "plan")} | scored
+        if (self.analysis.agreements or {}).get("pairs", []) != compare.get("agreements", []):
+            raise IntegrityError(Instance("summarize").receipt, 'and the study disagree about "agreements".')
         settings = {
             "study": study["name"],
-            "views": [view for view in views if view["name"] != "final"],
+            "views": self._entries("fold"),
             "arms": sorted(study["arms"]),
             "seeds": study["seeds"],
             "criteria": compare["criteria"],
             "contrasts": compare.get("contrasts"),
             "diagnostic": study.get("diagnostic"),
             "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
-            "confirmation": confirmation and confirmation | {"view": views[-1]},
+            "confirmation": confirmation,
         }
         proofs = {name for name in reported if name.endswith("proof.json")}
         tables = {name for _, written in evaluations for name in written}
@@ -144,6 +176,10 @@ class Protocol:
         yield Step(Instance("summarize"), settings, {_COHORT, *proofs, *tables}, {"summary.json", *merged})
         reported |= self._pictured()
         yield Step(Instance("report"), {"estimates": self.analysis.estimates}, reported, {"report.html"})
+
+    def _locked(self, step: Step) -> Step:
+        plan = (self.analysis.confirmation or {})["plan"]
+        return step._replace(settings=step.settings | {"plan": plan}, inputs=step.inputs | {LOCK})
 
     def _pictured(self) -> set[str]:
         """What the kind's own pictures are drawn from."""
@@ -159,9 +195,13 @@ class Protocol:
         return tables | {_DATASET} if names else set()
 
     def _view_steps(self, view: Json) -> Iterator[Step]:
-        mask, told = Instance("mask", view["name"]), {"reserve": None} | view["settings"]
+        mask, told = (
+            Instance("mask", view["name"]),
+            {"reserve": None, "part": None, "inner": None} | view["settings"],
+        )
         training = mask.file("training.h5")
-        yield Step(mask, told, {_DATASET, _FOLDS}, set())
+        step = Step(mask, told, {_DATASET, _FOLDS}, set())
+        yield self._locked(step) if view["role"] == "reserved" else step
         if view["proved"]:
             yield Step(mask.at("prove"), told, {_DATASET, _FOLDS, training}, {"proof.json"})
         for inner, settings in self.inner_views(view):
@@ -175,7 +215,7 @@ class Protocol:
                 inner_steps = list(self._inner_steps(fit, view, training))
                 needs = {each.instance.file(OUT_OF_FOLD) for each in inner_steps}
                 yield from inner_steps
-                yield from self._fit_steps(fit, told["fold"], {training, *needs})
+                yield from self._fit_steps(fit, told, {training, *needs})
 
     def inner_views(self, view: Json) -> Iterator[tuple[Instance, Json]]:
         """The mask of each view within this one, and its settings."""
@@ -187,7 +227,7 @@ class Protocol:
         return arm in self.study.get("cross_fit", {}).get("arms", ())
 
     def _inner_steps(self, outer: Instance, view: Json, training: str) -> Iterator[Step]:
-        options = self.options(outer.arm, view["settings"]["fold"])
+        options = self.options(outer.arm, view["settings"])
         options |= {"warm_start": None, "extend": [], "snapshot_every": None}
         for mask, settings in self.inner_views(view) if self.is_cross_fitted(outer.arm) else ():
             fit = replace(outer, inner=mask.inner)
@@ -200,26 +240,28 @@ class Protocol:
     def _answer_steps(self) -> Iterator[Step]:
         if not (who := self.analysis.answers):
             return
-        if who["final"] != any(view["name"] == "final" for view in self.views()):
+        if who["final"] != [view["name"] for view in self._entries("final")]:
             raise IntegrityError(Instance("summarize").receipt, "and the study disagree about a final fit.")
-        for name in (view["name"] for view in self.views()):
+        for name in (view["name"] for view in self.views() if view["role"] != "reserved"):
             fits = [
                 Instance("answer", name, arm, seed)
                 for arm in self.study["arms"]
                 for seed in self.study["seeds"]
             ]
             baselines = [
-                Instance("answer", name, baseline=each) for each in who["baselines"] if name != "final"
+                Instance("answer", name, baseline=each)
+                for each in who["baselines"]
+                if name not in who["final"]
             ]
             for each in (*fits, *baselines):
                 model = {each.file("model.safetensors")} if each.arm else set()
                 inputs = {Instance("mask", name).file("training.h5"), *model}
                 yield Step(each, self._evaluation_settings(each), inputs, {ANSWERS})
 
-    def _fit_steps(self, last: Instance, fold: int, data: set[str]) -> Iterator[Step]:
-        options = self.options(last.arm, fold)
+    def _fit_steps(self, last: Instance, view: Json, data: set[str]) -> Iterator[Step]:
+        options = self.options(last.arm, view)
         common = {"seed": last.seed, "validation": self.study["split"].get("validation")}
-        told, start = self._warm_start(last, fold, options.get("warm_start"))
+        told, start = self._warm_start(last, view, options.get("warm_start"))
         extend = options.get("extend", [])
         for count in range(len(extend) + 1):
             train, own = last, options
@@ -229,14 +271,17 @@ class Protocol:
             told, start = {}, {train.file("state.safetensors")}
         yield Step(last.at("snapshot"), {}, start, {"model.safetensors"})
 
-    def _warm_start(self, fit: Instance, fold: int, declared: Json | None) -> tuple[Json, set[str]]:
+    def _warm_start(self, fit: Instance, view: Json, declared: Json | None) -> tuple[Json, set[str]]:
         if declared is None:
             return {}, set()
         if "bundle" not in declared:
             return {}, {replace(fit, arm=declared["arm"]).file("model.safetensors")}
-        view = fit.view if declared["fold"] is None else f"fold-{declared['fold']}"
-        model = Instance("snapshot", view, declared["arm"], declared["seed"]).file("model.safetensors")
-        return {"fold": fold}, {_FOLDS, *(f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS))}
+        name = fit.view if declared["fold"] is None else view_name(declared["fold"], view["part"])
+        model = Instance("snapshot", name, declared["arm"], declared["seed"]).file("model.safetensors")
+        return {"fold": view["fold"], "part": view["part"]}, {
+            _FOLDS,
+            *(f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS)),
+        }
 
     def _evaluation_steps(self, analysis: Analysis) -> Iterator[tuple[Step, set[str]]]:
         """Each with the table that it adds to the analysis. An evaluation with two tables comes twice."""
@@ -248,7 +293,7 @@ class Protocol:
                 )
             file = f"{table['name']}.parquet"
             for group, name in analysis.subjects(table):
-                for instance, fold in analysis.evaluations(table, group, name):
+                for instance, view in analysis.evaluations(table, group, name):
                     subject = (
                         instance.file(
                             "state.safetensors" if instance.stage == "trace" else "model.safetensors"
@@ -256,7 +301,9 @@ class Protocol:
                         if instance.arm
                         else Instance("mask", instance.view).file("training.h5")
                     )
-                    settings = {"fold": fold} | self._evaluation_settings(instance)
+                    settings = {"fold": view["fold"], "part": view.get("part")} | self._evaluation_settings(
+                        instance
+                    )
                     sealed = {file} if self._is_sealed(table) else set()
                     yield (
                         Step(instance, settings, {_DATASET, _COHORT, subject}, sealed),

@@ -77,7 +77,9 @@ def _parser() -> argparse.ArgumentParser:
     on_a_study(commands.check)
     run = on_a_study(run_command)
     run.add_argument("--cores", default="all", metavar="N", help="by default, all")
-    only = "just this ARM, fold-K or ARM/fold-K, and what follows from it; may be repeated"
+    only = (
+        "just this ARM, PART, [PART.]fold-K or ARM/[PART.]fold-K, and what follows from it; may be repeated"
+    )
     run.add_argument("--only", action="append", default=[], metavar="PART", help=only)
     run.add_argument("--recompute", action="store_true", help="compute even what the store could restore")
     run.add_argument(

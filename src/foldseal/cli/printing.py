@@ -28,9 +28,7 @@ def print_summary(summary: Json) -> None:
             if confirmation["status"] == CONFIRMATORY
             else "earlier runs may have used it"
         )
-        _print_part(
-            confirmation, "reserve", f"The final fits on the reserve: {confirmation['status']}, as {note}."
-        )
+        _print_part(confirmation, "reserve", f"On the reserve: {confirmation['status']}, as {note}.")
 
 
 def _print_answers(summary: Json) -> None:
@@ -55,6 +53,8 @@ def _print_part(part: Json, title: str, caption: str) -> None:
     print(caption)
     for outcome in part.get("contrasts", ()):
         print(f"Contrast: {notation.contrast(outcome)} ({notation.resampling(outcome)}).")
+    for outcome in part.get("agreements", ()):
+        print(f"Agreement: {notation.agreement(outcome)}.")
     for outcome in part["criteria"]:
         print(f"Criterion: {notation.criterion(outcome)}.")
     for outcome in part.get("checks", ()):

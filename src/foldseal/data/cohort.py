@@ -28,6 +28,10 @@ def read_cohort(path: Path) -> Columns:
     return cohort
 
 
+def of_part(cohort: Columns, part: str | None) -> Columns:
+    return cohort if part is None else select(cohort, cohort["part"] == part)
+
+
 def of_fold(cohort: Columns, fold: int) -> Columns:
     return select(cohort, cohort["fold"] == fold)
 

@@ -25,6 +25,15 @@ def unit_contents(dataset: Dataset) -> list[bytes]:
     return [content if filled[index] else b"%d" % index for index, content in enumerate(contents)]
 
 
+def fingerprint(dataset: Dataset) -> str:
+    """Equal for two data sets with the same values in their blocks, whatever their ids."""
+    digest = hashlib.sha256()
+    for _, block in sorted(dataset.blocks.items()):
+        for _, array in sorted(block.arrays.items()):
+            digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+    return digest.hexdigest()
+
+
 def repeated_items(dataset: Dataset) -> tuple[Codes, Codes]:
     """The items that equal an earlier item of another unit, and for each that earlier item."""
     codes = _row_codes(dataset, dataset.items) if dataset.distinct_items else None

@@ -95,6 +95,8 @@ class Source:
     """The other paths, where the study lists several."""
     files: Mapping[str, Path] = field(default_factory=dict)
     """By role, where `source.path` is a mapping."""
+    folds: int | None = None
+    """The study's `split.folds`, for a kind that has a label to assign them."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -1,7 +1,7 @@
 """A data set on disk. Equal data sets give equal bytes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -12,21 +12,37 @@ from foldseal.data.dataset import Array, Block, Dataset
 
 
 def write_dataset(path: Path, dataset: Dataset) -> None:
+    write_parts(path, [(None, dataset)])
+
+
+def write_parts(path: Path, parts: Iterable[tuple[str | None, Dataset]]) -> None:
     with h5py.File(path, "w") as file:
-        file.attrs["items"] = dataset.items
-        _write_arrays(file, {"units": np.array(dataset.units, dtype=object)})
-        _write_arrays(file.create_group("shared"), dataset.shared)
-        _write_arrays(file.create_group("labels"), dataset.labels)
-        blocks = file.create_group("blocks")
-        for name, block in sorted(dataset.blocks.items()):
-            group = blocks.create_group(_link(name))
-            group.attrs["blank"] = json.dumps(block.blank, sort_keys=True)
-            _write_arrays(group, {"unit": block.unit.astype(np.int64)})
-            _write_arrays(group.create_group("arrays"), block.arrays)
+        for part, dataset in parts:
+            _write(file.create_group(f"parts/{_link(part)}") if part else file, dataset)
 
 
-def read_dataset(path: Path) -> Dataset:
+def parts_in(path: Path) -> list[str | None]:
     with h5py.File(path, "r", locking=False) as file:
+        return [*sorted(map(unquote, file["parts"]))] if "parts" in file else [None]
+
+
+def _write(file: h5py.Group, dataset: Dataset) -> None:
+    file.attrs["items"] = dataset.items
+    _write_arrays(file, {"units": np.array(dataset.units, dtype=object)})
+    _write_arrays(file.create_group("shared"), dataset.shared)
+    _write_arrays(file.create_group("labels"), dataset.labels)
+    blocks = file.create_group("blocks")
+    for name, block in sorted(dataset.blocks.items()):
+        group = blocks.create_group(_link(name))
+        group.attrs["blank"] = json.dumps(block.blank, sort_keys=True)
+        _write_arrays(group, {"unit": block.unit.astype(np.int64)})
+        _write_arrays(group.create_group("arrays"), block.arrays)
+
+
+def read_dataset(path: Path, part: str | None = None) -> Dataset:
+    """A training view holds one part, and needs no `part` to find it."""
+    with h5py.File(path, "r", locking=False) as whole:
+        file = whole[f"parts/{_link(part)}"] if part and "parts" in whole else whole
         blocks = {
             unquote(name): Block(
                 group["unit"][()], _read_arrays(group["arrays"]), json.loads(group.attrs["blank"])

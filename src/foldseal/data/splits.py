@@ -23,6 +23,22 @@ def reserve_fold(split: Json) -> int:
     return int(split.get("folds", 1))
 
 
+def part_of(unit: str) -> str:
+    """In a study with parts, an id is `PART/ID`."""
+    return unit.partition("/")[0]
+
+
+def within(split: Json, part: str | None) -> Json:
+    """The split of one part, which is reserved whole or not at all."""
+    return {name: each for name, each in split.items() if name != "reserve"} if part else split
+
+
+def reserved_units(folds: Folds, split: Json, *, in_parts: bool) -> list[str]:
+    if in_parts:
+        return sorted(unit for unit in folds if part_of(unit) in split.get("reserve", ()))
+    return sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
+
+
 def assign(
     units: Sequence[str],
     split: Json,

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.data.dataset import Array
-from foldseal.data.splits import Folds, nested
+from foldseal.data.splits import Folds, nested, part_of
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 
@@ -73,8 +73,9 @@ def read_folds(path: Path) -> Folds:
 def read_division(path: Path, view: Json) -> tuple[Folds, list[int]]:
     """The folds of what the view with these settings is masked from, and those that it holds out."""
     folds, held = read_folds(path), [view[name] for name in ("fold", "reserve") if name in view]
+    own = {unit: fold for unit, fold in folds.items() if "part" not in view or part_of(unit) == view["part"]}
     if "inner" not in view:
-        return folds, held
+        return own, held
     fold, count = view["inner"]
     clusters = read_table(path).get("cluster", np.arange(len(folds)))
-    return nested(folds, held, count, dict(zip(folds, clusters.tolist(), strict=True))), [fold]
+    return nested(own, held, count, dict(zip(folds, clusters.tolist(), strict=True))), [fold]

@@ -1,5 +1,6 @@
 """Imports that run the very source which a key names."""
 
+import importlib.abc
 import pkgutil
 import sys
 import traceback
@@ -47,7 +48,17 @@ def find_on_path(name: str, folders: Iterable[str]) -> ModuleSpec | None:
 
 def hide_pandas() -> None:
     """For a process that needs none. Wherever it is installed, pyarrow would spend 0.4 s importing it."""
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NoPandas())
+
+
+class _NoPandas(importlib.abc.Loader):
+    """It fails the import and not the search, since torch searches without expecting an error."""
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == "pandas" else None
+
+    def exec_module(self, module: object) -> None:
+        raise ModuleNotFoundError("This job's key does not name pandas.", name="pandas")
 
 
 def resolve(reference: str) -> Any:

@@ -5,6 +5,13 @@ from functools import cached_property
 
 from foldseal.files import Json
 
+FINAL = "final"
+
+
+def view_name(fold: int | None, part: str | None = None) -> str:
+    """Without a `fold`, that of the final fit."""
+    return f"{part}." * bool(part) + (FINAL if fold is None else f"fold-{fold}")
+
 
 @dataclass(frozen=True)
 class Instance:

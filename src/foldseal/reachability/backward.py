@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.compiling import kernel, summing_kernel
 from foldseal.reachability.chain import Chain, Rows
 from foldseal.reachability.components import risky_components
-from foldseal.reachability.rounding import Floats, Mask, Offsets, States, kernel, summing_kernel
+from foldseal.reachability.rounding import Floats, Mask, Offsets, States
 
 _SLICES = 4
 """A step is cut in this many for each thread. Sums are taken run by run, so they never depend on the cuts."""

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldseal.compiling import kernel
 from foldseal.reachability.elimination import OUTSIDE, Problem
 from foldseal.reachability.krylov import Triangle, bicgstab
-from foldseal.reachability.rounding import EPS, SPECK, Floats, States, kernel
+from foldseal.reachability.rounding import EPS, SPECK, Floats, States
 
 _FLOOR = 1e-290
 """Below this, accuracy is asked of a value in absolute terms."""

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldseal.compiling import kernel
 from foldseal.errors import InputError
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.policy import Policy
-from foldseal.reachability.rounding import NORMAL, ROUNDOFF, Floats, Offsets, States, kernel
+from foldseal.reachability.rounding import NORMAL, ROUNDOFF, Floats, Offsets, States
 
 _BLOCK_ROWS = 1 << 15
 """Rows composed at a time, so that no joint policy is ever held whole."""

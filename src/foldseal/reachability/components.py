@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldseal.compiling import kernel
 from foldseal.reachability.chain import Chain, Rows
-from foldseal.reachability.rounding import Mask, Offsets, States, kernel
+from foldseal.reachability.rounding import Mask, Offsets, States
 
 _AT_RISK, _HARMLESS = 2**31 - 1, 2**31 - 2
 """What a state's visit number becomes once its component is closed."""

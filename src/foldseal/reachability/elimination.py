@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.compiling import kernel
 from foldseal.reachability.chain import Rows
 from foldseal.reachability.components import Components
-from foldseal.reachability.rounding import EPS, SPECK, Floats, Offsets, States, kernel
+from foldseal.reachability.rounding import EPS, SPECK, Floats, Offsets, States
 
 OUTSIDE = -1
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.compiling import kernel
 from foldseal.reachability.backward import ending_within, pack
 from foldseal.reachability.chain import Chain, Roundoff, Rows
-from foldseal.reachability.rounding import EPS, FAINT, Floats, Mask, States, enclose, kernel
+from foldseal.reachability.rounding import EPS, FAINT, Floats, Mask, States, enclose
 from foldseal.reachability.start import Start
 
 _SMALL_EDGES = 50_000

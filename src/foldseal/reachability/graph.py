@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldseal.compiling import kernel
 from foldseal.errors import InputError
-from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets, States, kernel
+from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets, States
 from foldseal.reachability.start import Start
 
 MOST_STATES = 2**31 - 4

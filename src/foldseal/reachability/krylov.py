@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.reachability.rounding import Floats, Offsets, States, kernel, summing_kernel
+from foldseal.compiling import kernel, summing_kernel
+from foldseal.reachability.rounding import Floats, Offsets, States
 
 _MOST_ITERATIONS = 5000
 _PATIENCE = 300

@@ -1,10 +1,7 @@
 """What floating point can do to a result, and the bounds that allow for it."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,21 +41,3 @@ def enclose(low: Floats, high: Floats, roundings: Floats | float, specks: float)
     return np.maximum(low * (1 - error) - specks * SPECK, 0), np.minimum(
         high * (1 + error) + specks * SPECK, 1
     )
-
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_compiled = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
-
-
-def kernel(function: Function) -> Function:
-    """Compiled once and cached on disk, with IEEE arithmetic in the order written.
-
-    The cache watches only a kernel's own file, so a kernel must call no kernel of another.
-    """
-    return cast(Function, _compiled(fastmath=False)(function))
-
-
-def summing_kernel(function: Function) -> Function:
-    """A `kernel` that may reorder its sums and fuse its products. No bound depends on their order."""
-    return cast(Function, _compiled(fastmath={"reassoc", "contract"})(function))

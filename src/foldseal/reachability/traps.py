@@ -9,11 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldseal.compiling import kernel
 from foldseal.reachability.certificate import System, certify, component_system
 from foldseal.reachability.chain import Rows
 from foldseal.reachability.elimination import OUTSIDE, Problem, eliminate_in_order
 from foldseal.reachability.krylov import bicgstab
-from foldseal.reachability.rounding import EPS, Floats, Offsets, States, enclose, kernel
+from foldseal.reachability.rounding import EPS, Floats, Offsets, States, enclose
 
 MOST_TRAPS = 16
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from foldseal.files import Json, shipped
-from foldseal.provenance.instance import Instance
+from foldseal.provenance.instance import FINAL, Instance
 from foldseal.report import TEMPLATE, figures
 from foldseal.report.lineage import lineage_graph
 from foldseal.statistics import notation
@@ -50,6 +50,7 @@ def render(findings: Findings) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.tests["fold"] = lambda view: not view.endswith(FINAL)
     summary = findings.summary
     curves = {
         arm: _learning_curves([history for fit, history in findings.histories.items() if fit.arm == arm])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldseal.data.names import id_spelling
-from foldseal.data.splits import reserve_fold
+from foldseal.data.splits import reserved_units
 from foldseal.errors import LeakError, listing
 from foldseal.files import read_json
 from foldseal.provenance import digests
@@ -32,7 +32,7 @@ def divide(study: Study, current: JobGraph | None = None) -> Division:
             work(graph, "dataset/admit", "dataset/split")
             return divide(study, graph)
     split, folds = study.settings["split"], read_folds(current.path("dataset/folds.parquet"))
-    reserve = sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
+    reserve = reserved_units(folds, split, in_parts="parts" in study.settings)
     share = split["reserve"] if isinstance(split.get("reserve"), float) else None
     developed = sorted(folds.keys() - reserve)
     entry = Entry(DEVELOPMENT, split.get("by"), study.donors.source_digest, developed, reserve, share)

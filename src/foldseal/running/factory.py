@@ -52,7 +52,9 @@ class Factory:
 
     def _resources(self, fit: Fit | None, options: Json | None) -> Json:
         """Only a job that trains, and so has `options`, can use several cores or a GPU."""
-        resources = self._study.resources_of(fit.arm, fit.view.held) if fit else self._study.resources
+        resources = (
+            self._study.resources_of(fit.arm, fit.view.held, fit.view.part) if fit else self._study.resources
+        )
         if options is None:
             return resources | {"cores": 1, "gpus": 0}
         gpus = int(options["device"] == "cuda") if resources["gpus"] is None else resources["gpus"]

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldseal.files import Json
+from foldseal.provenance.instance import view_name
 from foldseal.provenance.receipts import ANSWERS, DONORS, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.jobs import Job
 from foldseal.study.derived import headline
 from foldseal.study.file import Study
 from foldseal.study.kind import Answers, CrossFit, Evaluator, Table
-from foldseal.study.plan import FINAL, INNER_OPTIONS, Baseline, Evaluation, Fit, View
+from foldseal.study.plan import INNER_OPTIONS, Baseline, Evaluation, Fit, View
 from foldseal.study.trust import references
 
 DATASET, FOLDS, COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
@@ -113,7 +114,9 @@ class FitJobs:
         return training_view(subject.view), {"baseline": self._kind.baselines[subject.name]}
 
     def _options(self, fit: Fit) -> Json:
-        return self._study.options_of(fit.arm, fit.view.held) | (INNER_OPTIONS if fit.view.inner else {})
+        return self._study.options_of(fit.arm, fit.view.held, fit.view.part) | (
+            INNER_OPTIONS if fit.view.inner else {}
+        )
 
     def _learning(self, fit: Fit, options: Json) -> tuple[Json, dict[str, str]]:
         """A fit's settings beside its options, and the functions that it calls."""
@@ -133,6 +136,7 @@ class FitJobs:
     ) -> tuple[Json, dict[str, str]]:
         settings, own = self._told(evaluator.settings)
         settings["tables"] = {table.name: list(table.keys) for table in tables}
+        settings |= {"whole": True} if evaluator.whole else {}
         return view.settings | settings, {"evaluate": evaluator.function, **own}
 
     def _told(self, keys: Iterable[str]) -> tuple[Json, dict[str, str]]:
@@ -148,11 +152,8 @@ class FitJobs:
         if "bundle" not in declared:
             return {}, {"donor": replace(fit, arm=declared["arm"]).at("snapshot").file("model.safetensors")}
         bundle, donors = declared["bundle"], self._study.donors
-        if declared["fold"] is None and fit.view.final:
-            view, held = FINAL, []
-        else:
-            held = [fit.view.held if declared["fold"] is None else declared["fold"]]
-            view = f"fold-{held[0]}"
+        fold = fit.view.held if declared["fold"] is None and not fit.view.final else declared["fold"]
+        view, held = view_name(fold, fit.view.part), [] if fold is None else [fold]
         model = replace(fit.at("snapshot"), view=view, arm=declared["arm"], seed=declared["seed"])
         inputs = {"folds": FOLDS}
         for role, name in (("donor", model.file("model.safetensors")), ("donor_folds", FOLDS)):

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 
 from foldseal.data.names import id_spelling
+from foldseal.data.splits import reserved_units
 from foldseal.errors import IntegrityError
 from foldseal.files import read_json, write_json
-from foldseal.provenance.instance import Instance
+from foldseal.provenance.instance import FINAL, Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import Receipt, source_digest
 from foldseal.study.file import Study
-from foldseal.study.plan import FINAL
 
 DEVELOPMENT = "development"
 
@@ -31,14 +31,20 @@ class Entry:
 def entries(study: Study) -> list[Entry]:
     """The ledger's, and those that only the results show as yet, as after a crash."""
     found, root = _recorded(study), Results.of(study.name).root
-    for path in sorted(root.glob(f"fits/*/{FINAL}/*/*.receipt.json")):
+    for path in sorted(
+        [*root.glob(f"fits/*/{FINAL}/*/*.receipt.json"), *root.glob("views/*.*/mask.receipt.json")]
+    ):
         try:
             receipt = Receipt.read(path)
             if (plan := receipt.settings.get("plan")) and all(plan != entry.plan for entry in found):
-                from foldseal.data.tables import read_table
+                from foldseal.data.tables import read_folds, read_table
 
                 admitted = Receipt.read(root / Instance("admit").receipt)
-                units = sorted(set(read_table(root / receipt.outputs[0].name, "unit")["unit"]))
+                if "part" in receipt.settings:
+                    folds = read_folds(root / receipt.inputs["folds"].name)
+                    units = reserved_units(folds, admitted.settings["split"], in_parts=True)
+                else:
+                    units = sorted(set(read_table(root / receipt.outputs[0].name, "unit")["unit"]))
                 by, data = admitted.settings["split"].get("by"), source_digest(admitted.read_digests)
                 found.append(Entry(plan, by, data, units))
         except IntegrityError:  # the job is stale, and will run again

@@ -9,7 +9,7 @@ from foldseal.provenance.schemas import schema
 from foldseal.running.ledger import entries, users
 from foldseal.study.file import Study
 
-_SAME_RESERVE = ("source", "data", "split")
+_SAME_RESERVE = ("source", "data", "split", "parts")
 
 
 def standing(study: Study, plan: Json) -> str:
@@ -22,7 +22,7 @@ def standing(study: Study, plan: Json) -> str:
             f"This is the plan that first scored the reserve, but {study.lock_file.name} holds another. Run "
             "foldseal lock again to have its result back."
         )
-    if changes and not (earlier and all(lock["plan"][name] == plan[name] for name in _SAME_RESERVE)):
+    if changes and not (earlier and all(lock["plan"].get(name) == plan.get(name) for name in _SAME_RESERVE)):
         raise InputError(
             f"The plan has changed since {study.lock_file.name} was written: {'; '.join(changes[:5])}.\n"
             "Undo that, run foldseal lock again, or delete the lock to go on without the reserve."

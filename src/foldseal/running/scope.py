@@ -14,10 +14,11 @@ def pattern(instance: Instance) -> str | None:
 
 
 def matching(graph: JobGraph, patterns: Iterable[str]) -> set[str]:
-    """The jobs of each `ARM`, `fold-K` (or just `K`) and `ARM/fold-K`."""
+    """The jobs of each `ARM`, `PART`, view and `ARM/VIEW`. A view is `fold-K`, just `K`, or `PART.fold-K`."""
     by_pattern: dict[str, set[str]] = {}
     for name, job in graph.jobs.items():
-        for each in {job.instance.arm, job.instance.view, pattern(job.instance)}:
+        part = (job.instance.view or "").rpartition(".")[0]
+        for each in {job.instance.arm, part, job.instance.view, pattern(job.instance)}:
             if each:
                 by_pattern.setdefault(each, set()).add(name)
     names: set[str] = set()
@@ -26,7 +27,7 @@ def matching(graph: JobGraph, patterns: Iterable[str]) -> set[str]:
         found = by_pattern.get(each) or by_pattern.get(f"{arm}{slash}fold-{fold}")
         if not found:
             raise InputError(
-                f'--only "{each}" is no arm, fold-K or ARM/fold-K. {suggest(each, sorted(by_pattern))}'
+                f'--only "{each}" is no arm, part, fold-K or ARM/fold-K. {suggest(each, sorted(by_pattern))}'
             )
         names |= found
     return names

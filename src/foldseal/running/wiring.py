@@ -8,6 +8,7 @@ from foldseal.files import Json, plain
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
+from foldseal.provenance.paths import sources_of
 from foldseal.provenance.receipts import ANSWERS, LOCK, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import COHORT, DATASET, FOLDS, FitJobs, training_view
@@ -15,7 +16,7 @@ from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.reserve import standing
 from foldseal.study.derived import declare, traced_arms
 from foldseal.study.file import Study
-from foldseal.study.plan import FINAL, Baseline, View, make_plan
+from foldseal.study.plan import Baseline, Fit, View, make_plan
 from foldseal.study.trust import references
 
 _WORKING_FILES = (
@@ -65,22 +66,21 @@ class _Wiring:
         self.fits = FitJobs(study, self.factory)
 
     def development(self) -> list[Job]:
-        """Every job up to the evaluations, but for those of the reserve."""
-        inner = dict.fromkeys(each.view for fit in self.plan.fits for each in fit.needs)
-        jobs = [*self._dataset(), *(job for view in (*self.plan.views, *inner) for job in self._view(view))]
-        jobs += (job for fit in self.plan.fits for job in self.fits.training(fit))
-        jobs += (self.fits.evaluation(each) for each in self.plan.evaluations if not each.subject.view.final)
+        """Every job up to the evaluations, but for those that look at the reserve."""
+        views = [view for view in self.plan.views if view.final or not view.confirms]
+        fits, folded = self._fits_of(views), [view for view in views if view.develops]
+        jobs = [*self._dataset(), *self._training(views)]
+        jobs += (self.fits.evaluation(each) for each in self.plan.evaluations if each.subject.view.develops)
         if declared := self.study.kind.answers:
-            views = [view for view in self.plan.views if not view.final]
-            jobs += (self.fits.answer(fit, declared) for fit in self.plan.fits)
+            jobs += (self.fits.answer(fit, declared) for fit in fits)
             jobs += (
                 self.fits.answer(Baseline(view, name), declared)
                 for name in declared.baselines
-                for view in views
+                for view in folded
             )
-        folded, traced = [fit for fit in self.plan.fits if not fit.view.final], traced_arms(self.study)
-        jobs += (self.fits.trace(fit) for fit in folded if fit.arm in traced)
-        return jobs + [self.fits.recall(fit) for fit in folded if self.settings["compare"]["in_training"]]
+        fits, traced = [fit for fit in fits if fit.view.develops], traced_arms(self.study)
+        jobs += (self.fits.trace(fit) for fit in fits if fit.arm in traced)
+        return jobs + [self.fits.recall(fit) for fit in fits if self.settings["compare"]["in_training"]]
 
     def frozen(self, development: list[Job]) -> Json:
         codes = [(job.instance.stage, job.code) for job in development]
@@ -88,18 +88,29 @@ class _Wiring:
         return frozen_plan(self.settings, self.study.donors.source_digest, codes)
 
     def reserve(self, plan: str) -> Iterator[Job]:
-        """Each names the plan, which is how the ledger learns that it has run."""
-        for job in (self.fits.evaluation(each) for each in self.plan.evaluations if each.subject.view.final):
-            yield replace(job, settings=job.settings | {"plan": plan}, inputs={**job.inputs, "lock": LOCK})
+        """The first jobs to see reserved data name the plan, which is how the ledger learns of them."""
+        jobs = self._training([view for view in self.plan.views if view.confirms and not view.final])
+        jobs += (self.fits.evaluation(each) for each in self.plan.evaluations if each.subject.view.confirms)
+        for job in jobs:
+            first = job.instance.stage != "prove" and DATASET in job.inputs.values()
+            yield (
+                replace(job, settings=job.settings | {"plan": plan}, inputs={**job.inputs, "lock": LOCK})
+                if first
+                else job
+            )
 
     def summarize(self, jobs: list[Job], confirmation: Json | None) -> Job:
-        compare, views = (
+        compare, reserved = (
             self.settings["compare"],
-            {view: {"name": view.name, "fold": view.held} for view in self.plan.views},
+            [view.entry for view in self.plan.views if view.confirms],
         )
+        if confirmation:
+            confirmation = confirmation | (
+                {"views": reserved} if "parts" in self.settings else {"view": reserved[0]}
+            )
         analysis = {
             "study": self.study.name,
-            "views": [views[view] for view in views if not view.final],
+            "views": [view.entry for view in self.plan.views if view.develops],
             "arms": sorted(self.settings["arms"]),
             "seeds": self.settings["seeds"],
             "baselines": list(self.study.kind.baselines),
@@ -114,10 +125,16 @@ class _Wiring:
             ],
             "diagnostic": self.settings["diagnostic"],
             "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
-            "confirmation": confirmation and confirmation | {"view": views[self.plan.views[-1]]},
+            "confirmation": confirmation,
         }
         if declared := self.study.kind.answers:
-            analysis["answers"] = {"baselines": declared.baselines, "final": self.plan.views[-1].final}
+            final = [view.name for view in self.plan.views if view.final]
+            analysis["answers"] = {"baselines": declared.baselines, "final": final}
+        if pairs := compare.get("agreements"):
+            analysis["agreements"] = {
+                "pairs": pairs,
+                "measures": list(map(asdict, self.study.kind.agreements)),
+            }
         tables = [f"{table['name']}.parquet" for table in self.declared.tables]
         outputs = ["summary.json", *tables, *(["in_training.parquet"] if compare["in_training"] else [])]
         inputs = _named(_files(job for job in jobs if job.instance.view), "proof.json", ANSWERS, *tables)
@@ -159,8 +176,10 @@ class _Wiring:
             _files(jobs), "proof.json"
         )
         told["pictures"], calls = [], {}
+        told["pictured"] = [view.entry for view in self.plan.views if view.develops]
+        pictured = {view["name"] for view in told["pictured"]}
         for index, picture in enumerate(self.study.kind.pictures):
-            drawn = (job for job in jobs if job.instance.view not in (None, FINAL))
+            drawn = (job for job in jobs if job.instance.view in pictured)
             first = _files(job for job in drawn if job.instance.seed in (None, settings["seeds"][0]))
             inputs |= _named(first, f"{picture.table}.parquet") | {DATASET: DATASET}
             told["pictures"].append(
@@ -184,8 +203,10 @@ class _Wiring:
             "format": "".join(path.suffix.lower() for path in sources.roots.values() if path.is_file()),
             "diagnostic": self.settings["diagnostic"],
         }
-        own = references(self.study.kind.code, self.study.source)
-        calls = {"read": self.study.kind.read} | {f"source.{name}": each for name, each in own.items()}
+        calls = {"read": self.study.kind.read}
+        for part, source in sources_of(self.settings).items():
+            own = references(self.study.kind.code, source)
+            calls |= {f"{f'parts.{part}' if part else 'source'}.{name}": each for name, each in own.items()}
         outputs = ["dataset.h5", "admission.json"]
         yield self.factory.job(Instance("admit"), settings, sources.inputs, outputs, calls)
         settings = {"split": split, "links": self.settings["compare"]["links"]}
@@ -193,10 +214,22 @@ class _Wiring:
             Instance("split"), settings, {"dataset": DATASET}, ["folds.parquet", "cohort.parquet"]
         )
 
+    def _fits_of(self, views: list[View]) -> list[Fit]:
+        chosen = set(views)
+        return [fit for fit in self.plan.fits if fit.view in chosen]
+
+    def _training(self, views: list[View]) -> list[Job]:
+        fits = self._fits_of(views)
+        inner = dict.fromkeys(each.view for fit in fits for each in fit.needs)
+        jobs = [job for view in (*views, *inner) for job in self._view(view)]
+        return jobs + [job for fit in fits for job in self.fits.training(fit)]
+
     def _view(self, view: View) -> Iterator[Job]:
         inputs = {"dataset": training_view(view.outer)["view"] if view.inner else DATASET, "folds": FOLDS}
         yield self.factory.job(view.at("mask"), view.settings, inputs, ["training.h5"])
-        if view.inner or not view.final or "reserve" in self.settings["split"]:  # or it holds nothing out
+        if (
+            view.inner or not view.final or ("reserve" in self.settings["split"] and not view.part)
+        ):  # or it holds nothing out
             yield self.factory.job(
                 view.at("prove"), view.settings, inputs | training_view(view), ["proof.json"]
             )

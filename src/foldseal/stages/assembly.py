@@ -13,7 +13,7 @@ from foldseal.training.album import Album
 from foldseal.training.determinism import GlobalStreams, configure_torch
 from foldseal.training.extension import further
 from foldseal.training.loop import Callback, Phase, Training
-from foldseal.training.selection import RULES, Selection, validation_units
+from foldseal.training.selection import RULES, USUAL_SHARE, Selection, validation_units
 
 MOST_SNAPSHOTS = 1000
 
@@ -38,7 +38,10 @@ def assemble(task: Task) -> Assembly:
     view = read_dataset(task.inputs["view"])
     if "needs" in task.calls:
         view = task.function("needs")(task, view)
-    aside = task.settings["validation"] or validation_units(view.units, options["validation"])
+    # An inner view may have lost some of the declared validation units, or all.
+    declared = task.settings["validation"] or ()
+    aside = sorted(set(declared).intersection(view.units))
+    aside = aside or validation_units(view.units, USUAL_SHARE if declared else options["validation"])
     views = (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
 
     configure_torch(task.settings["seed"], options["threads"], options["device"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldseal.data.cohort import check_cover, of_fold, read_cohort
+from foldseal.data.cohort import check_cover, of_fold, of_part, read_cohort
 from foldseal.data.dataset import Array
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
@@ -36,13 +36,20 @@ class Examination:
 
     def __init__(self, task: Task, cohort: Columns | None = None) -> None:
         self._task = task
-        self._cohort = cohort or of_fold(read_cohort(task.inputs["cohort"]), task.settings["fold"])
-        self._held = keep(read_dataset(task.inputs["dataset"]), set(self._cohort["unit"]))
+        every, dataset = (
+            of_part(read_cohort(task.inputs["cohort"]), task.part),
+            read_dataset(task.inputs["dataset"], task.part),
+        )
+        self._cohort = cohort or of_fold(every, task.settings["fold"])
+        self._held, self._around = keep(dataset, set(self._cohort["unit"])), {}
+        if task.settings.get("whole"):
+            reserved = every["unit"][every["fold"] == task.settings.get("reserve")]
+            self._around = {"whole": keep(dataset, set(dataset.units).difference(reserved))}
 
     def tables(self, predictor: Any) -> dict[str, Columns]:
         settings = self._task.settings
         found = self._task.function("evaluate")(
-            predictor, self._held, settings["task"] | settings["evaluate"]
+            predictor, self._held, settings["task"] | settings["evaluate"], **self._around
         )
         tables = {name: _identified(found[name], self._cohort, name) for name in settings["tables"]}
         for name, keys in settings["tables"].items():
@@ -55,7 +62,7 @@ def _identified(table: Mapping[str, Array], cohort: Columns, name: str) -> Colum
     rows = {column: np.asanyarray(values) for column, values in table.items()}
     place = rows.pop("item")
     for column, values in rows.items():
-        if column in ("arm", "seed", "fold", "unit", "component"):
+        if column in ("arm", "seed", "fold", "unit", "component", *(cohort.keys() & {"part"})):
             raise FoldsealError(f'The table "{name}" has a column "{column}". foldseal adds that itself.')
         if values.dtype.kind == "f":
             for row in np.flatnonzero(~np.isfinite(np.ma.filled(values, 0))):

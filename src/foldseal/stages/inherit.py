@@ -1,6 +1,6 @@
 """The warm start of a fit. It is apart from `train`, so that it is in the key of no other fit."""
 
-from foldseal.data.tables import read_folds
+from foldseal.data.tables import read_division
 from foldseal.errors import IntegrityError
 from foldseal.provenance import digests
 from foldseal.stages.task import Task
@@ -14,7 +14,9 @@ def inherit(task: Task, training: Training) -> list[str]:
     donor = Snapshot.read(task.inputs["donor"])
     seen = set(donor.inherited)
     if "donor_folds" in task.inputs:
-        theirs, ours = read_folds(task.inputs["donor_folds"]), read_folds(task.inputs["folds"])
+        theirs, ours = (
+            read_division(task.inputs[role], task.settings)[0] for role in ("donor_folds", "folds")
+        )
         units = sorted(unit for unit, fold in theirs.items() if fold not in task.settings["donor_held"])
         if donor.origin["units"] != digests.of_json(units):
             raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")

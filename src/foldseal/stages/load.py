@@ -9,10 +9,9 @@ from typing import Any
 from foldseal.bundle.opened import Opened
 from foldseal.errors import InputError, listing, suggest
 from foldseal.provenance.importing import exact_imports, resolve, top_level
-from foldseal.provenance.instance import Instance
+from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.receipts import USER_CODE, Receipt
 from foldseal.study.kind import find_kind
-from foldseal.study.plan import FINAL
 from foldseal.study.trust import references
 from foldseal.training.snapshots import Snapshot
 
@@ -22,13 +21,14 @@ def load(
     *,
     sha256: str,
     fold: int | None = None,
+    part: str | None = None,
     arm: str | None = None,
     seed: int | None = None,
     trust_code: bool = False,
 ) -> Any:
     """Verify `bundle`, and return one of its models as its kind's predictor.
 
-    Without a `fold` it is the final fit. `arm` and `seed` may be left out where the study has just one.
+    Without a `fold` it is the final fit. `part`, `arm` and `seed` may be left out where there is just one.
     A model or kind of the authors' own is their code, and runs only with `trust_code`.
     """
     opened = Opened.verified(Path(bundle), sha256)
@@ -39,7 +39,10 @@ def load(
             "not for deployment."
         )
     chosen = _choose("arm", arm, study["arms"]), int(_choose("seed", seed, list(map(str, study["seeds"]))))
-    fit = Instance("train", FINAL if fold is None else f"fold-{fold}", *chosen)
+    part = _choose("part", part, study.get("parts", ())) if part or "parts" in study else None
+    if part and part in study["split"].get("reserve", ()) and "confirmation" not in opened.summary:
+        raise InputError(f'The part "{part}" is reserved, and has no fits yet.')
+    fit = Instance("train", view_name(fold, part), *chosen)
     if not (path := opened.root / fit.file("model.safetensors")).is_file():
         folds = f"Give a fold from 0 to {study['split'].get('folds', 1) - 1}"
         raise InputError(

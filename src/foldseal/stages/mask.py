@@ -8,7 +8,7 @@ from foldseal.stages.task import Task
 
 def mask(task: Task) -> None:
     dataset, (folds, held) = (
-        read_dataset(task.inputs["dataset"]),
+        read_dataset(task.inputs["dataset"], task.part),
         read_division(task.inputs["folds"], task.settings),
     )
     write_dataset(task.out / "training.h5", training_view(dataset, folds, *held))

@@ -13,7 +13,7 @@ from foldseal.stages.task import Task
 def prove(task: Task) -> None:
     fold, (folds, out) = task.settings["fold"], read_division(task.inputs["folds"], task.settings)
     held = {unit for unit in folds if folds[unit] in out}
-    poisoned, count = poison(read_dataset(task.inputs["dataset"]), held)
+    poisoned, count = poison(read_dataset(task.inputs["dataset"], task.part), held)
     view = training_view(poisoned, folds, *out)
     write_dataset(task.out / "poisoned.h5", view)
 

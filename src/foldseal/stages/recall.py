@@ -1,6 +1,6 @@
 """Score a model on the units that it was trained on, to set beside their held-out scores."""
 
-from foldseal.data.cohort import of_other_folds, read_cohort
+from foldseal.data.cohort import of_other_folds, of_part, read_cohort
 from foldseal.data.tables import write_table
 from foldseal.stages.evaluate import Examination, predictor
 from foldseal.stages.task import Task
@@ -8,6 +8,8 @@ from foldseal.training.snapshots import Snapshot
 
 
 def recall(task: Task) -> None:
-    examination = Examination(task, of_other_folds(read_cohort(task.inputs["cohort"]), *task.held))
+    examination = Examination(
+        task, of_other_folds(of_part(read_cohort(task.inputs["cohort"]), task.part), *task.held)
+    )
     (rows,) = examination.tables(predictor(task, Snapshot.read(task.inputs["model"]))).values()
     write_table(task.out / "recall.parquet", rows)

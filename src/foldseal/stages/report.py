@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
+
+import numpy as np
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.tables import read_table, stack
@@ -38,16 +41,26 @@ def report(task: Task) -> None:
 
 
 def _pictures(task: Task, summary: Json) -> Iterator[Json]:
-    seed, views = task.settings["seeds"][0], task.settings["views"]
+    """Each of the kind's, for each part."""
+    seed, parts = task.settings["seeds"][0], dict[str | None, list[Json]]()
+    for view in task.settings["pictured"]:
+        parts.setdefault(view.get("part"), []).append(view)
     subjects = {arm: Instance("", arm=arm, seed=seed) for arm in summary["arms"]}
     subjects |= {f"{name} (baseline)": Instance("", baseline=name) for name in summary["baselines"]}
-    for index, picture in enumerate(task.settings["pictures"]):
+    for (index, picture), (part, views) in product(enumerate(task.settings["pictures"]), parts.items()):
         rows = {}
         for label, subject in subjects.items():
-            names = (replace(subject, view=view).file(f"{picture['table']}.parquet") for view in views)
-            if parts := [read_table(task.inputs[name]) for name in names if name in task.inputs]:
-                rows[label] = stack(parts)
+            names = {
+                view["fold"]: replace(subject, view=view["name"]).file(f"{picture['table']}.parquet")
+                for view in views
+            }
+            if tables := {
+                fold: read_table(task.inputs[name]) for fold, name in names.items() if name in task.inputs
+            }:
+                rows[label] = stack(
+                    [each | {"fold": np.full(len(each["item"]), fold)} for fold, each in tables.items()]
+                )
         with styled():
-            figure = task.function(f"picture-{index}")(read_dataset(task.inputs["dataset/dataset.h5"]), rows)
-            image = encoded(figure)
-        yield picture | {"image": image}
+            dataset = read_dataset(task.inputs["dataset/dataset.h5"], part)
+            image = encoded(task.function(f"picture-{index}")(dataset, rows))
+        yield picture | {"image": image, "title": picture["title"] + (f": {part}" if part else "")}

@@ -37,7 +37,9 @@ def _side_by_side(held: Columns, seen: Columns, keys: list[str], scores: list[st
         )
         for rows in (held, seen)
     )
-    table = {name: held[name] for name in ("arm", "seed", "fold", "unit", "item", *keys)}
+    table = {
+        name: held[name] for name in ("arm", "seed", "part", "fold", "unit", "item", *keys) if name in held
+    }
     for name in scores:
         others = seen[name].astype(np.float64).reshape(len(held[name]), -1)
         table |= {name: held[name], f"{name}_in_training": np.median(others, axis=1)}

@@ -32,5 +32,9 @@ class Task:
         """The folds that its view holds out: its own, and the reserve if there is one."""
         return [self.settings[name] for name in ("fold", "reserve") if name in self.settings]
 
+    @property
+    def part(self) -> str | None:
+        return self.settings.get("part")
+
     def function(self, role: str) -> Any:
         return resolve(self.calls[role])

@@ -82,3 +82,14 @@ def percentile_interval(replicates: Floats, level: float) -> tuple[float, float]
     ends = [(1 - level) / 2, (1 + level) / 2]
     low, high = np.interp(ends, np.linspace(0, 1, len(replicates)), np.sort(replicates))
     return float(low), float(high)
+
+
+def resampled_medians(values: Floats, component: NDArray[np.intp], intervals: Intervals) -> Floats:
+    """For each draw, the median of the values with each repeated as often as its component was drawn."""
+    order = np.argsort(values, kind="stable")
+    values, component, medians = values[order], component[order], []
+    for weights in weights_in_batches(int(component.max()) + 1, intervals, len(values)):
+        below = np.cumsum(weights[:, component], axis=1)
+        half = below[:, -1:] / 2
+        medians.append((values[(below < half).sum(axis=1)] + values[(below <= half).sum(axis=1)]) / 2)
+    return np.concatenate(medians)

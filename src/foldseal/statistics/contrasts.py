@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldseal.coding import codes
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.statistics.bootstrap import Bootstrap, Floats, percentile_interval, weights_in_batches
+from foldseal.statistics.bootstrap import Bootstrap, Floats, percentile_interval, resampled_medians
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import Index, Items, Rows, itemize, matching, scored_rows
+from foldseal.statistics.estimation import Items, Rows, itemize, matching, scored_rows
 from foldseal.statistics.reducers import MOST_SHARE, blank_figure, largest_share, point, pooled
 from foldseal.statistics.student import stretch
 from foldseal.statistics.sums import SUMS, Scored
@@ -52,7 +51,7 @@ class Family:
         figure["largest_share"] = largest_share(mine, component)
         resampled = figure["largest_share"] <= MOST_SHARE
 
-        if contrast.statistic == "difference":
+        if contrast.statistic == "difference" and estimate.reducer in SUMS:
             (first, finish), (second, finish_other) = map(SUMS[estimate.reducer], (mine, other))
 
             def difference(sums: Floats) -> Floats:
@@ -63,12 +62,17 @@ class Family:
             if resampled:
                 self._bootstrap.add(figure, totals, difference, self.level)
         else:
-            item, other_item = (items.item[both[items.item]] for _, items in sides)
-            ratios = _log_scores(mine, item, both) - _log_scores(other, other_item, both)
-            figure["value"] = float(np.median(ratios))
+            (ours_each, drawn), (theirs_each, _) = mine.of_items(component), other.of_items(other.unit)
+            if contrast.statistic == "difference":
+                terms = [(1, ours_each), (-1, theirs_each)]
+            else:
+                terms = [(1, _logarithms(mine, ours_each) - _logarithms(other, theirs_each))]
+            figure["value"] = float(sum(sign * np.median(values) for sign, values in terms))
             if resampled:
-                of_item = component[np.unique(item, return_index=True)[1]]
-                medians = _resampled_medians(ratios, of_item, self.intervals)
+                medians = np.sum(
+                    [sign * resampled_medians(values, drawn, self.intervals) for sign, values in terms],
+                    axis=0,
+                )
                 figure["low"], figure["high"] = percentile_interval(medians, self.level)
 
     def judge(self) -> list[Json]:
@@ -87,23 +91,11 @@ def _require_paired(contrast: Contrast, keys: Sequence[str], sides: Sequence[tup
         raise InputError(f"{contrast.arm} and {contrast.against} have {contrast.metric} for different items.")
 
 
-def _log_scores(rows: Scored, item: Index, kept: NDArray[np.bool_]) -> Floats:
+def _logarithms(rows: Scored, means: Floats) -> Floats:
     """Of each item's mean over the seeds. 0 counts as the least there can be, which a median can bear."""
     if np.any(rows.values < 0):
         raise InputError("A median_log_ratio needs scores that are not negative. Use a difference.")
-    means = np.bincount(item, rows.weight * rows.values, len(kept))[kept]
     return np.asarray(np.log(np.maximum(means, np.finfo(np.float64).tiny)))
-
-
-def _resampled_medians(values: Floats, component: Index, intervals: Intervals) -> Floats:
-    """For each draw, the median of the values with each repeated as often as its component was drawn."""
-    order = np.argsort(values, kind="stable")
-    values, component, medians = values[order], component[order], []
-    for weights in weights_in_batches(int(component.max()) + 1, intervals, len(values)):
-        below = np.cumsum(weights[:, component], axis=1)
-        half = below[:, -1:] / 2
-        medians.append((values[(below < half).sum(axis=1)] + values[(below <= half).sum(axis=1)]) / 2)
-    return np.concatenate(medians)
 
 
 def _verdict(figure: Json) -> str:

@@ -15,6 +15,8 @@ REDUCERS = {
     "class-mean/1": "the mean over classes of each class's mean",
     "macro-f1/1": "the mean over classes of the F1 score",
     "auc/1": "the area under the ROC curve",
+    "median/1": "the median over items",
+    "sum/1": "the sum over items",
     "proportion/1": "the share of independent trials",
     "pooled-proportion/1": "the share of independent trials, pooled over the seeds",
 }
@@ -86,6 +88,18 @@ class Contrast:
     """`difference` of the two figures, or the `median_log_ratio` of the items' scores."""
     better: str
     """`lower` or `higher`."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A measure of how alike two arms are: the median over the rows that both have."""
+
+    name: str
+    rule: Literal["ratio/1", "relative/1", "distance/1"]
+    """a/b of a column, |a − b|/|b|, or the distance between two points."""
+    columns: tuple[str, ...]
+    table: str = "scores"
+    where: Mapping[str, str | int | bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

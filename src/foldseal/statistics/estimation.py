@@ -78,5 +78,6 @@ def scored_rows(
         1 / np.bincount(item)[item],
         rows["seed"][index] if "seed" in rows else np.zeros(len(index)),
         codes([rows[estimate.resample][index]], len(index)),
+        codes([item], len(item)),
     )
     return scored, rows[COMPONENT][index] if COMPONENT in rows and estimate.resample == "unit" else None

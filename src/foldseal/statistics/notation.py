@@ -113,7 +113,8 @@ def override(entry: Json) -> str:
     options = ", ".join(
         f"{name}: {json.dumps(value, sort_keys=True)}" for name, value in sorted(entry["options"].items())
     )
-    return f"fold {entry['fold']} of {entry['arm']} has other options than its arm: {options}"
+    part = f" in {entry['part']}" if "part" in entry else ""
+    return f"fold {entry['fold']} of {entry['arm']}{part} has other options than its arm: {options}"
 
 
 def contrast(outcome: Json) -> str:
@@ -121,6 +122,12 @@ def contrast(outcome: Json) -> str:
     statistic = f"{outcome['metric']} {outcome['statistic'].replace('_', ' ')}"
     subject = f"{outcome['arm']} against {outcome['against']}"
     return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}"
+
+
+def agreement(outcome: Json) -> str:
+    """Such as `base and base-mean, at the median: score_ratio 1.000, flux_difference 2.1e-04`."""
+    measures = ", ".join(f"{each['name']} {number(each['value'])}" for each in outcome["measures"])
+    return f"{outcome['arm']} and {outcome['against']}, at the median: {measures}"
 
 
 def resampling(outcome: Json) -> str:
@@ -189,6 +196,7 @@ def printed_overrides(overrides: Iterable[Json]) -> dict[str, str]:
 def _claims(part: Json) -> dict[str, str]:
     texts = {f"criteria/{index}": criterion(outcome) for index, outcome in enumerate(part["criteria"])}
     texts |= {f"checks/{index}": check(outcome) for index, outcome in enumerate(part.get("checks", ()))}
+    texts |= {f"agreements/{index}": agreement(each) for index, each in enumerate(part.get("agreements", ()))}
     for index, outcome in enumerate(part.get("contrasts", ())):
         texts |= {
             f"contrasts/{index}": contrast(outcome),

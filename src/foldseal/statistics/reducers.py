@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from foldseal.coding import codes
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.statistics.bootstrap import Bootstrap, Finish, Floats
+from foldseal.statistics.bootstrap import Bootstrap, Finish, Floats, percentile_interval, resampled_medians
 from foldseal.statistics.estimates import WILSON, Intervals
 from foldseal.statistics.sums import SUMS, Scored
 from foldseal.statistics.wilson import wilson_interval
@@ -21,7 +21,9 @@ def reduce(reducer: str, values: Floats, units: NDArray[Any], intervals: Interva
     """The figure for one value of each item, where NaN is unscored."""
     scored, bootstrap = ~np.isnan(values), Bootstrap(intervals)
     count = int(scored.sum())
-    rows = Scored(values[scored], (), np.ones(count), np.zeros(count), codes([units[scored]], count))
+    rows = Scored(
+        values[scored], (), np.ones(count), np.zeros(count), codes([units[scored]], count), np.arange(count)
+    )
     figure = reduce_rows(reducer, rows, len(values), bootstrap)
     bootstrap.run()
     return figure
@@ -41,6 +43,12 @@ def reduce_rows(
         successes, trials = int(rows.values.sum()), len(rows.values)
         figure["value"] = successes / trials
         figure["low"], figure["high"] = wilson_interval(successes, trials, bootstrap.intervals.level)
+    elif figure["n"] and reducer == "median/1":
+        values, drawn = rows.of_items(rows.unit if component is None else component)
+        figure["value"] = float(np.median(values))
+        if drawn.any() and (component is None or largest_share(rows, component) <= MOST_SHARE):
+            medians = resampled_medians(values, drawn, bootstrap.intervals)
+            figure["low"], figure["high"] = percentile_interval(medians, bootstrap.intervals.level)
     elif figure["n"]:
         totals, finish = SUMS[reducer](rows)
         figure["value"] = point(totals, finish)

@@ -24,6 +24,15 @@ class Scored(NamedTuple):
     seed: NDArray[Any]
     unit: NDArray[np.intp]
     """Numbered from 0, without gaps."""
+    item: NDArray[np.intp]
+    """Likewise."""
+
+    def of_items(self, component: NDArray[Any]) -> tuple[Floats, NDArray[np.intp]]:
+        """Each item's mean over the seeds, and the number of its `component`, which is given for each row."""
+        first = np.unique(self.item, return_index=True)[1]
+        return np.bincount(self.item, self.weight * self.values).astype(np.float64), codes(
+            [component[first]], len(first)
+        )
 
     def total(self, values: Floats | float = 1.0) -> Floats:
         return np.bincount(self.unit, self.weight * values).astype(np.float64)
@@ -123,6 +132,7 @@ def _auc(rows: Scored) -> Sums:
 SUMS: dict[str, Callable[[Scored], Sums]] = {
     "mean/1": _mean,
     "pooled-proportion/1": _mean,  # for contrasts
+    "sum/1": lambda rows: (rows.total(rows.values)[:, None], lambda sums: sums[..., 0]),
     "unit-mean/1": _unit_mean,
     "root-mean/1": _root_mean,
     "ratio/1": _ratio_of_sums,

@@ -22,6 +22,13 @@ def resolve_comparisons(compare: Json, kind: Kind, arms: Collection[str]) -> Jso
         raise InputError(
             "compare.contrasts lists one contrast twice, which would widen every interval for nothing."
         )
+    for pair in compare.get("agreements", ()):
+        if not kind.agreements:
+            raise InputError("compare.agreements needs a kind that has measures of agreement.")
+        for name in pair.values():
+            _require("an agreement", "arm", name, arms)
+        if pair["arm"] == pair["against"]:
+            raise InputError(f'an agreement sets "{pair["arm"]}" against itself.')
     return compare | {
         "endpoint": endpoint,
         "contrasts": contrasts,

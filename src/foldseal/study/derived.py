@@ -51,7 +51,9 @@ def declare(study: Study) -> Declaration:
     ]
     estimates, charts = list(kind.estimates), list(kind.charts)
     estimates += [
-        replace(each, name=f"{each.name}_by_fold", by=("fold",))
+        replace(
+            each, name=f"{each.name}_by_fold", by=("part", "fold") if "parts" in study.settings else ("fold",)
+        )
         for each in kind.estimates
         if each.name == compare["endpoint"]
     ]

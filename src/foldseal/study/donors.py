@@ -14,6 +14,7 @@ from foldseal.provenance import digests
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
+from foldseal.provenance.paths import sources_of
 from foldseal.provenance.receipts import Receipt, source_digest
 from foldseal.study.sources import Sources
 
@@ -46,6 +47,10 @@ class Donors:
             raise InputError(f"warm_start needs the bundle's arm. {suggest('', study['arms'])}")
         if study.get("diagnostic") and not self.study["diagnostic"]:
             raise InputError("the donor of warm_start is from a diagnostic study, so this must be one too.")
+        if ("parts" in study) != ("parts" in self.study):
+            raise InputError(
+                "only one of this study and the donor of warm_start has parts, so their ids differ."
+            )
         self._require_comparable(digest, study, trusted=declared.get("trust_ids", False))
         return {
             "bundle": digest,
@@ -76,7 +81,7 @@ class Donors:
         if read and self.source_digest:
             same = read == self.source_digest
         else:
-            same = theirs["source"] == self.study["source"]
+            same = sources_of(theirs) == sources_of(self.study)
         if same and (by := theirs["split"].get("by")) != self.study["split"].get("by"):
             raise LeakError(
                 f"The warm start is refused: its donor split this very source by {by}, so it was trained on "

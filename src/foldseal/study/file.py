@@ -10,12 +10,13 @@ from foldseal.data.splits import SETS
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
-from foldseal.provenance.paths import roots_of, with_roots
+from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind, find_kind
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
+from foldseal.study.parts import check_split_of_parts, merged, resolve_sources
 from foldseal.study.settings import closed, resolve
 from foldseal.study.sources import Sources, find_sources
 
@@ -66,19 +67,26 @@ class Study:
         """The whole options of each arm."""
         return dict(self.settings["arms"])
 
-    def options_of(self, arm: str, fold: int) -> Json:
-        return dict(self.settings["arms"][arm] | self._overrides.get((arm, fold), {}))
+    @property
+    def parts(self) -> list[str | None]:
+        return list(sources_of(self.settings))
 
-    def resources_of(self, arm: str, fold: int) -> Json:
-        resources, here = dict(self.resources), {"arm": arm, "fold": fold}
+    def options_of(self, arm: str, fold: int, part: str | None = None) -> Json:
+        return dict(self.settings["arms"][arm] | self._overrides.get((arm, fold, part), {}))
+
+    def resources_of(self, arm: str, fold: int, part: str | None = None) -> Json:
+        resources, here = dict(self.resources), {"arm": arm, "fold": fold, "part": part}
         for request in self.requests:
             if all(request.get(name, value) == value for name, value in here.items()):
                 resources |= request["resources"]
         return resources
 
     @cached_property
-    def _overrides(self) -> dict[tuple[str, int], Json]:
-        return {(each["arm"], each["fold"]): each["options"] for each in self.settings["overrides"]}
+    def _overrides(self) -> dict[tuple[str, int, str | None], Json]:
+        return {
+            (each["arm"], each["fold"], each.get("part")): each["options"]
+            for each in self.settings["overrides"]
+        }
 
     @property
     def task(self) -> Json:
@@ -92,10 +100,11 @@ class Study:
     @property
     def reading(self) -> Json:
         """All that `read` is told. In place of each path it has that root's number."""
-        numbered = with_roots(self.settings, list(range(len(self.sources.roots))))
-        return {
+        numbered = sources_of(with_roots(self.settings, list(range(len(self.sources.roots)))))
+        parts = {"parts": without_paths(self.settings)["parts"]} if "parts" in self.settings else {}
+        return parts | {
             "source": self.source,
-            "paths": numbered["source"].get("path"),
+            "paths": [source.get("path") for source in numbered.values()],
             "split": {name: value for name, value in self.settings["split"].items() if name != "seed"},
             "uses": self.uses,
             "labels": self.labels,
@@ -129,8 +138,18 @@ def _resolve(path: Path, document: object) -> Study:
     kind, declaration = find_kind(settings["kind"], path.parent)
 
     if kind.for_source:
-        kind = kind.for_source(settings["source"])
-    settings["source"] = resolve(closed(kind.source), settings["source"], "source")
+        kind = kind.for_source(
+            merged(settings["source"], next(iter(settings.get("parts", {}).values()), None))
+        )
+    if kind.defaults:
+        assert isinstance(document, dict)
+        sections = {
+            name: each | document[name]
+            for name, each in kind.defaults.items()
+            if isinstance(document.get(name), dict)
+        }
+        settings = resolve(schema, {**kind.defaults, **document, **sections})
+    settings = resolve_sources(settings, kind)
     sources = find_sources(path.parent, roots_of(settings), kind.source_files)
     settings = with_roots(settings, list(sources.roots))
 
@@ -140,12 +159,16 @@ def _resolve(path: Path, document: object) -> Study:
             raise InputError(f"the kind {settings['kind']} makes its own split. Leave split out.")
         settings["split"] = fixed
     split = settings["split"] = _split(settings["split"])
+    if "parts" in settings:
+        check_split_of_parts(split, settings["parts"])
     _limit_fits(settings)
     keys, donors = (
         closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
         Donors(path.parent, settings, sources),
     )
-    options = Options(kind, keys, settings.pop("options"), settings["arms"], split, donors)
+    options = Options(
+        kind, keys, settings.pop("options"), settings["arms"], split, donors, list(settings.get("parts", ()))
+    )
     requests = [each for each in settings["overrides"] if each["resources"]]
     settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))
     _resolve_cross_fit(settings, kind)
@@ -169,7 +192,7 @@ def _resolve(path: Path, document: object) -> Study:
 def _limit_fits(settings: Json) -> None:
     inner = settings.get("cross_fit", {})
     arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
-    fits = settings["split"].get("folds", 1) * arms * len(settings["seeds"])
+    fits = len(sources_of(settings)) * settings["split"].get("folds", 1) * arms * len(settings["seeds"])
     if fits > MOST_FITS:
         raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
 

@@ -11,9 +11,10 @@ from typing import Literal
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
 from foldseal.provenance.importing import exact_imports, resolve
-from foldseal.statistics.estimates import Estimate
+from foldseal.statistics.estimates import Agreement, Estimate
 
 __all__ = [
+    "Agreement",
     "Answers",
     "Chart",
     "Check",
@@ -54,6 +55,8 @@ class Evaluator:
     """The keys of `evaluate` that it is given, beside the task."""
     baselines: bool = True
     """Whether the baselines go through it too."""
+    whole: bool = False
+    """Whether `function` is also given `whole`: the data set but for the reserve, around the held items."""
 
     @property
     def baseline_tables(self) -> tuple[Table, ...]:
@@ -136,6 +139,7 @@ class Kind:
     charts: tuple[Chart, ...] = ()
     pictures: tuple[Picture, ...] = ()
     checks: tuple[Check, ...] = ()
+    agreements: tuple[Agreement, ...] = ()
     answers: Answers | None = None
     cross_fit: CrossFit | None = None
     requires: tuple[str, ...] = ()
@@ -144,6 +148,11 @@ class Kind:
     """For the report, by title: what its figures assume."""
     split: Json | None = None
     """The one split that it can have, if its units are its own making."""
+    defaults: Json = field(default_factory=dict)
+    """For the keys that every study has, such as `split` and `compare`.
+
+    The study's own are laid over them.
+    """
     source: Settings = field(default_factory=dict)
     source_files: tuple[str, ...] = ()
     """If `source.path` may be a folder, glob patterns for the files in it that `read` opens."""
@@ -178,6 +187,7 @@ class Kind:
             raise InputError(f'foldseal writes a table "{name}" itself. Give the kind\'s another name.')
         readers = [(each.name, each.table) for each in self.estimates]
         readers += [(each.name, each.table) for each in self.checks]
+        readers += [(each.name, each.table) for each in self.agreements]
         for name, table in [*readers, *((each.title, each.table) for each in self.pictures)]:
             if table not in tables or tables[table].private:
                 raise InputError(f'"{name}" needs a table that is declared and not private.')

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
@@ -19,6 +20,7 @@ class Options:
     """As written: what each replaces of `common`."""
     split: Json
     donors: Donors
+    parts: list[str]
 
     def of_arms(self) -> dict[str, Json]:
         if len({name.casefold() for name in self.arms}) < len(self.arms):
@@ -37,17 +39,20 @@ class Options:
         return resolved
 
     def of_folds(self, overrides: list[Json]) -> Iterator[Json]:
-        """An `arm`, a `fold` and the `options` that differ there, for each pair where any do."""
-        changes: dict[tuple[str, int], Json] = {}
+        """An `arm`, a `fold`, perhaps a `part`, and the `options` that differ there, wherever any do."""
+        changes: dict[tuple[str, int, str], Json] = {}
         for index, override in enumerate(overrides):
             self._check_override(override, f"overrides.{index}")
-            for arm in self.arms:
-                if override["options"] and override.get("arm", arm) == arm:
-                    changes.setdefault((arm, override["fold"]), {}).update(override["options"])
-        for (arm, fold), change in sorted(changes.items()):
+            for arm, part in product(self.arms, self.parts or [""]):
+                if override["options"] and (override.get("arm", arm), override.get("part", part)) == (
+                    arm,
+                    part,
+                ):
+                    changes.setdefault((arm, override["fold"], part), {}).update(override["options"])
+        for (arm, fold, part), change in sorted(changes.items()):
             usual, own = self._resolve(arm, {}), self._resolve(arm, change)
             if differing := {name: own[name] for name in sorted(own) if own[name] != usual[name]}:
-                yield {"arm": arm, "fold": fold, "options": differing}
+                yield {"arm": arm, "fold": fold, "options": differing} | ({"part": part} if part else {})
 
     def _check_override(self, override: Json, place: str) -> None:
         folds = self.split.get("folds", 1)
@@ -55,6 +60,8 @@ class Options:
             raise InputError(f"{place}.fold is {override['fold']}, but the folds are 0 to {folds - 1}.")
         if (arm := override.get("arm")) is not None and arm not in self.arms:
             raise InputError(f'{place} names the unknown arm "{arm}". {suggest(arm, self.arms)}')
+        if (part := override.get("part")) is not None and part not in self.parts:
+            raise InputError(f'{place} names the unknown part "{part}". {suggest(part, self.parts)}')
         if override["options"] and "fold" not in override:
             raise InputError(f"{place} has options but no fold. Options for every fold go under arms.")
         self._check(override["options"], place, "options")

@@ -7,11 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from foldseal.data.splits import reserve_fold
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
-from foldseal.provenance.instance import Instance
+from foldseal.provenance.instance import Instance, view_name
 from foldseal.study.file import Study
 from foldseal.study.kind import Evaluator
-
-FINAL = "final"
 
 INNER_OPTIONS: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
 """What an inner fit has in place of its arm's. A donor would have seen the rows that it is to predict."""
@@ -28,15 +26,33 @@ class View:
     """Whether it has all the development data. Then `held` is the reserve's fold, which may be empty."""
     inner: tuple[int, int] | None = None
     """For a view within that one: the inner fold that it holds out too, and the count of those."""
+    part: str | None = None
+    confirms: bool = False
+    """Whether what it holds out is reserved, and so is scored only under a lock."""
 
     @property
     def name(self) -> str:
-        return FINAL if self.final else f"fold-{self.held}"
+        return view_name(None if self.final else self.held, self.part)
 
     @property
     def settings(self) -> Json:
-        told = {"fold": self.held, "reserve": self.reserve, "inner": self.inner and list(self.inner)}
+        told = {
+            "fold": self.held,
+            "reserve": self.reserve,
+            "inner": self.inner and list(self.inner),
+            "part": self.part,
+        }
         return {name: value for name, value in told.items() if value is not None}
+
+    @property
+    def develops(self) -> bool:
+        """Whether it is one of the folds that the summary's main figures come from."""
+        return not (self.final or self.confirms)
+
+    @property
+    def entry(self) -> Json:
+        """As `Analysis` takes it."""
+        return {"name": self.name, "fold": self.held} | ({"part": self.part} if self.part else {})
 
     @property
     def outer(self) -> "View":
@@ -93,10 +109,7 @@ class Plan:
 
 
 def make_plan(study: Study) -> Plan:
-    last = reserve_fold(split := study.settings["split"])
-    views = tuple(View(fold, last if "reserve" in split else None) for fold in range(last))
-    if study.settings["final"] or study.locked:
-        views += (View(last, final=True),)
+    views = tuple(view for part in study.parts for view in _views(study, part))
     fits = _donors_first(
         study,
         (
@@ -111,9 +124,24 @@ def make_plan(study: Study) -> Plan:
         Evaluation(evaluator, subject)
         for evaluator in study.kind.evaluators
         for subject in (fits + baselines if evaluator.baseline_tables else fits)
-        if study.locked or not subject.view.final
+        if subject.view.confirms or not subject.view.final
     )
     return Plan(views, fits, evaluations)
+
+
+def _views(study: Study, part: str | None) -> list[View]:
+    """A reserve of units is scored by a final fit.
+
+    A reserved part is cross-validated, like any other part.
+    """
+    last = reserve_fold(split := study.settings["split"])
+    if part and part in split.get("reserve", ()):
+        return [View(fold, part=part, confirms=True) for fold in range(last) if study.locked]
+    reserve = last if "reserve" in split and part is None else None
+    views, confirms = [View(fold, reserve, part=part) for fold in range(last)], study.locked and part is None
+    if study.settings["final"] or confirms:
+        views.append(View(last, final=True, part=part, confirms=confirms))
+    return views
 
 
 def _fit(study: Study, view: View, arm: str, seed: int) -> Fit:
@@ -124,7 +152,7 @@ def _fit(study: Study, view: View, arm: str, seed: int) -> Fit:
 def _donors_first(study: Study, fits: Iterable[Fit]) -> tuple[Fit, ...]:
     order: TopologicalSorter[Fit] = TopologicalSorter()
     for fit in fits:
-        start = study.options_of(fit.arm, fit.view.held)["warm_start"]
+        start = study.options_of(fit.arm, fit.view.held, fit.view.part)["warm_start"]
         ours = start and "bundle" not in start
         order.add(fit, *([_fit(study, fit.view, start["arm"], fit.seed)] if ours else []))
     try:

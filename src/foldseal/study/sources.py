@@ -29,7 +29,9 @@ def find_sources(folder: Path, declared: Sequence[str], patterns: Sequence[str])
             raise InputError(f"source.path lists {root} twice.")
         name = Path(os.path.abspath(root)).name  # noqa: PTH100 - a link keeps its own name
         while name in roots:
-            name += f"-{index + 1}"
+            name = (
+                Path(name).with_stem(f"{Path(name).stem}-{index + 1}").name
+            )  # a reader may go by the suffix
         roots[name] = root
         for member in members:
             role = "source" if len(declared) == 1 and not member else f"{SOURCE}{index}{member}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from foldseal.files import Json
+from foldseal.provenance.paths import sources_of
 from foldseal.study.kind import Kind
 
 _HARMLESS_HOOKS = ("foldseal.training.hooks:Cosine", "foldseal.training.hooks:Plateau")
@@ -22,8 +23,8 @@ def references(keys: Iterable[str], settings: Json) -> dict[str, str]:
 
 
 def foreign_code(kind: Kind, options: Iterable[Json], study: Json) -> Iterator[str]:
-    for scope in ("source", "evaluate"):
-        yield from references(kind.code, study[scope]).values()
+    for scope in (*sources_of(study).values(), study["evaluate"]):
+        yield from references(kind.code, scope).values()
     for each in options:
         yield from references(kind.code, each).values()
         yield from (hook["use"] for hook in each.get("hooks", ()) if hook["use"] not in _HARMLESS_HOOKS)

@@ -18,7 +18,7 @@ class History:
     epochs: list[dict[str, float]] = field(default_factory=list)
     """The metrics of each epoch."""
     phases: list[Json] = field(default_factory=list)
-    """The `name`, `epochs` and `stop` of each phase that has ended."""
+    """The `name`, `epochs` and `stop` of each phase that has ended, and its last `full_gradient_norm`."""
 
     @property
     def current(self) -> list[dict[str, float]]:

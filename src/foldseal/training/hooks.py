@@ -26,11 +26,13 @@ class Cosine:
 
 @dataclass(frozen=True)
 class Plateau:
-    """Stop once `patience` epochs in a row have failed to beat the best before them by `margin`."""
+    """Stop once `patience` epochs in a row have failed to beat the best before them by a margin."""
 
     metric: str = "loss"
     patience: int = 10
     margin: float = 0.0
+    relative: float = 0.0
+    """A further margin, as a share of that best."""
 
     def __post_init__(self) -> None:
         if self.patience < 1:
@@ -41,4 +43,6 @@ class Plateau:
             raise InputError(f'This fit has no "{self.metric}". {suggest(self.metric, history.epochs[-1])}')
         values = [metrics[self.metric] for metrics in history.current]
         before, recent = values[: -self.patience], values[-self.patience :]
-        return Stop.PLATEAU if before and min(recent) >= min(before) - self.margin else None
+        if before and min(recent) >= (best := min(before)) - self.margin - self.relative * abs(best):
+            return Stop.PLATEAU
+        return None

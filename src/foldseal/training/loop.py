@@ -90,7 +90,9 @@ def fit(
             metrics = learner.epoch(index, np.random.default_rng([seed, index]))
             history.epochs.append(_finite(metrics, index))
             if stop := _after_epoch(learner, phase, history):
-                history.phases.append({"name": phase.name, "epochs": len(history.current), "stop": str(stop)})
+                ending = {"name": phase.name, "epochs": len(history.current), "stop": str(stop)}
+                norm = {name: each for name, each in history.epochs[-1].items() if name == FULL_GRADIENT_NORM}
+                history.phases.append(ending | norm)
             if observer:
                 observer(learner, history)
             if keeper:

@@ -11,6 +11,7 @@ from foldseal.training.loop import Learner
 from foldseal.training.state import State
 
 VALIDATION_LOSS = "validation_loss"
+USUAL_SHARE = 0.2
 
 
 class Selection:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from foldseal.data.names import spelling
+from foldseal.differences import differences
 from foldseal.errors import InputError, LeakError, listing
 from foldseal.files import plain
 from foldseal.training.loop import Training
@@ -24,7 +25,11 @@ def start_from(donor: Snapshot, training: Training) -> None:
     """Replace the model's tensors, and those of each copy of it, such as a target network."""
     config = plain(training.config)
     for name in sorted(donor.config.keys() | config.keys()):
-        if (theirs := donor.config.get(name)) != (ours := config.get(name)):
+        theirs, ours = donor.config.get(name), config.get(name)
+        if isinstance(theirs, dict) and isinstance(ours, dict) and theirs != ours:
+            change = next(differences(theirs, ours, name))
+            raise InputError(f"The donor of the warm start is another model than this fit's: {change}.")
+        if theirs != ours:
             raise InputError(f'The donor of the warm start has "{name}": {theirs}, but this fit has {ours}.')
     state = training.learner.state()
     model = state["model"]

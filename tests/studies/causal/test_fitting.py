@@ -10,7 +10,7 @@ import statsmodels.api as sm
 import torch
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from foldseal.errors import InputError
+from foldseal.errors import InputError, TrainingError
 from foldseal.studies.causal import ExtrapolationWarning, Flow
 from foldseal.studies.causal.source import draw
 from foldseal.training.hooks import Cosine
@@ -251,3 +251,39 @@ def test_a_bad_declaration_is_named(dag, settings, message):
 def test_the_classical_fit_names_the_term_that_rules_it_out():
     with pytest.raises(InputError, match='"y" has a varying coefficient'):
         Flow(confounded(False)).fit_classical(sample("centring", 100))
+
+
+def test_an_intervention_cannot_act_through_a_propensity_alone():
+    dag = confounded(True) | {"z": {}, "t": {"levels": 2, "linear": "z"}}
+    frame = sample("centring", 200).assign(z=lambda rows: rows.x + np.arange(200) % 3)
+    flow = Flow(dag).fit(frame, epochs=1, propensities=np.full(200, 0.5))
+    with pytest.raises(InputError, match='"z", which reaches "y"'):
+        flow.sample(10, do={"z": 1})
+    assert len(flow.sample(10, "t", do={"z": 1})) == len(flow.sample(10, do={"t": 1})) == 10
+
+
+def test_a_continuous_treatments_effect_does_not_depend_on_its_units():
+    frame = sample("carefl", 300)
+    dag = {"x1": {}, "x2": {}, "x3": {"varying": {"treatment": "x1", "modifiers": "x2"}}}
+    plain, other = (Flow(dag).fit(rows, epochs=5) for rows in (frame, frame.assign(x1=120 + frame.x1 / 1000)))
+    np.testing.assert_allclose(
+        other.varying_coef(frame, "x3") / 1000, plain.varying_coef(frame, "x3"), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("node", "do"), [({"levels": 3}, 1), ({}, 1.0)])
+def test_a_value_between_those_that_occur_is_flagged(node, do):
+    frame = pd.DataFrame({"g": np.arange(100) % 2 * 2.0, "y": np.arange(100.0)})
+    flow = Flow({"g": node, "y": {"linear": "g"}}).fit(frame, epochs=1)
+    with pytest.warns(ExtrapolationWarning):
+        flow.sample(10, do={"g": do})
+
+
+def test_the_classical_fit_bears_an_outlier_and_names_a_node_without_noise():
+    frame, dag = sample("triangle", 400), {"x1": {}, "x2": {"linear": "x1"}}
+    clean = Flow(dag).fit_classical(frame).coefficients()
+    frame.loc[0, "x2"] = 1e7
+    found = Flow(dag).fit_classical(frame).coefficients()
+    np.testing.assert_allclose(found[["estimate", "std_error"]], clean[["estimate", "std_error"]], rtol=0.2)
+    with pytest.raises(TrainingError, match='"x2" has not converged'):
+        Flow(dag).fit_classical(frame.assign(x2=2 * frame.x1))

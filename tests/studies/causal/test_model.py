@@ -90,7 +90,9 @@ def test_a_density_integrates_to_the_distribution_function(node):
 def test_abducting_and_sampling_returns_the_rows_even_far_out(node):
     flow, frame = shaken(node), rows()
     frame.iloc[:2, frame.columns.get_loc("y")] = [-40, 70]
-    pd.testing.assert_frame_equal(flow.sample(flow.abduct(frame, seed=0))[frame.columns], frame, rtol=1e-9)
+    pd.testing.assert_frame_equal(
+        flow.sample(latents=flow.abduct(frame, seed=0))[frame.columns], frame, rtol=1e-9
+    )
 
 
 @every_node
@@ -113,7 +115,7 @@ def test_an_ordinal_node_follows_its_formula_and_stays_exact_where_sigmoids_satu
     far = frame.head(4).assign(a=-200 / weight, z=[0, 1, 2, 3])
     expected = np.log(-np.diff(np.exp(-cuts[0]), append=0)) - 200
     np.testing.assert_allclose(flow.log_prob(far, "z")[1:], expected, rtol=1e-6)
-    assert flow.sample(flow.abduct(far, seed=0), "z").tolist() == [0, 1, 2, 3]
+    assert flow.sample(node="z", latents=flow.abduct(far, seed=0)).tolist() == [0, 1, 2, 3]
 
 
 def test_abducted_ordinal_latents_are_logistic():

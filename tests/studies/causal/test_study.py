@@ -15,11 +15,13 @@ from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import InputError, IntegrityError
 from foldseal.studies.causal import Flow
 from foldseal.studies.causal.answers import answer
+from foldseal.studies.causal.learner import learner
 from foldseal.studies.causal.scores import Truth
 from foldseal.studies.causal.source import draw
 from foldseal.studies.causal.truths import equations
 from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak, poison_table
+from foldseal.training.loop import fit
 from tests.bundle.forgery import edit_json, edit_table, rebind_all
 from tests.project import CAUSAL, Project
 
@@ -76,6 +78,30 @@ def test_an_effect_over_a_population_keeps_its_rows_and_draws_their_descendants(
     assert found["x1"] == pytest.approx(
         [(flow.sample(40_000, "x3", do={"x1": 0.3}, seed=0) <= 1).mean()], abs=0.01
     )
+
+
+def test_a_weight_that_the_data_do_not_determine_has_no_answer():
+    frame = pd.DataFrame(draw("centring", 200, 0)).assign(
+        g=lambda rows: 2 * rows.t, high=lambda rows: rows.x > 0
+    )
+    dag = {"x": {}, "g": {"levels": 3}, "high": {"levels": 2, "linear": "x"}, "y": {"linear": "g"}}
+    queries = {f"g{level}": {"odds_ratio": "y", "parent": "g", "level": level} for level in (1, 2)}
+    found = ask(
+        Flow(dag).fit_classical(frame), queries | {"separated": {"coefficient": "high", "parent": "x"}}
+    )
+    assert found["g1"] == found["separated"] == [None] != found["g2"]
+
+
+def test_by_default_a_small_sample_is_fitted_as_far_as_a_large_one(tmp_path):
+    dag = {"x": {}, "t": {"levels": 2, "linear": "x"}}
+    options = load_study(
+        create(tmp_path, CAUSAL | {"options": {"dag": dag, "method": "adam"}, "evaluate": {}}).study_file
+    ).arms["main"]
+    values = draw("centring", 200, 0)
+    training = learner(Dataset((), {"rows": Block(np.zeros(200, int), values)}, "rows"), None, options)
+    fit(training.learner, *training.phases)
+    exact = sm.Logit(values["t"], sm.add_constant(values["x"])).fit(disp=False).params[1]
+    assert training.learner.model.nodes["t"].coefficients()["x"][0] == pytest.approx(exact, abs=0.01)
 
 
 def test_the_summary_has_the_folds_own_answers_and_their_range(crossed):

@@ -10,7 +10,6 @@ from foldseal.data.dataset import Dataset
 from foldseal.files import Json
 from foldseal.statistics.answers import Answer
 from foldseal.studies.causal import mechanisms as causes
-from foldseal.studies.causal.dag import descendants
 from foldseal.studies.causal.mechanisms import Mechanisms
 from foldseal.studies.causal.questions import asked, curve
 from foldseal.studies.causal.scores import Predictor, Truth
@@ -18,6 +17,10 @@ from foldseal.studies.causal.source import POPULATION
 from foldseal.studies.causal.values import Floats, Values, count
 
 Setting = Mapping[str, float]
+Figure = tuple[float | None, str]
+"""With its remark."""
+
+_EXTRAPOLATION = "extrapolation"
 
 
 def answer(predictor: Predictor, view: Dataset, settings: Json) -> Iterator[Answer]:
@@ -29,50 +32,56 @@ def answer(predictor: Predictor, view: Dataset, settings: Json) -> Iterator[Answ
     }
     tables = {"training": view["rows"].arrays, "population": population}
     for name, query in sorted(settings["queries"].items()):
-        (what, node), (along, points) = asked(query), curve(query)
+        what, (along, points) = asked(query)[0], curve(query)
         interventions = [query["do"] | {along: point} for point in points] or [query.get("do", {})]
-        figures: list[tuple[float | None, bool]]
+        figures: list[Figure]
         if what == "shift":
             figures = _shifts(mechanisms, query, interventions)
         elif "parent" in query:
-            level = query.get("level", 1) if mechanisms[query["parent"]].levels else None
-            weight = mechanisms[node].coefficient(query["parent"], level)
-            figures = [(np.exp(weight) if what == "odds_ratio" and weight is not None else weight, False)]
+            figures = [_coefficient(mechanisms, query)]
         else:
             trial = _Trial(
                 mechanisms, query, tables.get(query.get("over", ""), {}), settings["draws"], settings["seed"]
             )
-            base, far = trial.under(query["against"]) if "against" in query else (0.0, False)
-            figures = [(value - base, far or beyond) for value, beyond in map(trial.under, interventions)]
-        for (value, far), at in zip(figures, points or [0.0], strict=True):
-            yield Answer(
-                name, value, "extrapolation" if far and not isinstance(predictor, Truth) else "", along, at
-            )
+            base, remark = trial.under(query["against"]) if "against" in query else (0.0, "")
+            figures = [
+                (None if value is None or base is None else value - base, own or remark)
+                for value, own in map(trial.under, interventions)
+            ]
+        for (value, remark), at in zip(figures, points or [0.0], strict=True):
+            yield Answer(name, value, "" if isinstance(predictor, Truth) else remark, along, at)
 
 
-def _shifts(
-    mechanisms: Mechanisms, query: Json, interventions: list[Json]
-) -> list[tuple[float | None, bool]]:
+def _coefficient(mechanisms: Mechanisms, query: Json) -> Figure:
+    (what, node), parent = asked(query), mechanisms[query["parent"]]
+    level = query.get("level", 1) if parent.levels else None
+    if (found := mechanisms[node].coefficient(query["parent"], level)) is None:
+        return None, ""
+    if not found[1] or (level and not parent.seen(np.array([0.0, level])).all()):
+        return None, "undetermined"
+    return np.exp(found[0]) if what == "odds_ratio" else found[0], ""
+
+
+def _shifts(mechanisms: Mechanisms, query: Json, interventions: list[Json]) -> list[Figure]:
     """Less the shift under `against`, or else less their mean. A parent that is not set is 0."""
 
     def shift(rows: list[Json]) -> Floats | None:
         values = {name: np.array([float(row.get(name, 0)) for row in rows]) for name in mechanisms}
         return mechanisms[query["shift"]].shift(values)
 
-    def is_far(row: Json) -> bool:
-        return any(
-            not mechanisms[name].span[0] <= each <= mechanisms[name].span[1] for name, each in row.items()
+    def remark(*rows: Json) -> str:
+        seen = all(
+            mechanisms[name].seen(np.array([each])).all() for row in rows for name, each in row.items()
         )
+        return "" if seen else _EXTRAPOLATION
 
     rows = [query.get("given", {}) | each for each in interventions]
     others = [row | query.get("against", {}) for row in rows]
     if (ours := shift(rows)) is None or (theirs := shift(others)) is None:
-        return [(None, False)] * len(rows)
-    differences = ours - (theirs if "against" in query else ours.mean())
-    return [
-        (each, is_far(row) or is_far(other))
-        for each, row, other in zip(differences, rows, others, strict=True)
-    ]
+        return [(None, "")] * len(rows)
+    return list(
+        zip(ours - (theirs if "against" in query else ours.mean()), map(remark, rows, others), strict=True)
+    )
 
 
 class _Trial:
@@ -83,7 +92,6 @@ class _Trial:
 
     def __init__(self, mechanisms: Mechanisms, query: Json, table: Values, draws: int, seed: int) -> None:
         self._mechanisms, self._query = mechanisms, query
-        self._graph = {name: each.parents for name, each in mechanisms.items()}
         table = table or {name: np.array([float(value)]) for name, value in query.get("given", {}).items()}
         repeats = -(-draws // count(table)) if table else draws
         known = {name: table[name].repeat(repeats) for name in mechanisms if name in table}
@@ -98,21 +106,24 @@ class _Trial:
             for name, each in mechanisms.items()
         }
         # A node is drawn afresh if an intervention, or a node that the table lacks, comes before it.
-        moved = descendants(
-            self._graph,
+        moved = causes.moved_by(
+            mechanisms,
             {*query.get("do", {}), *query.get("against", {}), *(mechanisms.keys() - known.keys())},
         )
         self._before = causes.simulate(
             mechanisms, self._latents, {name: known[name] for name in known.keys() - moved}
         )
 
-    def under(self, do: Setting) -> tuple[float, bool]:
-        """The figure, and whether it is an extrapolation."""
-        moved = descendants(self._graph, do)
+    def under(self, do: Setting) -> Figure:
+        moved = causes.moved_by(self._mechanisms, do)
+        if causes.false_edge(causes.ancestry(self._mechanisms, asked(self._query)[1]), moved, do):
+            return None, "distorted by centring"
         kept = {name: each for name, each in self._before.items() if name not in moved}
         values = causes.simulate(self._mechanisms, self._latents, {**kept, **do})
         far = causes.extrapolated(causes.unsupported(self._mechanisms, values, do))
-        return self._figure(values, settled=asked(self._query)[1] in do or "given" in self._query), bool(far)
+        return self._figure(
+            values, settled=asked(self._query)[1] in do or "given" in self._query
+        ), _EXTRAPOLATION if far else ""
 
     def _figure(self, values: Values, *, settled: bool) -> float:
         """An ordinal node that is still to be drawn counts by its probabilities, which adds no noise."""

@@ -5,7 +5,6 @@ step may be 0 there, which softplus would reach only in the limit. So the steps 
 within their bound.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 from scipy.special import expit, log_expit
 
-from foldseal.errors import InputError
+from foldseal.errors import InputError, TrainingError
 from foldseal.studies.causal.cutpoints import FAR, Cutpoints
 from foldseal.studies.causal.dag import not_linear
 from foldseal.studies.causal.model import Model
@@ -26,11 +25,14 @@ from foldseal.training.loop import FULL_GRADIENT_NORM, Phase
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
 
-NEWTON = Phase(200, name="newton", tolerance=1e-8)
+_TOLERANCE, _MOST_STEPS = 1e-8, 200
+NEWTON = Phase(1, name="newton", tolerance=_TOLERANCE)
 
-_LEAST_STEP = 1e-9
+_LARGEST = 1e5
+"""A parameter beyond this is on its way to infinity, where a density has no maximum."""
+_LEAST_STEP = 1e-12
 _FLAT = 1e-12
-"""A curvature below this, as a share of the greatest, leaves a direction undetermined."""
+"""A curvature below this leaves a direction undetermined."""
 
 
 def require_linear(model: Model) -> None:
@@ -40,37 +42,24 @@ def require_linear(model: Model) -> None:
 
 @dataclass
 class Newton:
-    """A learner whose epoch is one step for each node."""
+    """A learner whose one epoch is the whole fit, so that no selection rule can take a step on the way."""
 
     model: Model
     values: Values
     validation_loss: Callable[[], float] | None = None
 
-    def __post_init__(self) -> None:
-        self._points: list[Floats] = []
-        self._problems: list[_Problem] = []
-
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        self._problems = self._problems or [_Problem(node, self.values) for node in self.model.nodes.values()]
-        self._points = self._points or [problem.start for problem in self._problems]
-        loss = 0.0
-        slopes: list[float] = []
-        for place, problem in enumerate(self._problems):
-            self._points[place] = point = problem.step(self._points[place])
-            gradient, hessian = problem.derivatives(point)
-            free = (point > 2 * problem.least) | (gradient < 0)
-            problem.adopt(point, hessian, free)
-            loss += problem.loss(point)
-            slopes += gradient[free].tolist()
-        metrics = {"loss": loss, FULL_GRADIENT_NORM: float(np.linalg.norm(slopes))}
+        problems = [_Problem(node, self.values) for node in self.model.nodes.values()]
+        points = [problem.solve() for problem in problems]  # all of them, before any node is changed
+        losses, norms = zip(*map(_Problem.adopt, problems, points), strict=True)
+        metrics = {"loss": sum(losses), FULL_GRADIENT_NORM: max(norms)}
         return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
 
     def state(self) -> State:
-        return {"model": self.model.state_dict(), "points": list(self._points)}
+        return {"model": self.model.state_dict()}
 
     def restore(self, state: State) -> None:
-        self.model.load_state_dict(map_tensors(copy.deepcopy(state["model"]), torch.as_tensor))
-        self._points, self._problems = list(state["points"]), []
+        self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
 
 
 class _Problem:
@@ -118,31 +107,59 @@ class _Problem:
         hessian = np.sum([(form.T * each) @ form for form, each in curvatures], axis=0)
         return (slopes[0] @ first + slopes[1] @ second) / len(a), hessian / len(a)
 
-    def step(self, point: Floats) -> Floats:
-        """To the minimum of the quadratic model within the bounds, or as far that way as lowers the loss."""
-        gradient, hessian = self.derivatives(point)
-        root = cholesky(hessian + _FLAT * max(hessian.max(), 1) * np.eye(len(point)))
-        target = -solve_triangular(root, gradient, trans="T")
-        move = lsq_linear(root, target, (self.least - point, np.inf), method="bvls", tol=1e-15).x
-        before = self.loss(point)
-        for share in 0.5 ** np.arange(40):
-            tried = np.maximum(point + share * move, self.least)
-            if self.loss(tried) <= before + 1e-4 * share * (gradient @ move) + 1e-14 * max(abs(before), 1):
-                return np.asarray(tried)
-        return point
+    def solve(self) -> Floats:
+        point = self.start
+        for _ in range(_MOST_STEPS):
+            gradient, hessian, scale, free = self._scaled(point)
+            if np.linalg.norm(gradient[free]) <= _TOLERANCE and np.abs(point).max() < _LARGEST:
+                return point
+            point = self._step(point, gradient, hessian, scale)
+        raise TrainingError(
+            f'The classical fit of "{self._node.name}" has not converged in {_MOST_STEPS} steps. Its parents '
+            "may "
+            "determine it exactly."
+        )
 
     @torch.no_grad()
-    def adopt(self, point: Floats, hessian: Floats, free: np.ndarray) -> None:
-        """Give the node this point, with standard errors from the observed information."""
-        found, node = torch.from_numpy(point), self._node
+    def adopt(self, point: Floats) -> tuple[float, float]:
+        """Give the node this point, with standard errors. Returns the loss and the gradient's norm there."""
+        (gradient, hessian, scale, free), found, node = (
+            self._scaled(point),
+            torch.from_numpy(point),
+            self._node,
+        )
         node.theta.copy_(torch.cat([found[:1], self._outcome.from_steps(found[self._steps])]))
         if node.linear:
             curvatures, directions = np.linalg.eigh(hessian[np.ix_(free, free)])
-            weights, flat = directions[-len(node.linear.weight) :] ** 2, curvatures < _FLAT * curvatures.max()
+            weights, flat = directions[-len(node.linear.weight) :] ** 2, curvatures < _FLAT
             variance = weights[:, ~flat] @ (1 / curvatures[~flat]) / len(self._forms[0])
             variance[weights[:, flat].sum(axis=1) > 1e-6] = np.inf
             node.linear.weight.copy_(found[self._steps.stop :])
-            node.linear.std_error.copy_(torch.from_numpy(np.sqrt(variance)))
+            node.linear.std_error.copy_(torch.from_numpy(np.sqrt(variance) * scale[self._steps.stop :]))
+        return self.loss(point), float(np.linalg.norm(gradient[free]))
+
+    def _scaled(self, point: Floats) -> tuple[Floats, Floats, Floats, np.ndarray]:
+        """The derivatives in units where no curvature is over 1, those units, and what no bound holds."""
+        gradient, hessian = self.derivatives(point)
+        scale = np.maximum(hessian.diagonal(), 1) ** -0.5
+        return (
+            scale * gradient,
+            scale[:, None] * hessian * scale,
+            scale,
+            (point > 2 * self.least) | (gradient < 0),
+        )
+
+    def _step(self, point: Floats, gradient: Floats, hessian: Floats, scale: Floats) -> Floats:
+        """To the minimum of the quadratic model within the bounds, or as far that way as lowers the loss."""
+        root = cholesky(hessian + _FLAT * np.eye(len(point)))
+        target = -solve_triangular(root, gradient, trans="T")
+        move = lsq_linear(root, target, ((self.least - point) / scale, np.inf), method="bvls", tol=1e-15).x
+        before = self.loss(point)
+        for share in 0.5 ** np.arange(60):
+            tried = np.maximum(point + share * scale * move, self.least)
+            if self.loss(tried) <= before + 1e-4 * share * (gradient @ move) + 1e-14 * max(abs(before), 1):
+                return np.asarray(tried)
+        return point
 
     def _at(self, point: Floats) -> Floats:
         return np.asarray([form @ point for form in self._forms] + self._constants)

@@ -1,7 +1,7 @@
 """A DAG as it is declared, in a study file or in Python: checked, and with every default filled in."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -84,15 +84,6 @@ def parents(node: Json) -> list[str]:
     return sorted({*_owned(node), *(name for term in node["varying"] for name in term["modifiers"])})
 
 
-def descendants(graph: Mapping[str, Collection[str]], names: Iterable[str]) -> set[str]:
-    """With `names` themselves. `graph` has the parents of each node, in causal order."""
-    found = set(names)
-    for name, own in graph.items():
-        if not found.isdisjoint(own):
-            found.add(name)
-    return found
-
-
 def centred_treatments(dag: Mapping[str, Json]) -> list[str]:
     return sorted({term["treatment"] for node in dag.values() for term in node["varying"] if term["centred"]})
 
@@ -126,11 +117,13 @@ def _resolve_node(name: str, declared: Any) -> Json:
 
 
 def _as_json(value: Any) -> Any:
-    """Python's tuples, and the integers of NumPy."""
+    """Python's tuples and sets, and the integers of NumPy."""
     if isinstance(value, Mapping):
         return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
+    if isinstance(value, set):
+        return sorted(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 

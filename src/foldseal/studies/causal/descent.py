@@ -45,6 +45,8 @@ class _Objective:
     # These wait for the first batch, since a warm start brings a calibration of its own.
     @cached_property
     def _of_parents(self) -> dict[str, list[Tensor]]:
+        for linear in filter(None, (node.linear for node in self._nodes)):
+            linear.std_error.fill_(torch.nan)  # those of a classical fit end with the first update
         return {node.name: node.of_parents(self._values, self._propensities) for node in self._nodes}
 
     @cached_property
@@ -66,10 +68,8 @@ class _Objective:
         return sum((term.cost() / count(self._values) for term in self._varying), loss)
 
     def settle(self) -> dict[str, float]:
-        """After an epoch: make β₀ the mean effect, and withdraw a classical fit's standard errors."""
+        """After an epoch: make β₀ the mean effect."""
         for node in self._nodes:
             for term, own in zip(reversed(node.varying), reversed(self._of_parents[node.name]), strict=False):
                 term.recentre(own)
-            if node.linear:
-                node.linear.std_error.fill_(torch.nan)
         return {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from foldseal.studies.causal.mechanisms import pmf
 from foldseal.studies.causal.node import Node
@@ -18,6 +19,7 @@ class Fitted:
     node: Node
     parents: Collection[str]
     """With those of its centred treatments, on which their propensities depend."""
+    borrowed: Collection[str]
     levels: int | None
     treatments: dict[str, "Fitted"] = field(default_factory=dict)
     """Those that it centres."""
@@ -28,14 +30,11 @@ class Fitted:
     ) -> "Fitted":
         treatments = {term.name: earlier[term.name] for term in node.varying if term.centred}
         every = sorted({*parents, *(name for each in treatments.values() for name in each.parents)})
-        return cls(
-            copy.deepcopy(node).to("cpu", torch.float64).requires_grad_(False), every, levels, treatments
-        )
+        exact = copy.deepcopy(node).to("cpu", torch.float64).requires_grad_(False)
+        return cls(exact, every, set(every).difference(parents), levels, treatments)
 
-    @property
-    def span(self) -> tuple[float, float]:
-        low, high = self.node.span.tolist()
-        return low, high
+    def seen(self, own: Floats) -> NDArray[np.bool_]:
+        return self.node.support.holds(own)
 
     def propensities(self, values: Values) -> Values:
         return {name: pmf(self.treatments, name, values, count(values))[:, 1] for name in self.treatments}
@@ -58,8 +57,11 @@ class Fitted:
         shift = self.node.condition(self.node.of_parents(values, self.propensities(values)))[1]
         return np.broadcast_to(np.asarray(shift), count(values))
 
-    def coefficient(self, parent: str, level: int | None) -> float | None:
-        return self.node.coefficients().get(label(parent, level), (None,))[0]
+    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
+        if (figures := self.node.coefficients().get(label(parent, level))) is None:
+            return None
+        vague = self.node.linear.vague() if self.node.linear else ()
+        return figures[0], label(parent, level) not in vague
 
     def design(self, values: Values) -> dict[str, Floats]:
         """What each linear weight and each β₀ multiplies."""

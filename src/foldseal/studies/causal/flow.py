@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 import torch
 
-from foldseal.errors import InputError, TrainingError
+from foldseal.errors import InputError
 from foldseal.files import atomic
 from foldseal.studies.causal import frames
 from foldseal.studies.causal.classical import NEWTON, Newton, require_linear
@@ -16,7 +16,7 @@ from foldseal.studies.causal.dag import centred_treatments
 from foldseal.studies.causal.descent import adam, descent
 from foldseal.studies.causal.queries import ExtrapolationWarning, Queries
 from foldseal.training import loop
-from foldseal.training.history import History, Stop
+from foldseal.training.history import History
 from foldseal.training.snapshots import Snapshot
 
 __all__ = ["ExtrapolationWarning", "Flow"]
@@ -68,8 +68,10 @@ class Flow(Queries):
         """
         values = frames.columns(frame, self.levels)
         crossed = frames.out_of_fold(propensities, centred_treatments(self.dag), frame.index)
-        if batch_size < 1 or not (learning_rate is None or learning_rate >= 0):
-            raise InputError("batch_size must be at least 1, and learning_rate must not be negative.")
+        for name, value, least in (("epochs", epochs, 1), ("batch_size", batch_size, 1), ("seed", seed, 0)):
+            frames.require_count(name, value, least)
+        if not (learning_rate is None or learning_rate >= 0):
+            raise InputError("learning_rate must not be negative.")
         phase = loop.Phase(epochs, [callback] if callable(callback) else callback or ())
         stepper = self._optimizer(optimizer, learning_rate)
         self.calibrate_on(values)
@@ -82,11 +84,6 @@ class Flow(Queries):
         self.calibrate_on(values := frames.columns(frame, self.levels))
         self._adam = None
         self._run(Newton(self, values), NEWTON, 0)
-        if self.history.phases[-1]["stop"] != Stop.CONVERGED:
-            raise TrainingError(
-                f"The classical fit has not converged in {NEWTON.epochs} steps. Look for a continuous node "
-                "that its parents determine exactly."
-            )
         return self
 
     def save(self, path: str | Path) -> None:
@@ -112,8 +109,10 @@ class Flow(Queries):
     def _optimizer(self, given: Optimizer | Callable[..., Optimizer] | None, rate: float | None) -> Optimizer:
         if given is None:
             given = self._adam = self._adam or adam(self, 0.01)
-        elif not isinstance(given, Optimizer):
+        elif callable(given):
             given = given(self.parameters(), lr=0.01)
+        if not isinstance(given, Optimizer) or isinstance(given, torch.optim.LBFGS):
+            raise InputError("optimizer must be a torch optimizer that needs no closure, or its class.")
         if set(map(id, self.parameters())).isdisjoint(
             id(each) for group in given.param_groups for each in group["params"]
         ):

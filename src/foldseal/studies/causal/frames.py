@@ -60,6 +60,11 @@ def out_of_fold(given: Any, treatments: Collection[str], index: pd.Index) -> dic
     return found
 
 
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number from {least} up, and not {value!r:.60}.")
+
+
 def require_node(name: str, nodes: Collection[str]) -> None:
     if name not in nodes:
         raise InputError(f'"{name}" is no node of the dag. {suggest(str(name), nodes)}')

@@ -96,7 +96,7 @@ CAUSAL = Kind(
         "variables": {"type": "object", "default": {}, "description": "It follows from the dag."},
         **SETTINGS,
         "method": {"enum": ["adam", "classical", None], "default": None},
-        "epochs": schema.integer(100),
+        "epochs": schema.integer(100) | {"type": ["integer", "null"], "default": None},
         "batch_size": schema.integer(256),
         "learning_rate": schema.number(0.01),
     },

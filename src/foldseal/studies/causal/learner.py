@@ -14,6 +14,8 @@ from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
 _PROPENSITY = "(propensity) "
+_LEAST_UPDATES = 2000
+"""An update moves a weight by about the rate at most, so few would shrink every effect."""
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
@@ -26,7 +28,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         )
 
     model.to(options["device"])
-    rate, epochs = options["learning_rate"], options["epochs"]
+    batches = -(-len(training["rows"]) // options["batch_size"])
+    rate, epochs = options["learning_rate"], options["epochs"] or max(100, -(-_LEAST_UPDATES // batches))
     propensities = {name: rows[_PROPENSITY + name] for name in centred_treatments(model.dag)}
     fitted = descent(model, rows, propensities, adam(model, rate), options["batch_size"])
     fitted.precision = options["precision"]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
 from foldseal.studies.causal.values import Floats, Values, count
@@ -25,8 +26,11 @@ class Mechanism(Protocol):
     def levels(self) -> int | None: ...
 
     @property
-    def span(self) -> tuple[float, float]:
-        """Where there is anything to know of it."""
+    def borrowed(self) -> Collection[str]:
+        """Those of its `parents` that only a propensity depends on. The DAG has no such edge."""
+
+    def seen(self, own: Floats) -> NDArray[np.bool_]:
+        """Whether the data have anything near these values."""
 
     def log_prob(self, values: Values) -> Floats: ...
 
@@ -38,7 +42,8 @@ class Mechanism(Protocol):
     def shift(self, values: Values) -> Floats | None:
         """None if the parents do more than shift the latent."""
 
-    def coefficient(self, parent: str, level: int | None) -> float | None: ...
+    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
+        """With whether the data determine it."""
 
 
 Mechanisms = Mapping[str, Mechanism]
@@ -82,8 +87,37 @@ def unsupported(mechanisms: Mechanisms, values: Values, names: Iterable[str]) ->
         mechanism, own = mechanisms[name], values[name]
         lower, upper = mechanism.latent(values)
         chance = expit(upper) - expit(lower) if mechanism.levels else expit(-np.abs(upper))
-        shares[name] = float(np.mean((chance < RARE) | (own < mechanism.span[0]) | (own > mechanism.span[1])))
+        shares[name] = float(np.mean((chance < RARE) | ~mechanism.seen(own)))
     return shares
+
+
+def moved_by(mechanisms: Mechanisms, names: Iterable[str]) -> set[str]:
+    """These nodes and their descendants."""
+    found = set(names)
+    for name, mechanism in mechanisms.items():
+        if not found.isdisjoint(mechanism.parents):
+            found.add(name)
+    return found
+
+
+def ancestry(mechanisms: Mechanisms, node: str | None, given: Collection[str] = ()) -> Mechanisms:
+    """Those that `node` and the `given` nodes follow from, with themselves. By default, all."""
+    needed = set(mechanisms) if node is None else {node, *given}
+    for name in reversed(list(mechanisms)):
+        if name in needed:
+            needed.update(mechanisms[name].parents)
+    return {name: each for name, each in mechanisms.items() if name in needed}
+
+
+def false_edge(mechanisms: Mechanisms, moved: Collection[str], fixed: Collection[str]) -> str | None:
+    """Why setting the `fixed` nodes, and so changing those `moved`, would act where the DAG does not."""
+    for name, mechanism in mechanisms.items():
+        for parent in sorted(set(moved).intersection(mechanism.borrowed)) if name not in fixed else ():
+            return (
+                f'This intervention changes "{parent}", which reaches "{name}" through the propensity of a '
+                f'centred term although it is no parent. Give "{name}" a term for it, or do not centre.'
+            )
+    return None
 
 
 def extrapolated(shares: Mapping[str, float]) -> list[str]:

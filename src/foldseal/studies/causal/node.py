@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from foldseal.files import Json
 from foldseal.studies.causal.cutpoints import Cutpoints
+from foldseal.studies.causal.support import Support
 from foldseal.studies.causal.terms import Builder, ComplexShift, Inputs, LinearShift, Shift, VaryingShift
 from foldseal.studies.causal.transforms import Affine, Bernstein, Spline, Transform
 from foldseal.studies.causal.values import Values
@@ -19,13 +20,11 @@ Features = Sequence[Tensor]
 class Node(nn.Module):
     theta: Tensor
     """A simple intercept. Under a complex one it is the fixed start that the networks add to."""
-    span: Tensor
-    """The least and the greatest value in training."""
 
     def __init__(self, name: str, declared: Json, builder: Builder) -> None:
         super().__init__()
         self.name, self.outcome = name, _outcome(declared)
-        self.register_buffer("span", torch.tensor([-torch.inf, torch.inf], dtype=torch.float64))
+        self.support = Support(declared["levels"])
         size, self.nets = self.outcome.size, []
         if intercept := declared["intercept"]:
             groups = (
@@ -45,7 +44,7 @@ class Node(nn.Module):
     def calibrate(self, values: Values, domain: str, marginal_init: bool) -> None:
         own = values[self.name]
         self.outcome.calibrate(self.name, own, domain)
-        self.span.copy_(torch.tensor([own.min(), own.max()]))
+        self.support.calibrate(own)
         for inputs in (each for each in self.modules() if isinstance(each, Inputs)):
             inputs.calibrate(values)
         if marginal_init:

@@ -12,7 +12,6 @@ from scipy.special import ndtri
 from foldseal.errors import InputError, suggest
 from foldseal.studies.causal import frames
 from foldseal.studies.causal import mechanisms as causes
-from foldseal.studies.causal.dag import descendants
 from foldseal.studies.causal.fitted import Fitted
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.scan import fluctuation
@@ -43,24 +42,47 @@ class Queries(Model):
         latents = {
             name: causes.abduct(each, values, rng.uniform(size=len(frame))) for name, each in chosen.items()
         }
-        return _narrowed(pd.DataFrame(latents, frame.index), node)
+        return (
+            pd.DataFrame(latents, frame.index)
+            if node is None
+            else pd.Series(latents[node], frame.index, name=node)
+        )
 
     def sample(
-        self, rows: int | pd.DataFrame, node: str | None = None, *, do: Do = None, seed: int | None = None
+        self,
+        rows: int | None = None,
+        node: str | None = None,
+        *,
+        do: Do = None,
+        latents: pd.DataFrame | None = None,
+        seed: int | None = None,
     ) -> Any:
-        """So many new rows, or else the rows of these latents, with the nodes in `do` set."""
-        if isinstance(rows, int | np.integer):
-            drawn = np.random.default_rng(seed).logistic(size=(max(rows, 0), len(self.dag)))
-            rows = pd.DataFrame(drawn, columns=list(self.dag))
-        return self._simulated(rows, node, do, {})
+        """So many new `rows`, or else the rows of these `latents`, with the nodes in `do` set."""
+        if isinstance(rows, pd.DataFrame) or (rows is None) == (latents is None):
+            raise InputError(
+                "sample takes a count of rows, or else latents=. For observed rows, use counterfactual."
+            )
+        if latents is None:
+            frames.require_count("rows", rows, 1)
+            drawn = np.random.default_rng(seed).logistic(size=(rows or 0, len(self.dag)))
+            latents = pd.DataFrame(drawn, columns=list(self.dag))
+        needed = self._ancestry(node, do)
+        return self._simulated(
+            needed, frames.columns(latents, dict.fromkeys(needed)), {}, latents.index, node, do
+        )
 
     def counterfactual(
         self, frame: pd.DataFrame, node: str | None = None, *, do: Do, seed: int | None = None
     ) -> Any:
         """What each row would have been under `do`. What `do` cannot reach stays as it was observed."""
-        reached = descendants({name: each.parents for name, each in self.mechanisms().items()}, do or ())
-        kept = self._values(frame, self.dag.keys() - reached)
-        return self._simulated(self.abduct(frame, seed=seed), node, do, kept)
+        needed, rng = self._ancestry(node, do), np.random.default_rng(seed)
+        values, moved = self._values(frame, needed), causes.moved_by(needed, do or ())
+        latents = {
+            name: causes.abduct(each, values, rng.uniform(size=len(frame))) for name, each in needed.items()
+        }
+        return self._simulated(
+            needed, latents, {name: values[name] for name in needed.keys() - moved}, frame.index, node, do
+        )
 
     def pmf(self, frame: pd.DataFrame, node: str, *, do: Do = None) -> pd.DataFrame:
         """An ordinal node's levels, given each row's parents.
@@ -97,6 +119,8 @@ class Queries(Model):
 
         After a classical fit, with Wald's interval.
         """
+        if not 0 < level < 1:
+            raise InputError(f"level is {level}, but must lie between 0 and 1.")
         chosen = {node: self._one(node)} if node else self.mechanisms()
         rows = [
             (name, term, *each)
@@ -135,8 +159,7 @@ class Queries(Model):
 
     def scores(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
         """Each row's gradient of the log-likelihood, for each of the node's coefficients."""
-        chosen, values = self._chosen(frame, node)
-        return pd.DataFrame(chosen[node].scores(values), frame.index)
+        return pd.DataFrame(self._one(node).scores(self._chosen(frame, node)[1]), frame.index)
 
     def effect_modifier_scan(
         self, frame: pd.DataFrame, node: str, *, treatment: str, candidates: Sequence[str] | None = None
@@ -211,27 +234,33 @@ class Queries(Model):
     def _given(self, frame: pd.DataFrame, node: str, do: Do) -> tuple[Values, dict[str, float]]:
         """The node's parents under `do`. An intervention is judged if the frame has its own parents too."""
         mechanisms, given = self.mechanisms(), set(do or ())
+        if cause := causes.false_edge({node: mechanisms[node]}, given, ()):
+            raise InputError(cause)
         values = self._values(frame, set(mechanisms[node].parents) - given)
         values |= frames.interventions(do, self.levels, frame.index)
         judged = [name for name in do or () if {*frame.columns, *given}.issuperset(mechanisms[name].parents)]
         values |= self._values(frame, {each for name in judged for each in mechanisms[name].parents} - given)
         return values, causes.unsupported(mechanisms, values, judged)
 
-    def _simulated(self, latents: pd.DataFrame, node: str | None, do: Do, kept: Values) -> Any:
-        mechanisms, drawn = self.mechanisms(), frames.columns(latents, dict.fromkeys(self.dag))
-        values = causes.simulate(
-            mechanisms, drawn, {**kept, **frames.interventions(do, self.levels, latents.index)}
-        )
-        found = pd.DataFrame(values, latents.index).astype(
-            {name: np.int64 for name in values if self.levels[name]}
-        )
-        return _flagged(_narrowed(found, node), causes.unsupported(mechanisms, values, do or ()))
+    def _ancestry(self, node: str | None, do: Do) -> causes.Mechanisms:
+        for name in (*filter(None, [node]), *(do or ())):
+            frames.require_node(name, self.dag)
+        return causes.ancestry(self.mechanisms(), node, do or ())
 
-
-def _narrowed(frame: pd.DataFrame, node: str | None) -> Any:
-    if node is not None:
-        frames.require_node(node, list(frame))
-    return frame if node is None else frame[node]
+    def _simulated(
+        self,
+        needed: causes.Mechanisms,
+        latents: Values,
+        kept: Values,
+        index: pd.Index,
+        node: str | None,
+        do: Do,
+    ) -> Any:
+        if cause := causes.false_edge(needed, causes.moved_by(needed, do or ()), do or ()):
+            raise InputError(cause)
+        values = causes.simulate(needed, latents, {**kept, **frames.interventions(do, self.levels, index)})
+        found = pd.DataFrame(values, index).astype({name: np.int64 for name in values if self.levels[name]})
+        return _flagged(found if node is None else found[node], causes.unsupported(needed, values, do or ()))
 
 
 def _flagged(result: Any, shares: dict[str, float]) -> Any:

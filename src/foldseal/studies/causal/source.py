@@ -8,7 +8,7 @@ import numpy as np
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.data.grouping import BY_ROW, groups, label, open_grouped, open_sheet, refuse_totals
 from foldseal.data.readers import Sheet
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError, listing, suggest
 from foldseal.studies.causal.mechanisms import simulate
 from foldseal.studies.causal.truths import equations
 from foldseal.studies.causal.values import Floats, checked
@@ -31,6 +31,11 @@ def read(source: Source) -> Dataset:
         others = open_sheet(source.files["population"], source, levels)
         if not (present := {name: count for name, count in levels.items() if others.has(name)}):
             raise InputError(f"{others.name} has no column that is a node of the dag.")
+        notes.append(
+            f"The population, {others.name}, has {len(others.rows):,} rows of {listing(present, most=200)}."
+        )
+        if absent := sorted(levels.keys() - present.keys()):
+            notes.append(f"It lacks {listing(absent, most=200)}, which queries over it draw from the flow.")
         shared = {POPULATION + name: each for name, each in _values(others, source, present).items()}
     # Rows of levels alone repeat by chance.
     identity = tuple(("rows", name) for name in levels) if None in levels.values() else ()

@@ -123,6 +123,14 @@ class LinearShift(nn.Module):
         figures = torch.stack([self.weight, self.std_error], dim=1) / self.inputs.scale[:, None]
         return dict(zip(self.inputs.labels, map(tuple, figures.tolist()), strict=True))
 
+    def vague(self) -> list[str]:
+        """The columns whose weight, per standard deviation or per level, has a standard error over 10."""
+        return [
+            name
+            for name, error in zip(self.inputs.labels, self.std_error.tolist(), strict=True)
+            if error > 10
+        ]
+
 
 class ComplexShift(nn.Module):
     def __init__(self, declared: Json, builder: Builder) -> None:
@@ -145,7 +153,10 @@ class ComplexShift(nn.Module):
 
 
 class VaryingShift(nn.Module):
-    """(β₀ + b(modifiers))·T. Centred, it has T less its propensity in place of T."""
+    """(β₀ + b(modifiers))·T.
+
+    A continuous T counts from its training mean, and a centred one from its propensity.
+    """
 
     mean: Tensor
     """What has been moved from the network into β₀."""
@@ -158,20 +169,25 @@ class VaryingShift(nn.Module):
             declared["penalty"],
         )
         self.label = label(self.name, 1 if builder.levels[self.name] else None)
+        self.treatment = Inputs(
+            [self.name], builder.levels, "raw" if builder.levels[self.name] else "standard", 1
+        )
         self.net = builder.network(declared["modifiers"], declared, 1)
         nn.init.zeros_(self.net.output.weight)
         self.beta0 = nn.Parameter(torch.zeros(()))
         self.register_buffer("mean", torch.zeros(()))
 
     def features(self, values: Values, propensities: Values) -> Floats:
-        return np.column_stack(
-            [self.design(values, propensities)[self.label], self.net.inputs.scaled(values)]
-        )
+        treatment = self.design(values, propensities)[self.label] / self.treatment.scale.item()
+        return np.column_stack([treatment, self.net.inputs.scaled(values)])
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.coefficient(features[:, 1:]) * features[:, 0]
+        return self._standardised(features[:, 1:]) * features[:, 0]
 
     def coefficient(self, modifiers: Tensor) -> Tensor:
+        return self._standardised(modifiers) / self.treatment.scale
+
+    def _standardised(self, modifiers: Tensor) -> Tensor:
         varying: Tensor = self.net(modifiers).squeeze(1)
         return varying + (self.beta0 - self.mean)
 
@@ -187,10 +203,13 @@ class VaryingShift(nn.Module):
         self.mean.copy_(mean)
 
     def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
-        return {self.label: values[self.name] - (propensities[self.name] if self.centred else 0)}
+        return {
+            self.label: values[self.name]
+            - (propensities[self.name] if self.centred else self.treatment.offset.item())
+        }
 
     def coefficients(self) -> dict[str, tuple[float, float]]:
-        return {self.label: (self.beta0.item(), np.nan)}
+        return {self.label: (self.beta0.item() / self.treatment.scale.item(), np.nan)}
 
 
 Shift = LinearShift | ComplexShift | VaryingShift

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, log_expit, log_ndtr, logsumexp
 
 from foldseal.studies.causal.values import Floats, Values, count
@@ -62,11 +63,14 @@ class Equation:
     parents: Collection[str] = ()
     location: Callable[..., Floats | float] = lambda: 0.0
     cuts: tuple[float, ...] = ()
-    span: tuple[float, float] = (-math.inf, math.inf)
+    borrowed: Collection[str] = ()
 
     @property
     def levels(self) -> int | None:
         return len(self.cuts) + 1 if self.cuts else None
+
+    def seen(self, own: Floats) -> NDArray[np.bool_]:
+        return np.isfinite(own)
 
     def log_prob(self, values: Values) -> Floats:
         if not self.cuts:
@@ -92,7 +96,7 @@ class Equation:
         rate = self.noise.rate if self.cuts else -self.noise.rate
         return np.full(count(values), rate * self._location(values))
 
-    def coefficient(self, parent: str, level: int | None) -> float | None:
+    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
         """The shift for a unit of `parent`, if that is the same everywhere."""
         probes = dict(
             zip(self.parents, np.random.default_rng(0).normal(size=(len(self.parents), 8)), strict=True)
@@ -101,7 +105,7 @@ class Equation:
             return None
         before, after = (self.shift(probes | {parent: probes[parent] + step}) for step in (0, level or 1))
         change = np.asarray(after) - np.asarray(before)
-        return round(float(change.mean()), 12) if np.ptp(change) < 1e-9 else None
+        return (round(float(change.mean()), 12), True) if np.ptp(change) < 1e-9 else None
 
     def _location(self, values: Values) -> Floats | float:
         return self.location(*(values[name] for name in self.parents))

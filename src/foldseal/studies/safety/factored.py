@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foldseal.compiling import kernel
 from foldseal.data.dataset import Array
-from foldseal.reachability.rounding import kernel
 from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.playing import Policy, require_stationary

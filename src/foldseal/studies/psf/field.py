@@ -1,0 +1,197 @@
+"""An image and its catalogue as a data set whose units are tiles.
+
+Nothing that belongs to one tile may depend on the pixels of another, and nothing shared on any pixel.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from foldseal.coding import components
+from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.errors import InputError
+from foldseal.files import Json
+from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
+
+MOST_PAIRS = 5_000_000
+_COINCIDENT = 0.25
+"""Pixels. Two stars this close have no separate fluxes to speak of."""
+
+
+@dataclass(frozen=True)
+class Field:
+    image: Floats
+    noise: Floats | None
+    masked: Flags
+    positions: Floats
+    """(stars, 2), by the header's WCS."""
+    magnitude: Floats
+    colour: Floats
+    """NaN where it is unknown, as for the magnitude."""
+
+
+def as_dataset(field: Field, source: Source) -> Dataset:
+    source.require_by("tile")
+    settings, stamp, size = source.settings, source.settings["stamp"], np.array(field.image.shape[::-1])
+    if stamp % 2 == 0 or settings["core_radius"] > stamp // 2:
+        raise InputError("source.stamp must be odd, and hold a circle of source.core_radius.")
+    near = np.all(np.abs(field.positions - (size - 1) / 2) < size / 2 + stamp // 2 - 1e-6, axis=1)
+    positions, magnitude, colour = field.positions[near], field.magnitude[near], field.colour[near]
+    inside = np.flatnonzero(np.all((centres(positions) >= 0) & (centres(positions) < size), axis=1))
+    _require_stars(source, positions, magnitude[inside], colour[inside])
+
+    tile, lattice, names = _tiles(field.image.shape, positions[inside], source)
+    pixels, counts = _pixels(field, tile, settings)
+    coincident = _coincident(positions, magnitude)
+    bright = magnitude < (-np.inf if settings["bright"] is None else settings["bright"])
+    unit = tile[tuple(centres(positions[inside]).T[::-1])]
+    group = _groups(positions[inside], (coincident | bright)[inside], unit, pixels, settings)
+    if not np.any(group == "core"):
+        raise InputError(
+            "No star has a whole core in one tile, with enough valid pixels. Check the mask and the tile."
+        )
+
+    pairs = overlapping(positions, stamp)
+    island = components(len(positions), [(pairs.ravel(), np.arange(pairs.size) // 2)])
+    fold = lattice[unit].astype(np.float64)
+    shared = {
+        "positions": positions,
+        "magnitude": magnitude,
+        "colour": colour,
+        "demoted": coincident | bright,
+    }
+    shared |= {name: np.array(settings[name]) for name in ("stamp", "core_radius", "core_pixels")}
+    shared["axis"] = np.array(settings["axis"] or (size - 1) / 2, dtype=np.float64)
+    counts |= {
+        "stars off the image and left out": np.sum(~near),
+        "stars just beyond the edge, which get a flux only": len(positions) - len(inside),
+        "stars that coincide with a brighter one": coincident.sum(),
+        "stars without a colour": np.isnan(colour[inside]).sum(),
+        "stars without a magnitude": np.isnan(magnitude[inside]).sum(),
+    }
+    stars = ", ".join(f"{np.sum(group == name):,} {name}" for name in ("core", "boundary", "nuisance"))
+    found = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return Dataset(
+        names,
+        {"pixels": pixels, "stars": Block(unit, {"star": inside, "group": group})},
+        "stars",
+        shared,
+        identity=(),
+        labels={"lattice": fold, "island": island[inside] * (source.folds or 1) + fold},
+        notes=(f"Stars: {stars}.", *([f"Found: {found}."] if found else []), *_noise_note(field, settings)),
+    )
+
+
+def _require_stars(source: Source, positions: Floats, magnitude: Floats, colour: Floats) -> None:
+    if not len(magnitude):
+        raise InputError(
+            "No star of the catalogue falls on the image. Are its positions in degrees, and of this field?"
+        )
+    tree = KDTree(positions)
+    if tree.count_neighbors(tree, source.settings["stamp"], p=np.inf) > 2 * MOST_PAIRS:
+        raise InputError(
+            f"Over {MOST_PAIRS:,} pairs of stamps overlap. Cut the catalogue at a brighter magnitude."
+        )
+    for model in (use["model"] for use in source.uses):
+        if model != "achromatic" and len(np.unique(colour[~np.isnan(colour)])) < 2:
+            raise InputError(
+                f'The model "{model}" needs colours. Name their column in source.columns, or use achromatic.'
+            )
+        if np.isnan(magnitude).all() and (model == "fixed-width" or source.settings["bright"] is not None):
+            raise InputError(
+                "source.bright and the model fixed-width need magnitudes. Name them in source.columns."
+            )
+
+
+def _tiles(shape: tuple[int, ...], stars: Floats, source: Source) -> tuple[Index, Index, tuple[str, ...]]:
+    """Each pixel's unit, and each unit's fold and id. A tile without a star joins the nearest of its fold."""
+    side, folds = source.settings["tile"], source.folds or 1
+    counts = [-(-length // side) for length in shape]
+    row, column = np.indices(counts).reshape(2, -1)
+    fold, places = (column + 2 * row + source.settings["offset"]) % folds, np.column_stack([column, row])
+    starred = np.unique((centres(stars) // side) @ [1, counts[1]])
+    unit = np.zeros(len(fold), dtype=np.int64)
+    for each in range(folds):
+        if not len(own := np.flatnonzero(fold[starred] == each)):
+            raise InputError(f"With tiles of {side} pixels, fold {each} has no star. Lower source.tile.")
+        unit[fold == each] = own[KDTree(places[starred[own]]).query(places[fold == each])[1]]
+    of_pixels = unit.reshape(counts)[np.ix_(*(np.arange(length) // side for length in shape))]
+    return of_pixels, fold[starred], tuple(f"tile-{x}-{y}" for x, y in places[starred])
+
+
+def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str, int]]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        data = (field.image - (settings["sky"] or 0)).astype(np.float32)
+        saturated = field.image >= (np.inf if settings["saturation"] is None else settings["saturation"])
+        usable = np.isfinite(data) & ~field.masked & ~saturated
+        noise = (_noise(field, usable, tile, settings) if field.noise is None else field.noise).astype(
+            np.float32
+        )
+    valid = usable & np.isfinite(noise) & (noise > 0)
+    if not valid.any():
+        raise InputError(
+            "No pixel is valid. A mask is 0 where a pixel is good, and the noise must be above 0."
+        )
+    level, spread = np.median(data[valid]), float(np.median(noise[valid]))
+    if settings["sky"] is None and abs(level) > 3 * max(spread, _scatter(data[valid]) / 3):
+        raise InputError(
+            f"The image's median is {level:.4g}, so its sky has not been subtracted, and the model has none. "
+            "Subtract it, or give its level as source.sky."
+        )
+    counts = {
+        "pixels that are not finite": np.sum(~np.isfinite(data)),
+        "masked pixels": field.masked.sum(),
+        "saturated pixels": np.sum(saturated & np.isfinite(data)),
+        "further pixels without a usable noise": np.sum(usable & ~valid),
+    }
+    arrays = {"data": np.where(valid, data, 0), "noise": np.where(valid, noise, 1), "valid": valid}
+    return Block(tile, arrays, {"data": 0, "noise": 1, "valid": False}), counts
+
+
+def _noise(field: Field, usable: Flags, tile: Index, settings: Json) -> Floats:
+    """From the detector's figures, or else from the scatter within each tile by itself."""
+    seconds = settings["exposure"]
+    if settings["read_noise"] is not None:
+        if seconds is None:
+            raise InputError("source.read_noise needs source.exposure, in seconds.")
+        return np.asarray(np.sqrt(field.image.clip(0) * seconds + settings["read_noise"] ** 2) / seconds)
+    order = np.argsort(tile[usable], kind="stable")
+    ends = np.bincount(tile[usable], minlength=tile.max() + 1).cumsum()[:-1]
+    scatter = np.array(
+        [_scatter(each) if len(each) else 0 for each in np.split(field.image[usable][order], ends)]
+    )
+    photons = (field.image - (settings["sky"] or 0)).clip(0) / seconds if seconds else 0
+    return np.asarray(np.sqrt(scatter[tile] ** 2 + photons))
+
+
+def _scatter(values: Array) -> float:
+    """A standard deviation from the faint half, which stars hardly touch."""
+    low, middle = np.quantile(values, [0.1587, 0.5])
+    return float(middle - low)
+
+
+def _noise_note(field: Field, settings: Json) -> list[str]:
+    if field.noise is not None or settings["read_noise"] is not None:
+        return []
+    photons = "plus the stars' photon noise" if settings["exposure"] else "without the stars' photon noise"
+    return [f"The noise is each tile's own scatter, {photons}."]
+
+
+def _coincident(positions: Floats, magnitude: Floats) -> Flags:
+    """The fainter of each such pair, or else the later."""
+    first, second = KDTree(positions).query_pairs(_COINCIDENT, output_type="ndarray").T
+    faintness = np.nan_to_num(magnitude, nan=np.inf)
+    return np.isin(np.arange(len(positions)), np.where(faintness[first] > faintness[second], first, second))
+
+
+def _groups(positions: Floats, demoted: Flags, unit: Index, pixels: Block, settings: Json) -> Array:
+    """`core`, `boundary` or `nuisance`.
+
+    Valid pixels are counted only for a core that lies in its own tile.
+    """
+    stamp = settings["stamp"]
+    core, owner = cores(positions, stamp, settings["core_radius"]), cut(pixels.unit, positions, stamp, -1)
+    straddles = np.any(core & (owner >= 0) & (owner != unit[:, None, None]), axis=(1, 2))
+    few = np.sum(core & cut(pixels["valid"], positions, stamp, False), axis=(1, 2)) < settings["core_pixels"]
+    return np.select([demoted, straddles, few], ["nuisance", "boundary", "nuisance"], "core").astype(object)

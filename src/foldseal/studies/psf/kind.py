@@ -1,0 +1,209 @@
+"""The declaration of the `psf` kind."""
+
+from dataclasses import replace
+
+from foldseal.errors import InputError
+from foldseal.files import Json
+from foldseal.study import schema
+from foldseal.study.kind import Agreement, Answers, Chart, Estimate, Evaluator, Kind, Picture, Table
+from foldseal.study.settings import closed
+
+_HERE = "foldseal.studies.psf"
+_CORE = {"group": "core"}
+_TEXT = {"type": "string"}
+_PAIR = {
+    "type": ["array", "null"],
+    "items": {"type": "number"},
+    "minItems": 2,
+    "maxItems": 2,
+    "default": None,
+}
+
+
+def _optional(kind: str | list[str], **more: float) -> Json:
+    return {"type": [*([kind] if isinstance(kind, str) else kind), "null"], "default": None, **more}
+
+
+def _positive(default: float) -> Json:
+    return {"type": "number", "exclusiveMinimum": 0, "default": default}
+
+
+_FIELD = {
+    "tile": schema.integer(128, least=16),
+    "offset": schema.integer(0, least=0),
+    "stamp": schema.integer(15, least=7, most=51),
+    "core_radius": schema.number(3, least=1),
+    "core_pixels": schema.integer(15),
+    "axis": _PAIR,
+    "bright": _optional("number"),
+    "saturation": _optional("number"),
+    "sky": _optional("number"),
+}
+
+_FILES = {
+    "path": closed(dict.fromkeys(("image", "catalogue", "noise", "mask"), _TEXT))
+    | {"required": ["image", "catalogue"]},
+    "hdu": closed(dict.fromkeys(("image", "noise", "mask"), _optional(["integer", "string"])))
+    | {"default": {}},
+    "columns": closed(
+        {name: _TEXT | {"default": name} for name in ("ra", "dec")}
+        | dict.fromkeys(("magnitude", "flux", "colour"), _optional("string"))
+    )
+    | {"default": {}},
+    "trim": {
+        "type": "array",
+        "items": {"type": "integer", "minimum": 0},
+        "minItems": 4,
+        "maxItems": 4,
+        "default": [0] * 4,
+    },
+    "exposure": _optional("number", exclusiveMinimum=0),
+    "read_noise": _optional("number", minimum=0),
+    **schema.SHEET,
+}
+
+_GENERATED = {
+    "generator": {"const": "stars"},
+    "size": schema.integer(512, least=48, most=4096),
+    "stars": schema.integer(400, least=10, most=100_000),
+    "blends": schema.number(0.1, most=0.5),
+    "colour_shift": schema.number(0, least=-0.5, most=0.5),
+    "colour_width": schema.number(0, least=-0.2, most=0.2),
+    "seed": schema.SEED,
+}
+
+
+def _for_source(source: Json) -> Kind:
+    return (
+        replace(PSF, read=f"{_HERE}.simulation:generate", source=_FIELD | _GENERATED)
+        if "generator" in source
+        else PSF
+    )
+
+
+def _for_options(options: Json) -> Json:
+    if options["device"] != "cpu" or options["precision"] != "float32":
+        raise InputError(
+            "the kind psf runs on the CPU, in its own precision. Leave device and precision out."
+        )
+    if any(each["learning_rate"] for each in options["extend"]):
+        raise InputError("the kind psf has no learning rate. Give an extension just its epochs.")
+    return options
+
+
+PSF = Kind(
+    read=f"{_HERE}.source:read",
+    learner=f"{_HERE}.learner:learner",
+    load=f"{_HERE}.model:load",
+    evaluators=(
+        Evaluator(
+            "score",
+            f"{_HERE}.scores:score",
+            (
+                Table("scores"),
+                Table("residuals", reveals="each star's flux, and the residuals of its middle 49 pixels"),
+            ),
+            settings=("magnitude_bin",),
+            baselines=False,
+            whole=True,
+        ),
+    ),
+    estimates=(
+        Estimate(
+            "core_chi2",
+            "core_chi2",
+            "median/1",
+            where=_CORE,
+            label="a core's mean squared residual, in units of its noise",
+            better="lower",
+        ),
+        Estimate(
+            "boundary_chi2",
+            "core_chi2",
+            "median/1",
+            where={"group": "boundary"},
+            label="the same, for cores that training partly saw",
+            better="lower",
+        ),
+        Estimate(
+            "nonpositive",
+            "nonpositive",
+            "sum/1",
+            label="stars whose flux is 0 or less, which are scored all the same",
+            better="lower",
+        ),
+        Estimate(
+            "core_chi2_by_magnitude",
+            "core_chi2",
+            "median/1",
+            where=_CORE | {"has_magnitude": True},
+            by=("magnitude",),
+            label="core_chi2",
+        ),
+    ),
+    charts=(
+        Chart(
+            "By magnitude",
+            ("core_chi2_by_magnitude",),
+            "The median held-out score, in bins of the catalogue's magnitude.",
+            "catalogue magnitude",
+        ),
+    ),
+    pictures=(
+        Picture(
+            "Masks and cohorts",
+            f"{_HERE}.pictures:masks",
+            "scores",
+            "A held tile is blanked in the loss, the flux solve and the start. Invalid pixels are dark. Only "
+            "cores that lie wholly in a held tile make up the cohort.",
+        ),
+        Picture(
+            "Stacked residuals",
+            f"{_HERE}.pictures:residuals",
+            "residuals",
+            "The held-out cohort, by catalogue magnitude and colour. All arms have the first arm's fluxes as "
+            "their denominator, and one colour scale.",
+        ),
+    ),
+    agreements=(
+        Agreement("score_ratio", "ratio/1", ("core_chi2",), where=_CORE),
+        Agreement("flux_difference", "relative/1", ("flux",), where=_CORE),
+        Agreement("wcs_displacement", "distance/1", ("dx", "dy"), where=_CORE),
+    ),
+    answers=Answers(f"{_HERE}.scores:answer"),
+    notes={
+        "What the figures assume": (
+            "They are conditional on the prepared image, catalogue and noise. A score has no correction for "
+            "the flux that was fitted to it. Components join the held tiles of one fold that share an "
+            "island of overlapping stamps. They do not join across folds, and the intervals are conditional "
+            "on that choice. colour_shift is in pixels toward the optical axis, for one unit of colour. "
+            "failed_starts counts the nodes that began from the others' mean."
+        )
+    },
+    requires=("astropy", "photutils"),
+    defaults={"split": {"by": "tile", "column": "lattice"}, "compare": {"links": ["island"]}},
+    source=_FIELD | _FILES,
+    options={
+        "model": {"enum": ["achromatic", "base", "detector-shift", "fixed-width"], "default": "achromatic"},
+        "start": {"enum": ["photutils", "mean"], "default": "photutils"},
+        "nodes": schema.integer(6, most=12),
+        "oversampling": schema.integer(4, most=8),
+        "caps": closed(
+            {"wcs": schema.integer(300), "epsf": schema.integer(3000), "colour": schema.integer(2000)}
+        )
+        | {"default": {}},
+        "plateau": schema.number(1e-5),
+        "patience": schema.integer(200),
+        "tolerance": schema.number(0.1),
+        "smooth_grid": _positive(300),
+        "smooth_nodes": _positive(30),
+        "nuisance_prior": _positive(1),
+        "noise_floor": schema.number(0, most=1),
+        "width_per_charge": schema.number(0.8e-3),
+        "read_seconds": _positive(2),
+    },
+    evaluate={"magnitude_bin": _positive(1)},
+    admitted=("model",),
+    for_source=_for_source,
+    for_options=_for_options,
+)

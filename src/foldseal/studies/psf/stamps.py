@@ -1,0 +1,64 @@
+"""The valid pixels under the stars' stamps, and the fluxes that fit them best."""
+
+import numpy as np
+from scipy.sparse import csc_array
+from scipy.sparse.linalg import splu
+
+from foldseal.data.dataset import Dataset
+from foldseal.studies.psf import kernels
+from foldseal.studies.psf.geometry import Floats, centres, cores, cut, overlapping
+
+
+class Stamps:
+    """Of the stars that touch a valid pixel. A blanked pixel is invalid, so it is in no sum here.
+
+    A pixel that stamps share is stored once. All invalid ones are pixel 0, which has no weight.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        pixels, shared = dataset["pixels"], dataset.shared
+        self.side, self.shape = int(shared["stamp"]), pixels.unit.shape
+        numbered = np.where(
+            pixels["valid"], np.arange(1, pixels.unit.size + 1, dtype=np.int32).reshape(self.shape), 0
+        )
+        places = cut(numbered, shared["positions"], self.side, 0)
+        self.star = np.flatnonzero(places.any(axis=(1, 2)))
+        """Their rows in the catalogue."""
+        self.positions, self.magnitude, self.colour = (
+            shared[name][self.star] for name in ("positions", "magnitude", "colour")
+        )
+        self.axis = shared["axis"]
+
+        used = np.zeros(pixels.unit.size + 1, dtype=bool)
+        used[places], used[0] = True, True
+        self.pixel = (used.cumsum(dtype=np.int32) - 1)[places[self.star]]
+        self.data = np.append(0, pixels["data"].ravel()[used[1:]].astype(np.float64))
+        self.inverse_variance = np.append(0, pixels["noise"].ravel()[used[1:]].astype(np.float64) ** -2)
+        self.weight = self.inverse_variance[self.pixel]
+        self.core = cores(self.positions, self.side, float(shared["core_radius"])) & (self.pixel > 0)
+        self.nuisance = shared["demoted"][self.star] | (self.core.sum(axis=(1, 2)) < shared["core_pixels"])
+        self.pairs = overlapping(self.positions, self.side)
+
+    def __len__(self) -> int:
+        return len(self.star)
+
+    def solve(self, templates: Floats, mean: Floats, precision: Floats) -> Floats:
+        """The fluxes that minimise χ² and a Gaussian prior. One sparse system holds all the islands."""
+        own = np.arange(len(self))
+        pairs = np.vstack([np.column_stack([own, own]), self.pairs])
+        products = kernels.overlaps(templates, self.weight, centres(self.positions), pairs)
+        scale = (products[own] + precision) ** -0.5
+        products[own] += precision
+        products *= scale[pairs].prod(axis=1)
+        ends = np.vstack([pairs, self.pairs[:, ::-1]]).T
+        normal = csc_array((np.append(products, products[len(self) :]), tuple(ends)), shape=(len(self),) * 2)
+        target = kernels.project(templates, self.weight, self.pixel, self.data) + precision * mean
+        factors = splu(normal, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return np.asarray(scale * factors.solve(scale * target))
+
+    def residual(self, templates: Floats, flux: Floats) -> Floats:
+        """Of each pixel."""
+        residual = self.data.copy()
+        kernels.subtract(templates, flux, self.pixel, residual)
+        residual[0] = 0
+        return residual

@@ -1,0 +1,120 @@
+"""A learner for a whole objective without noise: L-BFGS, which starts each step from a preconditioner."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from torch.nn.utils import parameters_to_vector
+
+from foldseal.training.loop import FULL_GRADIENT_NORM
+from foldseal.training.selection import VALIDATION_LOSS
+from foldseal.training.state import State, map_tensors
+
+Vector = NDArray[np.float64]
+
+_PAIRS = 15
+_HALVINGS = 12
+_REFRESH = 25
+"""Steps between two measurements of the curvature."""
+
+
+class Objective(Protocol):
+    def __call__(self) -> float:
+        """The loss. It adds its gradient to that of the model's parameters."""
+
+    def curvature(self) -> State:
+        """Whatever `inverse` needs, measured at the present parameters."""
+
+    def inverse(self, curvature: State) -> Callable[[Vector], Vector]:
+        """Roughly the inverse Hessian. A parameter to which it gives 0 stays as it is."""
+
+
+@dataclass
+class QuasiNewton:
+    """An epoch is one step. Its gradient norm is √(g·H⁻¹g) under the preconditioner.
+
+    For a log-likelihood that is about the distance to the optimum, in standard errors.
+    """
+
+    model: nn.Module
+    objective: Objective
+    longest: float = math.inf
+    """The most that a step may move any parameter."""
+    validation_loss: Callable[[], float] | None = None
+    _memory: State = field(default_factory=dict)
+    _inverse: Callable[[Vector], Vector] | None = None
+
+    def forget(self) -> None:
+        """For when the objective has changed."""
+        self._memory, self._inverse = {}, None
+
+    def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
+        if not self._memory:
+            loss, gradient = self._evaluate()
+            self._memory = {"loss": loss, "gradient": gradient, "pairs": [], "steps": 0, "stuck": False}
+        memory = self._memory
+        if not memory["stuck"]:  # or else rounding hides any further descent
+            if memory["steps"] % _REFRESH == 0:
+                memory["curvature"], self._inverse = self.objective.curvature(), None
+            inverse = self._inverse = self._inverse or self.objective.inverse(memory["curvature"])
+            if not self._descend(self._direction(inverse)):
+                memory["stuck"], memory["pairs"] = not memory["pairs"], []
+            memory["steps"] += 1
+            memory["norm"] = math.sqrt(max(memory["gradient"] @ inverse(memory["gradient"]), 0))
+        metrics = {"loss": memory["loss"], FULL_GRADIENT_NORM: memory["norm"]}
+        return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
+
+    def state(self) -> State:
+        return {"model": self.model.state_dict(), "memory": self._memory}
+
+    def restore(self, state: State) -> None:
+        self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
+        self._memory, self._inverse = copy.deepcopy(state["memory"]), None
+
+    def _direction(self, inverse: Callable[[Vector], Vector]) -> Vector:
+        """Nocedal's two loops."""
+        rest, shares = -self._memory["gradient"], []
+        for step, change, product in reversed(self._memory["pairs"]):
+            shares.append(step @ rest / product)
+            rest -= shares[-1] * change
+        direction = inverse(rest)
+        for (step, change, product), share in zip(self._memory["pairs"], reversed(shares), strict=True):
+            direction += (share - change @ direction / product) * step
+        return direction
+
+    def _descend(self, direction: Vector) -> bool:
+        """Halve the step until the loss falls enough."""
+        memory, start = self._memory, parameters_to_vector(self.model.parameters()).numpy(force=True)
+        step = direction / max(1, np.abs(direction).max() / self.longest)
+        for _ in range(_HALVINGS):
+            self._move_to(start + step)
+            loss, gradient = self._evaluate()
+            if loss < memory["loss"] + 1e-4 * min(memory["gradient"] @ step, 0):
+                change = gradient - memory["gradient"]
+                if (product := float(step @ change)) > 0:
+                    memory["pairs"] = [*memory["pairs"], (step, change, product)][-_PAIRS:]
+                memory.update(loss=loss, gradient=gradient)
+                return True
+            step = step / 2
+        self._move_to(start)
+        return False
+
+    def _evaluate(self) -> tuple[float, Vector]:
+        for parameter in self.model.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        loss = self.objective()
+        gradients = [each.grad for each in self.model.parameters() if each.grad is not None]
+        return loss, parameters_to_vector(gradients).numpy(force=True)
+
+    @torch.no_grad()
+    def _move_to(self, point: Vector) -> None:
+        parameters = list(self.model.parameters())
+        pieces = torch.split(torch.from_numpy(point), [each.numel() for each in parameters])
+        for parameter, piece in zip(parameters, pieces, strict=True):
+            parameter.copy_(piece.view_as(parameter))

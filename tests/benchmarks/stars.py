@@ -1,0 +1,203 @@
+"""The PSF model against photutils, on the Kepler image and in speed, and against its simulation's truth."""
+
+import json
+import os
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from astropy.nddata import NDData, StdDevUncertainty
+from astropy.table import Table
+from photutils.psf import EPSFBuilder, ImagePSF, PSFPhotometry, SourceGrouper, extract_stars
+
+from foldseal.data.division import divide
+from foldseal.data.masks import held_view, training_view
+from foldseal.provenance.importing import resolve
+from foldseal.stages.admit import sources
+from foldseal.studies.psf.geometry import cores, cut
+from foldseal.studies.psf.learner import learner
+from foldseal.studies.psf.scores import answer, score
+from foldseal.studies.psf.stamps import Stamps
+from foldseal.study.file import load_study
+from foldseal.training.loop import Phase, begin, fit
+from tests.benchmarks.measure import cost
+from tests.project import REPOSITORY
+
+STARS = REPOSITORY / "config/studies/stars.yaml"
+
+
+def _admitted(path, **source):
+    study = load_study(path)
+    reading = study.reading | {"source": study.source | source}
+    dataset = resolve(study.kind.read)(sources(reading, list(study.sources.roots.values()))[None])
+    return study, dataset, divide(dataset, study.settings["split"])[0]
+
+
+def _held_out(dataset, folds, fold, options):
+    """The model of one fold, and its cohort's scores."""
+    torch.set_num_threads(1)
+    training = learner(training_view(dataset, folds, fold), None, options)
+    fit(training.learner, *training.phases)
+    rows = score(training.learner.model, held_view(dataset, folds, fold), {"magnitude_bin": 1}, dataset)[
+        "scores"
+    ]
+    return next(answer(training.learner.model, dataset, {})).value, {
+        name: np.asarray(each[rows["group"] == "core"]) for name, each in rows.items()
+    }
+
+
+def _photutils(dataset, folds, fold):
+    """An ePSF from the training pixels, then free positions and fluxes on the whole image."""
+    warnings.simplefilter("ignore")
+    pixels, seen, positions = (
+        dataset["pixels"],
+        training_view(dataset, folds, fold)["pixels"],
+        dataset.shared["positions"],
+    )
+    magnitude = np.nan_to_num(dataset.shared["magnitude"], nan=99)
+    rivals = (np.linalg.norm(positions[:, None] - positions, axis=2) < 7) & (
+        magnitude < magnitude[:, None] + 2.5
+    )
+    clean = np.flatnonzero(
+        (rivals.sum(axis=1) == 1) & cut(seen["valid"], positions, 15, False).all(axis=(1, 2))
+    )
+    image = NDData(seen["data"].astype(float), StdDevUncertainty(seen["noise"]))
+    stars = extract_stars(image, Table(positions[clean], names=("x", "y")), size=11)
+    epsf = EPSFBuilder(oversampling=2, progress_bar=False)(stars).epsf
+    photometry = PSFPhotometry(epsf, 5, grouper=SourceGrouper(4), aperture_radius=2, xy_bounds=1.5)
+    photometry(
+        pixels["data"],
+        mask=~pixels["valid"],
+        error=pixels["noise"],
+        init_params=Table(positions, names=("x", "y")),
+    )
+    squares = (
+        photometry.make_residual_image(pixels["data"].astype(float), psf_shape=15) / pixels["noise"]
+    ) ** 2
+    held = held_view(dataset, folds, fold)["stars"]
+    own = positions[held["star"][held["group"] == "core"]]
+    core = cores(own, 15, 3) & cut(pixels["valid"], own, 15, False)
+    return np.sum(cut(squares, own, 15, 0) * core, axis=(1, 2)) / core.sum(axis=(1, 2))
+
+
+def kepler_study(folder, reference):
+    """As docs/stars.md gives it."""
+    text = (REPOSITORY / "docs/stars.md").read_text().split("# kepler.yaml\n")[1].split("```")[0]
+    for path in (reference / "stars").iterdir():
+        (folder / path.name).symlink_to(path)
+    (folder / "kepler.yaml").write_text(text)
+    return folder / "kepler.yaml"
+
+
+def on_kepler(folder):
+    if "FOLDSEAL_REFERENCE_DATA" not in os.environ:
+        yield "skipped: FOLDSEAL_REFERENCE_DATA is not set"
+        return
+    study, dataset, folds = _admitted(kepler_study(folder, Path(os.environ["FOLDSEAL_REFERENCE_DATA"])))
+    with ProcessPoolExecutor(2) as pool:
+        theirs = np.concatenate(
+            list(pool.map(_photutils, *zip(*((dataset, folds, fold) for fold in range(5)), strict=True)))
+        )
+        yield f"photutils: a held-out median of {np.median(theirs):.1f} over {len(theirs)} stars"
+        for name, change in (("the study", {}), ("without its noise floor", {"noise_floor": 0})):
+            fits = [
+                pool.submit(_held_out, dataset, folds, fold, study.arms["main"] | change) for fold in range(5)
+            ]
+            ours = np.concatenate([each.result()[1]["core_chi2"] for each in fits])
+            yield f"{name}: {np.median(ours):.1f}, lower for {np.mean(ours < theirs):.0%} of the stars"
+
+
+def on_simulations(folder):
+    """Seeds that chose no setting, with and without a colour shift."""
+    with ProcessPoolExecutor(2) as pool:
+        for shift, seed in ((0.03, 1), (0.03, 2), (0, 1), (0, 2)):
+            study, dataset, folds = _admitted(STARS, seed=seed, colour_shift=shift)
+            arms = ("achromatic", "base", "base-mean-start")
+            fits = {
+                arm: [pool.submit(_held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
+                for arm in arms
+            }
+            plain, base, other = (
+                {
+                    name: np.concatenate([each.result()[1][name] for each in fits[arm]])
+                    for name in ("core_chi2", "flux")
+                }
+                for arm in arms
+            )
+            yield (
+                f"shift {shift}, seed {seed}: found "
+                f"{np.mean([each.result()[0] for each in fits['base']]):.4f}; core_chi2 "
+                f"{np.median(plain['core_chi2']):.3f} achromatic, {np.median(base['core_chi2']):.3f} base; "
+                "the starts' fluxes differ by "
+                f"{1000 * np.median(np.abs(other['flux'] / base['flux'] - 1)):.3f} per mille"
+            )
+
+
+def _started(size, stars, threads):
+    torch.set_num_threads(threads)
+    study, dataset, _ = _admitted(STARS, size=size, stars=stars, tile=size // 8)
+    training = learner(dataset, None, study.arms["base-mean-start"] | {"nodes": 6})
+    begin(training.learner, training.phases[-1])
+    return dataset, training.learner
+
+
+def _step(size, stars):
+    """Fifty steps of the last stage with nothing held out: line searches and preconditioners included."""
+    dataset, fitted = _started(size, stars, 2)
+    fit(fitted, Phase(1))
+    started = time.perf_counter()
+    history = fit(fitted, Phase(50))
+    assert history.epochs[-1]["loss"] < history.epochs[-2]["loss"], "the steps must be real ones"
+    return {
+        "seconds": (time.perf_counter() - started) / 50,
+        "island": int(np.unique(dataset.labels["island"] // 5, return_counts=True)[1].max()),
+    }
+
+
+def speed(folder):
+    for size, stars in ((2048, 10_000), (362, 1250), (512, 2500), (724, 5000)):
+        command = [
+            sys.executable,
+            "-m",
+            "tests.benchmarks.stars",
+            str(size),
+            str(stars),
+            str(folder / "step.json"),
+        ]
+        megabytes, found = cost(command, REPOSITORY).megabytes, json.loads((folder / "step.json").read_text())
+        yield (
+            f"{stars:,} stars on {size}², the largest island {found['island']:,}: {found['seconds']:.3f} s a "
+            f"step, {megabytes:,.0f} MB"
+        )
+
+    dataset, fitted = _started(512, 400, 1)
+    model, pixels, positions = fitted.model, dataset["pixels"], dataset.shared["positions"]
+    epsf = ImagePSF(model.grid.constrained(model.logits.detach())[0].mean(dim=0).numpy(), oversampling=4)
+    epsf.x_0.fixed = epsf.y_0.fixed = True
+    peer = PSFPhotometry(epsf, 15, grouper=SourceGrouper(15), aperture_radius=2)
+    contestants = (
+        lambda: model.photometry(Stamps(dataset))[0],
+        lambda: peer(pixels["data"], error=pixels["noise"], init_params=Table(positions, names=("x", "y")))[
+            "flux_fit"
+        ],
+    )
+    seconds, fluxes = np.zeros((4, 2)), [None, None]
+    for turn, index in np.ndindex(seconds.shape):
+        started = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            fluxes[index] = contestants[index]()
+        seconds[turn, index] = time.perf_counter() - started
+    ours, theirs = np.median(seconds[1:], axis=0)
+    gap = np.median(np.abs(fluxes[0] / fluxes[1] - 1))
+    yield (
+        f"photometry of 400 stars: {ours:.3f} s against {theirs:.2f} s: {theirs / ours:.0f}×; the fluxes "
+        f"differ by {gap:.1e}"
+    )
+
+
+if __name__ == "__main__":
+    Path(sys.argv[3]).write_text(json.dumps(_step(int(sys.argv[1]), int(sys.argv[2]))))
