@@ -51,7 +51,10 @@ def _held_out(dataset, folds, fold, options):
 
 
 def _photutils(dataset, folds, fold):
-    """An ePSF from the training pixels, then free positions and fluxes on the whole image."""
+    """An ePSF from the training pixels, then free positions and fluxes on the whole image.
+
+    Of four choices of the cutouts, the fitted box and the grouping, this gave it the lowest median.
+    """
     warnings.simplefilter("ignore")
     pixels, seen, positions = (
         dataset["pixels"],
@@ -159,7 +162,7 @@ def _step(size, stars):
 
 
 def speed(folder):
-    for size, stars in ((2048, 10_000), (362, 1250), (512, 2500), (724, 5000)):
+    for size, stars in ((2048, 10_000), (362, 1250), (512, 2500), (724, 5060)):
         command = [
             sys.executable,
             "-m",
@@ -180,7 +183,7 @@ def speed(folder):
     epsf.x_0.fixed = epsf.y_0.fixed = True
     peer = PSFPhotometry(epsf, 15, grouper=SourceGrouper(15), aperture_radius=2)
     contestants = (
-        lambda: model.photometry(Stamps(dataset))[0],
+        lambda: model.photometry(stamps := Stamps(dataset))[0][np.argsort(stamps.star)],
         lambda: peer(pixels["data"], error=pixels["noise"], init_params=Table(positions, names=("x", "y")))[
             "flux_fit"
         ],

@@ -194,7 +194,10 @@ def _limit_fits(settings: Json) -> None:
     arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
     fits = len(sources_of(settings)) * settings["split"].get("folds", 1) * arms * len(settings["seeds"])
     if fits > MOST_FITS:
-        raise InputError(f"folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}.")
+        raise InputError(
+            f"{'parts × ' * ('parts' in settings)}folds × arms × seeds come to {fits:,} fits. A study may "
+            f"have {MOST_FITS:,}."
+        )
 
 
 def _resolve_cross_fit(settings: Json, kind: Kind) -> None:

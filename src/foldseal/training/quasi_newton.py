@@ -20,8 +20,8 @@ Vector = NDArray[np.float64]
 
 _PAIRS = 15
 _HALVINGS = 12
-_REFRESH = 25
-"""Steps between two measurements of the curvature."""
+_REFRESHES = (0, 8, 32, 128, 512, 2048)
+"""The steps before which the curvature is measured."""
 
 
 class Objective(Protocol):
@@ -60,14 +60,17 @@ class QuasiNewton:
             self._memory = {"loss": loss, "gradient": gradient, "pairs": [], "steps": 0, "stuck": False}
         memory = self._memory
         if not memory["stuck"]:  # or else rounding hides any further descent
-            if memory["steps"] % _REFRESH == 0:
+            if memory["steps"] in _REFRESHES:
                 memory["curvature"], self._inverse = self.objective.curvature(), None
-            inverse = self._inverse = self._inverse or self.objective.inverse(memory["curvature"])
-            if not self._descend(self._direction(inverse)):
+                memory["pulled"] = self._pull(memory["gradient"])
+                memory["pairs"] = [(step, change, self._pull(change)) for step, change, _ in memory["pairs"]]
+            if not self._descend(self._direction()):
                 memory["stuck"], memory["pairs"] = not memory["pairs"], []
             memory["steps"] += 1
-            memory["norm"] = math.sqrt(max(memory["gradient"] @ inverse(memory["gradient"]), 0))
-        metrics = {"loss": memory["loss"], FULL_GRADIENT_NORM: memory["norm"]}
+        metrics = {
+            "loss": memory["loss"],
+            FULL_GRADIENT_NORM: math.sqrt(max(memory["gradient"] @ memory["pulled"], 0)),
+        }
         return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
 
     def state(self) -> State:
@@ -77,16 +80,21 @@ class QuasiNewton:
         self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
         self._memory, self._inverse = copy.deepcopy(state["memory"]), None
 
-    def _direction(self, inverse: Callable[[Vector], Vector]) -> Vector:
-        """Nocedal's two loops."""
-        rest, shares = -self._memory["gradient"], []
-        for step, change, product in reversed(self._memory["pairs"]):
-            shares.append(step @ rest / product)
-            rest -= shares[-1] * change
-        direction = inverse(rest)
-        for (step, change, product), share in zip(self._memory["pairs"], reversed(shares), strict=True):
+    def _pull(self, gradient: Vector) -> Vector:
+        self._inverse = self._inverse or self.objective.inverse(self._memory["curvature"])
+        return self._inverse(gradient)
+
+    def _direction(self) -> Vector:
+        """Nocedal's two loops. The preconditioner is linear, so what it made of each vector is kept."""
+        rest, direction, shares = -self._memory["gradient"], -self._memory["pulled"], []
+        for step, change, pulled in reversed(self._memory["pairs"]):
+            product = step @ change
+            shares.append((share := step @ rest / product, product))
+            rest -= share * change
+            direction -= share * pulled
+        for (step, change, _), (share, product) in zip(self._memory["pairs"], reversed(shares), strict=True):
             direction += (share - change @ direction / product) * step
-        return direction
+        return np.asarray(direction)
 
     def _descend(self, direction: Vector) -> bool:
         """Halve the step until the loss falls enough."""
@@ -96,10 +104,10 @@ class QuasiNewton:
             self._move_to(start + step)
             loss, gradient = self._evaluate()
             if loss < memory["loss"] + 1e-4 * min(memory["gradient"] @ step, 0):
-                change = gradient - memory["gradient"]
-                if (product := float(step @ change)) > 0:
-                    memory["pairs"] = [*memory["pairs"], (step, change, product)][-_PAIRS:]
-                memory.update(loss=loss, gradient=gradient)
+                change, pulled = gradient - memory["gradient"], self._pull(gradient)
+                if step @ change > 0:
+                    memory["pairs"] = [*memory["pairs"], (step, change, pulled - memory["pulled"])][-_PAIRS:]
+                memory.update(loss=loss, gradient=gradient, pulled=pulled)
                 return True
             step = step / 2
         self._move_to(start)

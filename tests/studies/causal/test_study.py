@@ -93,7 +93,7 @@ def test_a_weight_that_the_data_do_not_determine_has_no_answer():
 
 
 def test_by_default_a_small_sample_is_fitted_as_far_as_a_large_one(tmp_path):
-    dag = {"x": {}, "t": {"levels": 2, "linear": "x"}}
+    dag = {"x": {"transform": "affine"}, "t": {"levels": 2, "linear": "x"}}
     options = load_study(
         create(tmp_path, CAUSAL | {"options": {"dag": dag, "method": "adam"}, "evaluate": {}}).study_file
     ).arms["main"]

@@ -16,6 +16,8 @@ _PLANES = tuple(f"{shape}_{term}" for shape in ("stretch", "shear") for term in 
 BASE = ("s0", "s1", "s2", "q0", "q1", "k0", "k1", "b", "e0", "e1", "t", *_PLANES)
 NAMES = (*WCS, *BASE, "tx", "ty")
 
+SHIFTS = (*BASE[:5], "tx", "ty")
+
 FITTED = {
     "achromatic": len(WCS),
     "base": len(WCS + BASE),

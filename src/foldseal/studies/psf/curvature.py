@@ -14,7 +14,7 @@ from torch import Tensor
 
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.model import Model, Placement
-from foldseal.studies.psf.penalties import COEFFICIENT_WEIGHT, Penalties
+from foldseal.studies.psf.penalties import SPREADS, Penalties
 from foldseal.studies.psf.stamps import Stamps
 from foldseal.training.state import State
 
@@ -32,11 +32,11 @@ def measure(
 
     design = placement.design[..., :free]
     used = design.any(dim=0).any(dim=1).nonzero()[:, 0]
-    nudged = [
+    nudged = (
         model.templates(placement, channels, effects + step)
         for step in _NUDGE * torch.eye(effects.shape[1])[used]
-    ]
-    slopes = torch.stack([((each - templates) * root).flatten(1) for each in nudged], dim=1)
+    )
+    slopes = torch.stack([each.sub_(templates).mul_(root).flatten(1) for each in nudged], dim=1)
     own = (templates * root).flatten(1)[..., None]
     along = (slopes @ own).double()  # a change of flux undoes this much
     flux_curvature = (own.mT @ own).double() + torch.from_numpy(placement.precision)[:, None, None]
@@ -51,17 +51,21 @@ def measure(
         probe = torch.zeros_like(channels[:1], requires_grad=True)
         load = torch.from_numpy(stamps.weight * flux[:, None, None] ** 2).to(templates.dtype)
         (weight,) = torch.autograd.grad(model.templates(placement, probe, effects), probe, load)
-        found["grid"] = (weight[0] * channels[0] ** 2).mean(dim=0).flatten().numpy()
+        found["grid"] = (weight[0] * channels[0] ** 2).double().mean(dim=0).flatten().numpy()
     return found
 
 
 def inverse(measured: State, penalties: Penalties) -> Callable[[Floats], Floats]:
-    """In the eigenvectors of the penalty across nodes, the grids part into one sparse system each."""
+    """In the eigenvectors of the penalty across nodes, the grids part into one sparse system each.
+
+    Those whose stiffness is alike share their factors.
+    """
     block, logits = measured["coefficients"], (penalties.nodes * penalties.size) ** 2
-    curvatures, directions = np.linalg.eigh(block)
-    of_block = directions / (curvatures.clip(0) + COEFFICIENT_WEIGHT) @ directions.T
+    spreads = np.outer(SPREADS[: len(block)], SPREADS[: len(block)])
+    curvatures, directions = np.linalg.eigh(block * spreads)
+    of_block = spreads * (directions / (curvatures.clip(0) + 1) @ directions.T)
     stiffness, modes = np.linalg.eigh(penalties.across_hessian())
-    levels, level = np.unique(stiffness.round(6).clip(0), return_inverse=True)
+    levels, level = np.unique(2 ** np.log2(stiffness.clip(1e-6)).round(), return_inverse=True)
     factors = []
     if measured["grid"] is not None:
         within = penalties.within_hessian()

@@ -71,7 +71,7 @@ class Grid:
 
     def shapes(self, epsf: Tensor) -> Tensor:
         """(shapes, nodes, y, x), in the order of `SHAPES`, each without its projection on the ePSF."""
-        x, y, step = self.x, self.y, self.oversampling
+        x, y, step = self.x.to(epsf), self.y.to(epsf), self.oversampling
         wide = pad(epsf[None], (1, 1, 1, 1), mode="replicate")[0]
         left, right, below, above = (
             wide[:, 1:-1, :-2],
@@ -94,4 +94,4 @@ class Grid:
             ]
         )
         shares = (raw * epsf).sum(dim=(2, 3), keepdim=True) / epsf.square().sum(dim=(1, 2), keepdim=True)
-        return raw - shares * epsf
+        return torch.addcmul(raw, shares, epsf, value=-1)

@@ -1,45 +1,10 @@
-"""The loops over stars and pixels. Each sums in a fixed order, so no result depends on the threads."""
+"""The loops over stars and pixels. Their sums are in float64."""
 
 import numpy as np
 
 from foldseal.compiling import summing_kernel
 
 Array = np.ndarray
-
-
-@summing_kernel
-def blend(table: Array, starts: Array, weights: Array, out: Array) -> None:
-    """out[s] += the sum over k and c of weights[s, k, c] times the run of table[c] from starts[s, k]."""
-    for star in range(len(out)):
-        own = out[star]
-        for k in range(starts.shape[1]):
-            for channel in range(len(table)):
-                run, weight = table[channel, starts[star, k] :], weights[star, k, channel]
-                for index in range(len(own)):
-                    own[index] += weight * run[index]
-
-
-@summing_kernel
-def weights_gradient(table: Array, starts: Array, upstream: Array, out: Array) -> None:
-    for star in range(len(upstream)):
-        own = upstream[star]
-        for k in range(starts.shape[1]):
-            for channel in range(len(table)):
-                run, total = table[channel, starts[star, k] :], out[star, k, channel]
-                for index in range(len(own)):
-                    total += own[index] * run[index]
-                out[star, k, channel] = total
-
-
-@summing_kernel
-def table_gradient(weights: Array, starts: Array, upstream: Array, out: Array) -> None:
-    for star in range(len(upstream)):
-        own = upstream[star]
-        for k in range(starts.shape[1]):
-            for channel in range(len(out)):
-                run, weight = out[channel, starts[star, k] :], weights[star, k, channel]
-                for index in range(len(own)):
-                    run[index] += weight * own[index]
 
 
 @summing_kernel
@@ -52,25 +17,40 @@ def overlaps(templates: Array, weight: Array, centres: Array, pairs: Array) -> A
         total = 0.0
         for y in range(max(0, -dy), min(side, side - dy)):
             for x in range(max(0, -dx), min(side, side - dx)):
-                total += weight[one, y, x] * templates[one, y, x] * templates[other, y + dy, x + dx]
+                total += (
+                    np.float64(weight[one, y, x]) * templates[one, y, x] * templates[other, y + dy, x + dx]
+                )
         found[index] = total
     return found
 
 
 @summing_kernel
-def project(templates: Array, weight: Array, pixel: Array, values: Array) -> Array:
-    """For each star, the weighted product of its template with these `values` of the pixels."""
-    found = np.zeros(len(templates))
+def moments(templates: Array, weight: Array, data: Array) -> Array:
+    """(2, stars): each template's weighted product with itself, and with its stamp's data."""
+    found = np.zeros((2, len(templates)))
     for star in range(len(templates)):
-        for y in range(templates.shape[1]):
-            for x in range(templates.shape[2]):
-                found[star] += weight[star, y, x] * templates[star, y, x] * values[pixel[star, y, x]]
+        own, weights, values = templates[star].ravel(), weight[star].ravel(), data[star].ravel()
+        squares = products = 0.0
+        for index in range(len(own)):
+            weighted = np.float64(weights[index]) * own[index]
+            squares += weighted * own[index]
+            products += weighted * values[index]
+        found[0, star], found[1, star] = squares, products
     return found
 
 
 @summing_kernel
 def subtract(templates: Array, flux: Array, pixel: Array, values: Array) -> None:
     for star in range(len(templates)):
-        for y in range(templates.shape[1]):
-            for x in range(templates.shape[2]):
-                values[pixel[star, y, x]] -= flux[star] * templates[star, y, x]
+        own, places = templates[star].ravel(), pixel[star].ravel()
+        for index in range(len(own)):
+            values[places[index]] -= flux[star] * own[index]
+
+
+@summing_kernel
+def slopes(pull: Array, flux: Array, pixel: Array, out: Array) -> None:
+    """Of ½χ² in each template, given each pixel's residual over its variance."""
+    for star in range(len(out)):
+        own, places = out[star].ravel(), pixel[star].ravel()
+        for index in range(len(own)):
+            own[index] = -flux[star] * pull[places[index]]

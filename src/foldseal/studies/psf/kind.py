@@ -180,7 +180,7 @@ PSF = Kind(
             "failed_starts counts the nodes that began from the others' mean."
         )
     },
-    requires=("astropy", "photutils"),
+    requires=("astropy", "photutils", "threadpoolctl"),
     defaults={"split": {"by": "tile", "column": "lattice"}, "compare": {"links": ["island"]}},
     source=_FIELD | _FILES,
     options={

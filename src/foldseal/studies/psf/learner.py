@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from foldseal.data.dataset import Dataset
 from foldseal.files import Json
@@ -32,6 +33,9 @@ class Stage:
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
+    threadpool_limits(
+        1, "blas"
+    )  # its idle threads would spin, and take the cores from torch and the renderer
     stamps = Stamps(_with_floor(training, options["noise_floor"]))
     model = Model({name: options[name] for name in _CONFIG} | {"stamp": stamps.side})
     start(model, stamps, options["start"])

@@ -107,7 +107,7 @@ class Model(nn.Module):
 
     def channels(self, epsf: Tensor, *, shaped: bool = True) -> Tensor:
         """The ePSF, and then the shapes, unless all their amplitudes are known to be 0."""
-        shaped &= self.config["model"] != "achromatic"
+        shaped, epsf = shaped and self.config["model"] != "achromatic", epsf.to(self.rendered_as)
         return torch.cat([epsf[None], self.grid.shapes(epsf)]) if shaped else epsf[None]
 
     def templates(self, placement: Placement, channels: Tensor, effects: Tensor) -> Tensor:
@@ -116,15 +116,14 @@ class Model(nn.Module):
         light = channels[1:].sum(dim=(2, 3)).T[placement.nodes] / self.grid.oversampling**2
         total = 1 + ((placement.shares[..., None] * light).sum(dim=1) * amplitudes).sum(dim=1, keepdim=True)
         mix = torch.cat([torch.ones_like(total), amplitudes], dim=1) / total
-        return render(
-            self.grid, channels.to(self.rendered_as), placement.nodes, placement.shares, effects[:, :2], mix
-        )
+        return render(self.grid, channels, placement.nodes, placement.shares, effects[:, :2], mix)
 
     @torch.no_grad()
     def photometry(self, stamps: Stamps) -> tuple[Floats, Floats, Floats]:
         """With shape and WCS as they are: each star's flux and displacement, and each pixel's residual."""
         placement = self.place(stamps)
-        effects, channels = self.effects(placement), self.channels(self.grid.constrained(self.logits)[0])
+        effects = self.effects(placement)
+        channels = self.channels(self.grid.constrained(self.logits)[0], shaped=bool(effects[:, 2:].any()))
         templates = self.templates(placement, channels, effects).numpy()
         flux = stamps.solve(templates, placement.mean, placement.precision)
         return flux, (effects - placement.fixed)[:, :2].numpy(), stamps.residual(templates, flux)

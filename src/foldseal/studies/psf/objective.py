@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from foldseal.files import Json
-from foldseal.studies.psf import coefficients, curvature
+from foldseal.studies.psf import coefficients, curvature, kernels
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.model import Model, Placement
 from foldseal.studies.psf.penalties import Penalties
@@ -43,7 +43,7 @@ class Objective:
         flux = stamps.solve(values := templates.detach().numpy(), placement.mean, placement.precision)
         residual = stamps.residual(values, flux)
         pull = residual * stamps.inverse_variance
-        slope = pull.astype(values.dtype)[stamps.pixel] * -flux.astype(values.dtype)[:, None, None]
+        kernels.slopes(pull, flux, stamps.pixel, slope := np.empty_like(values))
         penalty = self.penalties(model.logits, slack, model.coefficients)
         torch.autograd.backward([templates, penalty], [torch.from_numpy(slope), torch.ones_like(penalty)])
         return (

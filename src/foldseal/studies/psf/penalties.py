@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import sparse
 from torch import Tensor
 
+from foldseal.studies.psf.coefficients import NAMES, SHIFTS, WCS
 from foldseal.studies.psf.geometry import Floats
 
-COEFFICIENT_WEIGHT = 1.0
-"""A prior of one pixel, or one unit of amplitude. It matters only for what no star determines."""
+SPREADS = np.array([1 if name in WCS else 0.1 if name in SHIFTS else 0.01 for name in NAMES])
+"""Of a Gaussian prior on each coefficient. It matters only where the stars say little.
+
+Blur, dilation and kurtosis nearly cancel for a round core. Left free, they grow together, until ripples of
+the ePSF fit noise through its Laplacian.
+"""
 
 _SLACK_WEIGHT = 1e4
 
@@ -29,7 +35,7 @@ class Penalties:
             _squares(along.diff(dim=2)) + 2 * _squares(along.diff(dim=1)) + _squares(logits.diff(2, dim=1))
         )
         steps = _squares(lattice.diff(dim=0)) + _squares(lattice.diff(dim=1))
-        rest = _SLACK_WEIGHT * _squares(slack) + COEFFICIENT_WEIGHT * _squares(coefficients)
+        rest = _SLACK_WEIGHT * _squares(slack) + _squares(coefficients / torch.from_numpy(SPREADS))
         return (self.within * bends + self.across * steps + rest) / 2
 
     def within_hessian(self) -> sparse.csc_array:

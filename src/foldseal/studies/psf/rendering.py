@@ -1,9 +1,10 @@
 """The one renderer of all arms: each star's unit template, read bilinearly from the nodes around it.
 
-The grid is stored by sub-pixel phase. Then all that a stamp takes from one node and phase is one run of
-memory, and a template is a weighted sum of 16 runs for each channel.
+Stars between the same four nodes and at the same sub-pixel phase read the very same samples. So each such
+group takes one matrix product, of its stars' weights with those samples.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,11 +13,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from foldseal.studies.psf import kernels
+from foldseal.compiling import summing_kernel
 from foldseal.studies.psf.epsf import Grid
 
 FARTHEST = 2.5
 """Pixels from the middle of its stamp, beyond which a star is not followed."""
+
+Array = np.ndarray
 
 
 def render(
@@ -27,56 +30,92 @@ def render(
     channels: (channels, nodes, y, x). nodes, shares: (stars, 4). offset: (stars, 2), from the middle of the
     stamp. mix: (stars, channels).
     """
-    step, pitch = grid.oversampling, grid.stamp + 6
-    before, after = 2 * step + 1, 3 * step
-    planes = pad(channels, (before, after, before, after)).view(*channels.shape[:2], pitch, step, pitch, step)
-    table = planes.permute(0, 1, 3, 5, 2, 4).flatten(1)
-
+    step = grid.oversampling
+    table = pad(channels.permute(1, 2, 3, 0), (0, 0, *[2 * step + 1] * 4)).contiguous()
     first = step * (3 - offset.clamp(-FARTHEST, FARTHEST))  # the sample under the stamp's first pixel
     low = first.detach().floor()
     near = torch.stack([1 - (first - low), first - low], dim=2)
-    samples = low.long()[..., None] + torch.arange(2)
-    x, y = samples[:, 0, None, :], samples[:, 1, :, None]
-    within = ((y % step * step + x % step) * pitch + y // step) * pitch + x // step
-    starts = (nodes * (step * pitch) ** 2)[..., None] + within.flatten(1)[:, None]
-    weights = shares[..., None] * (near[:, 1, :, None] * near[:, 0, None, :]).flatten(1)[:, None]
+    weights = shares[:, :, None, None] * near[:, None, 1, :, None] * near[:, None, 0, None, :]
     weights = weights.flatten(1).to(table.dtype)[..., None] * mix.to(table.dtype)[:, None]
-    runs: Tensor = _Blend.apply(pad(table, (0, pitch)), starts.flatten(1), weights, grid.stamp * pitch)  # type: ignore[no-untyped-call]
-    return runs.view(-1, grid.stamp, pitch)[..., : grid.stamp]
+
+    places = torch.cat([nodes, low.long()], dim=1).numpy()
+    order = np.lexsort(places.T[[4, 5, 0]])
+    edges = np.flatnonzero(np.diff(places[order], axis=0, prepend=-1, append=-1).any(axis=1))
+    groups = (order, places, step, grid.stamp), np.column_stack([edges[:-1], edges[1:]])
+    templates: Tensor = _Blend.apply(table, weights.flatten(1), groups)  # type: ignore[no-untyped-call]
+    return templates.view(-1, grid.stamp, grid.stamp)
 
 
 class _Blend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, table: Tensor, starts: Tensor, weights: Tensor, length: int) -> Tensor:
-        ctx.arrays = values, begins, amounts = (
-            table.numpy(force=True),
-            starts.numpy(),
-            weights.numpy(force=True),
-        )
-        out, threads = np.zeros((len(begins), length), values.dtype), torch.get_num_threads()
-        with ThreadPoolExecutor(threads) as pool:
-            list(
-                pool.map(
-                    kernels.blend,
-                    [values] * threads,
-                    *(np.array_split(each, threads) for each in (begins, amounts, out)),
-                )
-            )
+    def forward(ctx: Any, table: Tensor, weights: Tensor, groups: Any) -> Tensor:
+        (layout, spans), arrays = groups, (table.numpy(force=True), weights.numpy(force=True))
+        ctx.inputs, out = (layout, spans, arrays), np.empty((len(weights), layout[-1] ** 2), arrays[0].dtype)
+        _in_halves(lambda some: _blend(some, out, *arrays, *layout), spans)
         return torch.from_numpy(out)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, None, Tensor | None, None]:
-        (values, begins, amounts), given = ctx.arrays, upstream.contiguous().numpy()
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        (layout, spans, arrays), given = ctx.inputs, upstream.contiguous().numpy()
+        of_weights = np.empty_like(arrays[1])
+        first, second = _in_halves(lambda some: _gradients(some, given, of_weights, *arrays, *layout), spans)
+        return torch.from_numpy(first + second), torch.from_numpy(of_weights), None
 
-        def gradient(needed: bool, kernel: Any, other: np.ndarray, like: np.ndarray) -> Tensor | None:
-            if not needed:
-                return None
-            kernel(other, begins, given, out := np.zeros_like(like))
-            return torch.from_numpy(out)
 
-        with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
-            of_table = pool.submit(gradient, ctx.needs_input_grad[0], kernels.table_gradient, amounts, values)
-            of_weights = pool.submit(
-                gradient, ctx.needs_input_grad[2], kernels.weights_gradient, values, amounts
-            )
-        return of_table.result(), None, of_weights.result(), None
+def _in_halves(work: Callable[[Array], Any], spans: Array) -> list[Any]:
+    """Always two, so that the order of a sum does not depend on the threads."""
+    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
+        return list(pool.map(work, np.array_split(spans, 2)))
+
+
+@summing_kernel
+def _exchange(table: Array, place: Array, step: int, side: int, block: Array, adding: bool) -> None:
+    """Copy a group's samples into `block`, (pixels, weights), or else add `block` to those samples."""
+    flat, (_, height, width, channels) = table.reshape(-1), table.shape
+    run = np.uint64(2 * channels)
+    for y in range(side):
+        for x in range(side):
+            row = block[y * side + x]
+            for k in range(8):
+                line = place[k // 2] * height + place[5] + step * y + k % 2
+                there, here = np.uint64((line * width + place[4] + step * x) * channels), np.uint64(k) * run
+                if adding:
+                    for index in range(run):
+                        flat[there + index] += row[here + index]
+                else:
+                    for index in range(run):
+                        row[here + index] = flat[there + index]
+
+
+@summing_kernel
+def _blend(
+    spans: Array, out: Array, table: Array, weights: Array, order: Array, places: Array, step: int, side: int
+) -> None:
+    block = np.empty((side * side, weights.shape[1]), table.dtype)
+    for begin, end in spans:
+        stars = order[begin:end]
+        _exchange(table, places[stars[0]], step, side, block, False)
+        out[stars] = weights[stars] @ block.T
+
+
+@summing_kernel
+def _gradients(
+    spans: Array,
+    given: Array,
+    of_weights: Array,
+    table: Array,
+    weights: Array,
+    order: Array,
+    places: Array,
+    step: int,
+    side: int,
+) -> Array:
+    """Returns that of the table."""
+    block, of_table = np.empty((side * side, weights.shape[1]), table.dtype), np.zeros_like(table)
+    for begin, end in spans:
+        stars = order[begin:end]
+        upstream = given[stars]
+        _exchange(table, places[stars[0]], step, side, block, False)
+        of_weights[stars] = upstream @ block
+        _exchange(of_table, places[stars[0]], step, side, upstream.T @ weights[stars], True)
+    return of_table

@@ -18,8 +18,9 @@ def score(model: Model, held: Dataset, settings: Json, whole: Dataset) -> dict[s
     """A nuisance star has a flux and no score. One without any valid pixel has neither."""
     stamps, star, group = Stamps(whole), held["stars"]["star"], held["stars"]["group"]
     flux, displacement, residual = model.photometry(stamps)
-    row = np.searchsorted(stamps.star, star).clip(max=len(stamps) - 1)
-    absent = stamps.star[row] != star
+    row_of = np.zeros(len(whole.shared["positions"]), dtype=np.int64)
+    row_of[stamps.star] = np.arange(len(stamps))
+    row, absent = row_of[star], ~np.isin(star, stamps.star)
     core, around = stamps.core[row], residual[stamps.pixel[row]]
     chi2 = np.sum(around**2 * stamps.weight[row] * core, axis=(1, 2)) / np.maximum(core.sum(axis=(1, 2)), 1)
     magnitude, width = whole.shared["magnitude"][star], settings["magnitude_bin"]

@@ -1,12 +1,15 @@
 """The valid pixels under the stars' stamps, and the fluxes that fit them best."""
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, eye_array
 from scipy.sparse.linalg import splu
 
 from foldseal.data.dataset import Dataset
 from foldseal.studies.psf import kernels
 from foldseal.studies.psf.geometry import Floats, centres, cores, cut, overlapping
+
+_JITTER = 1e-12
+"""It keeps the system solvable where rounding makes two templates one."""
 
 
 class Stamps:
@@ -22,8 +25,9 @@ class Stamps:
             pixels["valid"], np.arange(1, pixels.unit.size + 1, dtype=np.int32).reshape(self.shape), 0
         )
         places = cut(numbered, shared["positions"], self.side, 0)
-        self.star = np.flatnonzero(places.any(axis=(1, 2)))
-        """Their rows in the catalogue."""
+        upward = np.argsort(shared["positions"][:, 1], kind="stable")
+        self.star = upward[np.asarray(places.any(axis=(1, 2)))[upward]]
+        """Their rows in the catalogue. They go up the image, which keeps their pixels in the cache."""
         self.positions, self.magnitude, self.colour = (
             shared[name][self.star] for name in ("positions", "magnitude", "colour")
         )
@@ -31,10 +35,13 @@ class Stamps:
 
         used = np.zeros(pixels.unit.size + 1, dtype=bool)
         used[places], used[0] = True, True
-        self.pixel = (used.cumsum(dtype=np.int32) - 1)[places[self.star]]
+        self.pixel = (used.cumsum(dtype=np.uint32) - 1)[places[self.star]]
         self.data = np.append(0, pixels["data"].ravel()[used[1:]].astype(np.float64))
         self.inverse_variance = np.append(0, pixels["noise"].ravel()[used[1:]].astype(np.float64) ** -2)
-        self.weight = self.inverse_variance[self.pixel]
+        self.weight, self.cutouts = (
+            self.inverse_variance[self.pixel],
+            self.data.astype(np.float32)[self.pixel],
+        )
         self.core = cores(self.positions, self.side, float(shared["core_radius"])) & (self.pixel > 0)
         self.nuisance = shared["demoted"][self.star] | (self.core.sum(axis=(1, 2)) < shared["core_pixels"])
         self.pairs = overlapping(self.positions, self.side)
@@ -44,15 +51,13 @@ class Stamps:
 
     def solve(self, templates: Floats, mean: Floats, precision: Floats) -> Floats:
         """The fluxes that minimise χ² and a Gaussian prior. One sparse system holds all the islands."""
-        own = np.arange(len(self))
-        pairs = np.vstack([np.column_stack([own, own]), self.pairs])
-        products = kernels.overlaps(templates, self.weight, centres(self.positions), pairs)
-        scale = (products[own] + precision) ** -0.5
-        products[own] += precision
-        products *= scale[pairs].prod(axis=1)
-        ends = np.vstack([pairs, self.pairs[:, ::-1]]).T
-        normal = csc_array((np.append(products, products[len(self) :]), tuple(ends)), shape=(len(self),) * 2)
-        target = kernels.project(templates, self.weight, self.pixel, self.data) + precision * mean
+        squares, products = kernels.moments(templates, self.weight, self.cutouts)
+        scale, target = (squares + precision) ** -0.5, products + precision * mean
+        shared = kernels.overlaps(templates, self.weight, centres(self.positions), self.pairs)
+        above = csc_array(
+            (shared * scale[self.pairs].prod(axis=1), tuple(self.pairs.T)), shape=(len(self),) * 2
+        )
+        normal = above + above.T + eye_array(len(self), format="csc") * (1 + _JITTER)
         factors = splu(normal, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         return np.asarray(scale * factors.solve(scale * target))
 

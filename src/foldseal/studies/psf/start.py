@@ -21,7 +21,7 @@ _FEWEST, _MOST = 8, 40
 @torch.no_grad()
 def start(model: Model, stamps: Stamps, how: str) -> None:
     free = ~stamps.nuisance
-    brightness = np.sum(stamps.data[stamps.pixel] * stamps.core, axis=(1, 2))
+    brightness = np.asarray(np.sum(stamps.cutouts * stamps.core, axis=(1, 2), dtype=np.float64))
     if np.sum(free & (brightness > 0)) < 3:
         raise InputError("A training view has fewer than three stars with a valid, positive core.")
     if len(known := stamps.colour[free & ~np.isnan(stamps.colour)]):
@@ -46,7 +46,7 @@ def start(model: Model, stamps: Stamps, how: str) -> None:
 def _isolated(stamps: Stamps, brightness: Floats) -> Index:
     """From the brightest down: stars with a nearly whole stamp, and no neighbour in it that matters."""
     middle = stamps.side // 2
-    peak = stamps.data[stamps.pixel[:, middle - 1 : middle + 2, middle - 1 : middle + 2]].sum(axis=(1, 2))
+    peak = stamps.cutouts[:, middle - 1 : middle + 2, middle - 1 : middle + 2].sum(axis=(1, 2))
     one, other = np.vstack([stamps.pairs, stamps.pairs[:, ::-1]]).T
     close = np.linalg.norm(stamps.positions[one] - stamps.positions[other], axis=1) < middle
     crowded = np.isin(
@@ -100,7 +100,7 @@ def _stacked(grid: Grid, stamps: Stamps, chosen: Index, brightness: Floats) -> F
     stars = chosen[: 5 * _MOST]
     x, y = np.broadcast_arrays(*offsets(stamps.positions[stars], stamps.side))
     valid, edges = stamps.pixel[stars] > 0, (np.arange(grid.size + 1) - grid.size / 2) / grid.oversampling
-    shares = stamps.data[stamps.pixel[stars]] / brightness[stars, None, None]
+    shares = stamps.cutouts[stars] / brightness[stars, None, None]
     total, count = (
         ndimage.gaussian_filter(
             np.histogram2d(y[valid], x[valid], (edges, edges), weights=each)[0], grid.oversampling / 5

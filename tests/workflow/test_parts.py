@@ -1,0 +1,142 @@
+"""Several star fields in one study, with one exposure reserved."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import foldseal
+from foldseal.bundle.verify import verify
+from foldseal.errors import InputError, IntegrityError
+from foldseal.running.controller import Run
+from foldseal.running.lock import write_lock
+from foldseal.study.file import load_study
+from tests.bundle.forgery import rebind_all
+from tests.project import Project
+from tests.studies.psf.fields import study_of, write_field
+
+PARTS = {
+    name: {"path": {"image": f"{name}.fits", "catalogue": f"{name}.csv"}}
+    for name in ("north", "south", "later")
+}
+STUDY = study_of() | {
+    "parts": PARTS,
+    "split": {"folds": 2, "reserve": ["later"]},
+    "arms": {"main": {}, "plain": {"model": "achromatic"}},
+    "overrides": [{"part": "south", "fold": 1, "arm": "main", "options": {"nodes": 1}}],
+    "compare": {
+        "draws": 200,
+        "contrasts": [{"arm": "main", "against": "plain"}],
+        "agreements": [{"arm": "main", "against": "plain"}],
+    },
+}
+
+
+def create(folder, **changes):
+    project = Project.create(folder, STUDY | changes)
+    for seed, name in enumerate(PARTS):
+        write_field(folder, name, seed=100 + seed)
+    return project
+
+
+def lock(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    return write_lock(load_study(project.study_file))[0]
+
+
+@pytest.fixture(scope="module")
+def fields(tmp_path_factory):
+    return create(tmp_path_factory.mktemp("fields")).quickly()
+
+
+def test_each_star_of_each_field_has_one_row_and_the_reserve_has_none(fields):
+    scores = pd.read_parquet(fields.results / "scores.parquet")
+    cohort = pd.read_parquet(fields.results / "dataset/cohort.parquet").query("part != 'later'")
+    for _, rows in scores.groupby("arm"):
+        assert sorted(zip(rows.part, rows.fold, rows["item"], strict=True)) == sorted(
+            zip(cohort.part, cohort.fold, cohort["item"], strict=True)
+        )
+    assert not list(fields.results.rglob("later.*"))
+
+    main, plain = (
+        scores.query(f"arm == '{arm}' and group == 'core'").set_index("item") for arm in ("main", "plain")
+    )
+    assert fields.summary["arms"]["main"]["core_chi2"]["value"] == pytest.approx(main.core_chi2.median())
+    assert fields.summary["contrasts"][0]["value"] == pytest.approx(
+        main.core_chi2.median() - plain.core_chi2.median()
+    )
+    expected = [
+        main.core_chi2 / plain.core_chi2,
+        (main.flux / plain.flux - 1).abs(),
+        np.hypot(main.dx - plain.dx, main.dy - plain.dy),
+    ]
+    assert [each["value"] for each in fields.summary["agreements"][0]["measures"]] == pytest.approx(
+        [each.median() for each in expected]
+    )
+
+
+def test_a_model_is_loaded_by_its_part_with_that_folds_own_options(fields):
+    nodes = {
+        part: foldseal.load(fields.bundle, sha256=fields.digest, arm="main", part=part, fold=1).config[
+            "nodes"
+        ]
+        for part in ("north", "south")
+    }
+    assert nodes == {"north": 2, "south": 1}
+    with pytest.raises(InputError, match="which part"):
+        foldseal.load(fields.bundle, sha256=fields.digest, arm="main", fold=1)
+
+
+def test_five_fields_make_25_folds_and_each_can_be_chosen_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source, parts = {"generator": "stars"}, {f"field{seed}": {"seed": seed} for seed in range(5)}
+    project = Project.create(tmp_path, {"name": "tiny", "kind": "psf", "source": source, "parts": parts})
+    assert sum(name.endswith("/train") for name in Run(project.study_file).graph.jobs) == 25
+    for only, views in (("field3.fold-2", 1), ("field3", 5)):
+        run = Run(project.study_file, [only])
+        trained = [name for name in run.graph.with_ancestors(run.targets) if name.endswith("/train")]
+        assert len(trained) == views
+        assert all(only in name for name in trained)
+
+
+def test_a_reserved_exposure_is_cross_validated_under_a_lock_and_confirms_once(fields, tmp_path, monkeypatch):
+    project = fields.copy(tmp_path / "work")
+    assert {unit.partition("/")[0] for unit in lock(project, monkeypatch)["reserve"]} == {"later"}
+    trained = {name.split("/")[2] for name in project.rerun().computed if name.endswith("/train")}
+    assert trained == {"later.fold-0", "later.fold-1"}
+    assert project.summary["confirmation"]["status"] == "confirmatory"
+    assert project.summary["arms"] == fields.summary["arms"] != project.summary["confirmation"]["arms"]
+    assert json.loads((project.folder / "study.ledger.json").read_text())[-1]["units"][0].startswith("later/")
+
+    project.change(compare={"level": 0.9})
+    assert project.quickly().summary["confirmation"]["status"] == "exploratory"
+
+
+def test_a_model_of_another_field_is_refused_with_every_hash_rebound(fields, tmp_path):
+    bundle = shutil.copytree(fields.bundle, tmp_path / "bundle", copy_function=shutil.copyfile)
+    shutil.copyfile(
+        *(bundle / f"data/fits/plain/{part}.fold-0/seed-0/model.safetensors" for part in ("north", "south"))
+    )
+    with pytest.raises(IntegrityError, match="trained on another fold"):
+        verify(bundle, rebind_all(bundle))
+
+
+def test_one_exposure_cannot_be_two_parts(tmp_path):
+    with pytest.raises(InputError, match='"north": It has the very data of the part "later"'):
+        create(tmp_path, parts=PARTS | {"later": PARTS["north"]}).quickly()
+
+
+@pytest.mark.parametrize(
+    ("reserve", "message"),
+    [(0.2, "lists some of them"), (list(PARTS), "but not all"), (["Later"], 'Did you mean "later"')],
+)
+def test_the_reserve_is_some_whole_parts(tmp_path, reserve, message):
+    with pytest.raises(InputError, match=message):
+        load_study(create(tmp_path, split={"reserve": reserve}).study_file)
+
+
+def test_a_sealed_study_resolves_to_itself(fields, tmp_path):
+    sealed = json.loads((fields.bundle / "data/study.json").read_text())
+    assert load_study(create(tmp_path, **sealed).study_file).settings == sealed
