@@ -15,6 +15,7 @@ LOGS = f"{RESULTS}/logs"
 wildcard_constraints:
     view="views/[^/]+(/inner-[0-9]+)?",
     fit="fits/[^/]+/[^/]+/seed-[0-9]+(/(extended|inner)-[0-9]+)?",
+    gate="fits/[^/]+/[^/]+/seed-[0-9]+/gate-[^/]+",
     subject="fits/[^/]+/[^/]+/seed-[0-9]+|baselines/[^/]+/[^/]+",
 
 

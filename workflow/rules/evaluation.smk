@@ -93,3 +93,19 @@ rule answer:
         study.environment
     shell:
         study.command("{wildcards.subject}/answer")
+
+
+rule validate:
+    """Score the frozen model on the declared validation units."""
+    input:
+        study.inputs("validate"),
+    output:
+        f"{RESULTS}/{{fit}}/fit.validation.parquet",
+        f"{RESULTS}/{{fit}}/validate.receipt.json",
+    log:
+        f"{LOGS}/{{fit}}/validate.log",
+    localrule: study.is_local("validate")
+    conda:
+        study.environment
+    shell:
+        study.command("{wildcards.fit}/validate")

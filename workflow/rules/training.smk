@@ -1,3 +1,22 @@
+rule gate:
+    """A short fit that must pass before the real ones may start."""
+    input:
+        study.inputs("gate"),
+    output:
+        f"{RESULTS}/{{gate}}/gate.json",
+        f"{RESULTS}/{{gate}}/gate.receipt.json",
+    log:
+        f"{LOGS}/{{gate}}/gate.log",
+    localrule: study.is_local("gate")
+    conda:
+        study.environment
+    threads: study.cores
+    resources:
+        mem_mb=study.mem_mb,
+    shell:
+        study.command("{wildcards.gate}/gate")
+
+
 rule train:
     """Fit from the training view alone."""
     input:

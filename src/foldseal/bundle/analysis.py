@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldseal.data.cohort import check_cover, of_fold, of_other_folds, of_part
+from foldseal.data.cohort import VALIDATION, check_cover, of_fold, of_other_folds, of_part
 from foldseal.data.tables import Columns, read_table, select, stack
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
@@ -74,6 +74,7 @@ class Analysis:
             rows = read_table(path, "unit", "item", *table["keys"])
             seen, fold, own = table["stage"] == "recall", view["fold"], of_part(cohort, view.get("part"))
             covered = of_other_folds(own, fold, len(self.views)) if seen else of_fold(own, fold)
+            covered = of_fold(own, VALIDATION) if table["stage"] == "validate" else covered
             check_cover(rows, table["keys"], covered, path)
             labels = {"arm": name, "seed": instance.seed} if group == ARMS else {}
             labels |= {key: view[key] for key in ("part", "fold") if key in view}
@@ -142,7 +143,7 @@ class Analysis:
             self,
             views=locked.get("views") or [locked["view"]],
             agreements=None,
-            tables=[table for table in self.tables if table["stage"] not in ("trace", "recall")],
+            tables=[table for table in self.tables if table["stage"] not in ("trace", "recall", "validate")],
             estimates=[estimate for estimate in self.estimates if not estimate["by"]],
             confirmation=None,
             answers=None,

@@ -14,7 +14,7 @@ from foldseal.bundle.crate import CRATE, describe
 from foldseal.bundle.figures import check_report, check_summary, check_tables
 from foldseal.bundle.locking import CONFIRMATORY, frozen_plan
 from foldseal.bundle.protocol import Protocol
-from foldseal.data.cohort import read_cohort
+from foldseal.data.cohort import VALIDATION, read_cohort
 from foldseal.data.names import spelling
 from foldseal.data.splits import Folds, assign, part_of, within
 from foldseal.data.tables import Columns, read_division, read_folds, read_table, select
@@ -24,6 +24,7 @@ from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.paths import sources_of
 from foldseal.provenance.receipts import LOCK, Receipt, source_digest
+from foldseal.training.gates import shortfall
 from foldseal.training.snapshots import origin
 from foldseal.training.state import read_header
 
@@ -67,6 +68,10 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
         for mask, settings in protocol.inner_views(view):
             inner = [replace(fit, inner=mask.inner) for fit in fits if protocol.is_cross_fitted(fit.arm)]
             _check_view(root, mask, settings, inner, receipts)
+    for receipt in (each for each in receipts.values() if each.instance.stage == "gate"):
+        with _malformed(path := root / receipt.instance.file("gate.json")):
+            if cause := shortfall(read_json(path)["epochs"], receipt.settings["gate"]["fall"]):
+                raise IntegrityError(path, f"does not pass: {cause}.")
     with _malformed(root / _SUMMARIZE):
         check_tables(root, analysis, cohort, files)
         recomputed = analysis.summarize(root, cohort)
@@ -122,9 +127,16 @@ def _check_split(root: Path, folds: Folds, cohort: Columns, study: Json) -> None
     if folds != expected:
         raise IntegrityError(root / _FOLDS, "is not the split that the study file gives for these units.")
     held = {(unit, fold) for unit, fold in folds.items() if fold is not None}
-    if held != set(zip(cohort["unit"].tolist(), cohort["fold"].tolist(), strict=True)):
+    aside = (
+        {(unit, VALIDATION) for unit in split["validation"]}
+        if study["compare"].get("on_validation")
+        else set()
+    )
+    if held | aside != set(zip(cohort["unit"].tolist(), cohort["fold"].tolist(), strict=True)):
         raise IntegrityError(root / _COHORT, "does not hold the units that the fold table holds out.")
-    if "component" in cohort and len(held) < len(set(zip(cohort["unit"], cohort["component"], strict=True))):
+    if "component" in cohort and len(held | aside) < len(
+        set(zip(cohort["unit"], cohort["component"], strict=True))
+    ):
         raise IntegrityError(root / _COHORT, "puts one unit into two components.")
     with _malformed(root / _ADMISSION):
         admitted = read_json(root / _ADMISSION)

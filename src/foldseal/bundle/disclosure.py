@@ -18,6 +18,7 @@ def disclosures(bundle: Path) -> list[str]:
         "donor_folds" in Receipt.read(path).inputs for path in root.glob("fits/**/train.receipt.json")
     )
     split = Receipt.read(root / "dataset/split.receipt.json").settings
+    pictures = Receipt.read(root / "report.receipt.json").settings.get("pictures", ())
     grouped = split["links"] or "stratify" in split["split"]
     return [
         *([f"the source data itself: {listing(source)}"] if source else []),
@@ -29,5 +30,6 @@ def disclosures(bundle: Path) -> list[str]:
         *(["the id of each unit that the donors of its warm starts saw"] if borrowed else []),
         *(["each unit's stratum, or the component that its links put it in"] if grouped else []),
         "the learning curves and the report's pictures",
+        *(each["reveals"] for each in pictures if each.get("reveals")),
         *([f"your own code: {listing(code)}"] if code else []),
     ]

@@ -13,7 +13,7 @@ from foldseal.bundle.analysis import Analysis
 from foldseal.data.tables import Columns, read_table
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
-from foldseal.statistics.notation import printed, printed_overrides, results_table
+from foldseal.statistics.notation import printed, printed_overrides, results_table, upright
 
 TOLERANCE = 1e-9
 
@@ -46,7 +46,8 @@ def check_summary(path: Path, sealed: Json, recomputed: Json) -> None:
 def check_report(path: Path, summary: Json, study: Json) -> None:
     page, expected = _Page(), printed(summary) | printed_overrides(study.get("overrides", ()))
     page.feed(path.read_text(encoding="utf-8", errors="replace"))
-    for shown, row in zip_longest(page.results, results_table(summary)):
+    table = results_table(summary)
+    for shown, row in zip_longest(page.results, table if page.results[:1] == table[:1] else upright(table)):
         if shown != row:
             raise IntegrityError(path, f"shows {shown} in its results table, but the summary has {row}.")
     for place, text in page.marked:

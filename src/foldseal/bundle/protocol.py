@@ -18,6 +18,8 @@ from foldseal.provenance.paths import roots_of, sources_of, without_paths
 from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
+_ASIDE: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
+"""The options of an inner fit or a gate, whatever its arm has."""
 
 
 class Step(NamedTuple):
@@ -134,7 +136,8 @@ class Protocol:
             "split": split
         }
         yield Step(Instance("admit"), settings, self._source(), {"admission.json"})
-        settings = {"split": study["split"], "links": compare.get("links")}
+        scored = study["split"].get("validation") if compare.get("on_validation") else None
+        settings = {"split": study["split"], "links": compare.get("links"), "scored": scored}
         yield Step(Instance("split"), settings, {_DATASET}, {"folds.parquet", "cohort.parquet"})
 
         reported = {"summary.json", "dataset/admission.json"}
@@ -151,12 +154,12 @@ class Protocol:
         yield from (step for step, _ in evaluations)
 
         if confirmation:
-            scored = (
+            own = (
                 {"views": self._entries("reserved")}
                 if "parts" in study
                 else {"view": self._entries("final")[0]}
             )
-            confirmation = {name: confirmation[name] for name in ("status", "plan")} | scored
+            confirmation = {name: confirmation[name] for name in ("status", "plan")} | own
         if (self.analysis.agreements or {}).get("pairs", []) != compare.get("agreements", []):
             raise IntegrityError(Instance("summarize").receipt, 'and the study disagree about "agreements".')
         settings = {
@@ -215,6 +218,8 @@ class Protocol:
                 inner_steps = list(self._inner_steps(fit, view, training))
                 needs = {each.instance.file(OUT_OF_FOLD) for each in inner_steps}
                 yield from inner_steps
+                if (view["name"], seed) == (self.analysis.views[0]["name"], self.study["seeds"][0]):
+                    yield from self._gate_steps(fit, told, {training, *needs})
                 yield from self._fit_steps(fit, told, {training, *needs})
 
     def inner_views(self, view: Json) -> Iterator[tuple[Instance, Json]]:
@@ -228,7 +233,7 @@ class Protocol:
 
     def _inner_steps(self, outer: Instance, view: Json, training: str) -> Iterator[Step]:
         options = self.options(outer.arm, view["settings"])
-        options |= {"warm_start": None, "extend": [], "snapshot_every": None}
+        options |= _ASIDE
         for mask, settings in self.inner_views(view) if self.is_cross_fitted(outer.arm) else ():
             fit = replace(outer, inner=mask.inner)
             yield Step(
@@ -236,6 +241,11 @@ class Protocol:
             )
             yield Step(fit.at("snapshot"), {}, {fit.file("state.safetensors")}, {"model.safetensors"})
             yield Step(fit.at("predict"), settings, {fit.file("model.safetensors"), training, _FOLDS}, set())
+
+    def _gate_steps(self, fit: Instance, view: Json, data: set[str]) -> Iterator[Step]:
+        for gate in self.study.get("gates", ()):
+            settings = {"gate": gate, "options": self.options(fit.arm, view) | gate["options"] | _ASIDE}
+            yield Step(replace(fit, stage="gate", gate=gate["name"]), settings, data, {"gate.json"})
 
     def _answer_steps(self) -> Iterator[Step]:
         if not (who := self.analysis.answers):

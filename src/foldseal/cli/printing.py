@@ -48,7 +48,7 @@ def _print_answers(summary: Json) -> None:
 
 
 def _print_part(part: Json, title: str, caption: str) -> None:
-    header, *rows = notation.results_table(part)
+    header, *rows = notation.upright(notation.results_table(part))
     print_table([[title, *header[1:]], *rows])
     print(caption)
     for outcome in part.get("contrasts", ()):

@@ -72,9 +72,7 @@ class Rules:
             if self._run.standings[job.instance.name] is Standing.DUE:
                 self._workflow.dag.forcefiles.add(f"{self.results}/{job.instance.receipt}")
             outside = [str(graph.outside[name]) for name in job.inputs.values() if name in graph.outside]
-            written = (
-                self._declared.get(name, name) for name in job.inputs.values() if name not in graph.outside
-            )
+            written = (self._declared.get(name, name) for name in job.awaited if name not in graph.outside)
             inside = [f"{self.results}/{name}" for name in written]
             # Snakemake has no way to spell a brace in a path. The job hashes such a file all the same.
             return inside + [ancient(path) for path in outside if "{" not in path]
@@ -106,10 +104,10 @@ class Rules:
         """None of its own, even under `--sdm conda`: a job must find the libraries that its key names."""
 
     def cores(self, wildcards: Any) -> int:
-        return int(self._job("train", wildcards).resources["cores"])
+        return int(self._fitting(wildcards).resources["cores"])
 
     def mem_mb(self, wildcards: Any) -> int:
-        return int(self._job("train", wildcards).resources["mem_mb"])
+        return int(self._fitting(wildcards).resources["mem_mb"])
 
     def command(self, job: str) -> str:
         """-P keeps the working folder off the import path, and the hash seed fixes the order of sets."""
@@ -186,6 +184,9 @@ class Rules:
 
     def _job(self, stage: str, wildcards: Any) -> Job:
         return self._run.graph.jobs[f"{wildcards[0]}/{stage}" if wildcards else Instance(stage).name]
+
+    def _fitting(self, wildcards: Any) -> Job:
+        return self._job("gate" if hasattr(wildcards, "gate") else "train", wildcards)
 
     def _name_of(self, job: Any) -> str | None:
         receipts = (str(path) for path in job.output if str(path).endswith(".receipt.json"))

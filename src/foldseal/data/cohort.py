@@ -11,12 +11,15 @@ from foldseal.data.splits import Folds
 from foldseal.data.tables import Columns, read_table, select
 from foldseal.errors import IntegrityError
 
+VALIDATION = -1
+"""In a cohort, the fold of the validation units, where they are scored too."""
+
 
 def freeze_cohort(dataset: Dataset, folds: Folds, component: Array | None = None) -> Columns:
     """Every item that some fold holds out. An item's id is its row in the data set."""
     owner = dataset[dataset.items].unit
-    fold = np.array([-1 if folds[unit] is None else folds[unit] for unit in dataset.units])[owner]
-    item = np.flatnonzero(fold >= 0)
+    fold = np.array([-2 if folds[unit] is None else folds[unit] for unit in dataset.units])[owner]
+    item = np.flatnonzero(fold >= VALIDATION)
     cohort = {"fold": fold[item], "unit": np.array(dataset.units, dtype=object)[owner[item]], "item": item}
     return cohort if component is None else cohort | {"component": component[owner[item]]}
 

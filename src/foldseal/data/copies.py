@@ -31,6 +31,9 @@ def fingerprint(dataset: Dataset) -> str:
     for _, block in sorted(dataset.blocks.items()):
         for _, array in sorted(block.arrays.items()):
             digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+        for _, stream in sorted(block.streams.items()):
+            for row in stream:
+                digest.update(row.tobytes())
     return digest.hexdigest()
 
 
@@ -50,6 +53,11 @@ def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     arrays = [
         array
         for label, array in block.arrays.items()
+        if dataset.identity is None or (name, label) in dataset.identity
+    ]
+    arrays += [
+        np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in stream], dtype=object)
+        for label, stream in block.streams.items()
         if dataset.identity is None or (name, label) in dataset.identity
     ]
     if not arrays or not block.unit.size:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.data.streams import Stream
 from foldseal.errors import InputError
 from foldseal.files import Json
 
@@ -34,12 +35,17 @@ class Block:
     arrays: Mapping[str, Array]
     blank: Mapping[str, float] | None = None
     """For each array, what a held pixel becomes."""
+    streams: Mapping[str, Stream] = field(default_factory=dict)
+    """Further arrays of a block of rows, which no stage holds in memory."""
 
     def __post_init__(self) -> None:
         if self.blank is None and self.unit.ndim != 1:
             raise InputError("A block of pixels needs `blank`: what each array holds where it is masked.")
         if self.blank is not None and self.blank.keys() != self.arrays.keys():
             raise InputError("A block's `blank` must have one value for each of its arrays.")
+        for name, stream in self.streams.items():
+            if self.blank is not None or len(stream) != len(self.unit):
+                raise InputError(f'The stream "{name}" needs a block of rows, and one row for each of those.')
         for name, array in self.arrays.items():
             if array.shape[: self.unit.ndim] != self.unit.shape:
                 raise InputError(f'Array "{name}" has shape {array.shape}, and its units {self.unit.shape}.')
@@ -49,6 +55,13 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.unit)
+
+    def select(self, rows: Array) -> "Block":
+        """Of a block of rows."""
+        streams = {name: stream.select(rows) for name, stream in self.streams.items()}
+        return Block(
+            self.unit[rows], {name: array[rows] for name, array in self.arrays.items()}, None, streams
+        )
 
 
 @dataclass(frozen=True)

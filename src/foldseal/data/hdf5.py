@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.streams import Stream
 
 
 def write_dataset(path: Path, dataset: Dataset) -> None:
@@ -37,6 +38,8 @@ def _write(file: h5py.Group, dataset: Dataset) -> None:
         group.attrs["blank"] = json.dumps(block.blank, sort_keys=True)
         _write_arrays(group, {"unit": block.unit.astype(np.int64)})
         _write_arrays(group.create_group("arrays"), block.arrays)
+        if block.streams:
+            _write_streams(group.create_group("streams"), block)
 
 
 def read_dataset(path: Path, part: str | None = None) -> Dataset:
@@ -45,13 +48,38 @@ def read_dataset(path: Path, part: str | None = None) -> Dataset:
         file = whole[f"parts/{_link(part)}"] if part and "parts" in whole else whole
         blocks = {
             unquote(name): Block(
-                group["unit"][()], _read_arrays(group["arrays"]), json.loads(group.attrs["blank"])
+                group["unit"][()],
+                _read_arrays(group["arrays"]),
+                json.loads(group.attrs["blank"]),
+                {
+                    unquote(label): _stream(path, array.name)
+                    for label, array in group.get("streams", {}).items()
+                },
             )
             for name, group in file["blocks"].items()
         }
         units = tuple(file["units"].asstr()[()])
         shared, labels = (_read_arrays(file[name]) for name in ("shared", "labels"))
         return Dataset(units, blocks, file.attrs["items"], shared, labels=labels)
+
+
+def _stream(path: Path, name: str) -> Stream:
+    """The file stays open for as long as the stream is in use."""
+    array = h5py.File(path, "r", locking=False)[name]
+    return Stream(array.__getitem__, np.arange(len(array)), array.shape[1:], array.dtype)
+
+
+def _write_streams(group: h5py.Group, block: Block) -> None:
+    """Row by row across the streams, since one reading of the source may give a row of each."""
+    arrays = {
+        name: group.create_dataset(
+            _link(name), (len(block), *stream.row_shape), stream.dtype, track_times=False
+        )
+        for name, stream in sorted(block.streams.items())
+    }
+    for row in range(len(block)):
+        for name, array in arrays.items():
+            array[row] = block.streams[name][row]
 
 
 def _link(name: str) -> str:

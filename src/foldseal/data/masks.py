@@ -1,6 +1,7 @@
 """Views of a data set that keep some units and nothing of the others."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ def keep(dataset: Dataset, units: Collection[str]) -> Dataset:
 def _mask(block: Block, unit: NDArray[np.int64]) -> Block:
     kept = unit != NOBODY
     if block.blank is None:
-        return Block(unit[kept], {name: array[kept] for name, array in block.arrays.items()})
+        return replace(block, unit=unit).select(kept)
     arrays = {name: array.copy() for name, array in block.arrays.items()}
     for name, array in arrays.items():
         array[~kept] = block.blank[name]

@@ -1,11 +1,13 @@
 """Ruin held values, to see whether a training view notices. This shares no code with the masks."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
+from foldseal.data.streams import Stream
 
 
 def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
@@ -19,12 +21,21 @@ def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
             ruined = ruin(array[where])
             array[where] = ruined
             count += ruined.size
-        blocks[name] = replace(block, arrays=arrays)
+        streams = {label: _ruined(stream, where) for label, stream in block.streams.items()}
+        count += int(where.sum()) * sum(math.prod(stream.row_shape) for stream in streams.values())
+        blocks[name] = replace(block, arrays=arrays, streams=streams)
     where = np.isin(dataset[dataset.items].unit, indices)
     labels = {name: label.copy() for name, label in dataset.labels.items()}
     for label in labels.values():
         label[where] = ruin(label[where])
     return replace(dataset, blocks=blocks, labels=labels), count
+
+
+def _ruined(stream: Stream, where: Array) -> Stream:
+    def fetch(row: int) -> Array:
+        return ruin(stream[row]) if where[row] else stream[row]
+
+    return replace(stream, fetch=fetch, rows=np.arange(len(stream)))
 
 
 def ruin(values: Array) -> Array:

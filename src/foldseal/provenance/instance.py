@@ -26,14 +26,16 @@ class Instance:
     """Of a fit that is extended further: how many it has had so far."""
     inner: int | None = None
     """Of a view within a view: the inner fold that it holds out too."""
+    gate: str | None = None
 
     @cached_property
     def folder(self) -> str:
         """Relative to the results folder or a bundle's `data/`, with its final slash."""
         inner = "" if self.inner is None else f"inner-{self.inner}/"
         if self.arm is not None:
+            gate = "" if self.gate is None else f"gate-{self.gate}/"
             earlier = "" if self.extensions is None else f"extended-{self.extensions}/"
-            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}"
+            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}{gate}"
         if self.baseline is not None:
             return f"baselines/{self.baseline}/{self.view}/"
         if self.view is not None:
@@ -50,7 +52,7 @@ class Instance:
 
     @property
     def coordinates(self) -> Json:
-        every = ("view", "arm", "seed", "baseline", "extensions", "inner")
+        every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate")
         return {name: value for name in every if (value := getattr(self, name)) is not None}
 
     def file(self, name: str) -> str:

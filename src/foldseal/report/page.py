@@ -36,6 +36,9 @@ class Findings:
     links: Sequence[str] = ()
     split: Json = field(default_factory=dict)
     stages: Json = field(default_factory=dict)
+    gates: Sequence[Json] = ()
+    privileges: Mapping[str, str] = field(default_factory=dict)
+    """By arm, what it is given that a deployed model would lack."""
 
 
 class Panel(NamedTuple):
@@ -59,6 +62,7 @@ def render(findings: Findings) -> str:
     return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8")).render(
         vars(findings),
         table=notation.results_table(summary),
+        upright=notation.upright,
         printed=notation.printed(summary) | notation.printed_overrides(findings.overrides),
         subjects=[(group, name) for group in ("arms", "baselines") for name in summary[group]],
         interval_plots=_interval_plots,

@@ -35,20 +35,36 @@ class FitJobs:
         self.donors: dict[str, Path] = {}
         """The files of other bundles that the jobs made so far read."""
 
-    def training(self, fit: Fit) -> Iterator[Job]:
+    def crossing(self, fit: Fit) -> Iterator[Job]:
+        for inner in fit.needs:
+            yield from self.training(inner)
+            yield self._prediction(inner)
+
+    def gates(self, fit: Fit) -> Iterator[Job]:
+        """On this fit's view, each after the one before."""
+        after: tuple[str, ...] = ()
+        for gate in self._study.settings.get("gates", ()):
+            settings, calls = self._learning(
+                fit, options := self._options(fit) | gate["options"] | INNER_OPTIONS
+            )
+            settings |= {"options": options, "gate": gate}
+            job = self._factory.job(
+                replace(fit.at("gate"), gate=gate["name"]), settings, _data(fit), ["gate.json"], calls, fit
+            )
+            yield replace(job, after=after)
+            after = (job.instance.receipt,)
+
+    def training(self, fit: Fit, after: tuple[str, ...] = ()) -> Iterator[Job]:
         """One job, and one more for each extension. Each has the key of a fit that stopped there."""
         options, last = self._options(fit), fit.at("train")
         common, calls = self._learning(fit, options)
         told, start = self._warm_start(fit, options["warm_start"])
-        for inner in fit.needs:
-            yield from self.training(inner)
-            yield self._prediction(inner)
         for count in range(len(options["extend"]) + 1):
             train = replace(last, extensions=count) if count < len(options["extend"]) else last
             settings = {"options": options | {"extend": options["extend"][:count]}, **common, **told}
             inputs, outputs = _data(fit) | start, ["state.safetensors", "history.json"]
             warm = {"inherit": "foldseal.stages.inherit:inherit"} if "donor" in start else {}
-            yield self._factory.job(train, settings, inputs, outputs, calls | warm, fit)
+            yield replace(self._factory.job(train, settings, inputs, outputs, calls | warm, fit), after=after)
             told, start = {}, {"earlier": train.file("state.safetensors")}
         yield self._factory.job(
             fit.at("snapshot"), {}, {"state": start["earlier"]}, ["model.safetensors"], fit=fit
@@ -84,8 +100,10 @@ class FitJobs:
         return self._headline_again(fit, "trace", state, ["trace.parquet", "snapshots.safetensors"])
 
     def recall(self, fit: Fit) -> Job:
-        model = {"model": fit.at("snapshot").file("model.safetensors")}
-        return self._headline_again(fit, "recall", model, ["recall.parquet"])
+        return self._headline_again(fit, "recall", self._subject(fit)[0], ["recall.parquet"])
+
+    def validation(self, fit: Fit) -> Job:
+        return self._headline_again(fit, "validate", self._subject(fit)[0], ["fit.validation.parquet"])
 
     def _headline_again(self, fit: Fit, stage: str, inputs: dict[str, str], outputs: list[str]) -> Job:
         evaluator, table = headline(self._kind)

@@ -26,6 +26,12 @@ class Job:
     """They are in no key."""
     recompute: bool = field(default=False, compare=False)
     """Whether to compute it even if the store has its outputs."""
+    after: tuple[str, ...] = ()
+    """The receipts that must be there before it starts. They only order it, and are in no key."""
+
+    @property
+    def awaited(self) -> list[str]:
+        return [*self.inputs.values(), *self.after]
 
     @property
     def products(self) -> list[str]:
@@ -56,10 +62,10 @@ class JobGraph:
 
     @cached_property
     def parents(self) -> dict[str, set[str]]:
-        """For each job, those that it reads from."""
+        """For each job, those that it waits for."""
         writers = {product: name for name, job in self.jobs.items() for product in job.products}
         return {
-            name: {writers[each] for each in job.inputs.values() if each in writers}
+            name: {writers[each] for each in job.awaited if each in writers}
             for name, job in self.jobs.items()
         }
 
@@ -90,7 +96,13 @@ class JobGraph:
             head = json.loads(next(file))
             lines = dict(json.loads(line) for line in file if line.startswith(wanted))
         jobs = {
-            name: Job(**job | {"instance": Instance(**job["instance"]), "outputs": tuple(job["outputs"])})
+            name: Job(
+                **job
+                | {
+                    "instance": Instance(**job["instance"]),
+                }
+                | {key: tuple(job[key]) for key in ("outputs", "after")}
+            )
             for name, job in lines.items()
         }
         outside = {name: Path(path) for name, path in head["outside"].items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 from foldseal.files import Json
 from foldseal.provenance.attempts import EPOCHS
 
-_TAIL_BYTES = 1 << 16
+_TAIL_BYTES = 1 << 20
 
 
 def last_epoch(attempt: Path) -> Json | None:

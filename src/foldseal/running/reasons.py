@@ -35,7 +35,7 @@ def _changes(
     except IntegrityError:
         if path.exists():
             yield "its receipt is damaged"
-        elif unsettled.isdisjoint(job.inputs.values()):
+        elif unsettled.isdisjoint(job.awaited):
             yield "it has not finished here"
         return
     yield from differences(recorded.settings, job.settings)

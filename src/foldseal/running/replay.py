@@ -22,7 +22,7 @@ from foldseal.running.wiring import wire
 from foldseal.study.file import load_study
 
 _STUDY = "study.yaml"
-_EVALUATIONS = ("score", "reach", "rollout", "recall", "answer")
+_EVALUATIONS = ("score", "reach", "rollout", "recall", "validate", "answer")
 
 
 def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:

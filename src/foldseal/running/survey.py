@@ -17,7 +17,7 @@ class Standing(StrEnum):
     DUE = "due"
     """Its inputs are ready, and it has to be restored or computed."""
     WAITING = "waiting"
-    """It reads from a job that is not done."""
+    """It waits for a job that is not done."""
 
 
 def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, Standing]:
@@ -42,7 +42,7 @@ def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, 
     standings: dict[str, Standing] = {}
     unsettled: set[str] = set()
     for name, job in graph.jobs.items():
-        if not unsettled.isdisjoint(job.inputs.values()):
+        if not unsettled.isdisjoint(job.awaited):
             standings[name] = Standing.WAITING
         else:
             standings[name] = Standing.DONE if name not in due and is_done(job) else Standing.DUE

@@ -64,6 +64,9 @@ class _Wiring:
         self.plan, self.declared = make_plan(study), declare(study)
         self.factory = Factory(study)
         self.fits = FitJobs(study, self.factory)
+        first = next(view for view in self.plan.views if view.develops), self.settings["seeds"][0]
+        self._gated = {fit.arm: fit for fit in self.plan.fits if (fit.view, fit.seed) == first}
+        self._gates = {arm: list(self.fits.gates(fit)) for arm, fit in self._gated.items()}
 
     def development(self) -> list[Job]:
         """Every job up to the evaluations, but for those that look at the reserve."""
@@ -80,6 +83,7 @@ class _Wiring:
             )
         fits, traced = [fit for fit in fits if fit.view.develops], traced_arms(self.study)
         jobs += (self.fits.trace(fit) for fit in fits if fit.arm in traced)
+        jobs += (self.fits.validation(fit) for fit in fits if self.settings["compare"].get("on_validation"))
         return jobs + [self.fits.recall(fit) for fit in fits if self.settings["compare"]["in_training"]]
 
     def frozen(self, development: list[Job]) -> Json:
@@ -145,13 +149,14 @@ class _Wiring:
 
     def report(self, jobs: list[Job]) -> Job:
         settings, writers = self.settings, {name: _box(job.instance) for job in jobs for name in job.products}
+        kind = self.study.kind
         stages: Json = {}
         for job in jobs:
             stage = stages.setdefault(_box(job.instance), {"jobs": 0, "reads": set()})
             stage["jobs"] += 1
             # A warm start from another arm would lead from `snapshot` back to `train`.
             read = (name for role, name in job.inputs.items() if role != "donor")
-            stage["reads"].update(writers[name] for name in read if name in writers)
+            stage["reads"].update(writers[name] for name in (*read, *job.after) if name in writers)
         page = {
             "kind": settings["kind"],
             "charts": list(map(asdict, self.declared.charts)),
@@ -164,6 +169,12 @@ class _Wiring:
                 if not isinstance(value, list) and name != "reserve"
             },
             "overrides": settings["overrides"],
+            "gates": settings.get("gates", []),
+            "privileges": {
+                arm: privilege
+                for arm, options in settings["arms"].items()
+                if (privilege := kind.privileged and kind.privileged(options))
+            },
             "warm_starts": {
                 arm: each["warm_start"] for arm, each in settings["arms"].items() if each["warm_start"]
             },
@@ -183,7 +194,7 @@ class _Wiring:
             first = _files(job for job in drawn if job.instance.seed in (None, settings["seeds"][0]))
             inputs |= _named(first, f"{picture.table}.parquet") | {DATASET: DATASET}
             told["pictures"].append(
-                {"title": picture.title, "caption": picture.caption, "table": picture.table}
+                {name: each for name, each in asdict(picture).items() if name != "function"}
             )
             calls[f"picture-{index}"] = picture.function
         return self.factory.job(Instance("report"), plain(told), inputs, ["report.html"], calls)
@@ -210,6 +221,7 @@ class _Wiring:
         outputs = ["dataset.h5", "admission.json"]
         yield self.factory.job(Instance("admit"), settings, sources.inputs, outputs, calls)
         settings = {"split": split, "links": self.settings["compare"]["links"]}
+        settings |= {"scored": split["validation"]} if self.settings["compare"].get("on_validation") else {}
         yield self.factory.job(
             Instance("split"), settings, {"dataset": DATASET}, ["folds.parquet", "cohort.parquet"]
         )
@@ -222,7 +234,10 @@ class _Wiring:
         fits = self._fits_of(views)
         inner = dict.fromkeys(each.view for fit in fits for each in fit.needs)
         jobs = [job for view in (*views, *inner) for job in self._view(view)]
-        return jobs + [job for fit in fits for job in self.fits.training(fit)]
+        jobs += (job for fit in fits for job in self.fits.crossing(fit))
+        jobs += (job for fit in fits if fit == self._gated[fit.arm] for job in self._gates[fit.arm])
+        passed = {arm: tuple(job.instance.receipt for job in gates) for arm, gates in self._gates.items()}
+        return jobs + [job for fit in fits for job in self.fits.training(fit, passed[fit.arm])]
 
     def _view(self, view: View) -> Iterator[Job]:
         inputs = {"dataset": training_view(view.outer)["view"] if view.inner else DATASET, "folds": FOLDS}

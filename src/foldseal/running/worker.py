@@ -6,7 +6,7 @@ python -P -m foldseal.running.worker results/NAME JOB [STORE]
 import sys
 from pathlib import Path
 
-from foldseal.errors import ChangedError
+from foldseal.errors import ChangedError, FoldsealError
 from foldseal.provenance.attempts import Attempt
 from foldseal.provenance.layout import STORE, Results
 from foldseal.provenance.store import Store
@@ -20,6 +20,8 @@ def main(folder: str, name: str, store_folder: str | Path = STORE) -> int:
     graph = JobGraph.load(results, name)
 
     def work(production: Production, own: Attempt) -> str:
+        for awaited in (each for each in graph.jobs[name].after if not graph.path(each).is_file()):
+            raise FoldsealError(f"This job may not start without {awaited}.")
         outcome, receipt = production.obtain(store, own)
         # A worker can outlive its run. It must not then overwrite the results of another plan.
         if outcome == "computed" and JobGraph.load(results, name).jobs != graph.jobs:

@@ -3,6 +3,9 @@
 import inspect
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from foldseal.data.dataset import Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import InputError
@@ -33,7 +36,8 @@ class Assembly:
         return sum(phase.epochs for phase in self.phases)
 
 
-def assemble(task: Task) -> Assembly:
+def assemble(task: Task, items: int | None = None) -> Assembly:
+    """With `items`, the learner is given only so many to train on."""
     options = task.settings["options"]
     view = read_dataset(task.inputs["view"])
     if "needs" in task.calls:
@@ -42,10 +46,14 @@ def assemble(task: Task) -> Assembly:
     declared = task.settings["validation"] or ()
     aside = sorted(set(declared).intersection(view.units))
     aside = aside or validation_units(view.units, USUAL_SHARE if declared else options["validation"])
-    views = (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
+    lessons, validation = (
+        (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
+    )
 
     configure_torch(task.settings["seed"], options["threads"], options["device"])
-    training: Training = task.function("learner")(*views, options)
+    training: Training = task.function("learner")(
+        _first(lessons, items) if items else lessons, validation, options
+    )
     selection = RULES[options["select"]]()
     album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
     hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
@@ -62,6 +70,11 @@ def assemble(task: Task) -> Assembly:
             "epochs. Raise it."
         )
     return assembly
+
+
+def _first(view: Dataset, count: int) -> Dataset:
+    items = view[view.items].select(np.arange(len(view[view.items])) < count)
+    return replace(view, blocks={**view.blocks, view.items: items})
 
 
 def _hook(declared: Json) -> Callback:

@@ -55,7 +55,12 @@ def load(
         raise InputError(_distrust([study["kind"]]))
     with _sealed_modules(opened.root / USER_CODE) if trust_code else nullcontext():
         kind = find_kind(study["kind"], opened.root / USER_CODE if trust_code else None)[0]
-        own = references(kind.loads, Receipt.read(opened.root / fit.receipt).settings["options"])
+        options = Receipt.read(opened.root / fit.receipt).settings["options"]
+        if privilege := kind.privileged and kind.privileged(options):
+            raise InputError(
+                f'The arm "{fit.arm}" is a control that is given {privilege}. It is not for deployment.'
+            )
+        own = references(kind.loads, options)
         if own and not trust_code:
             raise InputError(_distrust(own.values()))
         return resolve(kind.load)(Snapshot.read(path), **{name: resolve(each) for name, each in own.items()})

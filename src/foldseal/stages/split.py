@@ -5,7 +5,7 @@ Parts are split apart, and numbered on from one another.
 
 import numpy as np
 
-from foldseal.data.cohort import freeze_cohort
+from foldseal.data.cohort import VALIDATION, freeze_cohort
 from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import parts_in, read_dataset
 from foldseal.data.splits import Folds, within
@@ -26,7 +26,9 @@ def split(task: Task) -> None:
                 found.get("cluster", alone),
                 len(every) + (alone if component is None else component),
             )
-        cohort = freeze_cohort(dataset, folds, component)
+        cohort = freeze_cohort(
+            dataset, folds | dict.fromkeys(task.settings.get("scored", ()), VALIDATION), component
+        )
         cohort["item"] += items
         cohorts.append(cohort | ({"part": np.full(len(cohort["item"]), part, dtype=object)} if part else {}))
         facts.append(found)

@@ -173,6 +173,11 @@ def results_table(summary: Json) -> list[list[str]]:
     return rows
 
 
+def upright(table: list[list[str]]) -> list[list[str]]:
+    """With a row for each metric, if they are too many for columns."""
+    return list(map(list, zip(*table, strict=True))) if len(table[0]) > max(7, len(table)) else table
+
+
 def printed(summary: Json) -> dict[str, str]:
     """The text of each criterion, contrast and figure, by its place in the summary, such as `criteria/0`."""
     texts = _claims(summary) | ({"diagnostic": DIAGNOSTIC} if summary.get("diagnostic") else {})

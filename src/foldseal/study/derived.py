@@ -1,4 +1,4 @@
-"""What a study adds to its kind's declaration: the headline figures by fold, by epoch and in training."""
+"""What a study adds to its kind's declaration: the headline figures by fold, by epoch and so on."""
 
 from dataclasses import asdict, dataclass, replace
 
@@ -59,14 +59,12 @@ def declare(study: Study) -> Declaration:
     ]
 
     def again(stage: str, keys: tuple[str, ...], suffix: str, by: str, **table: object) -> list[Estimate]:
-        source = headline(kind)[1]
+        source, name = headline(kind)[1], str(table.get("name", stage))
         tables.append(
             asdict(Table(stage, (*source.keys, *keys))) | {"stage": stage, "baselines": False} | table
         )
         own = (each for each in kind.estimates if each.table == source.name and not each.by)
-        return [
-            replace(each, name=each.name + suffix, table=stage, by=(by,), label=each.name) for each in own
-        ]
+        return [replace(each, name=each.name + suffix, table=name, by=(by,), label=each.name) for each in own]
 
     if arms := traced_arms(study):
         estimates += (curves := again("trace", ("epoch",), "_by_epoch", "epoch", arms=arms))
@@ -74,4 +72,6 @@ def declare(study: Study) -> Declaration:
         charts.append(Chart("Held-out learning curves", tuple(drawn), _CAPTION))
     if compare["in_training"]:
         estimates += again("recall", (), "_in_training", "seed")
+    if compare.get("on_validation"):
+        estimates += again("validate", (), "_on_validation", "seed", name="fit.validation")
     return Declaration(tables, estimates, charts)

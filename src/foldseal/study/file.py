@@ -13,7 +13,7 @@ from foldseal.provenance import schemas
 from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
-from foldseal.study.kind import Kind, find_kind
+from foldseal.study.kind import PRIVILEGED, Kind, find_kind
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
 from foldseal.study.parts import check_split_of_parts, merged, resolve_sources
@@ -181,6 +181,11 @@ def _resolve(path: Path, document: object) -> Study:
         raise InputError(
             "compare.in_training needs folds: under a declared split, no model trains on a scored item."
         )
+    if "validation" not in split:
+        settings["compare"].pop("on_validation", None)
+    if "gates" in settings:
+        settings["gates"] = options.of_gates(settings["gates"])
+    _require_labels(settings, kind)
     resources = settings.pop("resources")
     if resources["tensorboard"] and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
@@ -214,6 +219,18 @@ def _resolve_cross_fit(settings: Json, kind: Kind) -> None:
     if arms:
         settings["cross_fit"] = {"folds": folds, "arms": arms}
         _limit_fits(settings)
+
+
+def _require_labels(settings: Json, kind: Kind) -> None:
+    """An arm's name is in every path, table and picture of it, so that is where the label must be."""
+    for each in (*({"arm": arm, "options": {}} for arm in settings["arms"]), *settings["overrides"]):
+        arm = each["arm"]
+        privilege = kind.privileged and kind.privileged(settings["arms"][arm] | each["options"])
+        if privilege and PRIVILEGED not in arm:
+            raise InputError(
+                f'the arm "{arm}" is given {privilege}, which a deployed model would lack. It can only be a '
+                f'control, with "{PRIVILEGED}" in its name, such as {PRIVILEGED}-{arm}.'
+            )
 
 
 def _split(split: Json) -> Json:

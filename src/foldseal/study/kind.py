@@ -27,6 +27,8 @@ __all__ = [
     "find_kind",
 ]
 
+PRIVILEGED = "privileged"
+
 Settings = Mapping[str, Json]
 """A JSON Schema for each key. A key without a `default` is required."""
 
@@ -84,6 +86,8 @@ class Picture:
     """(dataset, {arm or baseline: its rows of `table`}) -> matplotlib Figure. Arms have their first seed."""
     table: str
     caption: str = ""
+    reveals: str = ""
+    """What it shows of the data. It is printed when the bundle is sealed."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,8 @@ class Kind:
     """The keys of `source`, `options` and `evaluate` that hold the user's `module:name`, or several."""
     loads: tuple[str, ...] = ()
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
+    privileged: Callable[[Json], str | None] | None = None
+    """(options) -> what such an arm is given that a deployed model would lack. Its name must then say so."""
     for_source: Callable[[Json], "Kind"] | None = None
     """(source as written) -> the kind with the keys and the functions that such a source calls for."""
     for_options: Callable[[Json], Json] | None = None
@@ -188,7 +194,9 @@ class Kind:
         readers = [(each.name, each.table) for each in self.estimates]
         readers += [(each.name, each.table) for each in self.checks]
         readers += [(each.name, each.table) for each in self.agreements]
-        for name, table in [*readers, *((each.title, each.table) for each in self.pictures)]:
+        for picture in (each for each in self.pictures if each.table not in tables):
+            raise InputError(f'"{picture.title}" needs a table that is declared.')
+        for name, table in readers:
             if table not in tables or tables[table].private:
                 raise InputError(f'"{name}" needs a table that is declared and not private.')
         groupings = {estimate.name: estimate.by for estimate in self.estimates}

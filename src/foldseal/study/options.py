@@ -54,6 +54,17 @@ class Options:
             if differing := {name: own[name] for name in sorted(own) if own[name] != usual[name]}:
                 yield {"arm": arm, "fold": fold, "options": differing} | ({"part": part} if part else {})
 
+    def of_gates(self, gates: list[Json]) -> list[Json]:
+        """The options of each must suit every arm."""
+        if len({each["name"].casefold() for each in gates}) < len(gates):
+            raise InputError("two gates have one name.")
+        resolved = []
+        for index, gate in enumerate(gates):
+            self._check(gate["options"], "gates", str(index), "options")
+            whole = [self._resolve(arm, gate["options"]) for arm in self.arms]
+            resolved.append(gate | {"options": {name: whole[0][name] for name in gate["options"]}})
+        return resolved
+
     def _check_override(self, override: Json, place: str) -> None:
         folds = self.split.get("folds", 1)
         if override.get("fold", 0) >= folds:

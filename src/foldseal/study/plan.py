@@ -12,7 +12,10 @@ from foldseal.study.file import Study
 from foldseal.study.kind import Evaluator
 
 INNER_OPTIONS: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
-"""What an inner fit has in place of its arm's. A donor would have seen the rows that it is to predict."""
+"""What an inner fit or a gate has in place of its arm's.
+
+A donor would have seen the rows that are to be predicted.
+"""
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from foldseal.errors import TrainingError
+from foldseal.files import Json
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
 
@@ -36,6 +37,11 @@ class GradientLearner:
     metrics: Callable[[], Mapping[str, float]] | None = None
     """Further metrics of the epoch that has just ended."""
     updates: int = 0
+    warmup: int = 0
+    """The rate rises linearly over so many updates."""
+    describe: Callable[[], Json] | None = None
+    """What to log of the update that has just ended. With it, `journal` has each of the last epoch's."""
+    journal: list[Json] = field(default_factory=list)
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
         return self.sample(index, rng, None)[0]
@@ -65,18 +71,20 @@ class GradientLearner:
 
     def _updates(self, groups: Sequence[Tensor], epoch: int) -> dict[str, float]:
         """One step for each group of rows. A gradient that has overflowed is skipped, and counted."""
-        total, taught, unsupported, norms = 0.0, 0, 0, []
+        total, taught, unsupported, norms, self.journal = 0.0, 0, 0, [], []
         for rows in groups:
             loss, count = self._backward(rows, epoch)
-            total, taught = total + loss, taught + count
+            total, taught, status = total + loss, taught + count, "skipped"
             if not count:  # even a zero gradient would move the weights, by momentum and decay
-                unsupported += 1
+                unsupported, status = unsupported + 1, "unsupported"
             elif math.isfinite(norm := self._gradient_norm()):
                 norms.append(norm)
-                self.optimizer.step()
-                self.updates += 1
-                if self.after_update:
-                    self.after_update(self.updates)
+                self._step()
+                status = "applied"
+            if self.describe:
+                self.journal.append(
+                    {"status": status, "loss": loss / count if count else None} | self.describe()
+                )
         if not taught:
             raise TrainingError(f"No batch of epoch {epoch + 1} had anything to learn from.")
         if not norms:
@@ -86,10 +94,22 @@ class GradientLearner:
             )
         return {
             "loss": total / taught,
-            "learning_rate": self.optimizer.param_groups[0]["lr"],
+            "learning_rate": self.optimizer.param_groups[0]["lr"]
+            * min(self.updates / max(self.warmup, 1), 1),
             "gradient_norm": sum(norms) / len(norms),
             "skipped_updates": len(groups) - unsupported - len(norms),
         } | ({"unsupported_updates": unsupported} if unsupported else {})
+
+    def _step(self) -> None:
+        rates = [(group, group["lr"]) for group in self.optimizer.param_groups if self.updates < self.warmup]
+        for group, rate in rates:
+            group["lr"] = rate * (self.updates + 1) / self.warmup
+        self.optimizer.step()
+        for group, rate in rates:
+            group["lr"] = rate
+        self.updates += 1
+        if self.after_update:
+            self.after_update(self.updates)
 
     def _backward(self, rows: Tensor, epoch: int) -> tuple[float, int]:
         """Take the gradient of the mean loss of `rows`. Returns the sum and the count of their losses."""

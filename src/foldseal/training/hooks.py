@@ -14,12 +14,14 @@ class Cosine:
 
     rate: float
     epochs: int
+    delay: int = 0
+    """So many of those epochs stay at `rate`, for the learner's warm-up."""
 
     def begin(self, learner: Any) -> None:
         self(learner, History())
 
     def __call__(self, learner: Any, history: History) -> None:
-        done = min(len(history.current) / self.epochs, 1)
+        done = min(max(len(history.current) - self.delay, 0) / max(self.epochs - self.delay, 1), 1)
         for group in learner.optimizer.param_groups:
             group["lr"] = self.rate * (1 + math.cos(math.pi * done)) / 2
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 
+import torch
+
 from foldseal.files import Json
 from foldseal.provenance.usage import peak_memory_bytes
 from foldseal.training.history import History
@@ -51,7 +53,10 @@ class Telemetry:
             "seconds": round(self._durations[-1], 6),
             "most_seconds_left": round(left * fmean(self._durations), 3),
             "peak_memory_bytes": peak_memory_bytes(),
+            "peak_gpu_bytes": torch.cuda.max_memory_allocated() if torch.cuda.is_available() else None,
         }
+        if journal := getattr(learner, "journal", None):
+            line["steps"] = journal
         with self._log.open("a", encoding="ascii") as file:
             file.write(json.dumps(line) + "\n")
         if self._board:

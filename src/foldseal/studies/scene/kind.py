@@ -1,0 +1,199 @@
+"""The declaration of the `scene` kind, which depends on its source."""
+
+from dataclasses import replace
+from typing import Literal
+
+from foldseal.errors import InputError, suggest
+from foldseal.files import Json
+from foldseal.study import schema
+from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Picture, Table
+from foldseal.study.settings import closed
+
+_HERE = "foldseal.studies.scene"
+_POSITIVE = {"type": "number", "exclusiveMinimum": 0}
+
+
+def _numbers(count: int, item: Json, **more: object) -> Json:
+    return {"type": "array", "items": item, "minItems": count, "maxItems": count, **more}
+
+
+def _mean(name: str, label: str, better: Literal["lower", "higher"]) -> Estimate:
+    return Estimate(name, name, label=label, better=better)
+
+
+_POOLED = (
+    _mean("point_error", "metres between the predicted and the true point", "lower"),
+    Estimate(
+        "point_rmse",
+        "point_mse",
+        "root-mean/1",
+        label="of the points, over the box's diagonal",
+        better="lower",
+    ),
+    _mean("chamfer", "metres, as the mean of both ways", "lower"),
+    *(_mean(f"fscore_{centimetres:03}", f"within {centimetres} cm", "higher") for centimetres in (5, 25, 50)),
+    _mean("depth_absrel", "the depth's error over the depth", "lower"),
+    Estimate("depth_rmse", "depth_mse", "root-mean/1", label="metres", better="lower"),
+    _mean("depth_delta", "the share within a factor of 1.25", "higher"),
+    _mean("normal_angle", "degrees", "lower"),
+    _mean("psnr", "decibels", "higher"),
+    _mean("ssim", "structural similarity", "higher"),
+    _mean("visibility_iou", "at a visibility of one half", "higher"),
+    Estimate("coverage", "supported", "ratio/1", given=("queries",), label="the queries that meet the box"),
+    Estimate(
+        "inside", "visible", "ratio/1", given=("valid",), label="the known surfaces that lie in the box"
+    ),
+    Estimate("valid", "valid", label="a view's queries in the support with a known depth"),
+    Estimate("valid_normals", "valid_normals", label="a view's visible surfaces with a known normal"),
+)
+
+_WINDOWS = {
+    "resolution": _numbers(2, {"type": "integer", "minimum": 8, "maximum": 2048}, default=[192, 256]),
+    "context": schema.integer(3, most=16),
+    "stride": schema.integer(1, most=1000),
+    "windows": {"type": ["integer", "null"], "minimum": 1, "maximum": 100_000, "default": None},
+    "tolerance": _POSITIVE | {"default": 0.025},
+}
+
+_FOLDER = {"path": {"type": "string"}, **_WINDOWS}
+_FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
+    "hypersim": (
+        _FOLDER,
+        (
+            "metadata_camera_parameters.csv",
+            "ai_*/_detail/metadata_scene.csv",
+            *(f"ai_*/_detail/cam_*/camera_keyframe_{each}.hdf5" for each in ("positions", "orientations")),
+            *(f"ai_*/images/*_geometry_hdf5/*.{each}.hdf5" for each in ("depth_meters", "normal_world")),
+            "ai_*/images/*_final_preview/*.tonemap.jpg",
+        ),
+    ),
+    "rgbd": (
+        _FOLDER
+        | {
+            "intrinsics": _numbers(4, {"type": "number"}),
+            "depth_scale": _POSITIVE,
+            "depth": {"enum": ["z", "ray"]},
+            "axes": {"enum": ["opencv", "opengl"]},
+            "poses": {"enum": ["camera_to_world", "world_to_camera"]},
+            "quaternion": {"enum": ["xyzw", "wxyz"], "default": "xyzw"},
+            "position_scale": _POSITIVE | {"default": 1},
+        },
+        ("*/color/[!.]*", "*/depth/[!.]*", "*/pose.txt"),
+    ),
+}
+
+_TWO_STEPS = {"steps": 2, "epoch_steps": 1, "validation_windows": 1}
+_GATES = [
+    {"name": "smoke", "options": _TWO_STEPS | {"grid": [6, 4, 8], "rays": 64}},
+    {"name": "full-smoke", "options": _TWO_STEPS},
+    {
+        "name": "overfit",
+        "items": 1,
+        "fall": 0.3,
+        "options": _TWO_STEPS | {"steps": 60, "epoch_steps": 5, "warmup": 5, "accumulate": 1},
+    },
+]
+
+
+def _for_source(source: Json) -> Kind:
+    if "generator" in source:
+        keys = {
+            "generator": {"const": "rooms"},
+            "scenes": schema.integer(100, 2, 10_000),
+            "seed": schema.SEED,
+        }
+        return replace(SCENE, source=keys | _WINDOWS)
+    if (name := str(source.get("format"))) not in _FORMATS:
+        raise InputError(f"source needs a format, or else generator: rooms. {suggest(name, _FORMATS)}")
+    keys, files = _FORMATS[name]
+    return replace(
+        SCENE, read=f"{_HERE}.{name}:read", source={"format": {"const": name}} | keys, source_files=files
+    )
+
+
+def _for_options(options: Json) -> Json:
+    for axis, (low, high) in options["bounds"].items():
+        if low >= high:
+            raise InputError(f"bounds.{axis} must go from a lower value to a higher one.")
+    if options["steps"] % options["epoch_steps"]:
+        raise InputError(
+            f"steps is {options['steps']}, which is no multiple of epoch_steps, {options['epoch_steps']}."
+        )
+    return options
+
+
+SCENE = Kind(
+    read=f"{_HERE}.rooms:generate",
+    learner=f"{_HERE}.learner:learner",
+    load=f"{_HERE}.predictors:load",
+    baselines={"mean-depth": f"{_HERE}.predictors:mean_depth"},
+    evaluators=(
+        Evaluator("score", f"{_HERE}.scores:score", (Table("scores"), Table("views", private=True))),
+    ),
+    estimates=(
+        *_POOLED,
+        *(
+            replace(each, name=f"{each.name}_by_scene", by=("unit",), resample="item", label=each.name)
+            for each in _POOLED
+        ),
+    ),
+    charts=(
+        Chart(
+            "Each scene",
+            ("point_error_by_scene", "fscore_025_by_scene"),
+            "With intervals over its windows. summary.json has every metric so.",
+            "scene",
+        ),
+    ),
+    pictures=(
+        Picture(
+            "Held-out views",
+            f"{_HERE}.picture:draw",
+            "views",
+            "The first window of each of the first held scenes. The top row of each is the truth. The model "
+            "is given only the context.",
+            reveals="in the report, the images and the depth of up to three held windows",
+        ),
+    ),
+    defaults={"split": {"by": "scene"}, "compare": {"on_validation": True}, "gates": _GATES},
+    options={
+        "bounds": closed(
+            {
+                axis: _numbers(2, {"type": "number"}, default=ends)
+                for axis, ends in {"x": [-6, 6], "y": [-4, 4], "z": [0.05, 12.05]}.items()
+            }
+        )
+        | {"default": {}},
+        "max_range": {"type": ["number", "null"], "exclusiveMinimum": 0, "default": None},
+        "whole_scene": {"type": "boolean", "default": False},
+        "grid": _numbers(3, {"type": "integer", "minimum": 4, "maximum": 256}, default=[48, 32, 48]),
+        "width": schema.integer(16, least=8, most=256) | {"multipleOf": 4},
+        "blocks": schema.integer(1, most=16),
+        "steps": schema.integer(50_000),
+        "epoch_steps": schema.integer(100),
+        "accumulate": schema.integer(1, most=1000),
+        "warmup": schema.integer(500, least=0),
+        "learning_rate": schema.number(0.002),
+        "weight_decay": schema.number(0.01),
+        "rays": schema.integer(2048, most=2**20),
+        "validation_windows": schema.integer(16),
+        "weights": closed(
+            {
+                name: schema.number(each)
+                for name, each in {
+                    "colour": 1,
+                    "depth": 1,
+                    "normal": 0.2,
+                    "point": 0.3,
+                    "visibility": 0.2,
+                    "variance": 0.01,
+                }.items()
+            }
+        )
+        | {"default": {}},
+    },
+    task=("bounds", "max_range"),
+    privileged=lambda options: "the bounds of the whole scene" if options["whole_scene"] else None,
+    for_source=_for_source,
+    for_options=_for_options,
+)

@@ -1,0 +1,96 @@
+"""One window for each batch, read from disk when it is drawn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foldseal.data.dataset import Dataset
+from foldseal.errors import InputError
+from foldseal.files import Json
+from foldseal.studies.scene.encoder import Encoder
+from foldseal.studies.scene.losses import losses
+from foldseal.studies.scene.renderer import render
+from foldseal.studies.scene.windows import Window
+from foldseal.training.gradient import GradientLearner
+from foldseal.training.hooks import Cosine
+from foldseal.training.loop import Phase, Training
+
+_CONFIG = ("grid", "width", "blocks", "bounds", "max_range", "whole_scene")
+
+
+def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
+    model = Encoder({name: options[name] for name in _CONFIG}).to(options["device"])
+    rate, steps, lessons = options["learning_rate"], options["epoch_steps"], _Lessons(model, options)
+    fitted = GradientLearner(
+        model,
+        torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
+        lambda _: lessons.drawn(training),
+        rows=steps * options["accumulate"],
+        batch_size=1,
+        accumulate=options["accumulate"],
+        precision=options["precision"],
+        validation_loss=(lambda: lessons.fixed(validation)) if validation else None,
+        metrics=lessons.of_epoch,
+        warmup=options["warmup"],
+        describe=lessons.of_update,
+    )
+    epochs = options["steps"] // steps
+    return Training(
+        fitted, [Phase(epochs, [Cosine(rate, epochs, -(-options["warmup"] // steps))])], model.config
+    )
+
+
+@dataclass
+class _Lessons:
+    model: Encoder
+    options: Json
+    _windows: list[Json] = field(default_factory=list)
+    _terms: list[dict[str, float]] = field(default_factory=list)
+
+    def drawn(self, view: Dataset) -> Tensor | None:
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        terms, ratios = self._losses(window := Window(view, int(rng.integers(len(view["windows"])))), rng)
+        self._windows.append({"scene": window.scene} | ratios)
+        self._terms += [{name: each.item() for name, each in terms.items()}] if terms else []
+        return self._total(terms) if terms else None
+
+    def fixed(self, view: Dataset) -> Tensor:
+        """The same windows and rays after every epoch."""
+        totals = list(self._totals(view))
+        if not totals:
+            raise InputError("No validation window has a known depth on a ray that meets the bounds.")
+        return torch.stack(totals).mean()
+
+    def of_update(self) -> Json:
+        windows, self._windows = self._windows, []
+        return {"windows": windows}
+
+    def of_epoch(self) -> dict[str, float]:
+        terms, self._terms = self._terms, []
+        return {f"term/{name}": fmean(each[name] for each in terms) for name in terms[0]}
+
+    def _totals(self, view: Dataset) -> Iterator[Tensor]:
+        count = min(len(view["windows"]), self.options["validation_windows"])
+        for index in (each * len(view["windows"]) // count for each in range(count)):
+            if terms := self._losses(Window(view, index), np.random.default_rng(index))[0]:
+                yield self._total(terms)
+
+    def _losses(self, window: Window, rng: np.random.Generator) -> tuple[dict[str, Tensor], dict[str, float]]:
+        """With the shares of the queries that are in the support, that are known, and that are visible."""
+        box = window.box(self.options)
+        queries = box.queries(window.target, window.shape)
+        labels = window.labels(queries)
+        shares = {"support": queries.support, "known": labels.known, "visible": labels.visible}
+        ratios = {name: round(float(each.mean()), 4) for name, each in shares.items()}
+        if not len(rays := rng.permutation(np.flatnonzero(labels.known))[: self.options["rays"]]):
+            return {}, ratios
+        return losses(
+            render(self.model(window.context, box), queries.select(rays)), labels.select(rays)
+        ), ratios
+
+    def _total(self, terms: dict[str, Tensor]) -> Tensor:
+        return torch.stack([self.options["weights"][name] * each for name, each in terms.items()]).sum()

@@ -1,0 +1,88 @@
+"""A frozen encoder with the renderer, and the baseline that ignores the images."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+
+from foldseal.data.dataset import Array, Dataset
+from foldseal.files import Json
+from foldseal.studies.scene.box import Box, Queries
+from foldseal.studies.scene.cameras import Camera, Shape, unit
+from foldseal.studies.scene.encoder import Encoder
+from foldseal.studies.scene.renderer import State, render_all
+from foldseal.studies.scene.windows import Context
+from foldseal.training.networks import frozen
+from foldseal.training.snapshots import Snapshot
+
+
+class View(NamedTuple):
+    """For each query, or each pixel. Normals are in the anchor's frame."""
+
+    visibility: Array
+    depth: Array
+    colour: Array
+    normal: Array
+    log_variance: Array
+
+
+class Predictor(Protocol):
+    @property
+    def config(self) -> Json:
+        """Its bounds, as `Window.box` takes them."""
+
+    def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View: ...
+
+
+@dataclass(frozen=True)
+class Reconstructor:
+    encoder: Encoder
+
+    @property
+    def config(self) -> Json:
+        return self.encoder.config
+
+    @torch.no_grad()
+    def state(self, context: Context, box: Box | None = None) -> State:
+        state: State = self.encoder(context, box or Box.declared(self.config))
+        return state
+
+    def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
+        return View(*(each.numpy() for each in render_all(self.state(context, box), queries)))
+
+    def view(self, context: Context, camera: Camera, shape: Shape) -> View:
+        """Images of this height and width, for a camera in the context's world."""
+        box, target = Box.declared(self.config), context.anchored(camera)
+        found = self.answer(context, box, target, box.queries(target, shape))
+        return View(*(each.reshape(*shape, *each.shape[1:]) for each in found))
+
+
+def load(snapshot: Snapshot) -> Reconstructor:
+    return Reconstructor(frozen(Encoder(snapshot.config), snapshot))
+
+
+@dataclass(frozen=True)
+class MeanDepth:
+    """Each pixel's mean depth, colour and normal over the training frames."""
+
+    config: Json
+    means: dict[str, Array]
+
+    def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
+        depth = self.means["depth"].ravel()
+        inside = 1.0 * ((depth >= queries.near) & (depth <= queries.far))
+        normal = np.nan_to_num(unit(self.means["normal"].reshape(-1, 3))) @ target.rotation.T
+        return View(
+            inside, depth, inside[:, None] * self.means["colour"].reshape(-1, 3) / 255, normal, 0 * depth
+        )
+
+
+def mean_depth(training: Dataset, task: Json) -> MeanDepth:
+    means = {}
+    for name, stream in training["frames"].streams.items():
+        total, count = np.zeros(stream.row_shape), np.zeros(stream.row_shape)
+        for image in stream:
+            total, count = total + np.nan_to_num(image), count + ~np.isnan(image)
+        means[name] = np.where(count > 0, total / count.clip(1), total.sum() / max(count.sum(), 1))
+    return MeanDepth(task, means)

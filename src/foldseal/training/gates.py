@@ -1,0 +1,28 @@
+"""What a gate requires of its short fit. `verify` holds sealed gates to it too, so it may not change."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from foldseal.files import Json
+
+
+def shortfall(epochs: Sequence[Json], fall: float | None) -> str | None:
+    """Why these epochs do not pass, if they do not.
+
+    No update may be skipped. With a `fall`, every loss of the last quarter must be below the mean of the
+    first quarter by that share of it.
+    """
+    if skipped := sum(each.get("skipped_updates", 0) for each in epochs):
+        return f"{skipped:.0f} update(s) were skipped, as their gradients were not finite"
+    if fall is None:
+        return None
+    losses = [each["loss"] for each in epochs if "loss" in each]
+    if not (quarter := len(losses) // 4):
+        return f"a fall needs at least four epochs with a loss, and it had {len(losses)}"
+    first, worst = fmean(losses[:quarter]), max(losses[-quarter:])
+    if worst >= first - fall * abs(first):
+        return (
+            f"the loss began at {first:.4g}, and was as high as {worst:.4g} in the last quarter. It must "
+            f"stay {fall:.0%} lower"
+        )
+    return None
