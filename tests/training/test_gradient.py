@@ -118,3 +118,14 @@ def test_a_batch_with_nothing_to_teach_makes_no_update():
     metrics = fit(fitted, Phase(1)).epochs[0]
     assert (len(after), metrics["skipped_updates"], metrics["unsupported_updates"] > 0) == (1, 0, True)
     assert torch.equal(after[0], weights(fitted))
+
+
+def test_the_rate_warms_up_by_the_update_and_then_follows_the_cosine():
+    model, seen = torch.nn.Linear(1, 1, bias=False), []
+    learner = GradientLearner(
+        model, torch.optim.SGD(model.parameters(), 1), lambda rows: model.weight.sum(), 2, 1, warmup=4
+    )
+    learner.after_update = lambda _: seen.append(model.weight.item())
+    seen.append(model.weight.item())
+    fit(learner, Phase(4, [Cosine(1, 4, delay=2)]))
+    assert (-np.diff(seen)).tolist() == pytest.approx([0.25, 0.5, 0.75, 1, 1, 1, 0.5, 0.5], abs=1e-6)

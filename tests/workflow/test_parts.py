@@ -9,7 +9,7 @@ import pytest
 
 import foldseal
 from foldseal.bundle.verify import verify
-from foldseal.errors import InputError, IntegrityError
+from foldseal.errors import InputError, IntegrityError, LeakError
 from foldseal.running.controller import Run
 from foldseal.running.lock import write_lock
 from foldseal.study.file import load_study
@@ -103,15 +103,34 @@ def test_five_fields_make_25_folds_and_each_can_be_chosen_alone(tmp_path, monkey
 
 def test_a_reserved_exposure_is_cross_validated_under_a_lock_and_confirms_once(fields, tmp_path, monkeypatch):
     project = fields.copy(tmp_path / "work")
-    assert {unit.partition("/")[0] for unit in lock(project, monkeypatch)["reserve"]} == {"later"}
+    assert {unit.partition("/")[0] for unit in lock(project, monkeypatch)["reserve"] if "/" in unit} == {
+        "later"
+    }
     trained = {name.split("/")[2] for name in project.rerun().computed if name.endswith("/train")}
     assert trained == {"later.fold-0", "later.fold-1"}
     assert project.summary["confirmation"]["status"] == "confirmatory"
     assert project.summary["arms"] == fields.summary["arms"] != project.summary["confirmation"]["arms"]
-    assert json.loads((project.folder / "study.ledger.json").read_text())[-1]["units"][0].startswith("later/")
+    assert json.loads((project.folder / "study.ledger.json").read_text())[-1]["units"][-1].startswith(
+        "later/"
+    )
 
     project.change(compare={"level": 0.9})
     assert project.quickly().summary["confirmation"]["status"] == "exploratory"
+
+
+def test_a_used_exposure_confirms_nothing_under_another_name(fields, tmp_path, monkeypatch):
+    project = fields.copy(tmp_path / "work")
+    project.change(parts={"later": PARTS["north"], "north": PARTS["later"]})
+    assert lock(project, monkeypatch)["spent_by"] == ["development"]
+
+
+def test_other_tiles_are_other_units_to_a_donor(fields, tmp_path):
+    start = {"bundle": str(fields.bundle), "arm": "main"}
+    project = create(
+        tmp_path, source=STUDY["source"] | {"tile": 48}, options=STUDY["options"] | {"warm_start": start}
+    )
+    with pytest.raises(LeakError, match=r"split this very source by tile \(24 px"):
+        load_study(project.study_file)
 
 
 def test_a_model_of_another_field_is_refused_with_every_hash_rebound(fields, tmp_path):
@@ -125,7 +144,7 @@ def test_a_model_of_another_field_is_refused_with_every_hash_rebound(fields, tmp
 
 def test_one_exposure_cannot_be_two_parts(tmp_path):
     with pytest.raises(InputError, match='"north": It has the very data of the part "later"'):
-        create(tmp_path, parts=PARTS | {"later": PARTS["north"]}).quickly()
+        create(tmp_path, parts=PARTS | {"later": PARTS["north"] | {"trim": [1, 0, 0, 0]}}).quickly()
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,7 @@ class Analysis:
         if self.confirmation:
             found = self.of_reserve().summarize(root, cohort)
             own = {name: found[name] for name in (ARMS, BASELINES, "contrasts", "criteria", "checks")}
+            own |= {"agreements": found["agreements"]} if self.agreements else {}
             summary["confirmation"] = {name: self.confirmation[name] for name in ("status", "plan")} | own
         return summary
 
@@ -142,7 +143,6 @@ class Analysis:
         return replace(
             self,
             views=locked.get("views") or [locked["view"]],
-            agreements=None,
             tables=[table for table in self.tables if table["stage"] not in ("trace", "recall", "validate")],
             estimates=[estimate for estimate in self.estimates if not estimate["by"]],
             confirmation=None,

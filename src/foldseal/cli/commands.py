@@ -68,6 +68,7 @@ def status(study_file: Path, seeds: Sequence[int], why: bool) -> int:
 
 def lock(study_file: Path, seeds: Sequence[int]) -> int:
     """Freeze the plan, so that the next run scores the reserve."""
+    from foldseal.running.ledger import DATA
     from foldseal.running.lock import write_lock
     from foldseal.study.file import load_study
 
@@ -85,9 +86,8 @@ def lock(study_file: Path, seeds: Sequence[int]) -> int:
     elif scored:
         print("This plan was the first to score the reserve. The next run restores that result.")
     else:
-        print(
-            f"The next run scores the {len(written['reserve']):,} reserved units. Publish the lock before it."
-        )
+        units = sum(not each.startswith(DATA) for each in written["reserve"])
+        print(f"The next run scores the {units:,} reserved units. Publish the lock before it.")
     return 0
 
 

@@ -85,6 +85,8 @@ class Dataset:
     """Whether the ids only count the source's rows, and so mean something else once a row is added."""
     privileged: tuple[str, ...] = ()
     """What a fit is given and a deployed model would lack. Only a diagnostic study may have any."""
+    origin: str | None = None
+    """A digest of the measurement before any setting touched it, by which two parts are known to be one."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldseal.data.names import id_spelling
-from foldseal.data.splits import reserved_units
 from foldseal.errors import LeakError, listing
 from foldseal.files import read_json
 from foldseal.provenance import digests
 from foldseal.running.direct import apart, work
 from foldseal.running.jobs import JobGraph
-from foldseal.running.ledger import DEVELOPMENT, Entry, entries, update_ledger, users
+from foldseal.running.ledger import DEVELOPMENT, Entry, entries, reserve_of, update_ledger, users
 from foldseal.running.wiring import wire
 from foldseal.study.file import Study
 
@@ -32,12 +31,14 @@ def divide(study: Study, current: JobGraph | None = None) -> Division:
             work(graph, "dataset/admit", "dataset/split")
             return divide(study, graph)
     split, folds = study.settings["split"], read_folds(current.path("dataset/folds.parquet"))
-    reserve = reserved_units(folds, split, in_parts="parts" in study.settings)
+    admission = read_json(current.path("dataset/admission.json"))
+    reserve, developed = reserve_of(folds, split, admission)
     share = split["reserve"] if isinstance(split.get("reserve"), float) else None
-    developed = sorted(folds.keys() - reserve)
-    entry = Entry(DEVELOPMENT, split.get("by"), study.donors.source_digest, developed, reserve, share)
-    positional = read_json(current.path("dataset/admission.json"))["positional"]
-    return Division(entry, positional, digests.of_file(current.path("dataset/cohort.parquet")))
+    by = (
+        None if "parts" in study.settings else split.get("by")
+    )  # a whole part is reserved, whatever its units
+    entry = Entry(DEVELOPMENT, by, study.donors.source_digest, developed, reserve, share)
+    return Division(entry, admission["positional"], digests.of_file(current.path("dataset/cohort.parquet")))
 
 
 def record_development(study: Study, division: Division) -> None:

@@ -4,15 +4,17 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 
 from foldseal.data.names import id_spelling
-from foldseal.data.splits import reserved_units
+from foldseal.data.splits import Folds, reserved_units
 from foldseal.errors import IntegrityError
-from foldseal.files import read_json, write_json
+from foldseal.files import Json, read_json, write_json
 from foldseal.provenance.instance import FINAL, Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import Receipt, source_digest
 from foldseal.study.file import Study
 
 DEVELOPMENT = "development"
+DATA = "(data) "
+"""Before the digest of a part's data, among the ids of units."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class Entry:
     reserve: list[str] = field(default_factory=list)
     share: float | None = None
     """In development: the units kept back, and the share that chose them, if one did."""
+
+
+def reserve_of(folds: Folds, split: Json, admission: Json) -> tuple[list[str], list[str]]:
+    """What is reserved, and what is not. A part also counts by its data, whatever it is called."""
+    origins = admission.get("origins", {})
+    marks = {f"{part}/{digest}": None for part, digest in origins.items()}
+    reserved = set(reserved_units(folds | marks, split, in_parts=bool(origins)))
+    sides = reserved, (folds | marks).keys() - reserved
+    kept, developed = (
+        sorted(DATA + each.partition("/")[2] if each in marks else each for each in side) for side in sides
+    )
+    return kept, developed
 
 
 def entries(study: Study) -> list[Entry]:
@@ -42,11 +56,13 @@ def entries(study: Study) -> list[Entry]:
                 admitted = Receipt.read(root / Instance("admit").receipt)
                 if "part" in receipt.settings:
                     folds = read_folds(root / receipt.inputs["folds"].name)
-                    units = reserved_units(folds, admitted.settings["split"], in_parts=True)
+                    units = reserve_of(
+                        folds, admitted.settings["split"], read_json(root / "dataset/admission.json")
+                    )[0]
                 else:
                     units = sorted(set(read_table(root / receipt.outputs[0].name, "unit")["unit"]))
                 by, data = admitted.settings["split"].get("by"), source_digest(admitted.read_digests)
-                found.append(Entry(plan, by, data, units))
+                found.append(Entry(plan, None if "part" in receipt.settings else by, data, units))
         except IntegrityError:  # the job is stale, and will run again
             continue
     return found

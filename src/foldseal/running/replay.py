@@ -102,6 +102,10 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
 def _link_sources(bundle: Opened, names: list[str], given: Sequence[Path], folder: Path) -> list[str]:
     if given and len(given) != len(names):
         raise InputError(f"The study read {listing(names)}. Give --source once for each, in that order.")
+    if sorted(each.name for each in given) == sorted(names):
+        given = sorted(given, key=lambda each: names.index(each.name))
+    elif len(given) > 1:
+        print("Taking", *(f"{path} for {name}" for path, name in zip(given, names, strict=True)), sep="\n  ")
     (folder / SOURCE).mkdir(exist_ok=True)
     links = [SOURCE + Path(name).name for name in names]
     for name, link, source in zip(names, links, given or [bundle.root / link for link in links], strict=True):

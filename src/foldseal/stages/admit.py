@@ -17,9 +17,9 @@ from foldseal.stages.task import Task
 
 def admit(task: Task) -> None:
     settings, descriptions = task.settings, dict[str | None, Json]()
+    seen: dict[str, str] = {}
 
     def admitted() -> Iterator[tuple[str | None, Dataset]]:
-        seen: dict[str, str] = {}
         for part, source in sources(settings, _roots(task.inputs)).items():
             try:
                 dataset = named(task.function("read")(source), part)
@@ -27,14 +27,18 @@ def admit(task: Task) -> None:
                 dataset, descriptions[part] = admission.admit(
                     dataset, split, source.labels, diagnostic=settings["diagnostic"]
                 )
-                if part and (first := seen.setdefault(fingerprint(dataset), part)) != part:
+                if part and (first := seen.setdefault(dataset.origin or fingerprint(dataset), part)) != part:
                     raise InputError(f'It has the very data of the part "{first}". Remove one.')
             except InputError as error:
                 raise (InputError(f'In the part "{part}": {error}') if part else error) from None
             yield part, dataset
 
     write_parts(task.out / "dataset.h5", admitted())
-    write_json(task.out / "admission.json", descriptions.get(None) or _joined(descriptions))
+    write_json(
+        task.out / "admission.json",
+        descriptions.get(None)
+        or _joined(descriptions) | {"origins": {part: each for each, part in seen.items()}},
+    )
 
 
 def sources(reading: Json, roots: Sequence[Path]) -> dict[str | None, Source]:

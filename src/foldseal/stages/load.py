@@ -40,8 +40,14 @@ def load(
         )
     chosen = _choose("arm", arm, study["arms"]), int(_choose("seed", seed, list(map(str, study["seeds"]))))
     part = _choose("part", part, study.get("parts", ())) if part or "parts" in study else None
-    if part and part in study["split"].get("reserve", ()) and "confirmation" not in opened.summary:
-        raise InputError(f'The part "{part}" is reserved, and has no fits yet.')
+    if (
+        part
+        and part in study["split"].get("reserve", ())
+        and (fold is None or "confirmation" not in opened.summary)
+    ):
+        raise InputError(
+            f'The part "{part}" is reserved. It has fits only for its folds, and only after a lock.'
+        )
     fit = Instance("train", view_name(fold, part), *chosen)
     if not (path := opened.root / fit.file("model.safetensors")).is_file():
         folds = f"Give a fold from 0 to {study['split'].get('folds', 1) - 1}"

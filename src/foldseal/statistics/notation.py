@@ -13,8 +13,7 @@ from foldseal.statistics.estimates import REDUCERS
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
 
 SPREAD = (
-    "Each answer is the mean of the folds' models, with their range. Those models share most of their data, "
-    "so the range is no confidence interval"
+    "Each answer is the mean of the folds' models, with their range. That range is no confidence interval"
 )
 
 

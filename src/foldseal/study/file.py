@@ -159,6 +159,13 @@ def _resolve(path: Path, document: object) -> Study:
             raise InputError(f"the kind {settings['kind']} makes its own split. Leave split out.")
         settings["split"] = fixed
     split = settings["split"] = _split(settings["split"])
+    if kind.unit:
+        unit = ", ".join(sorted({kind.unit(source, split) for source in sources_of(settings).values()}))
+        if (name := unit.partition(" (")[0]) != split.get("by", name).partition(" (")[0]:
+            raise InputError(
+                f'split.by is "{split["by"]}", but the units of this source are {name}s. Leave it out.'
+            )
+        split["by"] = unit
     if "parts" in settings:
         check_split_of_parts(split, settings["parts"])
     _limit_fits(settings)

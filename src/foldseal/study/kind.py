@@ -152,6 +152,11 @@ class Kind:
     """For the report, by title: what its figures assume."""
     split: Json | None = None
     """The one split that it can have, if its units are its own making."""
+    unit: Callable[[Json, Json], str] | None = None
+    """(source, split) -> `split.by`, where settings decide what an id stands for.
+
+    It is `NAME (SETTINGS)`. Donors and the ledger then know that two studies' ids cannot be compared.
+    """
     defaults: Json = field(default_factory=dict)
     """For the keys that every study has, such as `split` and `compare`.
 

@@ -51,7 +51,7 @@ def study_of(**source):
     return {
         "name": "tiny",
         "kind": "psf",
-        "source": files | {"tile": 24, "axis": SMALL["axis"]} | source,
+        "source": files | {"tile": 24, "sky": 0, "axis": SMALL["axis"]} | source,
         "options": OPTIONS,
     }
 

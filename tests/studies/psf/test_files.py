@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from astropy.io import fits
 from astropy.table import Table, vstack
+from astropy.wcs import WCS
 from ruamel.yaml import YAML
 
 from foldseal.data.masks import held_view
@@ -48,6 +49,18 @@ def test_each_format_of_catalogue_gives_the_same_stars(tmp_path, suffix):
     other = admitted(tmp_path, study_of(path=path, columns={"magnitude": "gmag"}))[0]
     for name in ("positions", "magnitude", "colour"):
         np.testing.assert_allclose(other.shared[name], clean.shared[name], atol=1e-9)
+
+
+def test_swapped_axes_on_an_oblong_image_lose_no_star(tmp_path):
+    wcs = WCS(naxis=2)
+    wcs.wcs.ctype, wcs.wcs.crval, wcs.wcs.cdelt = ["DEC--TAN", "RA---TAN"], [60, 10], [1e-3, 1e-3]
+    positions = np.random.default_rng(0).uniform(0, [479, 95], (50, 2))
+    dec, ra = wcs.pixel_to_world_values(*positions.T)
+    fits.writeto(tmp_path / "field.fits", np.random.default_rng(0).normal(size=(96, 480)), wcs.to_header())
+    Table({"ra": ra, "dec": dec, "colour": ra}).write(tmp_path / "field.csv")
+    np.testing.assert_allclose(
+        admitted(tmp_path, study_of(hdu={}))[0].shared["positions"], positions, atol=1e-6
+    )
 
 
 def test_awkward_pixels_and_stars_are_counted_and_every_star_keeps_its_row(tmp_path):
@@ -99,7 +112,7 @@ def edited(change):
     ("spoil", "source", "message"),
     [
         (without_wcs, {}, "has no celestial WCS"),
-        (with_sky, {}, "sky has not been subtracted"),
+        (with_sky, {"sky": None}, "sky seems not"),
         (lambda folder: (folder / "field.fits").write_text("no image"), {}, "cannot be read as FITS"),
         (edited(lambda stars: stars.drop(columns="dec")), {}, 'no column "dec"'),
         (edited(lambda stars: stars.drop(columns="colour")), {}, '"base" needs colours'),
@@ -110,6 +123,7 @@ def edited(change):
         ),
         (edited(lambda stars: stars.assign(mag=99.0)), {}, 'row 2: column "mag" is no magnitude'),
         (None, {"hdu": {"mask": "DQ"}}, 'no 2-D image in HDU DQ. It has "1 SCI", "2 ERR"'),
+        (None, {"hdu": {"noise": "SCI"}}, "noise plane is the image itself"),
         (None, {"tile": 64}, "fold 4 has no star"),
     ],
 )

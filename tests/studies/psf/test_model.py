@@ -181,6 +181,13 @@ def test_both_starts_reach_the_truth_of_a_simulation(tmp_path):
     assert np.median(np.abs(found[0] / found[1] - 1).data) < 5e-4
 
 
+def test_a_poor_start_does_not_bend_the_wcs(tmp_path):
+    dataset, options = generated(tmp_path, {"caps": {"wcs": 20, "epsf": 1, "colour": 1}})
+    training = learner(dataset, None, options)
+    fit(training.learner, training.phases[0])
+    assert np.abs(training.learner.model.photometry(Stamps(dataset))[1]).max() < 0.7
+
+
 def test_a_node_without_enough_stars_takes_the_mean_of_the_others(tmp_path):
     dataset, options = generated(tmp_path, {"start": "photutils", "nodes": 3}, size=160, stars=60)
     model = learner(dataset, None, options).learner.model

@@ -12,6 +12,7 @@ from foldseal.coding import components
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.provenance import digests
 from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
 
 MOST_PAIRS = 5_000_000
@@ -32,7 +33,6 @@ class Field:
 
 
 def as_dataset(field: Field, source: Source) -> Dataset:
-    source.require_by("tile")
     settings, stamp, size = source.settings, source.settings["stamp"], np.array(field.image.shape[::-1])
     if stamp % 2 == 0 or settings["core_radius"] > stamp // 2:
         raise InputError("source.stamp must be odd, and hold a circle of source.core_radius.")
@@ -78,6 +78,7 @@ def as_dataset(field: Field, source: Source) -> Dataset:
         "stars",
         shared,
         identity=(),
+        origin=digests.of_bytes(field.image.tobytes()),
         labels={"lattice": fold, "island": island[inside] * (source.folds or 1) + fold},
         notes=(f"Stars: {stars}.", *([f"Found: {found}."] if found else []), *_noise_note(field, settings)),
     )
@@ -134,10 +135,10 @@ def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str,
             "No pixel is valid. A mask is 0 where a pixel is good, and the noise must be above 0."
         )
     level, spread = np.median(data[valid]), float(np.median(noise[valid]))
-    if settings["sky"] is None and abs(level) > 3 * max(spread, _scatter(data[valid]) / 3):
+    if settings["sky"] is None and abs(level) > max(spread, _scatter(data[valid])) / 2:
         raise InputError(
-            f"The image's median is {level:.4g}, so its sky has not been subtracted, and the model has none. "
-            "Subtract it, or give its level as source.sky."
+            f"The image's median is {level:.4g}, so its sky seems not to have been subtracted, and the model "
+            "has none. Give its level as source.sky, or 0 if that light is all from the catalogue's stars."
         )
     counts = {
         "pixels that are not finite": np.sum(~np.isfinite(data)),

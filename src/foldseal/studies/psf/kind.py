@@ -43,7 +43,7 @@ _FIELD = {
 _FILES = {
     "path": closed(dict.fromkeys(("image", "catalogue", "noise", "mask"), _TEXT))
     | {"required": ["image", "catalogue"]},
-    "hdu": closed(dict.fromkeys(("image", "noise", "mask"), _optional(["integer", "string"])))
+    "hdu": closed(dict.fromkeys(("image", "noise", "mask", "catalogue"), _optional(["integer", "string"])))
     | {"default": {}},
     "columns": closed(
         {name: _TEXT | {"default": name} for name in ("ra", "dec")}
@@ -58,12 +58,13 @@ _FILES = {
         "default": [0] * 4,
     },
     "exposure": _optional("number", exclusiveMinimum=0),
-    "read_noise": _optional("number", minimum=0),
+    "read_noise": _optional("number", exclusiveMinimum=0),
     **schema.SHEET,
 }
 
-_GENERATED = {
+_GENERATED: Json = {
     "generator": {"const": "stars"},
+    "sky": {"const": 0, "default": 0},
     "size": schema.integer(512, least=48, most=4096),
     "stars": schema.integer(400, least=10, most=100_000),
     "blends": schema.number(0.1, most=0.5),
@@ -181,7 +182,10 @@ PSF = Kind(
         )
     },
     requires=("astropy", "photutils", "threadpoolctl"),
-    defaults={"split": {"by": "tile", "column": "lattice"}, "compare": {"links": ["island"]}},
+    unit=lambda source, split: (
+        f"tile ({source['tile']} px, offset {source['offset']}, {split.get('folds')} folds)"
+    ),
+    defaults={"split": {"column": "lattice"}, "compare": {"links": ["island"]}},
     source=_FIELD | _FILES,
     options={
         "model": {"enum": ["achromatic", "base", "detector-shift", "fixed-width"], "default": "achromatic"},

@@ -1,5 +1,6 @@
 """A FITS image with its WCS, its noise and mask, and a catalogue."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,13 +23,18 @@ from foldseal.studies.psf.field import Field, as_dataset
 from foldseal.studies.psf.geometry import Floats
 
 MOST_PIXELS = 2**26
-_FITS = (".fits", ".fit", ".fts", ".fz", ".gz")
+_RATE = r"(e|electrons?|counts?|ct|photons?|ph)[-\s]*(/\s*s|per s|s(\^|\*\*)?-1)"
 _USUAL = {"magnitude": ("magnitude", "mag"), "colour": ("colour", "color")}
 
 
 def read(source: Source) -> Dataset:
     path, hdus = source.files["image"], source.settings["hdu"]
-    image, wcs = _plane(path, hdus["image"], with_wcs=True)
+    image, wcs, unit = _plane(path, hdus["image"], with_wcs=True)
+    if source.settings["exposure"] and unit and not re.match(_RATE, unit, re.IGNORECASE):
+        raise InputError(
+            f'{path.name} is in "{unit}", but the noise follows from source.exposure only for e⁻/s. Convert '
+            "it, or give a noise plane."
+        )
     planes: dict[str, Floats] = {}
     for name in ("noise", "mask"):
         if name in source.files or hdus[name] is not None:
@@ -37,6 +43,12 @@ def read(source: Source) -> Dataset:
                 raise InputError(
                     f"The {name} has the shape {planes[name].shape}, but the image has {image.shape}."
                 )
+    if "noise" in planes and (
+        np.array_equal(planes["noise"], image, equal_nan=True) or np.mean(planes["noise"] < 0) > 0.2
+    ):
+        raise InputError(
+            "The noise plane is the image itself, or is often negative. Name its HDU in source.hdu.noise."
+        )
     left, bottom, right, top = source.settings["trim"]
     masked = np.ones(image.shape, dtype=bool)
     masked[bottom : max(len(image) - top, 0), left : max(image.shape[1] - right, 0)] = False
@@ -58,13 +70,13 @@ def _opened(path: Path) -> Iterator[fits.HDUList]:
         raise InputError(f"{path.name} cannot be read as FITS: {error}") from error
 
 
-def _plane(path: Path, hdu: int | str | None, *, with_wcs: bool = False) -> tuple[Floats, WCS]:
-    """By default, the first 2-D image."""
+def _plane(path: Path, hdu: int | str | None, *, with_wcs: bool = False) -> tuple[Floats, WCS, str]:
+    """With its WCS and its unit. By default, the first image."""
     with _opened(path) as file:
         images = [
             index
             for index, each in enumerate(file)
-            if each.is_image and sum(size > 1 for size in each.shape) == 2
+            if each.is_image and sum(size > 1 for size in each.shape) >= 2
         ]
         named = [
             index
@@ -81,6 +93,11 @@ def _plane(path: Path, hdu: int | str | None, *, with_wcs: bool = False) -> tupl
                 f"{path.name} has no 2-D image{'' if hdu is None else f' in HDU {hdu}'}.{others}"
             )
         chosen = file[named[0]]
+        if sum(size > 1 for size in chosen.shape) > 2:
+            raise InputError(
+                f"{path.name}, HDU {named[0]}, is a cube of {chosen.shape}. Save each exposure as an image, "
+                "and make them parts."
+            )
         if np.prod(chosen.shape) > MOST_PIXELS:
             raise InputError(
                 f"{path.name} has an image of {chosen.shape}. It may have {MOST_PIXELS:,} pixels."
@@ -91,14 +108,24 @@ def _plane(path: Path, hdu: int | str | None, *, with_wcs: bool = False) -> tupl
                 f"{path.name}, HDU {named[0]}, has no celestial WCS, so the catalogue cannot be placed on "
                 "it. Solve its astrometry, or name another HDU in source.hdu."
             )
-        return np.array(chosen.data, dtype=np.float64).squeeze(), wcs
+        if with_wcs and (wcs.wcs.lngtyp not in ("RA", "GLON") or wcs.wcs.radesys == "GAPPT"):
+            raise InputError(
+                f"{path.name} has a WCS in {wcs.wcs.lngtyp} {wcs.wcs.radesys}. Only mean equatorial and "
+                "galactic ones will do."
+            )
+        return (
+            np.array(chosen.data, dtype=np.float64).squeeze(),
+            wcs,
+            str(chosen.header.get("BUNIT", "")).strip(),
+        )
 
 
 def _project(wcs: WCS, ra: Floats, dec: Floats, shape: tuple[int, ...]) -> Floats:
     """NaN for a star far from the image, where a distortion's polynomial could fold back onto it."""
     stars = SkyCoord(ra, dec, unit="deg")
-    rough, size = np.column_stack(stars.to_pixel(wcs, mode="wcs")), np.array(shape[::-1])
-    near = np.all(np.abs(rough - size / 2) < 0.6 * size + 64, axis=1)
+    middle = wcs.pixel_to_world(shape[1] / 2, shape[0] / 2)
+    corners = wcs.pixel_to_world([-32, shape[1] + 32] * 2, [-32, -32, shape[0] + 32, shape[0] + 32])
+    near = middle.separation(stars) <= middle.separation(corners).max()
     positions = np.full((len(ra), 2), np.nan)
     if near.any():
         positions[near] = np.column_stack(wcs.world_to_pixel(stars[near]))
@@ -108,7 +135,12 @@ def _project(wcs: WCS, ra: Floats, dec: Floats, shape: tuple[int, ...]) -> Float
 def _catalogue(source: Source) -> dict[str, Floats]:
     path, declared = source.files["catalogue"], source.settings["columns"]
     wanted = [name for name in declared.values() if name]
-    sheet = _fits_table(path, source) if path.suffix.lower() in _FITS else open_sheet(path, source, wanted)
+    plain = path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+    if not (plain or re.search(r"\.(fits?|fts|cat|ldac)(\.[gf]z)?$", path.name, re.IGNORECASE)):
+        raise InputError(
+            f"{path.name} is not a .fits, .csv, .tsv or .parquet file. Save the catalogue as one of those."
+        )
+    sheet = open_sheet(path, source, wanted) if plain else _fits_table(path, source)
     names = declared | {
         role: declared[role] or next(filter(sheet.has, usual), None) for role, usual in _USUAL.items()
     }
@@ -140,12 +172,27 @@ def _catalogue(source: Source) -> dict[str, Floats]:
 def _fits_table(path: Path, source: Source) -> Sheet:
     with _opened(path) as file:
         tables = [each for each in file if isinstance(each, fits.BinTableHDU | fits.TableHDU)]
+        if (hdu := source.settings["hdu"]["catalogue"]) is not None:
+            tables = [
+                each for each in tables if str(hdu).upper() in (str(file.index(each)), each.name.upper())
+            ]
         if not tables:
-            raise InputError(f"{path.name} has no table.")
-        table, columns = Table.read(tables[0]), {}
+            raise InputError(f"{path.name} has no table{'' if hdu is None else f' in HDU {hdu}'}.")
+        placed = [
+            each
+            for each in tables
+            if source.settings["columns"]["ra"].lower() in map(str.lower, each.columns.names)
+        ]
+        table, columns = Table.read((placed or tables)[0]), {}
         for name, column in table.columns.items():
             if column.ndim == 1 and column.dtype.kind in "iuf":
-                to_degrees = column.unit.to("deg") if column.unit and column.unit.is_equivalent("deg") else 1
-                columns[name] = np.ma.filled(np.ma.asarray(column).astype(np.float64), np.nan) * to_degrees
+                values = np.ma.filled(np.ma.asarray(column).astype(np.float64), np.nan)
+                if column.unit and column.unit.is_equivalent("deg"):
+                    values = values * column.unit.to("deg")
+                elif column.dtype.kind == "f":  # in its own width, 99.99 is still the mark of a missing value
+                    values = values.astype(column.dtype.type)
+                columns[name] = values
+            elif column.ndim == 1 and column.dtype.kind in "SU":
+                columns[name] = np.asarray(column).astype(str)
     sheet = Sheet(path.name, pa.table(columns), np.arange(len(table)) + 1)
     return replace(sheet, missing=list(map(str, source.settings["missing"])))

@@ -114,6 +114,10 @@ def _tidied(epsf: Floats, grid: Grid) -> Floats:
     """Centred and positive, with smooth wings and a unit of light in each phase on average."""
     levers, squared = grid.levers.numpy(), (grid.x**2 + grid.y**2).numpy()
     window = np.exp(-squared / (2 * 0.75**2))
+    # A neighbour in one stamp must not become a second peak, so each ring is held near its median.
+    ring = np.sqrt(squared).astype(int)
+    usual = np.minimum.accumulate(np.maximum(ndimage.median(epsf, ring, np.arange(ring.max() + 1)), 0))
+    epsf = np.where(ring >= 3, np.minimum(epsf, 3 * usual[ring]), epsf)
     for _ in range(10):
         centroid = np.sum(levers * epsf.clip(0), axis=(1, 2)) / max(np.sum(window * epsf.clip(0)), 1e-30)
         epsf = ndimage.shift(epsf, -centroid[::-1].clip(-1, 1) * grid.oversampling, mode="nearest")

@@ -1,0 +1,222 @@
+"""What must not shape a state, and what the renderer must make of one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+from skimage.metrics import structural_similarity
+
+from foldseal.data.poison import ruin
+from foldseal.studies.scene.box import Box
+from foldseal.studies.scene.cameras import Camera, rigid, unit
+from foldseal.studies.scene.encoder import Convolution, Encoder
+from foldseal.studies.scene.learner import learner
+from foldseal.studies.scene.metrics import cloud_metrics, measure, similarity
+from foldseal.studies.scene.predictors import Reconstructor, View
+from foldseal.studies.scene.renderer import State, render, render_all
+from foldseal.studies.scene.windows import Window
+from foldseal.training.loop import fit
+from tests.studies.scene.small import admitted
+
+BOX = Box(np.array([-2, -1.5, 0.05]), np.array([2, 1.5, 5.05]))
+CAMERA = Camera(
+    np.diag([0.3, 0.2, 1]),
+    rigid(Rotation.from_rotvec([0.05, -0.1, 0.2]).as_matrix(), np.array([0.2, 0, -0.3])),
+)
+
+
+@pytest.fixture(scope="module")
+def rooms(tmp_path_factory):
+    return admitted(tmp_path_factory.mktemp("rooms"))
+
+
+def predicted(dataset, options):
+    """Everything between the context and the rendering of the first window."""
+    torch.manual_seed(0)
+    model, window = Reconstructor(Encoder(options)), Window(dataset, 0)
+    box = window.box(options)
+    queries, state = box.queries(window.target, window.shape), model.state(window.context, box)
+    poses = [window.context.anchored(camera).pose for camera in window.context.cameras]
+    view = model.answer(window.context, box, window.target, queries)
+    return [
+        *poses,
+        window.target.pose,
+        box.low,
+        box.high,
+        state.fields.numpy(),
+        *queries,
+        queries.support,
+        *view,
+    ]
+
+
+def changed(dataset, name, **fields):
+    return replace(dataset, blocks=dataset.blocks | {name: replace(dataset[name], **fields)})
+
+
+def test_no_bit_depends_on_a_label_or_on_the_scenes_bounds_but_in_the_control(rooms):
+    def spoilt(stream, rows):
+        return replace(stream, fetch=lambda row: ruin(stream[row]) if row in rows else stream[row])
+
+    dataset, options = rooms
+    frames = dataset["frames"].streams
+    streams = {
+        name: spoilt(stream, [3] if name == "colour" else range(len(stream)))
+        for name, stream in frames.items()
+    }
+    poisoned = changed(
+        changed(dataset, "frames", streams=streams), "scenes", arrays={"hull": 3 * dataset["scenes"]["hull"]}
+    )
+    assert not np.array_equal(Window(poisoned, 0).measured("colour"), Window(dataset, 0).measured("colour"))
+    for whole_scene in (False, True):
+        pairs = zip(
+            *(predicted(each, options | {"whole_scene": whole_scene}) for each in (dataset, poisoned)),
+            strict=True,
+        )
+        assert all(one.tobytes() == other.tobytes() for one, other in pairs) != whole_scene
+
+
+def test_a_rigid_motion_of_the_world_by_a_kilometre_changes_nothing(rooms):
+    dataset, options = rooms
+    motion = rigid(Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), np.array([1000.0, -700, 400]))
+    moved = changed(
+        dataset, "frames", arrays=dataset["frames"].arrays | {"pose": motion @ dataset["frames"]["pose"]}
+    )
+    for one, other in zip(predicted(dataset, options), predicted(moved, options), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5)
+    queries = BOX.queries(Window(dataset, 0).target, (24, 32))
+    np.testing.assert_allclose(
+        *(Window(each, 0).labels(queries).normal for each in (dataset, moved)), atol=1e-9
+    )
+
+
+def solid(inside):
+    """A state whose logit is steep in the signed depth of each cell's centre `inside` a body."""
+    logit = torch.tensor(2000 * inside(BOX.centres((50, 24, 40))), dtype=torch.float32)
+    return State(
+        logit, torch.tensor([0.2, 0.5, 0.9]).view(3, 1, 1, 1).expand(3, *logit.shape), 0 * logit, BOX
+    )
+
+
+def test_permuting_the_queries_permutes_the_outputs():
+    state, queries = (
+        solid(lambda points: points[..., 2] + np.sin(points[..., 0]) - 3),
+        BOX.queries(CAMERA, (20, 30)),
+    )
+    order = np.random.default_rng(0).permutation(600)
+    for whole, shuffled in zip(
+        render(state, queries), render_all(state, queries.select(order), rays=77), strict=True
+    ):
+        torch.testing.assert_close(whole[order], shuffled)
+
+
+def test_a_plane_renders_its_depth_normal_and_colour():
+    facing, queries = unit(np.array([0.3, -0.4, -1])), BOX.queries(CAMERA, (20, 30))
+    found = render(solid(lambda points: -2.5 - points @ facing), queries)
+    depth = (-2.5 - queries.origin @ facing) / (queries.direction @ facing)
+    spacing = (queries.far - queries.near) / 64
+    assert np.all(np.abs(found.depth.numpy() - depth - spacing / 2) <= spacing / 2 + 0.01)
+    np.testing.assert_allclose(found.normal, np.tile(facing, (600, 1)), atol=1e-4)
+    np.testing.assert_allclose(found.colour, np.tile([0.2, 0.5, 0.9], (600, 1)), atol=1e-5)
+
+
+def test_a_sphere_renders_its_depth_and_normals_with_no_fog_around_it():
+    centre, queries = np.array([0.1, -0.1, 3]), BOX.queries(CAMERA, (40, 60))
+    found = render(solid(lambda points: 0.7 - np.linalg.norm(points - centre, axis=-1)), queries)
+    along = queries.direction @ (centre - CAMERA.position)
+    miss = np.sqrt(np.sum((centre - CAMERA.position) ** 2) - along**2)
+    hit = miss < 0.55
+    depth = along[hit] - np.sqrt(0.7**2 - miss[hit] ** 2)
+    assert np.abs(found.depth.numpy()[hit] - depth - 0.04).max() < 0.06
+    normal = (CAMERA.position + depth[:, None] * queries.direction[hit] - centre) / 0.7
+    assert np.degrees(np.arccos(np.sum(found.normal.numpy()[hit] * normal, axis=1).clip(max=1))).max() < 8
+    assert found.visibility[miss > 0.72].max() < 1e-6 < 0.999 < found.visibility[hit].min()
+
+
+def test_an_even_fog_follows_beers_law_up_to_the_border_and_has_finite_gradients():
+    density = torch.full((4, 4, 4), -1.0, requires_grad=True)
+    queries = replace(BOX, reach=4).queries(
+        replace(CAMERA, matrix=np.diag([9.0, 9, 1]), pose=rigid(np.eye(3), np.array([0, 0, -1.0]))), (21, 21)
+    )
+    with torch.autocast("cpu", torch.bfloat16):
+        found = render(State(density, torch.zeros(3, 4, 4, 4), 0 * density, BOX), queries)
+    assert 0 < queries.support.sum() < 100
+    assert queries.far[220] == 4
+    np.testing.assert_allclose(
+        found.visibility.detach(),
+        -np.expm1(-np.log1p(np.exp(-1)) * (queries.far - queries.near).clip(0)),
+        atol=1e-6,
+    )
+    assert {each.dtype for each in found} == {torch.float32}
+    assert torch.autograd.grad(found.normal.sum() + found.depth.sum(), density)[0].isfinite().all()
+
+
+def test_a_surface_outside_the_box_keeps_its_query_and_has_empty_labels(rooms):
+    window = Window(rooms[0], 0)
+    depth = window.measured("depth").ravel()
+    queries = Box(np.full(3, -50.0), np.full(3, 50.0), reach := float(np.median(depth))).queries(
+        window.target, window.shape
+    )
+    labels, beyond = window.labels(queries), depth > reach
+    assert labels.known.all()
+    assert np.array_equal(labels.visible, ~beyond)
+    assert not any(each[beyond].any() for each in (labels.colour, labels.depth, labels.normal))
+
+    perfect = View(1.0 * labels.visible, labels.depth, labels.colour, labels.normal, 0 * depth)
+    found = measure(perfect._replace(depth=1.1 * labels.depth), labels, queries, window.shape, 10)
+    expected = {
+        "depth_absrel": 0.1,
+        "depth_delta": 1,
+        "visibility_iou": 1,
+        "ssim": 1,
+        "visible": 384,
+        "valid": 768,
+        "point_mse": np.mean((0.01 * depth[~beyond]) ** 2),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-5)
+    assert found["normal_angle"] < 1e-3
+
+
+def test_the_cloud_metrics_and_ssim_are_those_of_brute_force_and_scikit_image():
+    rng = np.random.default_rng(0)
+    ours, truth = rng.uniform(0, 2, (80, 3)), rng.uniform(0, 2, (50, 3))
+    to_truth, to_ours = (cdist(ours, truth).min(axis=axis) for axis in (1, 0))
+    found = cloud_metrics(ours, truth, 9)
+    assert found["chamfer"] == pytest.approx((to_truth.mean() + to_ours.mean()) / 2)
+    assert found["fscore_025"] == pytest.approx(
+        2 / (1 / np.mean(to_truth < 0.25) + 1 / np.mean(to_ours < 0.25))
+    )
+    assert cloud_metrics(ours[:0], truth, 9) == {
+        "chamfer": 9,
+        "fscore_005": 0,
+        "fscore_025": 0,
+        "fscore_050": 0,
+    }
+    one, other = rng.uniform(size=(2, 20, 30, 3))
+    peer = structural_similarity(
+        one,
+        other,
+        data_range=1,
+        channel_axis=2,
+        gaussian_weights=True,
+        use_sample_covariance=False,
+        full=True,
+    )[1]
+    np.testing.assert_allclose(similarity(one, other), peer, atol=1e-9)
+
+
+def test_the_sliced_convolution_is_torchs():
+    layer, volume = Convolution(4), torch.randn(1, 4, 5, 6, 7)
+    torch.testing.assert_close(layer(volume), torch.nn.Conv3d.forward(layer, volume))
+
+
+def test_training_under_bfloat16_follows_float32(rooms):
+    losses = []
+    for precision in ("float32", "bfloat16"):
+        torch.manual_seed(0)
+        training = learner(rooms[0], None, rooms[1] | {"precision": precision})
+        losses.append([each["loss"] for each in fit(training.learner, *training.phases).epochs])
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.05)
