@@ -39,6 +39,8 @@ class GradientLearner:
     updates: int = 0
     warmup: int = 0
     """The rate rises linearly over so many updates."""
+    clip: float | None = None
+    """A gradient of a greater norm is scaled down to it."""
     describe: Callable[[], Json] | None = None
     """What to log of the update that has just ended. With it, `journal` has each of the last epoch's."""
     journal: list[Json] = field(default_factory=list)
@@ -79,7 +81,7 @@ class GradientLearner:
                 unsupported, status = unsupported + 1, "unsupported"
             elif math.isfinite(norm := self._gradient_norm()):
                 norms.append(norm)
-                self._step()
+                self._step(norm)
                 status = "applied"
             if self.describe:
                 self.journal.append(
@@ -100,7 +102,9 @@ class GradientLearner:
             "skipped_updates": len(groups) - unsupported - len(norms),
         } | ({"unsupported_updates": unsupported} if unsupported else {})
 
-    def _step(self) -> None:
+    def _step(self, norm: float) -> None:
+        if self.clip and norm > self.clip:
+            nn.utils.clip_grads_with_norm_(self.model.parameters(), self.clip, torch.tensor(norm))
         rates = [(group, group["lr"]) for group in self.optimizer.param_groups if self.updates < self.warmup]
         for group, rate in rates:
             group["lr"] = rate * (self.updates + 1) / self.warmup

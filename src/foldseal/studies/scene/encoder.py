@@ -50,7 +50,7 @@ class Encoder(nn.Module):
             x = interpolate(self.up[level](x), scale_factor=2)[..., :depth, :height, :width]
             x = self.ascending[level](x + skipped[level])
         out = self.head(x)[0].float()
-        return State(4 * out[0] - 1, (out[1:4] + 2 * seen).sigmoid(), out[4], box)
+        return State(4 * out[0] - 1, (out[1:4] + 2 * seen).sigmoid(), 8 * (out[4] / 8).tanh(), box)
 
     def _lift(self, images: Tensor, features: Tensor, context: Context, box: Box) -> tuple[Tensor, Tensor]:
         """(D, H, W, inputs), and (3, D, H, W) of the views' mean colour. This is geometry, so in float32."""

@@ -141,7 +141,7 @@ SCENE = Kind(
         Chart(
             "Each scene",
             ("point_error_by_scene", "fscore_025_by_scene"),
-            "With intervals over its windows. summary.json has every metric so.",
+            "With intervals over its windows. summary.json has each of the other metrics by scene too.",
             "scene",
         ),
     ),
@@ -175,6 +175,7 @@ SCENE = Kind(
         "warmup": schema.integer(500, least=0),
         "learning_rate": schema.number(0.002),
         "weight_decay": schema.number(0.01),
+        "clip": schema.number(1),
         "rays": schema.integer(2048, most=2**20),
         "validation_windows": schema.integer(16),
         "weights": closed(

@@ -36,6 +36,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         validation_loss=(lambda: lessons.fixed(validation)) if validation else None,
         metrics=lessons.of_epoch,
         warmup=options["warmup"],
+        clip=options["clip"],
         describe=lessons.of_update,
     )
     epochs = options["steps"] // steps

@@ -20,7 +20,7 @@ def losses(found: Rendering, labels: Labels) -> dict[str, Tensor]:
         # The two points lie on one ray.
         "point": _mean(error, visible),
         "visibility": -(visible * seen.log() + (1 - visible) * (-seen).log1p()).mean(),
-        # Laplace's likelihood, shifted to be positive. It moves no depth.
+        # Laplace's likelihood, shifted to be positive. It is no pull on the depth.
         "variance": _mean(
             error.detach() * (2 / found.log_variance.exp()).sqrt() + found.log_variance / 2 + 4, visible
         ),

@@ -18,7 +18,7 @@ def draw(dataset: Dataset, subjects: Mapping[str, Columns]) -> Figure:
     first = next(iter(subjects.values()))
     rows = [row for row, view in enumerate(first["view"]) if view][:PICTURED]
     height, width = Window(dataset, 0).shape
-    figure = Figure((7.5, len(rows) * (0.35 + (1 + len(subjects)) * (0.1 + 1.65 * height / width))))
+    figure = Figure((7.5, len(rows) * (0.35 + (1 + len(subjects)) * (0.06 + 1.45 * height / width))))
     for panel, row in zip(figure.subfigures(len(rows), squeeze=False).flat, rows, strict=True):
         index = np.searchsorted(dataset["windows"].unit, dataset.units.index(first["unit"][row]))
         views = {

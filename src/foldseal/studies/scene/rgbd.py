@@ -73,7 +73,7 @@ def _images(folder: Path) -> list[Path]:
 
 
 def _poses(path: Path, settings: Json) -> list[Floats]:
-    """Lines before the first pose are taken for a title or a header."""
+    """Lines before the first that is mostly numbers are taken for a title or a header."""
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     poses: list[Floats] = []
@@ -81,7 +81,7 @@ def _poses(path: Path, settings: Json) -> list[Floats]:
         text = line.partition("#")[0]
         spaced = re.search(r"[^,\s]\s+[^,\s]|;", text)  # then a comma is a decimal one
         cells = (text.replace(",", ".").replace(";", " ") if spaced else text.replace(",", " ")).split()
-        if cells and (poses or re.match(r'"?[-+.0-9]', cells[0])):
+        if cells and (poses or 2 * sum(bool(re.match(r'"?[-+.\d]', cell)) for cell in cells) > len(cells)):
             try:
                 poses.append(_pose(np.array([cell.strip('"') for cell in cells], dtype=np.float64), settings))
             except (ValueError, np.linalg.LinAlgError) as error:
