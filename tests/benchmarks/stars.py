@@ -14,10 +14,14 @@ from astropy.nddata import NDData, StdDevUncertainty
 from astropy.table import Table
 from photutils.psf import EPSFBuilder, ImagePSF, PSFPhotometry, SourceGrouper, extract_stars
 
-from foldseal.data.division import divide
+from foldseal.data.division import dependence, divide
 from foldseal.data.masks import held_view, training_view
+from foldseal.data.tables import stack
 from foldseal.provenance.importing import resolve
 from foldseal.stages.admit import sources
+from foldseal.statistics import notation
+from foldseal.statistics.contrasts import Family
+from foldseal.statistics.estimates import Contrast, Intervals
 from foldseal.studies.psf.geometry import cores, cut
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.scores import answer, score
@@ -115,29 +119,23 @@ def on_kepler(folder):
 
 
 def on_simulations(folder):
-    """Seeds that chose no setting, with and without a colour shift."""
+    """The study's first contrast, without its colour shift, on seeds that chose no setting."""
     with ProcessPoolExecutor(2) as pool:
-        for shift, seed in ((0.03, 1), (0.03, 2), (0, 1), (0, 2)):
-            study, dataset, folds = _admitted(STARS, seed=seed, colour_shift=shift)
-            arms = ("achromatic", "base", "base-mean-start")
-            fits = {
-                arm: [pool.submit(_held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
-                for arm in arms
-            }
-            plain, base, other = (
-                {
-                    name: np.concatenate([each.result()[1][name] for each in fits[arm]])
-                    for name in ("core_chi2", "flux")
-                }
-                for arm in arms
-            )
-            yield (
-                f"shift {shift}, seed {seed}: found "
-                f"{np.mean([each.result()[0] for each in fits['base']]):.4f}; core_chi2 "
-                f"{np.median(plain['core_chi2']):.3f} achromatic, {np.median(base['core_chi2']):.3f} base; "
-                "the starts' fluxes differ by "
-                f"{1000 * np.median(np.abs(other['flux'] / base['flux'] - 1)):.3f} per mille"
-            )
+        for seed in range(3):
+            study, dataset, folds = _admitted(STARS, seed=seed, colour_shift=0)
+            fits = [
+                [pool.submit(_held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
+                for arm in ("base", "achromatic")
+            ]
+            sides = [stack([each.result()[1] for each in arm]) for arm in fits]
+            for rows in sides:
+                rows["item"] = np.searchsorted(dataset["stars"]["star"], rows["star"])
+                rows["unit"] = dataset["stars"].unit[rows["item"]]
+                rows["component"] = dependence(dataset, ["island"])[rows["unit"]]
+            family = Family(Intervals(), len(contrasts := study.settings["compare"]["contrasts"]))
+            family.add(Contrast(**contrasts[0]), study.kind.estimates[0], (), *sides)
+            shift = np.mean([each.result()[0] for each in fits[0]])
+            yield f"seed {seed}: a shift of {shift:.4f}; {notation.contrast(family.judge()[0])}"
 
 
 def _started(size, stars, threads):

@@ -111,8 +111,8 @@ def test_a_fall_must_last_and_no_update_may_be_skipped(epochs, cause):
 
 
 def test_the_whole_scenes_bounds_need_a_privileged_name(tmp_path):
-    project = Project.create(tmp_path, SCENES | {"arms": {"wide": {"whole_scene": True}}})
-    with pytest.raises(InputError, match="such as privileged-wide"):
+    project = Project.create(tmp_path, SCENES | {"arms": {"unprivileged": {"whole_scene": True}}})
+    with pytest.raises(InputError, match="such as privileged-unprivileged"):
         load_study(project.study_file)
 
 

@@ -22,6 +22,6 @@ def gate(task: Task) -> None:
         history = fit(made.training.learner, *phases, seed=task.settings["seed"], observer=log)
     if cause := shortfall(history.epochs, declared["fall"]):
         raise TrainingError(
-            f'The gate "{declared["name"]}" has failed: {cause}. No fit of this arm has started.'
+            f'The gate "{declared["name"]}" has failed: {cause}. The arm\'s fits wait for it.'
         )
     write_json(task.out / "gate.json", asdict(history))

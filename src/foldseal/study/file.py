@@ -1,5 +1,6 @@
 """A study file, checked and with every default filled in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -233,10 +234,10 @@ def _require_labels(settings: Json, kind: Kind) -> None:
     for each in (*({"arm": arm, "options": {}} for arm in settings["arms"]), *settings["overrides"]):
         arm = each["arm"]
         privilege = kind.privileged and kind.privileged(settings["arms"][arm] | each["options"])
-        if privilege and PRIVILEGED not in arm:
+        if privilege and PRIVILEGED not in re.split("[-._]", arm):
             raise InputError(
                 f'the arm "{arm}" is given {privilege}, which a deployed model would lack. It can only be a '
-                f'control, with "{PRIVILEGED}" in its name, such as {PRIVILEGED}-{arm}.'
+                f'control, with the word "{PRIVILEGED}" in its name, such as {PRIVILEGED}-{arm}.'
             )
 
 

@@ -60,6 +60,8 @@ class Options:
             raise InputError("two gates have one name.")
         resolved = []
         for index, gate in enumerate(gates):
+            if gate["fall"] is not None and (gate["epochs"] or 4) < 4:
+                raise InputError(f"gates.{index} asks for a fall, which needs at least four epochs.")
             self._check(gate["options"], "gates", str(index), "options")
             whole = [self._resolve(arm, gate["options"]) for arm in self.arms]
             resolved.append(gate | {"options": {name: whole[0][name] for name in gate["options"]}})

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from skimage.metrics import structural_similarity
 
 from foldseal.data.poison import ruin
+from foldseal.errors import InputError
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.cameras import Camera, rigid, unit
 from foldseal.studies.scene.encoder import Convolution, Encoder
@@ -17,6 +18,7 @@ from foldseal.studies.scene.learner import learner
 from foldseal.studies.scene.metrics import cloud_metrics, measure, similarity
 from foldseal.studies.scene.predictors import Reconstructor, View
 from foldseal.studies.scene.renderer import State, render, render_all
+from foldseal.studies.scene.scores import score
 from foldseal.studies.scene.windows import Window
 from foldseal.training.loop import fit
 from tests.studies.scene.small import admitted
@@ -36,7 +38,7 @@ def rooms(tmp_path_factory):
 def predicted(dataset, options):
     """Everything between the context and the rendering of the first window."""
     torch.manual_seed(0)
-    model, window = Reconstructor(Encoder(options)), Window(dataset, 0)
+    model, window = Reconstructor(Encoder(options | {"resolution": [24, 32]})), Window(dataset, 0)
     box = window.box(options)
     queries, state = box.queries(window.target, window.shape), model.state(window.context, box)
     poses = [window.context.anchored(camera).pose for camera in window.context.cameras]
@@ -206,6 +208,24 @@ def test_the_cloud_metrics_and_ssim_are_those_of_brute_force_and_scikit_image():
         full=True,
     )[1]
     np.testing.assert_allclose(similarity(one, other), peer, atol=1e-9)
+
+
+def test_a_deployed_model_takes_only_the_images_that_it_was_trained_on(rooms):
+    model, context = Reconstructor(Encoder(rooms[1] | {"resolution": [24, 32]})), Window(rooms[0], 0).context
+    flipped = replace(context, images=context.images[..., ::-1])
+    assert model.view(flipped, context.cameras[1], (5, 7)).normal.shape == (5, 7, 3)
+    for images in (context.images / 255, context.images[1:], context.images.repeat(2, axis=1)):
+        with pytest.raises(InputError):
+            model.state(replace(context, images=images))
+
+
+def test_the_control_is_measured_on_the_studys_support(rooms):
+    options = rooms[1] | {"resolution": [24, 32], "bounds": {"x": [-1, 1], "y": [-1, 1], "z": [1, 3]}}
+    plain, control = (
+        score(Reconstructor(Encoder(options | {"whole_scene": each})), rooms[0], options)["scores"]
+        for each in (False, True)
+    )
+    assert plain["visible"].tolist() == control["visible"].tolist() != plain["queries"].tolist()
 
 
 def test_the_sliced_convolution_is_torchs():

@@ -9,14 +9,17 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from foldseal.data.dataset import Source
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import keep
 from foldseal.data.poison import poison
 from foldseal.errors import InputError
 from foldseal.studies.scene import hypersim, rgbd
-from foldseal.studies.scene.cameras import Camera
+from foldseal.studies.scene.cameras import Camera, rigid
+from foldseal.studies.scene.collection import as_dataset
+from foldseal.studies.scene.frames import Frame
 from foldseal.studies.scene.reprojection import reproject
-from foldseal.studies.scene.rooms import rooms
+from foldseal.studies.scene.rooms import Room, rooms
 from foldseal.testing import assert_read_does_not_leak
 from tests.studies.scene.small import SCENES, admitted
 
@@ -104,7 +107,7 @@ def test_each_declared_convention_gives_the_same_world(tmp_path, written, declar
     ids=str,
 )
 def test_a_wrong_convention_is_refused(tmp_path, wrong):
-    with pytest.raises(InputError, match=r"off by a median of [\d,]+ mm|no two frames"):
+    with pytest.raises(InputError, match=r"off by a median of [\d,]+ mm|see no surface"):
         admitted(tmp_path, study_of(**write_rgbd(tmp_path) | wrong))
 
 
@@ -133,6 +136,43 @@ def test_a_broken_folder_is_refused_with_its_cause(tmp_path, spoil, message):
     spoil(tmp_path / "scenes/room-001")
     with pytest.raises(InputError, match=message):
         admitted(tmp_path, study_of(**source))
+
+
+def test_a_video_is_held_to_its_distant_frames_and_lost_ones_are_counted():
+    room = Room.drawn(rng := np.random.default_rng(100))
+    start, end = (each.pose for each in room.path(rng, 2, SHAPE))
+    cameras = [
+        Camera(np.diag([0.6, 0.45, 1]), rigid(start[:3, :3], place))
+        for place in np.linspace(start[:3, 3], end[:3, 3], 80)
+    ]
+
+    def admit(scale, exclude=()):
+        frames = []
+        for index, camera in enumerate(cameras):
+            depth = room.cast(camera.position, camera.rays(SHAPE))[0] * (np.nan if index == 2 else 1)
+            pose = camera.pose * [1, 1, 1, np.nan if index == 79 else 1]
+            frames.append(
+                Frame(
+                    str(index),
+                    Camera(camera.matrix, rigid(pose[:3, :3], scale * pose[:3, 3])),
+                    None,
+                    depth.copy,
+                )
+            )
+        settings = {
+            "resolution": SHAPE,
+            "context": 3,
+            "stride": 1,
+            "windows": None,
+            "tolerance": 0.025,
+            "exclude": exclude,
+        }
+        return as_dataset({"walk": [frames]}, Source(None, settings))
+
+    assert "1 frames without a finite pose, and 1 windows whose target has no depth" in admit(1).notes[0]
+    assert "and 0 windows" in admit(1, ["walk/2"]).notes[0]
+    with pytest.raises(InputError, match="further apart do not agree"):
+        admit(1e-3)
 
 
 def test_reading_does_not_leak(tmp_path):

@@ -6,27 +6,26 @@ import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.data.streams import Stream
-from foldseal.errors import InputError
+from foldseal.errors import InputError, suggest
 from foldseal.files import Json
-from foldseal.studies.scene.cameras import Floats, unit
 from foldseal.studies.scene.frames import Frame, Scenes
-from foldseal.studies.scene.reprojection import Disagreement, disagreements
-
-_PROBES = 4096
-"""Points of each frame, for the checks."""
-
-_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(64, 3)))
-_ADVICE = "Check the units of depth and positions, the camera's axes, and which way the poses map."
+from foldseal.studies.scene.survey import survey
 
 
 def as_dataset(scenes: Scenes, source: Source) -> Dataset:
     source.require_by("scene")
     settings, shape = source.settings, tuple(source.settings["resolution"])
     frames: list[Frame] = []
-    owners, windows, hulls, errors = [], [], [], []
+    owners, windows, hulls, errors, lost, blank = [], [], [], [], 0, 0
+    scenes = _without(scenes, settings["exclude"])
     for index, (name, trajectories) in enumerate(scenes.items()):
-        own = _windows(name, trajectories, settings)
-        hull, found = _survey(name, own, settings["tolerance"])
+        tracked = [[frame for frame in path if np.isfinite(frame.camera.pose).all()] for path in trajectories]
+        runs = _windows(name, tracked, settings)
+        own, hull, found = survey(name, tracked, runs, settings["tolerance"])
+        lost, blank = (
+            lost + sum(map(len, trajectories)) - sum(map(len, tracked)),
+            blank + len(runs) - len(own),
+        )
         frames += (frame for window in own for frame in window)
         owners += [index] * len(own)
         windows.append(np.arange(len(own) * len(own[0])).reshape(len(own), -1))
@@ -54,6 +53,10 @@ def as_dataset(scenes: Scenes, source: Source) -> Dataset:
         f"{len(frames):,} frames. Their depths reproject to a median of {1000 * np.median(checked):.1f} mm, "
         f"and {1000 * max(checked):.1f} mm at worst; {len(errors) - len(checked):,} overlap no other."
     )
+    note += (
+        f" Left out: {lost:,} frames without a finite pose, and {blank:,} windows whose target has no depth."
+        * bool(lost or blank)
+    )
     return Dataset(tuple(scenes), blocks, "windows", identity=(("frames", "depth"),), notes=(note,))
 
 
@@ -73,55 +76,19 @@ def _windows(scene: str, trajectories: Sequence[Sequence[Frame]], settings: Json
     return [windows[index * len(windows) // count] for index in range(count)]
 
 
-def _survey(
-    scene: str, windows: list[list[Frame]], tolerance: float
-) -> tuple[Floats, list[Disagreement | None]]:
-    """Refuse a scene that does not agree with itself.
-
-    Returns its outermost points, and each frame's error.
-    """
-    hull, errors, distances = np.zeros((0, 3)), [], []
-    for window in windows:
-        for frame in window:
-            _require_rigid(scene, frame)
-        depths = [frame.depth() for frame in window]
-        clouds = [_probes(frame, depth) for frame, depth in zip(window, depths, strict=True)]
-        found = disagreements([frame.camera for frame in window], depths, clouds)
-        worst, frame = max(zip(found, window, strict=True), key=lambda pair: pair[0] or (0, 0))
-        if worst and worst.share > tolerance:
-            raise InputError(
-                f'In the scene "{scene}", the frame {frame.name} does not agree with its neighbours: '
-                "reprojected, its "
-                f"depth is off by a median of {1000 * worst.metres:,.0f} mm, or {worst.share:.1%}, and "
-                f"source.tolerance allows {tolerance:.1%}.\n{_ADVICE}"
-            )
-        errors += found
-        distances += [np.median(depth[~np.isnan(depth)]) for depth in depths if not np.isnan(depth).all()]
-        if len(hull := np.vstack([hull, *clouds])):
-            hull = hull[(_DIRECTIONS @ hull.T).argmax(axis=1)]
-    if not any(errors):
+def _without(scenes: Scenes, excluded: Sequence[str]) -> Scenes:
+    known = [
+        *scenes,
+        *(f"{name}/{frame.name}" for name, paths in scenes.items() for path in paths for frame in path),
+    ]
+    for name in sorted(set(excluded).difference(known)):
         raise InputError(
-            f'In the scene "{scene}", no two frames of a window see the same surface.\n{_ADVICE}'
+            f'source.exclude lists "{name}", which is no SCENE or SCENE/FRAME. '
+            f"{suggest(name, known[:10_000])}"
         )
-    if not 0.05 < (usual := np.median(distances)) < 200:
-        raise InputError(f'In the scene "{scene}", the median depth is {usual:.3g} m.\n{_ADVICE}')
-    return hull, errors
-
-
-def _probes(frame: Frame, depth: Array) -> Floats:
-    step = max(1, round((depth.size / _PROBES) ** 0.5))
-    rays = frame.camera.own_rays(depth.shape, step) @ frame.camera.rotation.T
-    points = (frame.camera.position + depth[::step, ::step, None] * rays).reshape(-1, 3)
-    return np.asarray(points[~np.isnan(points[:, 0])])
-
-
-def _require_rigid(scene: str, frame: Frame) -> None:
-    rotation = frame.camera.rotation
-    if not (
-        np.isfinite(frame.camera.pose).all() and np.allclose(rotation.T @ rotation, np.eye(3), atol=1e-3)
-    ):
-        raise InputError(f'In the scene "{scene}", the pose of the frame {frame.name} is no rigid motion.')
-    if np.linalg.det(rotation) < 0:
-        raise InputError(
-            f'In the scene "{scene}", the pose of the frame {frame.name} is a reflection.\n{_ADVICE}'
-        )
+    if not (names := [name for name in scenes if name not in excluded]):
+        raise InputError("The source has no scene.")
+    return {
+        name: [[frame for frame in path if f"{name}/{frame.name}" not in excluded] for path in scenes[name]]
+        for name in names
+    }

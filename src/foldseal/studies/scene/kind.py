@@ -52,6 +52,7 @@ _WINDOWS = {
     "context": schema.integer(3, most=16),
     "stride": schema.integer(1, most=1000),
     "windows": {"type": ["integer", "null"], "minimum": 1, "maximum": 100_000, "default": None},
+    "exclude": {"type": "array", "items": {"type": "string"}, "default": []},
     "tolerance": _POSITIVE | {"default": 0.025},
 }
 

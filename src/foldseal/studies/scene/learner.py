@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from statistics import fmean
 
 import numpy as np
@@ -23,7 +24,8 @@ _CONFIG = ("grid", "width", "blocks", "bounds", "max_range", "whole_scene")
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    model = Encoder({name: options[name] for name in _CONFIG}).to(options["device"])
+    config = {name: options[name] for name in _CONFIG} | {"resolution": list(Window(training, 0).shape)}
+    model = Encoder(config).to(options["device"])
     rate, steps, lessons = options["learning_rate"], options["epoch_steps"], _Lessons(model, options)
     fitted = GradientLearner(
         model,
@@ -52,16 +54,24 @@ class _Lessons:
     _windows: list[Json] = field(default_factory=list)
     _terms: list[dict[str, float]] = field(default_factory=list)
 
-    def drawn(self, view: Dataset) -> Tensor | None:
+    def drawn(self, view: Dataset) -> Tensor:
+        """A window with nothing to teach is logged, and another is drawn."""
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        terms, ratios = self._losses(window := Window(view, int(rng.integers(len(view["windows"])))), rng)
-        self._windows.append({"scene": window.scene} | ratios)
-        self._terms += [{name: each.item() for name, each in terms.items()}] if terms else []
-        return self._total(terms) if terms else None
+        for index in rng.permutation(len(view["windows"])).tolist():
+            terms, ratios = self._losses(window := Window(view, index), rng)
+            self._windows.append({"scene": window.scene} | ratios)
+            if terms:
+                self._terms.append({name: each.item() for name, each in terms.items()})
+                return self._total(terms)
+        raise InputError(
+            f'No window to train on, such as that of "{window.scene}", has a known depth on a ray that meets '
+            "the "
+            "bounds. Widen them or, for a gate, list that scene under source.exclude."
+        )
 
     def fixed(self, view: Dataset) -> Tensor:
         """The same windows and rays after every epoch."""
-        totals = list(self._totals(view))
+        totals = list(islice(self._totals(view), self.options["validation_windows"]))
         if not totals:
             raise InputError("No validation window has a known depth on a ray that meets the bounds.")
         return torch.stack(totals).mean()
@@ -75,8 +85,7 @@ class _Lessons:
         return {f"term/{name}": fmean(each[name] for each in terms) for name in terms[0]}
 
     def _totals(self, view: Dataset) -> Iterator[Tensor]:
-        count = min(len(view["windows"]), self.options["validation_windows"])
-        for index in (each * len(view["windows"]) // count for each in range(count)):
+        for index in np.random.default_rng(0).permutation(len(view["windows"])).tolist():
             if terms := self._losses(Window(view, index), np.random.default_rng(index))[0]:
                 yield self._total(terms)
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from foldseal.data.dataset import Array, Dataset
+from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.scene.box import Box, Queries
 from foldseal.studies.scene.cameras import Camera, Shape, unit
@@ -45,6 +46,11 @@ class Reconstructor:
 
     @torch.no_grad()
     def state(self, context: Context, box: Box | None = None) -> State:
+        if (given := list(context.images.shape[1:3])) != self.config["resolution"]:
+            raise InputError(
+                f"The model was trained on images of {self.config['resolution']}, and these are {given}. "
+                "Resize them."
+            )
         state: State = self.encoder(context, box or Box.declared(self.config))
         return state
 

@@ -1,7 +1,6 @@
-"""Whether the depths and poses of a window's frames show one world."""
+"""How far the depths and poses of two frames are from showing one world."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,8 @@ _HIDDEN = 0.25
 """A point that is this much behind the surface that a camera sees is taken to be hidden by it."""
 
 _LEAST_OVERLAP = 0.05
+_PROBED = 4096
+"""Points of each frame."""
 
 
 class Disagreement(NamedTuple):
@@ -34,17 +35,37 @@ def reproject(points: Floats, camera: Camera, depth: Array) -> tuple[Floats, Flo
     return distance[~np.isnan(seen)], seen[~np.isnan(seen)]
 
 
-def disagreements(
-    cameras: Sequence[Camera], depths: Sequence[Array], clouds: Sequence[Floats]
-) -> list[Disagreement | None]:
-    """For each frame, the median over the others that it overlaps. `clouds` are points of each frame."""
-    found: list[list[Disagreement]] = [[] for _ in cameras]
-    for pair in combinations(range(len(cameras)), 2):
-        ways = [reproject(clouds[one], cameras[other], depths[other]) for one, other in (pair, pair[::-1])]
-        distance, seen = np.hstack(ways)
-        shared = distance < (1 + _HIDDEN) * seen
-        if shared.sum() > _LEAST_OVERLAP * sum(len(clouds[each]) for each in pair):
-            error = np.abs(distance - seen)[shared]
-            for each in pair:
-                found[each].append(Disagreement(np.median(error / seen[shared]), np.median(error)))
-    return [Disagreement(*np.median(each, axis=0)) if each else None for each in found]
+class Probe(NamedTuple):
+    """A frame's depth, and some of its points in its own axes."""
+
+    camera: Camera
+    depth: Array
+    own: Floats
+
+    @classmethod
+    def of(cls, camera: Camera, depth: Array) -> "Probe":
+        step = max(1, round((depth.size / _PROBED) ** 0.5))
+        points = (depth[::step, ::step, None] * camera.own_rays(depth.shape, step)).reshape(-1, 3)
+        return cls(camera, depth, points[~np.isnan(points[:, 0])])
+
+    @property
+    def points(self) -> Floats:
+        return np.asarray(self.camera.position + self.own @ self.camera.rotation.T)
+
+
+def disagreement(one: Probe, other: Probe) -> Disagreement | None:
+    """None if they hardly overlap."""
+    ways = [
+        reproject(ours.points, theirs.camera, theirs.depth) for ours, theirs in ((one, other), (other, one))
+    ]
+    distance, seen = np.hstack(ways)
+    shared = distance < (1 + _HIDDEN) * seen
+    if shared.sum() <= _LEAST_OVERLAP * (len(one.own) + len(other.own)):
+        return None
+    error = np.abs(distance - seen)[shared]
+    return Disagreement(np.median(error / seen[shared]), np.median(error))
+
+
+def median(found: Iterable[Disagreement | None]) -> Disagreement | None:
+    measured = list(filter(None, found))
+    return Disagreement(*np.median(measured, axis=0)) if measured else None

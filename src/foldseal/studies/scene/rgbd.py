@@ -81,7 +81,10 @@ def _poses(path: Path, settings: Json) -> list[Floats]:
         text = line.partition("#")[0]
         spaced = re.search(r"[^,\s]\s+[^,\s]|;", text)  # then a comma is a decimal one
         cells = (text.replace(",", ".").replace(";", " ") if spaced else text.replace(",", " ")).split()
-        if cells and (poses or 2 * sum(bool(re.match(r'"?[-+.\d]', cell)) for cell in cells) > len(cells)):
+        if cells and (
+            poses
+            or 2 * sum(bool(re.match(r'(?i)"?([-+.\d]|nan$|inf$)', cell)) for cell in cells) > len(cells)
+        ):
             try:
                 poses.append(_pose(np.array([cell.strip('"') for cell in cells], dtype=np.float64), settings))
             except (ValueError, np.linalg.LinAlgError) as error:
@@ -90,6 +93,8 @@ def _poses(path: Path, settings: Json) -> list[Floats]:
 
 
 def _pose(numbers: Floats, settings: Json) -> Floats:
+    if not np.isfinite(numbers).all():  # tracking was lost
+        return np.full((4, 4), np.nan)
     if len(numbers) in (7, 8):
         position, quaternion = numbers[-7:-4], numbers[-4:]
         if abs(np.linalg.norm(quaternion) - 1) > 0.01:

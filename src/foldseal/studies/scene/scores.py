@@ -4,6 +4,7 @@ import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
 from foldseal.files import Json
+from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.metrics import measure
 from foldseal.studies.scene.predictors import Predictor
 from foldseal.studies.scene.windows import Window
@@ -17,9 +18,13 @@ def score(predictor: Predictor, held: Dataset, settings: Json) -> dict[str, dict
     owner, rows, views = held["windows"].unit, [], []
     for index, scene in enumerate(owner):
         window = Window(held, index)
-        box = window.box(predictor.config)
-        queries = box.queries(window.target, window.shape)
-        found = predictor.answer(window.context, box, window.target, queries)
+        # All are judged on the study's box. One with a box of its own renders where the two meet.
+        box, own = Box.declared(settings), window.box(predictor.config)
+        queries, reach = (each.queries(window.target, window.shape) for each in (box, own))
+        both = queries._replace(
+            near=np.maximum(queries.near, reach.near), far=np.minimum(queries.far, reach.far)
+        )
+        found = predictor.answer(window.context, own, window.target, both)
         rows.append(measure(found, window.labels(queries), queries, window.shape, box.diagonal))
         kept = scene < PICTURED and index == np.searchsorted(owner, scene)
         image = np.column_stack(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldseal.data.dataset import Array, Dataset
+from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.studies.scene.box import Box, Queries
 from foldseal.studies.scene.cameras import Camera, Floats, Shape
@@ -22,6 +23,19 @@ class Context:
     """(views, height, width, 3) bytes."""
     cameras: list[Camera]
     """In the world. The first is the anchor."""
+
+    def __post_init__(self) -> None:
+        images = np.ascontiguousarray(self.images)
+        if (
+            images.dtype != np.uint8
+            or images.ndim != 4
+            or (len(images), images.shape[3]) != (len(self.cameras), 3)
+        ):
+            raise InputError(
+                f"A context needs RGB bytes of the shape ({len(self.cameras)} views, height, width, 3), and "
+                f"has {images.dtype} of {images.shape}."
+            )
+        object.__setattr__(self, "images", images)
 
     def anchored(self, camera: Camera) -> Camera:
         return camera.seen_from(self.cameras[0])

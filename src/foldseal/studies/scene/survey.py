@@ -1,0 +1,95 @@
+"""Admission's look at one scene, which it refuses if the scene does not agree with itself."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from foldseal.errors import InputError
+from foldseal.studies.scene.cameras import Floats, unit
+from foldseal.studies.scene.frames import Frame
+from foldseal.studies.scene.reprojection import Disagreement, Probe, disagreement, median
+
+_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(64, 3)))
+_STARTS, _GAPS = 4, (4, 16, 64, 256)
+_ADVICE = (
+    "Check the units of depth and positions, the camera's axes, and which way the poses map. To leave a "
+    "frame or a scene out, list it under source.exclude."
+)
+
+
+class Survey(NamedTuple):
+    windows: list[list[Frame]]
+    """Those whose target has some known depth."""
+    hull: Floats
+    """The scene's outermost points."""
+    errors: list[Disagreement | None]
+    """Of each of their frames, the median over the others of its window that it overlaps."""
+
+
+def survey(
+    scene: str, trajectories: Sequence[Sequence[Frame]], windows: list[list[Frame]], tolerance: float
+) -> Survey:
+    def refuse(cause: str) -> InputError:
+        return InputError(f'In the scene "{scene}", {cause}.\n{_ADVICE}')
+
+    def require_close(error: Disagreement | None, what: str) -> None:
+        if error and error.share > tolerance:
+            raise refuse(
+                f"{what}: reprojected, the depth is off by a median of {1000 * error.metres:,.0f} mm, or "
+                f"{error.share:.1%}, and source.tolerance allows {tolerance:.1%}"
+            )
+
+    for frame in (frame for trajectory in trajectories for frame in trajectory):
+        rotation = frame.camera.rotation
+        if not np.allclose(rotation.T @ rotation, np.eye(3), atol=1e-3) or np.linalg.det(rotation) < 0:
+            raise refuse(f"the pose of the frame {frame.name} is no rigid motion")
+    kept, hull, errors, distances = [], np.zeros((0, 3)), [], []
+    for window in windows:
+        probes = list(map(_probe, window))
+        if not len(probes[-1].own):
+            continue
+        pairs = {
+            pair: disagreement(probes[pair[0]], probes[pair[1]])
+            for pair in combinations(range(len(window)), 2)
+        }
+        found = [
+            median(each for pair, each in pairs.items() if index in pair) for index in range(len(window))
+        ]
+        worst, frame = max(zip(found, window, strict=True), key=lambda each: each[0] or (0, 0))
+        require_close(worst, f"the frame {frame.name} does not agree with its neighbours")
+        hull = np.vstack([hull, *(each.points for each in probes)])
+        hull = hull[(_DIRECTIONS @ hull.T).argmax(axis=1)]
+        kept.append(window)
+        errors += found
+        distances.append(np.median(np.linalg.norm(probes[-1].own, axis=1)))
+    if not kept:
+        raise refuse("no window's target has any known depth")
+    if 2 * (alone := errors.count(None)) > len(errors):
+        raise refuse(
+            f"{alone} of {len(errors)} frames see no surface that another frame of their window sees"
+        )
+    if not 0.05 < (usual := np.median(distances)) < 200:
+        raise refuse(f"the median depth is {usual:.3g} m")
+    distant = (each for trajectory in trajectories for each in _far_apart(trajectory, tolerance))
+    require_close(median(distant), "frames that are further apart do not agree")
+    return Survey(kept, hull, errors)
+
+
+def _far_apart(trajectory: Sequence[Frame], tolerance: float) -> Iterator[Disagreement | None]:
+    """Neighbours in a video agree under any poses.
+
+    These pairs would not agree if the camera had stood still.
+    """
+    for start in sorted({index * len(trajectory) // _STARTS for index in range(_STARTS)}):
+        later = [trajectory[start + gap] for gap in _GAPS if start + gap < len(trajectory)]
+        for first in [_probe(trajectory[start])] if later else ():
+            for other in map(_probe, later):
+                still = disagreement(first, other._replace(camera=first.camera))
+                if still is None or still.share > 2 * tolerance:
+                    yield disagreement(first, other)
+
+
+def _probe(frame: Frame) -> Probe:
+    return Probe.of(frame.camera, frame.depth())
