@@ -14,26 +14,31 @@ hypothesis.settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
-def _run_once(tmp_path_factory, name, study, padding=0):
-    """One finished run, shared by the processes of pytest-xdist."""
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """(name, run) -> one finished run in a folder, shared by the processes of pytest-xdist."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
-    with folder.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "results/tiny/bundle.sha256").exists():
-            Project.create(folder, study, padding).snakemake()
-    return Project(folder)
+
+    def shared(name, run):
+        folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+        with folder.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / "results/tiny/bundle.sha256").exists():
+                run(folder)
+        return Project(folder)
+
+    return shared
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
+def finished(once):
     """The tiny table study, run to its end, on a source of over 1 MB. Leave it as it is."""
-    return _run_once(tmp_path_factory, "finished-table", TABLE, padding=25_000)
+    return once("finished-table", lambda folder: Project.create(folder, TABLE, padding=25_000).snakemake())
 
 
 @pytest.fixture(scope="session")
-def finished_lakes(tmp_path_factory):
-    return _run_once(tmp_path_factory, "finished-lakes", LAKES)
+def finished_lakes(once):
+    return once("finished-lakes", lambda folder: Project.create(folder, LAKES).snakemake())
 
 
 @pytest.fixture(scope="session")

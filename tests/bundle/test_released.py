@@ -28,5 +28,15 @@ def test_a_released_scorer_loads(tmp_path):
     assert scorer.choose(features, [False, True], 1, version="frozenlake/1").best == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "choice"), [("causal", {}), ("psf", {"part": "north", "arm": "main"}), ("scene", {})]
+)
+def test_a_released_model_loads(tmp_path, name, choice):
+    with tarfile.open(ARCHIVES / f"format-3-{name}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    digest = DIGESTS[f"format-3-{name}"]
+    assert foldseal.load(tmp_path / digest, sha256=digest, fold=0, **choice).config
+
+
 def test_every_format_has_a_bundle_here():
     assert {name.split("-")[1] for name in DIGESTS} == {str(version) for version in range(1, FORMAT + 1)}

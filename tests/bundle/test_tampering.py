@@ -117,7 +117,7 @@ def test_a_wrong_external_digest(bundle):
 
 def test_an_unknown_format_version(bundle):
     info = bundle / "bag-info.txt"
-    info.write_text(info.read_text().replace("Version: 2", "Version: 99"))
+    info.write_text(info.read_text().replace("Version: 3", "Version: 99"))
     refused(bundle, rebind_tags(bundle), "bag-info.txt", "unknown format version 99")
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 
@@ -32,7 +33,11 @@ def test_a_resolved_study_is_a_study_that_resolves_to_itself(fresh):
 
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("config/studies/*.yaml")), ids=lambda path: path.name)
-def test_the_example_studies_load_and_are_named_after_their_files(path):
+def test_the_example_studies_load_and_are_named_after_their_files(path, tmp_path):
+    if path.stem == "hypersim":  # for the user's own copy
+        (tmp_path / "data/hypersim").mkdir(parents=True)
+        (tmp_path / "data/hypersim/metadata_camera_parameters.csv").touch()
+        path = shutil.copytree(REPOSITORY / "config", tmp_path / "config") / "studies" / path.name
     assert load_study(path).name == path.stem
 
 

@@ -23,8 +23,8 @@ FIT = "fits/main/fold-0/seed-0"
 
 
 @pytest.fixture(scope="module")
-def scenes(tmp_path_factory):
-    return Project.create(tmp_path_factory.mktemp("scenes"), SCENES).quickly()
+def scenes(once):
+    return once("scenes", lambda folder: Project.create(folder, SCENES).quickly())
 
 
 def test_a_scene_study_passes_its_three_gates_and_logs_each_update(scenes):

@@ -47,8 +47,8 @@ def lock(project, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def fields(tmp_path_factory):
-    return create(tmp_path_factory.mktemp("fields")).quickly()
+def fields(once):
+    return once("fields", lambda folder: create(folder).quickly())
 
 
 def test_each_star_of_each_field_has_one_row_and_the_reserve_has_none(fields):

@@ -58,7 +58,7 @@ def test_a_locked_plan_scores_it_once_by_a_fit_on_all_the_rest(confirmed, develo
     assert found["arms"]["main"]["mae"]["value"] == pytest.approx(scores["absolute_error"].to_numpy().mean())
     assert (found["status"], found["contrasts"][0]["n"]) == ("confirmatory", 16)
     assert confirmed.summary["arms"] == developed.summary["arms"]
-    assert "The final fits on the reserve: confirmatory" in confirmed.run.output
+    assert "On the reserve: confirmatory" in confirmed.run.output
     assert (confirmed.bundle / "data/lock.json").read_bytes() == (
         confirmed.folder / "study.lock.json"
     ).read_bytes()

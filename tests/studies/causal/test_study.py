@@ -34,8 +34,8 @@ def create(folder, study=CAUSAL):
 
 
 @pytest.fixture(scope="module")
-def crossed(tmp_path_factory):
-    return create(tmp_path_factory.mktemp("causal")).quickly()
+def crossed(once):
+    return once("causal", lambda folder: create(folder).quickly())
 
 
 def ask(predictor, queries, **shared):
