@@ -10,6 +10,7 @@ from pathlib import Path
 
 from foldseal.errors import FoldsealError, PausedError
 from foldseal.provenance.attempts import Attempt
+from foldseal.provenance.collector import collect_as_usual, collect_rarely
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.production import Production
 
@@ -17,6 +18,7 @@ from foldseal.running.production import Production
 def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str], **known: str) -> int:
     """`work` returns the outcome. This returns the exit status. What is `known` goes into the record."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    collect_rarely()
     own = Attempt(graph.results, job.instance)
     try:
         with _logging_to(own.log):
@@ -38,6 +40,7 @@ def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str
         print(f"{message}\nThe log is {own.log}", file=sys.stderr)
         return status
     _ignore_signals()
+    collect_as_usual()
     shutil.rmtree(own.outputs)
     own.record(outcome, **known)
     print(outcome, file=sys.stderr)

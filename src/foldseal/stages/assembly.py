@@ -10,6 +10,7 @@ from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.provenance.collector import collect_as_usual
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
 from foldseal.training.album import Album
@@ -54,6 +55,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     training: Training = task.function("learner")(
         _first(lessons, items) if items else lessons, validation, options
     )
+    collect_as_usual()  # a long fit's cycles may hold large tensors
     selection = RULES[options["select"]]()
     album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
     hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]

@@ -1,6 +1,5 @@
 """A study file, checked and with every default filled in."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +11,15 @@ from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
 from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
+from foldseal.study.arms import limit_fits, require_labels, resolve_cross_fit
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
-from foldseal.study.kind import PRIVILEGED, Kind, find_kind
+from foldseal.study.kind import Kind, find_kind
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
 from foldseal.study.parts import check_split_of_parts, merged, resolve_sources
 from foldseal.study.settings import closed, resolve
 from foldseal.study.sources import Sources, find_sources
-
-MOST_FITS = 10_000
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ def _resolve(path: Path, document: object) -> Study:
         split["by"] = unit
     if "parts" in settings:
         check_split_of_parts(split, settings["parts"])
-    _limit_fits(settings)
+    limit_fits(settings)
     keys, donors = (
         closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
         Donors(path.parent, settings, sources),
@@ -179,7 +177,7 @@ def _resolve(path: Path, document: object) -> Study:
     )
     requests = [each for each in settings["overrides"] if each["resources"]]
     settings["arms"], settings["overrides"] = options.of_arms(), list(options.of_folds(settings["overrides"]))
-    _resolve_cross_fit(settings, kind)
+    resolve_cross_fit(settings, kind)
     settings["evaluate"] = resolve(closed(kind.evaluate), settings["evaluate"], "evaluate")
     if kind.for_task:
         shared = next(iter(settings["arms"].values()))
@@ -193,52 +191,13 @@ def _resolve(path: Path, document: object) -> Study:
         settings["compare"].pop("on_validation", None)
     if "gates" in settings:
         settings["gates"] = options.of_gates(settings["gates"])
-    _require_labels(settings, kind)
+    require_labels(settings, kind)
     resources = settings.pop("resources")
     if resources["tensorboard"] and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
     locked = "reserve" in split and path.with_suffix(".lock.json").exists()
     return Study(path, kind, declaration, sources, ordered, resources, requests, donors, locked)
-
-
-def _limit_fits(settings: Json) -> None:
-    inner = settings.get("cross_fit", {})
-    arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
-    fits = len(sources_of(settings)) * settings["split"].get("folds", 1) * arms * len(settings["seeds"])
-    if fits > MOST_FITS:
-        raise InputError(
-            f"{'parts × ' * ('parts' in settings)}folds × arms × seeds come to {fits:,} fits. A study may "
-            f"have {MOST_FITS:,}."
-        )
-
-
-def _resolve_cross_fit(settings: Json, kind: Kind) -> None:
-    """`cross_fit` names the arms that need it, for `verify`, which cannot ask the kind."""
-    folds = settings.pop("cross_fit", {}).get("folds", 5)
-    if kind.cross_fit is None:
-        return
-    arms = sorted(arm for arm, options in settings["arms"].items() if kind.cross_fit.needed(options))
-    for each in settings["overrides"]:
-        if kind.cross_fit.needed(settings["arms"][each["arm"]] | each["options"]) != (each["arm"] in arms):
-            raise InputError(
-                f'an override has only some folds of "{each["arm"]}" cross-fitted. Make it an arm.'
-            )
-    if arms:
-        settings["cross_fit"] = {"folds": folds, "arms": arms}
-        _limit_fits(settings)
-
-
-def _require_labels(settings: Json, kind: Kind) -> None:
-    """An arm's name is in every path, table and picture of it, so that is where the label must be."""
-    for each in (*({"arm": arm, "options": {}} for arm in settings["arms"]), *settings["overrides"]):
-        arm = each["arm"]
-        privilege = kind.privileged and kind.privileged(settings["arms"][arm] | each["options"])
-        if privilege and PRIVILEGED not in re.split("[-._]", arm):
-            raise InputError(
-                f'the arm "{arm}" is given {privilege}, which a deployed model would lack. It can only be a '
-                f'control, with the word "{PRIVILEGED}" in its name, such as {PRIVILEGED}-{arm}.'
-            )
 
 
 def _split(split: Json) -> Json:
