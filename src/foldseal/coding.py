@@ -11,7 +11,14 @@ Codes = NDArray[np.int64]
 
 
 def factorize(values: Array) -> tuple[Array, Codes]:
-    """The sorted distinct values, and each value's place among them. Faster than `np.unique` on text."""
+    """The sorted distinct values, and each value's place among them.
+
+    It is faster than `np.unique` on text, and on integers that are codes already.
+    """
+    if values.dtype == np.int64 and values.size and 0 <= values.min() <= values.max() <= 16 * values.size:
+        present = np.zeros(values.max() + 1, dtype=bool)
+        present[values] = True
+        return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
     if values.dtype != object:
         return np.unique(values, return_inverse=True)
     flat = values.ravel().tolist()
@@ -27,6 +34,18 @@ def codes(columns: Sequence[Array], length: int) -> Codes:
         levels, level = factorize(column)
         numbered = factorize(numbered * len(levels) + level)[1] if index else level
     return numbered
+
+
+def representatives(code: Codes) -> Codes:
+    """For each of the codes, which run from 0 without gaps, one position that has it."""
+    position = np.empty(code.max(initial=-1) + 1, dtype=np.int64)
+    position[code] = np.arange(len(code))
+    return position
+
+
+def members(code: Codes) -> list[Codes]:
+    """For each of the codes, which run from 0 without gaps, all the positions that have it."""
+    return np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1]) if len(code) else []
 
 
 def components(units: int, ties: Iterable[tuple[Codes, Codes]]) -> Codes:

@@ -16,6 +16,7 @@ from tests.benchmarks import (
     stars,
     tables,
     updates,
+    verdicts,
     verification,
 )
 
@@ -37,7 +38,8 @@ BENCHMARKS = {
     "scenes": scenes.speed,
     "full-smoke": scenes.full_smoke,
     "streaming": scenes.streaming,
-    "coverage": coverage.of_the_mean,
+    "verdicts": verdicts.of_methods,
+    "coverage": coverage.of_figures,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},

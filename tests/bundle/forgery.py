@@ -31,7 +31,8 @@ def rebind_bag(bundle):
     lines = [f"{sha256(path)}  {path.relative_to(bundle)}\n" for path in files]
     (bundle / "manifest-sha256.txt").write_text("".join(lines))
     oxum = f"{sum(path.stat().st_size for path in files)}.{len(files)}"
-    (bundle / "bag-info.txt").write_text(f"Foldseal-Format-Version: 3\nPayload-Oxum: {oxum}\n")
+    version = (bundle / "bag-info.txt").read_text().splitlines()[0]
+    (bundle / "bag-info.txt").write_text(f"{version}\nPayload-Oxum: {oxum}\n")
     return rebind_tags(bundle)
 
 

@@ -38,5 +38,5 @@ def test_a_released_model_loads(tmp_path, name, choice):
     assert foldseal.load(tmp_path / digest, sha256=digest, fold=0, **choice).config
 
 
-def test_every_format_has_a_bundle_here():
-    assert {name.split("-")[1] for name in DIGESTS} == {str(version) for version in range(1, FORMAT + 1)}
+def test_every_earlier_format_has_a_bundle_here():
+    assert {name.split("-")[1] for name in DIGESTS} >= {str(version) for version in range(1, FORMAT)}

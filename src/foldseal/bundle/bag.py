@@ -8,7 +8,7 @@ from pathlib import Path
 from foldseal.errors import InputError, IntegrityError
 from foldseal.provenance import digests
 
-FORMAT = 3
+FORMAT = 4
 """The format that this release writes. It reads that and every earlier one."""
 
 PAYLOAD = "data"

@@ -11,25 +11,24 @@ import numpy as np
 from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.bag import format_of
 from foldseal.bundle.crate import CRATE, describe
+from foldseal.bundle.division import ADMISSION, COHORT, FOLDS, check_division
 from foldseal.bundle.figures import check_report, check_summary, check_tables
 from foldseal.bundle.locking import CONFIRMATORY, frozen_plan
 from foldseal.bundle.protocol import Protocol
-from foldseal.data.cohort import VALIDATION, read_cohort
+from foldseal.bundle.summary import summarize
+from foldseal.data.cohort import read_cohort
 from foldseal.data.names import spelling
-from foldseal.data.splits import Folds, assign, part_of, within
-from foldseal.data.tables import Columns, read_division, read_folds, read_table, select
+from foldseal.data.tables import Columns, division, read_table
 from foldseal.errors import InputError, IntegrityError
 from foldseal.files import Json, read_json
 from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.paths import sources_of
 from foldseal.provenance.receipts import LOCK, Receipt, source_digest
 from foldseal.training.gates import shortfall
-from foldseal.training.snapshots import origin
+from foldseal.training.snapshots import origin, units_digest
 from foldseal.training.state import read_header
 
 _SUMMARIZE = Instance("summarize").receipt
-_FOLDS, _COHORT, _ADMISSION = "dataset/folds.parquet", "dataset/cohort.parquet", "dataset/admission.json"
 
 
 def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[Json], Json]:
@@ -57,24 +56,24 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
         protocol.check(files)
         if analysis.confirmation:
             _check_lock(root, study, analysis.confirmation, receipts, files)
-    with _malformed(root / _FOLDS):
-        folds, cohort = read_folds(root / _FOLDS), read_cohort(root / _COHORT)
-        _check_split(root, folds, cohort, study)
+    with _malformed(root / FOLDS):
+        folds, cohort = read_table(root / FOLDS, "unit", "fold"), read_cohort(root / COHORT)
+        check_division(root, folds, cohort, study, read_json(root / ADMISSION), protocol.version)
     for view in protocol.views():
         fits = [
             Instance("train", view["name"], arm, seed) for arm in analysis.arms for seed in analysis.seeds
         ]
-        _check_view(root, Instance("mask", view["name"]), view["settings"], fits, receipts)
+        _check_view(root, folds, Instance("mask", view["name"]), view["settings"], fits, receipts)
         for mask, settings in protocol.inner_views(view):
             inner = [replace(fit, inner=mask.inner) for fit in fits if protocol.is_cross_fitted(fit.arm)]
-            _check_view(root, mask, settings, inner, receipts)
+            _check_view(root, folds, mask, settings, inner, receipts)
     for receipt in (each for each in receipts.values() if each.instance.stage == "gate"):
         with _malformed(path := root / receipt.instance.file("gate.json")):
             if cause := shortfall(read_json(path)["epochs"], receipt.settings["gate"]["fall"]):
                 raise IntegrityError(path, f"does not pass: {cause}.")
     with _malformed(root / _SUMMARIZE):
         check_tables(root, analysis, cohort, files)
-        recomputed = analysis.summarize(root, cohort)
+        recomputed = summarize(analysis, root, cohort)
     check_summary(root / "summary.json", summary, recomputed)
     check_report(root / "report.html", summary, study)
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
@@ -102,7 +101,7 @@ def _check_lock(
         raise IntegrityError(root / _SUMMARIZE, "names another plan than the one that the receipts show.")
     if confirmation["status"] == CONFIRMATORY and (lock["plan"], lock["cohort"], lock["spent_by"]) != (
         plan,
-        files[_COHORT],
+        files[COHORT],
         [],
     ):
         raise IntegrityError(
@@ -110,59 +109,25 @@ def _check_lock(
         )
 
 
-def _check_split(root: Path, folds: Folds, cohort: Columns, study: Json) -> None:
-    """Strata and clusters come from the data, so only what follows from them can be checked."""
-    table, split = read_table(root / _FOLDS), study["split"]
-    allowed = {
-        "stratum": "stratify" in split or "column" in split,
-        "cluster": split["duplicates"] == "together",
-    }
-    expected: Folds = {}
-    for part in sources_of(study):
-        own = select(table, np.array([part in (None, part_of(unit)) for unit in folds]))
-        facts = {name: own[name].tolist() for name in allowed if allowed[name] and name in own}
-        expected |= assign(own["unit"].tolist(), within(split, part), **facts)
-    if "parts" in study and cohort["part"].tolist() != list(map(part_of, cohort["unit"])):
-        raise IntegrityError(root / _COHORT, "gives a unit to another part than its own.")
-    if folds != expected:
-        raise IntegrityError(root / _FOLDS, "is not the split that the study file gives for these units.")
-    held = {(unit, fold) for unit, fold in folds.items() if fold is not None}
-    aside = (
-        {(unit, VALIDATION) for unit in split["validation"]}
-        if study["compare"].get("on_validation")
-        else set()
-    )
-    if held | aside != set(zip(cohort["unit"].tolist(), cohort["fold"].tolist(), strict=True)):
-        raise IntegrityError(root / _COHORT, "does not hold the units that the fold table holds out.")
-    if "component" in cohort and len(held | aside) < len(
-        set(zip(cohort["unit"], cohort["component"], strict=True))
-    ):
-        raise IntegrityError(root / _COHORT, "puts one unit into two components.")
-    with _malformed(root / _ADMISSION):
-        admitted = read_json(root / _ADMISSION)
-        if admitted["units"] != len(folds):
-            raise IntegrityError(
-                root / _FOLDS, f"does not list the {admitted['units']} units that were admitted."
-            )
-        if len(held) == len(folds) and admitted["items"] != len(cohort["item"]):
-            raise IntegrityError(
-                root / _COHORT, f"does not list the {admitted['items']} items that were admitted."
-            )
-
-
 def _check_view(
-    root: Path, mask: Instance, settings: Json, fits: Iterable[Instance], receipts: Mapping[str, Receipt]
+    root: Path,
+    table: Columns,
+    mask: Instance,
+    settings: Json,
+    fits: Iterable[Instance],
+    receipts: Mapping[str, Receipt],
 ) -> None:
     """The view is proved, and each of its models says that it was trained on that view."""
     digest = receipts[mask.receipt].outputs[0].sha256
-    with _malformed(root / _FOLDS):
-        folds, out = read_division(root / _FOLDS, settings)
-    units = [unit for unit, fold in folds.items() if fold not in out]
-    held = cache(lambda: {spelling(unit) for unit, fold in folds.items() if fold in out})
-    if len(units) < len(folds):
+    with _malformed(root / FOLDS):
+        every, fold, out = division(table, settings)
+        is_held = np.isin(fold, out)
+        units = units_digest(every[~is_held].tolist())
+    held = cache(lambda: set(map(spelling, every[is_held])))
+    if is_held.any():
         with _malformed(proof := root / mask.file("proof.json")):
             shown = read_json(proof)
-            poisoned = shown["held_units"] == len(folds) - len(units) and shown["poisoned_values"] > 0
+            poisoned = shown["held_units"] == is_held.sum() and shown["poisoned_values"] > 0
             if not (poisoned and shown["view"] == shown["poisoned_view"] == digest):
                 raise IntegrityError(proof, "does not prove the training view that the fits read.")
     for train in fits:

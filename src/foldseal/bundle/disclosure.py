@@ -19,7 +19,6 @@ def disclosures(bundle: Path) -> list[str]:
     )
     split = Receipt.read(root / "dataset/split.receipt.json").settings
     pictures = Receipt.read(root / "report.receipt.json").settings.get("pictures", ())
-    grouped = split["links"] or "stratify" in split["split"]
     return [
         *([f"the source data itself: {listing(source)}"] if source else []),
         "every setting of the study, and the versions of its libraries",
@@ -28,7 +27,7 @@ def disclosures(bundle: Path) -> list[str]:
         *(table["reveals"] for table in declared if table["reveals"] and table["name"] in tables),
         f"the weights of {models} model{'s' * (models > 1)}, with the statistics and vocabularies in them",
         *(["the id of each unit that the donors of its warm starts saw"] if borrowed else []),
-        *(["each unit's stratum, or the component that its links put it in"] if grouped else []),
+        *(["the component that its links put each unit in"] if split["links"] else []),
         "the learning curves and the report's pictures",
         *(each["reveals"] for each in pictures if each.get("reveals")),
         *([f"your own code: {listing(code)}"] if code else []),

@@ -61,6 +61,7 @@ def check_report(path: Path, summary: Json, study: Json) -> None:
                 "criteria/",
                 "contrasts/",
                 "checks/",
+                "footnotes/",
                 "overrides/",
                 "confirmation/",
                 "diagnostic",

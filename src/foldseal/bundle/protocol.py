@@ -16,6 +16,7 @@ from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.paths import roots_of, sources_of, without_paths
 from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
+from foldseal.statistics.reducers import REDUCERS
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
 _ASIDE: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
@@ -45,8 +46,9 @@ class Protocol:
         limits = {check["name"]: check["limits"] for check in self.analysis.checks or ()}
         if limits != self.study["compare"].get("checks", {}):
             raise IntegrityError(Instance("summarize").receipt, 'and the study disagree about "checks".')
+        self._check_reducers()
         for step in self._steps():
-            self._check_step(step)
+            self._check_step(self._seeded(step))
             expected |= {step.instance.receipt, *map(step.instance.file, step.sealed)}
         if self.study["publish"]["data"]:
             expected |= self._source()
@@ -72,6 +74,22 @@ class Protocol:
             ):
                 options |= override["options"]
         return options
+
+    def _check_reducers(self) -> None:
+        """From format 4 on, no figure may use the arithmetic that leaves out the luck of training."""
+        names = [estimate["reducer"] for estimate in self.analysis.estimates]
+        names += [self.analysis.agreements.get("reducer", "median/1")] if self.analysis.agreements else []
+        for name in names:
+            if (REDUCERS[name].interval == "percentile") != (self.version < 4):
+                raise IntegrityError(
+                    Instance("summarize").receipt, f'names the reducer "{name}", which is of another format.'
+                )
+
+    def _seeded(self, step: Step) -> Step:
+        instance = step.instance
+        if self.version < 4 or not (instance.arm or instance.baseline) or instance.stage == "snapshot":
+            return step
+        return step._replace(settings=step.settings | {"stream": instance.stream})
 
     def _check_step(self, step: Step) -> None:
         name = step.instance.receipt
@@ -103,7 +121,7 @@ class Protocol:
         fold of a reserved part.
         """
         split, locked, views = self.study["split"], bool(self.analysis.confirmation), []
-        last = split.get("folds", 1)
+        last = split.get("folds", 1) * split.get("repeats", 1)
         for part in sources_of(self.study):
             prefix, own = (f"{part}.", {"part": part}) if part else ("", {})
             reserve = {"reserve": last} if "reserve" in split and not part else {}
@@ -122,9 +140,12 @@ class Protocol:
 
     def _entries(self, role: str) -> list[Json]:
         """Those views, as the analysis must name them."""
+        split = self.study["split"]
+        repeated = "repeats" in split and role != "final"
         return [
             {"name": view["name"]}
             | {name: each for name, each in view["settings"].items() if name != "reserve"}
+            | ({"repeat": view["settings"]["fold"] // split["folds"]} if repeated else {})
             for view in self.views()
             if view["role"] == role
         ]

@@ -18,7 +18,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 def print_summary(summary: Json) -> None:
     level = f"{summary['intervals']['level'] * 100:g}%"
-    _print_part(summary, summary["study"], f"Held out, with {level} intervals, given these fits.")
+    _print_part(summary, summary["study"], f"Held out, with {level} intervals{_coverage(summary)}.")
     if "answers" in summary:
         _print_answers(summary)
     if confirmation := summary.get("confirmation"):
@@ -29,6 +29,12 @@ def print_summary(summary: Json) -> None:
             else "earlier runs may have used it"
         )
         _print_part(confirmation, "reserve", f"On the reserve: {confirmation['status']}, as {note}.")
+
+
+def _coverage(summary: Json) -> str:
+    """What the intervals allow for. Figures of formats 1 to 3 have no count of fits."""
+    fits = [figure.get("fits", 1) for figures in summary["arms"].values() for figure in figures.values()]
+    return " for the luck of the items and of training" if max(fits, default=1) > 1 else ", given these fits"
 
 
 def _print_answers(summary: Json) -> None:
@@ -51,8 +57,12 @@ def _print_part(part: Json, title: str, caption: str) -> None:
     header, *rows = notation.upright(notation.results_table(part))
     print_table([[title, *header[1:]], *rows])
     print(caption)
+    for note in notation.footnotes(part):
+        print(f"{note}.")
     for outcome in part.get("contrasts", ()):
         print(f"Contrast: {notation.contrast(outcome)} ({notation.resampling(outcome)}).")
+    if notation.wants_fits(part):
+        print(f"{notation.MORE_FITS}.")
     for outcome in part.get("agreements", ()):
         print(f"Agreement: {notation.agreement(outcome)}.")
     for outcome in part["criteria"]:

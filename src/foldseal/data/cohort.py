@@ -8,20 +8,34 @@ import numpy as np
 from foldseal.coding import codes
 from foldseal.data.dataset import Array, Dataset
 from foldseal.data.splits import Folds
-from foldseal.data.tables import Columns, read_table, select
+from foldseal.data.tables import Columns, fold_column, fold_columns, read_table, select
 from foldseal.errors import IntegrityError
 
 VALIDATION = -1
 """In a cohort, the fold of the validation units, where they are scored too."""
 
+COMPONENT = "component"
+"""A column of the cohort, where units are linked: what is resampled in their place."""
 
-def freeze_cohort(dataset: Dataset, folds: Folds, component: Array | None = None) -> Columns:
+UNSEEN = "unseen_class"
+"""A column of the cohort, where the items have classes: whether a training view lacks the item's."""
+
+
+def freeze_cohort(dataset: Dataset, repeats: Sequence[Folds], component: Array | None = None) -> Columns:
     """Every item that some fold holds out. An item's id is its row in the data set."""
     owner = dataset[dataset.items].unit
-    fold = np.array([-2 if folds[unit] is None else folds[unit] for unit in dataset.units])[owner]
-    item = np.flatnonzero(fold >= VALIDATION)
-    cohort = {"fold": fold[item], "unit": np.array(dataset.units, dtype=object)[owner[item]], "item": item}
-    return cohort if component is None else cohort | {"component": component[owner[item]]}
+    columns = {
+        fold_column(repeat): np.array([-2 if folds[unit] is None else folds[unit] for unit in dataset.units])[
+            owner
+        ]
+        for repeat, folds in enumerate(repeats)
+    }
+    item = np.flatnonzero(columns["fold"] >= VALIDATION)
+    cohort = select(columns, item) | {
+        "unit": np.array(dataset.units, dtype=object)[owner[item]],
+        "item": item,
+    }
+    return cohort if component is None else cohort | {COMPONENT: component[owner[item]]}
 
 
 def read_cohort(path: Path) -> Columns:
@@ -36,11 +50,15 @@ def of_part(cohort: Columns, part: str | None) -> Columns:
 
 
 def of_fold(cohort: Columns, fold: int) -> Columns:
-    return select(cohort, cohort["fold"] == fold)
+    return select(cohort, _held_by(cohort, [fold]))
 
 
 def of_other_folds(cohort: Columns, *held: int) -> Columns:
-    return select(cohort, ~np.isin(cohort["fold"], held))
+    return select(cohort, ~_held_by(cohort, held))
+
+
+def _held_by(cohort: Columns, folds: Sequence[int]) -> Array:
+    return np.asarray(np.any([np.isin(column, folds) for column in fold_columns(cohort)], axis=0))
 
 
 def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str | Path) -> None:

@@ -21,6 +21,9 @@ NOBODY = -1
 TOGETHER = "(together)"
 """A label that admission adds: the same for the units that share content and must stay in one fold."""
 
+CLASS = "(class)"
+"""A label that `read` gives unasked where a model is to predict classes: each item's, or "" for none."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -78,7 +81,7 @@ class Dataset:
     distinct_items: bool = False
     """Whether two items that agree in those arrays are one item repeated, which admission then looks for."""
     labels: Mapping[str, Array] = field(default_factory=dict)
-    """Those that `Source.labels` asks for: a float or a text for each item. No view has them."""
+    """Those that `Source.labels` asks for: a float or a text for each item. Also `CLASS`. No view has any."""
     notes: tuple[str, ...] = ()
     """How the source was read, in sentences for the report."""
     positional: bool = False

@@ -4,25 +4,30 @@ import numpy as np
 
 from foldseal.coding import Codes, components, factorize
 from foldseal.data.dataset import TOGETHER, Array, Dataset
-from foldseal.data.splits import Folds, assign
+from foldseal.data.splits import Folds, assign, folds_of_repeat
+from foldseal.data.stratification import stratified
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
-_BINS = 10
 
-
-def divide(dataset: Dataset, split: Json) -> tuple[Folds, dict[str, Codes]]:
-    """The fold table, and for each unit the `stratum` and `cluster` that it was made from, if any."""
+def divide(dataset: Dataset, split: Json, repeat: int = 0) -> tuple[Folds, dict[str, Codes]]:
+    """One repeat's fold table, and for each unit the `stratum` and `cluster` that it follows from, if any."""
     facts = {}
-    if "stratify" in split:
-        facts["stratum"] = _strata(dataset, dataset.labels[split["stratify"]])
     if "column" in split:
         facts["stratum"] = _given_folds(dataset, split["column"], split["folds"])
     if TOGETHER in dataset.labels:
         facts["cluster"] = _of_units(dataset, dataset.labels[TOGETHER])
-    folds = assign(dataset.units, split, **{name: codes.tolist() for name, codes in facts.items()})
-    for fold in sorted(set(range(split.get("folds", 1))).difference(folds.values())):
-        raise InputError(f"The split leaves fold {fold} empty. Ask for fewer folds, or reserve fewer units.")
+    if "stratify" in split:
+        folds = stratified(dataset, split, facts.get("cluster"), repeat)
+    else:
+        stratum, cluster = (
+            facts[name].tolist() if name in facts else None for name in ("stratum", "cluster")
+        )
+        folds = assign(dataset.units, split, stratum, cluster, repeat)
+    if empty := sorted(set(folds_of_repeat(split, repeat)).difference(folds.values())):
+        raise InputError(
+            f"The split leaves fold {empty[0]} empty. Ask for fewer folds, or reserve fewer units."
+        )
     homes: dict[int, str] = {}
     for unit, cluster in zip(dataset.units, facts.get("cluster", ()), strict=False):
         if folds[first := homes.setdefault(cluster, unit)] != folds[unit]:
@@ -42,19 +47,6 @@ def dependence(dataset: Dataset, links: list[str]) -> Codes | None:
         known = label != "" if label.dtype == object else ~np.isnan(label)
         ties.append((unit[known], factorize(label[known])[1]))
     return components(len(dataset.units), ties)
-
-
-def _strata(dataset: Dataset, label: Array) -> Codes:
-    """A unit's commonest label or, for a number with many values, the decile of its mean."""
-    unit, (levels, code) = dataset[dataset.items].unit, factorize(label)
-    if label.dtype != object and len(levels) > 2 * _BINS:
-        means = np.bincount(unit, np.nan_to_num(label, nan=float(np.nanmean(label)))) / np.bincount(unit)
-        return np.searchsorted(np.quantile(means, np.arange(1, _BINS) / _BINS), means)
-    cells, counts = np.unique(unit * len(levels) + code, return_counts=True)
-    commonest_last = cells[np.argsort(counts, kind="stable")]
-    strata = np.zeros(len(dataset.units), dtype=np.int64)
-    strata[commonest_last // len(levels)] = commonest_last % len(levels)
-    return strata
 
 
 def _given_folds(dataset: Dataset, column: str, count: int) -> Codes:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
@@ -18,9 +19,19 @@ def shuffled(units: Iterable[str], salt: str) -> list[str]:
     return sorted(units, key=lambda unit: hashlib.sha256(f"{salt}:{unit}".encode()).digest())
 
 
+def fold_count(split: Json) -> int:
+    """The folds of all repeats are numbered on from one another."""
+    return int(split.get("folds", 1) * split.get("repeats", 1))
+
+
+def folds_of_repeat(split: Json, repeat: int) -> range:
+    count = split.get("folds", 1)
+    return range(repeat * count, (repeat + 1) * count)
+
+
 def reserve_fold(split: Json) -> int:
     """The reserve is one more fold after the last, which every development view holds out too."""
-    return int(split.get("folds", 1))
+    return fold_count(split)
 
 
 def part_of(unit: str) -> str:
@@ -44,43 +55,53 @@ def assign(
     split: Json,
     stratum: Sequence[int] | None = None,
     cluster: Sequence[int] | None = None,
+    repeat: int = 0,
 ) -> Folds:
     """Deal the shuffled units out in turn, one stratum after another. A declared test set is fold 0.
 
     The units of one `cluster` go where the first of them goes. Under `split.column`, a stratum is a fold.
     """
-    leaders: dict[object, str] = {}
-    leader = {unit: leaders.setdefault(own, unit) for unit, own in zip(units, cluster or units, strict=True)}
-    strata = dict(zip(units, stratum or [0] * len(units), strict=True))
-    reserved = _reserved(list(leaders.values()), leader, split)
-    fold: Folds
+    leaders: dict[int, str] = {}
+    leader = (
+        [leaders.setdefault(own, unit) for unit, own in zip(units, cluster, strict=True)]
+        if cluster
+        else units
+    )
+    heads = list(leaders.values()) if cluster else units
+    reserved = _reserved(heads, zip(units, leader, strict=True), split)
+    fold: Sequence[int | None]
     if "test" in split:
-        fold = dict.fromkeys(units) | dict.fromkeys(split["test"], 0)
+        test = set(split["test"])
+        fold = [0 if unit in test else None for unit in units]
     elif "column" in split:
-        fold = dict(strata)
+        fold = stratum or [0] * len(units)
     else:
-        free = shuffled((unit for unit in leaders.values() if unit not in reserved), str(split["seed"]))
-        dealt = {
-            unit: place % split["folds"] for place, unit in enumerate(sorted(free, key=strata.__getitem__))
-        }
-        fold = {unit: dealt.get(leader[unit]) for unit in units}
-    return {unit: reserve_fold(split) if leader[unit] in reserved else fold[unit] for unit in units}
+        salt = f"{split['seed']}/{repeat}" if repeat else str(split["seed"])
+        free = shuffled((unit for unit in heads if unit not in reserved), salt)
+        if stratum:
+            free.sort(key=dict(zip(units, stratum, strict=True)).__getitem__)
+        dealt = dict(zip(free, cycle(folds_of_repeat(split, repeat)), strict=False))
+        fold = list(map(dealt.get, leader))
+    last = reserve_fold(split)
+    return {
+        unit: last if head in reserved else own for unit, head, own in zip(units, leader, fold, strict=True)
+    }
 
 
-def nested(folds: Folds, held: Collection[int], count: int, clusters: Mapping[str, int]) -> Folds:
-    """The inner fold table of the view that holds out the folds `held`."""
-    units = [unit for unit, fold in folds.items() if fold not in held]
-    inner = assign(units, {"folds": count, "seed": "inner"}, cluster=[clusters[unit] for unit in units])
+def nested(units: Sequence[str], count: int, clusters: Sequence[int] | None) -> Folds:
+    """The inner fold table of a view with these units."""
+    inner = assign(units, {"folds": count, "seed": "inner"}, cluster=clusters)
     if (filled := len(set(inner.values()))) < count:
         raise InputError(f"cross_fit.folds is {count}, but a training view has units for only {filled}.")
     return inner
 
 
-def _reserved(leaders: Sequence[str], leader: Mapping[str, str], split: Json) -> set[str]:
+def _reserved(leaders: Sequence[str], led: Iterable[tuple[str, str]], split: Json) -> set[str]:
     """A share is drawn without the split's seed, so that another seed brings no reserved unit into play."""
     reserve = split.get("reserve", [])
     if isinstance(reserve, list):
-        return {leader[unit] for unit in reserve}
+        listed = set(reserve)
+        return {leader for unit, leader in led if unit in listed} if listed else set()
     return set(shuffled(leaders, "reserve")[: max(1, round(reserve * len(leaders)))])
 
 
@@ -100,6 +121,10 @@ def check_split(units: Sequence[str], split: Json) -> None:
             raise InputError(
                 f"split.folds is {split['folds']}, but the source has only {len(units)} units, so a fold "
                 "would be empty. Ask for fewer folds."
+            )
+        if len(units) == split["folds"] and "repeats" in split:
+            raise InputError(
+                "Each fold is one unit, so every repeat would be the same. Leave split.repeats out."
             )
         return
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -57,25 +58,56 @@ def with_nulls(columns: Columns) -> dict[str, object]:
     }
 
 
-def write_folds(path: Path, folds: Folds, facts: Mapping[str, Array]) -> None:
-    write_table(path, {"unit": list(folds), "fold": pa.array(folds.values(), pa.int64()), **facts})
+def fold_column(repeat: int) -> str:
+    """In the fold table and the cohort."""
+    return f"fold_in_repeat_{repeat}" if repeat else "fold"
+
+
+def fold_columns(table: Columns) -> list[Array]:
+    """One for each repeat."""
+    return [table[name] for name in takewhile(table.__contains__, map(fold_column, count()))]
+
+
+def write_folds(path: Path, repeats: Sequence[Folds], facts: Mapping[str, Array]) -> None:
+    columns = {
+        fold_column(repeat): pa.array(folds.values(), pa.int64()) for repeat, folds in enumerate(repeats)
+    }
+    write_table(path, {"unit": list(repeats[0]), **columns, **facts})
 
 
 def read_folds(path: Path) -> Folds:
+    """Those of the first repeat. All have the same reserve."""
     table = read_table(path, "unit", "fold")
-    pairs = zip(table["unit"], table["fold"].tolist(), strict=True)
-    folds = {unit: None if math.isnan(fold) else int(fold) for unit, fold in pairs}
-    if len(folds) < len(table["unit"]):
+    return as_folds(table["unit"], table["fold"], path)
+
+
+def as_folds(units: Array, column: Array, path: Path) -> Folds:
+    numbers = column.tolist()
+    if column.dtype.kind == "f":
+        numbers = [None if math.isnan(fold) else int(fold) for fold in numbers]
+    folds = dict(zip(units, numbers, strict=True))
+    if len(folds) < len(units):
         raise IntegrityError(path, "lists a unit twice.")
     return folds
 
 
 def read_division(path: Path, view: Json) -> tuple[Folds, list[int]]:
     """The folds of what the view with these settings is masked from, and those that it holds out."""
-    folds, held = read_folds(path), [view[name] for name in ("fold", "reserve") if name in view]
-    own = {unit: fold for unit, fold in folds.items() if "part" not in view or part_of(unit) == view["part"]}
+    table = read_table(path, "unit", "fold")
+    units, column, held = division(table, view)
+    return as_folds(units, column, path), held
+
+
+def division(table: Columns, view: Json) -> tuple[Array, Array, list[int]]:
+    """The same from the fold table in memory, with the units and their folds as two columns."""
+    held = [view[name] for name in ("fold", "reserve") if name in view]
+    if "part" in view:
+        table = select(table, np.array([part_of(unit) == view["part"] for unit in table["unit"]]))
+    units = table["unit"]
+    column = next((own for own in fold_columns(table) if np.any(own == view["fold"])), table["fold"])
     if "inner" not in view:
-        return own, held
-    fold, count = view["inner"]
-    clusters = read_table(path).get("cluster", np.arange(len(folds)))
-    return nested(own, held, count, dict(zip(folds, clusters.tolist(), strict=True))), [fold]
+        return units, column, held
+    (fold, inner_folds), kept = view["inner"], ~np.isin(column, held)
+    clusters = table["cluster"][kept].tolist() if "cluster" in table else None
+    inner = nested(units[kept].tolist(), inner_folds, clusters)
+    return units[kept], np.array(list(inner.values())), [fold]

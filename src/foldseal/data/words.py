@@ -29,3 +29,9 @@ def unified(ids: Array) -> Array:
     """With the commonest spelling of each id in place of its others."""
     commonest = {id_spelling(each): each for each in reversed(vocabulary(ids))}
     return respelt(ids, lambda each: commonest[id_spelling(each)])
+
+
+def named(word: object, categories: list[str]) -> list[str]:
+    """The category that a study file means by `word`, if there is one. YAML may have read it as a number."""
+    alike = [name for name in categories if id_spelling(name) == id_spelling(str(word))]
+    return [name for name in alike if name == word] or alike[:1]

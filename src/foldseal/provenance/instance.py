@@ -1,5 +1,6 @@
 """Which execution of a stage is meant, and where its files lie."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -54,6 +55,15 @@ class Instance:
     def coordinates(self) -> Json:
         every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate")
         return {name: value for name in every if (value := getattr(self, name)) is not None}
+
+    @property
+    def stream(self) -> int:
+        """What its random generators start from: a function of the seed and the view, and not of the arm.
+
+        Folds then show the luck of training, and two arms with the same options give the same models.
+        """
+        digest = hashlib.sha256(f"{self.seed}/{self.view}/{self.inner}".encode()).digest()
+        return int.from_bytes(digest[:4])
 
     def file(self, name: str) -> str:
         return self.folder + name

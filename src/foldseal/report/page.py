@@ -71,6 +71,8 @@ def render(findings: Findings) -> str:
         learning_curves=curves,
         answers=list(_answers(summary)),
         spread=notation.SPREAD,
+        footnotes=notation.footnotes,
+        more_fits=notation.MORE_FITS if notation.wants_fits(summary) else None,
         panels=[list(_panels(findings, chart)) for chart in findings.charts],
     )
 

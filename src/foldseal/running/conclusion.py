@@ -9,6 +9,7 @@ from foldseal.provenance.receipts import ANSWERS, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import COHORT, DATASET
 from foldseal.running.jobs import Job
+from foldseal.statistics.reducers import newest
 from foldseal.study.derived import declare
 from foldseal.study.file import Study
 from foldseal.study.plan import Plan
@@ -41,6 +42,7 @@ class Conclusion:
             "arms": sorted(self.settings["arms"]),
             "seeds": self.settings["seeds"],
             "baselines": list(self.study.kind.baselines),
+            "chance": self.study.kind.chance,
             "tables": self.declared.tables,
             "estimates": list(map(asdict, self.declared.estimates)),
             "criteria": compare["criteria"],
@@ -61,6 +63,7 @@ class Conclusion:
             analysis["agreements"] = {
                 "pairs": pairs,
                 "measures": list(map(asdict, self.study.kind.agreements)),
+                "reducer": newest("median"),
             }
         tables = [f"{table['name']}.parquet" for table in self.declared.tables]
         outputs = ["summary.json", *tables, *(["in_training.parquet"] if compare["in_training"] else [])]

@@ -32,6 +32,8 @@ class Factory:
         fit: Fit | None = None,
     ) -> Job:
         options = settings.get("options")
+        if (instance.arm or instance.baseline) and instance.stage != "snapshot":
+            settings = settings | {"stream": instance.stream}
         code, threads = self.code(instance.stage, calls or {}), options["threads"] if options else 1
         return Job(instance, settings, code, inputs, tuple(outputs), threads, self._resources(fit, options))
 

@@ -87,6 +87,7 @@ class Production:
             settings=copy.deepcopy(job.settings),  # the receipt must show them as given
             inputs={role: graph.path(name) for role, name in job.inputs.items()},
             calls=job.code["calls"],
+            libraries=job.code["libraries"],
             out=attempt.outputs,
             results=graph.results.root,
             log=attempt.folder / EPOCHS,

@@ -51,7 +51,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
     )
 
-    configure_torch(task.settings["seed"], options["threads"], options["device"])
+    configure_torch(task.settings["stream"], options["threads"], options["device"])
     training: Training = task.function("learner")(
         _first(lessons, items) if items else lessons, validation, options
     )

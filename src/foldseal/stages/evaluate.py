@@ -36,6 +36,7 @@ class Examination:
 
     def __init__(self, task: Task, cohort: Columns | None = None) -> None:
         self._task = task
+        task.seed()
         every, dataset = (
             of_part(read_cohort(task.inputs["cohort"]), task.part),
             read_dataset(task.inputs["dataset"], task.part),

@@ -19,7 +19,7 @@ def gate(task: Task) -> None:
         replace(each, epochs=min(each.epochs, declared["epochs"] or each.epochs)) for each in made.phases
     ]
     with closing(Telemetry(task.log, phases)) as log:
-        history = fit(made.training.learner, *phases, seed=task.settings["seed"], observer=log)
+        history = fit(made.training.learner, *phases, seed=task.settings["stream"], observer=log)
     if cause := shortfall(history.epochs, declared["fall"]):
         raise TrainingError(
             f'The gate "{declared["name"]}" has failed: {cause}. The arm\'s fits wait for it.'

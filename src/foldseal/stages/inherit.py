@@ -2,10 +2,9 @@
 
 from foldseal.data.tables import read_division
 from foldseal.errors import IntegrityError
-from foldseal.provenance import digests
 from foldseal.stages.task import Task
 from foldseal.training.loop import Training
-from foldseal.training.snapshots import Snapshot
+from foldseal.training.snapshots import Snapshot, units_digest
 from foldseal.training.warm_start import require_unseen, start_from
 
 
@@ -14,11 +13,11 @@ def inherit(task: Task, training: Training) -> list[str]:
     donor = Snapshot.read(task.inputs["donor"])
     seen = set(donor.inherited)
     if "donor_folds" in task.inputs:
-        theirs, ours = (
-            read_division(task.inputs[role], task.settings)[0] for role in ("donor_folds", "folds")
-        )
+        ours = read_division(task.inputs["folds"], task.settings)[0]
+        their_view = task.settings | {"fold": task.settings["donor_held"][0]}
+        theirs = read_division(task.inputs["donor_folds"], their_view)[0]
         units = sorted(unit for unit, fold in theirs.items() if fold not in task.settings["donor_held"])
-        if donor.origin["units"] != digests.of_json(units):
+        if donor.origin["units"] != units_digest(units):
             raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
         seen.update(units)
         require_unseen([unit for unit, fold in ours.items() if fold in task.held], seen)

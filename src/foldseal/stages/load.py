@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foldseal.bundle.opened import Opened
+from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, listing, suggest
 from foldseal.provenance.importing import exact_imports, resolve, top_level
 from foldseal.provenance.instance import Instance, view_name
@@ -50,7 +51,7 @@ def load(
         )
     fit = Instance("train", view_name(fold, part), *chosen)
     if not (path := opened.root / fit.file("model.safetensors")).is_file():
-        folds = f"Give a fold from 0 to {study['split'].get('folds', 1) - 1}"
+        folds = f"Give a fold from 0 to {fold_count(study['split']) - 1}"
         raise InputError(
             f"This study has no final fit. {folds}, or run it with final: true."
             if fold is None

@@ -17,6 +17,7 @@ def predict(task: Task) -> None:
         read_dataset(task.inputs["view"]),
         read_division(task.inputs["folds"], task.settings),
     )
+    task.seed()
     model = predictor(task, Snapshot.read(task.inputs["model"]))
     found = task.function("predict")(model, held_view(view, folds, fold))
     is_held = np.array([folds[unit] == fold for unit in view.units])

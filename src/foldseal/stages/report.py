@@ -44,7 +44,8 @@ def _pictures(task: Task, summary: Json) -> Iterator[Json]:
     """Each of the kind's, for each part."""
     seed, parts = task.settings["seeds"][0], dict[str | None, list[Json]]()
     for view in task.settings["pictured"]:
-        parts.setdefault(view.get("part"), []).append(view)
+        if not view.get("repeat"):  # the first has each item once
+            parts.setdefault(view.get("part"), []).append(view)
     subjects = {arm: Instance("", arm=arm, seed=seed) for arm in summary["arms"]}
     subjects |= {f"{name} (baseline)": Instance("", baseline=name) for name in summary["baselines"]}
     for (index, picture), (part, views) in product(enumerate(task.settings["pictures"]), parts.items()):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldseal.bundle import summary
 from foldseal.bundle.analysis import Analysis
 from foldseal.coding import codes
 from foldseal.data.cohort import read_cohort
@@ -25,20 +26,23 @@ def summarize(task: Task) -> None:
             held, seen, tables[source]["keys"], sorted({each["column"] for each in estimates})
         )
         write_table(task.out / "in_training.parquet", with_nulls(rows))
-    schema("summary").write(task.out / "summary.json", analysis.summarize(task.results, cohort))
+    schema("summary").write(task.out / "summary.json", summary.summarize(analysis, task.results, cohort))
 
 
 def _side_by_side(held: Columns, seen: Columns, keys: list[str], scores: list[str]) -> Columns:
     """Each item's held-out scores, and the median of those from the models of the other folds."""
+    order = ("arm", "seed", "repeat", "item", *keys)
     held, seen = (
         select(
             rows,
-            np.argsort(codes([rows[name] for name in ("arm", "seed", "item", *keys)], len(rows["item"]))),
+            np.argsort(codes([rows[name] for name in order if name in rows], len(rows["item"]))),
         )
         for rows in (held, seen)
     )
     table = {
-        name: held[name] for name in ("arm", "seed", "part", "fold", "unit", "item", *keys) if name in held
+        name: held[name]
+        for name in ("arm", "seed", "part", "repeat", "fold", "unit", "item", *keys)
+        if name in held
     }
     for name in scores:
         others = seen[name].astype(np.float64).reshape(len(held[name]), -1)

@@ -1,6 +1,6 @@
 """What a stage is given."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ class Task:
     """By role."""
     calls: Mapping[str, str]
     """The `module:function` references in its key, by role."""
+    libraries: Collection[str]
+    """Those that its code may import."""
     out: Path
     """A private folder for its outputs."""
     results: Path
@@ -35,6 +37,12 @@ class Task:
     @property
     def part(self) -> str | None:
         return self.settings.get("part")
+
+    def seed(self) -> None:
+        """Start the global random streams from the job's own."""
+        from foldseal.training.seeding import seed_global_streams
+
+        seed_global_streams(self.settings["stream"], with_torch="torch" in self.libraries)
 
     def function(self, role: str) -> Any:
         return resolve(self.calls[role])

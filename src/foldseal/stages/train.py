@@ -14,7 +14,7 @@ from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History, Stop
 from foldseal.training.loop import begin, fit
-from foldseal.training.snapshots import origin
+from foldseal.training.snapshots import origin, units_digest
 from foldseal.training.state import read_state, write_state
 from foldseal.training.telemetry import Telemetry
 from foldseal.training.whole_state import WholeState
@@ -37,7 +37,7 @@ def train(task: Task) -> None:
         fit(
             learner,
             *phases,
-            seed=task.settings["seed"],
+            seed=task.settings["stream"],
             history=history,
             checkpoints=checkpoints,
             observer=log,
@@ -47,7 +47,7 @@ def train(task: Task) -> None:
     fitted = {
         "weights": state["model"],
         "config": made.training.config,
-        "origin": origin(digests.of_file(task.inputs["view"]), made.units, task.settings),
+        "origin": origin(digests.of_file(task.inputs["view"]), units_digest(made.units), task.settings),
         "inherited": inherited,
     }
     album = made.album.up_to(made.cap, learner.state()["model"]) if made.album else {}

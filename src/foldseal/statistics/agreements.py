@@ -1,14 +1,16 @@
 """How alike two arms are, row by row. Sealed bundles name the rules, so none may change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import codes
+from foldseal.coding import Codes, codes
 from foldseal.files import Json
-from foldseal.statistics.bootstrap import Floats
+from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Agreement, Estimate
-from foldseal.statistics.estimation import Rows, matching
+from foldseal.statistics.estimation import estimate_whole
+from foldseal.statistics.scores import Floats, Scores
 
 _RULES: dict[str, Callable[[Floats, Floats], Floats]] = {
     "ratio/1": lambda ours, theirs: ours[0] / theirs[0],
@@ -17,20 +19,32 @@ _RULES: dict[str, Callable[[Floats, Floats], Floats]] = {
 }
 
 
-def measure(agreement: Agreement, keys: Sequence[str], ours: Rows, theirs: Rows) -> Json:
-    """The median `value`, over the `n` rows where the rule gives a number."""
-    sides = []
-    for rows in (ours, theirs):
-        chosen = matching(
-            Estimate("", agreement.columns[0], "mean/1", agreement.table, agreement.where),
-            rows,
-            agreement.columns,
+def measure(
+    agreement: Agreement, ours: Scores, theirs: Scores, reducer: str | None, bootstrap: Bootstrap
+) -> Json:
+    """The figure of what the rule gives for each row. Format 3 has no `reducer`, and takes a bare median."""
+    estimate = Estimate(agreement.name, agreement.columns[0], table=agreement.table, where=agreement.where)
+    first, second = _in_order(estimate, ours), _in_order(estimate, theirs)
+    sides = [
+        np.array(
+            [scores.column(name, agreement.table)[index] for name in agreement.columns], dtype=np.float64
         )
-        chosen = chosen[
-            np.argsort(codes([rows[name][chosen] for name in ("seed", "item", *keys)], len(chosen)))
-        ]
-        sides.append(np.array([rows[name][chosen] for name in agreement.columns], dtype=np.float64))
+        for scores, index in ((ours, first), (theirs, second))
+    ]
     with np.errstate(divide="ignore", invalid="ignore"):
         found = _RULES[agreement.rule](*sides)
-    found = found[np.isfinite(found)]
-    return {"name": agreement.name, "value": float(np.median(found)) if len(found) else None, "n": len(found)}
+    defined = np.isfinite(found)
+    if reducer is None:
+        value = float(np.median(found[defined])) if defined.any() else None
+        return {"name": agreement.name, "value": value, "n": int(defined.sum())}
+
+    column = np.full(len(ours.rows["item"]), np.nan)
+    column[first[defined]] = found[defined]
+    compared = replace(ours, rows={**ours.rows, estimate.column: column}, flags={})
+    estimate = replace(estimate, reducer=reducer, bounds=None if agreement.rule == "ratio/1" else (0, None))
+    return {"name": agreement.name} | estimate_whole(estimate, compared, bootstrap)
+
+
+def _in_order(estimate: Estimate, scores: Scores) -> Codes:
+    items = scores.items(estimate)
+    return items.index[np.argsort(codes([scores.rows["seed"][items.index], items.reading], len(items.index)))]

@@ -1,41 +1,38 @@
 """Verdicts that take more than one threshold. Sealed bundles name the rules, so none may change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from foldseal.coding import codes
+from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.estimation import Rows, itemize, matching, scored_rows
-from foldseal.statistics.reducers import point
-from foldseal.statistics.sums import SUMS
+from foldseal.statistics.estimation import paired
+from foldseal.statistics.scores import Scores
+from foldseal.statistics.sums import unit_mean
 
-Baseline = Callable[[str], Rows]
-"""The rows of the baseline with this name."""
+Baseline = Callable[[str], Scores]
+"""The scores of the baseline with this name."""
 
 
-def judge(check: Json, keys: Sequence[str], rows: Rows, baseline: Baseline) -> Json:
-    """The outcome for the arm with these `rows`: what was `observed`, the units `left_out`, and `passed`."""
+def judge(check: Json, scores: Scores, baseline: Baseline) -> Json:
+    """The outcome for the arm with `scores`: what was `observed`, the units `left_out`, and `passed`."""
     stated = {name: check[name] for name in ("name", "rule", "against", "limits")}
-    return stated | _RULES[check["rule"]](check, keys, rows, baseline)
+    return stated | _RULES[check["rule"]](check, scores, baseline)
 
 
-def _screen(check: Json, keys: Sequence[str], rows: Rows, baseline: Baseline) -> Json:
+def _screen(check: Json, scores: Scores, baseline: Baseline) -> Json:
     """A loss, with units weighing equally, is `at_most` this, and below the baseline's by the `margin`."""
-    (column,), limits = check["columns"], check["limits"]
-    estimate = Estimate(check["name"], column, "unit-mean/1", check["table"])
-    sides = [
-        (side, itemize(estimate, side, keys, matching(estimate, side)))
-        for side in (rows, baseline(check["against"]))
-    ]
-    (_, items), both = sides[0], sides[0][1].complete & sides[1][1].complete
-    available = set(rows["unit"][both[items.item]])
+    (column,), limits, rows = check["columns"], check["limits"], scores.rows
+    pair = paired(Estimate(check["name"], column, table=check["table"]), scores, baseline(check["against"]))
+    if pair is None:
+        raise InputError(f"{check['against']} has {column} for other items than the arms have.")
+    available = set(rows["unit"][pair[0].layout.index])
     loss = gain = None
     if available:
-        loss, rival = (
-            point(*SUMS[estimate.reducer](scored_rows(estimate, *side, both)[0])) for side in sides
-        )
+        means = [(unit_mean(side), side.layout.unit) for side in pair]
+        loss, rival = (mean.value(mean.totals(unit)) for mean, unit in means)
         gain = None if loss is None or rival is None else rival - loss
     return {
         "observed": {"column": column, "value": loss, "gain": gain, "units": len(available)},
@@ -44,11 +41,12 @@ def _screen(check: Json, keys: Sequence[str], rows: Rows, baseline: Baseline) ->
     }
 
 
-def _certificate(check: Json, keys: Sequence[str], rows: Rows, baseline: Baseline) -> Json:
+def _certificate(check: Json, scores: Scores, baseline: Baseline) -> Json:
     """Wherever the exact value is known, each column is within `atol` + `rtol`·|exact| of it, for every seed.
 
     At least so many `units` must each have so many such `rows`.
     """
+    rows, keys = scores.rows, scores.keys
     limits, known = check["limits"], ~np.isnan(rows[check["against"]])
     exact, unit = rows[check["against"]][known], rows["unit"][known]
     item = codes([rows[name][known] for name in ("item", *keys)], len(exact))

@@ -1,19 +1,20 @@
-"""One subject against another, paired by item, with an interval over dependence components."""
+"""One subject against another, paired by item, with an interval and a verdict."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
-import numpy as np
-
-from foldseal.coding import codes
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.statistics.bootstrap import Bootstrap, Floats, percentile_interval, resampled_medians
+from foldseal.statistics import percentile
+from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import Items, Rows, itemize, matching, scored_rows
-from foldseal.statistics.reducers import MOST_SHARE, blank_figure, largest_share, point, pooled
-from foldseal.statistics.student import stretch
-from foldseal.statistics.sums import SUMS, Scored
+from foldseal.statistics.estimation import blank_figure, gain_over, measure, paired, statistic_of
+from foldseal.statistics.interval import LEAST_ECHO, interval
+from foldseal.statistics.medians import Median
+from foldseal.statistics.reducers import REDUCERS
+from foldseal.statistics.scores import Scored, Scores
+from foldseal.statistics.variation import Variation, variation_of
+
+METHODS, THESE_MODELS = "methods", "these models"
 
 
 @dataclass
@@ -32,70 +33,65 @@ class Family:
         return 1 - (1 - self.intervals.level) / self.size
 
     def add(
-        self, contrast: Contrast, estimate: Estimate, keys: Sequence[str], ours: Rows, theirs: Rows
+        self,
+        contrast: Contrast,
+        estimate: Estimate,
+        ours: Scores,
+        theirs: Scores,
+        chance: Scores | None = None,
     ) -> None:
-        sides = [(rows, itemize(estimate, rows, keys, matching(estimate, rows))) for rows in (ours, theirs)]
-        _require_paired(contrast, keys, sides)
-        both = sides[0][1].complete & sides[1][1].complete
-        (mine, linked), (other, _) = (scored_rows(estimate, rows, items, both) for rows, items in sides)
-        component = mine.unit if linked is None else codes([linked], len(linked))
-        figure = asdict(contrast) | blank_figure(mine, len(both))
-        figure |= {
-            "level": self.level,
-            "components": int(component.max(initial=-1)) + 1,
-            "largest_share": None,
-        }
+        """`chance` is the baseline without skill, if the kind has one."""
+        if not (pair := paired(estimate, ours, theirs)):
+            raise InputError(
+                f"{contrast.arm} and {contrast.against} have {contrast.metric} for different items."
+            )
+        reducer, layout = REDUCERS[estimate.reducer], pair[0].layout
+        figure = asdict(contrast) | blank_figure(estimate, layout)
+        figure |= {"level": self.level, "components": len(layout.sizes)}
+        figure["largest_share"] = layout.largest_share if layout.items else None
         self._figures.append(figure)
-        if not figure["n"]:
+        of_ratios = contrast.statistic == "median_log_ratio"
+
+        if reducer.interval == "percentile":
+            if layout.items:
+                statistics = [Median(*pair)] if of_ratios else [statistic_of(estimate, rows) for rows in pair]
+                percentile.contrast(figure, list(statistics), [rows.layout for rows in pair], self._bootstrap)
             return
-        figure["largest_share"] = largest_share(mine, component)
-        resampled = figure["largest_share"] <= MOST_SHARE
 
-        if contrast.statistic == "difference" and estimate.reducer in SUMS:
-            (first, finish), (second, finish_other) = map(SUMS[estimate.reducer], (mine, other))
-
-            def difference(sums: Floats) -> Floats:
-                return finish(sums[..., : first.shape[1]]) - finish_other(sums[..., first.shape[1] :])
-
-            totals = pooled(np.hstack([first, second]), mine, component)
-            figure["value"] = point(totals, difference)
-            if resampled:
-                self._bootstrap.add(figure, totals, difference, self.level)
-        else:
-            (ours_each, drawn), (theirs_each, _) = mine.of_items(component), other.of_items(other.unit)
-            if contrast.statistic == "difference":
-                terms = [(1, ours_each), (-1, theirs_each)]
-            else:
-                terms = [(1, _logarithms(mine, ours_each) - _logarithms(other, theirs_each))]
-            figure["value"] = float(sum(sign * np.median(values) for sign, values in terms))
-            if resampled:
-                medians = np.sum(
-                    [sign * resampled_medians(values, drawn, self.intervals) for sign, values in terms],
-                    axis=0,
+        figure["scope"] = METHODS if layout.fits > 1 else THESE_MODELS
+        for name, count in pair[1].layout.flagged().items():
+            figure.setdefault("flagged", {})[name] = max(count, figure.get("flagged", {}).get(name, 0))
+        if layout.items:
+            variation = self._variation(contrast, estimate, pair)
+            echo = 0.0
+            if layout.crossed:
+                once = (
+                    paired(estimate, ours.first_repeat, theirs.first_repeat)
+                    if ours.repeat is not None
+                    else None
                 )
-                figure["low"], figure["high"] = percentile_interval(medians, self.level)
+                single = (
+                    self._variation(contrast, estimate, once) if once and once[0].layout.items else variation
+                )
+                share = self._echo(estimate, ours, theirs, chance)
+                echo = max(LEAST_ECHO * variation.variance, share * single.variance)
+            figure |= interval(variation, layout, echo=echo, exact=estimate.exact)
+
+    def _variation(self, contrast: Contrast, estimate: Estimate, pair: tuple[Scored, Scored]) -> Variation:
+        widened = replace(self.intervals, level=self.level)
+        if contrast.statistic == "median_log_ratio":
+            return variation_of(Median(*pair), pair[0].layout, estimate, widened)
+        return measure(estimate, pair[0], widened) - measure(estimate, pair[1], widened)
+
+    def _echo(self, estimate: Estimate, ours: Scores, theirs: Scores, chance: Scores | None) -> float:
+        """Two methods that are equally good have one skill, which the better of the two shows best."""
+        sides = (scores for scores in (ours, theirs) if scores is not chance)
+        gains = (gain_over(chance, estimate, scores, self.intervals) for scores in sides)
+        return min(gain.echo if gain else 1 for gain in gains)
 
     def judge(self) -> list[Json]:
         self._bootstrap.run()
-        for figure in (each for each in self._figures if None not in (each["value"], each["low"])):
-            value, factor = figure["value"], stretch(figure["components"], self.level)
-            figure |= {end: value + factor * (figure[end] - value) for end in ("low", "high")}
         return [figure | {"verdict": _verdict(figure)} for figure in self._figures]
-
-
-def _require_paired(contrast: Contrast, keys: Sequence[str], sides: Sequence[tuple[Rows, Items]]) -> None:
-    (ours, one), (theirs, other) = (
-        (rows, items.rows[np.unique(items.item, return_index=True)[1]]) for rows, items in sides
-    )
-    if not all(np.array_equal(ours[name][one], theirs[name][other]) for name in ("item", *keys)):
-        raise InputError(f"{contrast.arm} and {contrast.against} have {contrast.metric} for different items.")
-
-
-def _logarithms(rows: Scored, means: Floats) -> Floats:
-    """Of each item's mean over the seeds. 0 counts as the least there can be, which a median can bear."""
-    if np.any(rows.values < 0):
-        raise InputError("A median_log_ratio needs scores that are not negative. Use a difference.")
-    return np.asarray(np.log(np.maximum(means, np.finfo(np.float64).tiny)))
 
 
 def _verdict(figure: Json) -> str:

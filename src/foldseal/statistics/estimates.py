@@ -5,27 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from foldseal.errors import InputError, suggest
-
-REDUCERS = {
-    "mean/1": "the mean over items",
-    "unit-mean/1": "the mean over units of each unit's mean",
-    "root-mean/1": "the square root of the mean over items",
-    "ratio/1": "the sum over items, as a share of the given column's sum,",
-    "explained/1": "the share of variance that is not left as the mean",
-    "class-mean/1": "the mean over classes of each class's mean",
-    "macro-f1/1": "the mean over classes of the F1 score",
-    "auc/1": "the area under the ROC curve",
-    "median/1": "the median over items",
-    "sum/1": "the sum over items",
-    "proportion/1": "the share of independent trials",
-    "pooled-proportion/1": "the share of independent trials, pooled over the seeds",
-}
-"""Sealed bundles name these, so the set only grows and no entry changes its arithmetic."""
-
-WILSON = ("proportion/1", "pooled-proportion/1")
-"""The second is for the seeds' mean. Trials with unequal chances vary less, so its interval is cautious."""
-
-_GIVEN = {"ratio/1": 1, "explained/1": 1, "class-mean/1": 1, "macro-f1/1": 2, "auc/1": 1}
+from foldseal.statistics.reducers import REDUCERS
 
 
 @dataclass(frozen=True)
@@ -34,27 +14,32 @@ class Estimate:
 
     name: str
     column: str
-    reducer: str = "mean/1"
+    reducer: str = "mean/2"
     table: str = "scores"
     where: Mapping[str, str | int | bool] = field(default_factory=dict)
     """Use only the rows with these values."""
     by: tuple[str, ...] = ()
     """Give one figure for each combination of these columns."""
     resample: str = "unit"
-    """The column whose values the bootstrap draws."""
+    """The column whose values are independent of one another."""
     label: str = ""
     """What the figure means, in a few words."""
     given: tuple[str, ...] = ()
     """The further columns that the reducer takes, such as the true class."""
     better: Literal["lower", "higher"] | None = None
     """For the verdicts of contrasts."""
+    bounds: tuple[float | None, float | None] | None = None
+    """The least and the most that the figure can be, where the reducer does not know. None is no limit."""
+    exact: bool = False
+    """Whether the items are all that there are, and no sample, so that only the fits make the figure vary."""
 
     def __post_init__(self) -> None:
         if self.reducer not in REDUCERS:
             raise InputError(f'"{self.reducer}" is not a reducer. {suggest(self.reducer, REDUCERS)}')
-        if len(self.given) != (needed := _GIVEN.get(self.reducer, 0)):
-            raise InputError(f'Estimate "{self.name}" must be given {needed} further column(s).')
-        if self.reducer == WILSON[0] and "seed" not in self.by:
+        reducer = REDUCERS[self.reducer]
+        if len(self.given) != reducer.given:
+            raise InputError(f'Estimate "{self.name}" must be given {reducer.given} further column(s).')
+        if reducer.of_one_seed and "seed" not in self.by:
             raise InputError(f'Estimate "{self.name}" must be by "seed": trials of two models are not IID.')
 
 

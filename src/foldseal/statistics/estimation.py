@@ -1,83 +1,107 @@
 """An estimate of one arm or baseline, from its rows of one table."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldseal.coding import codes
-from foldseal.errors import InputError, suggest
+from foldseal.coding import codes, members
 from foldseal.files import Json
+from foldseal.statistics import classes, medians, percentile, ranking, sums
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.reducers import reduce_rows
-from foldseal.statistics.sums import Scored
+from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.interval import Gain, interval
+from foldseal.statistics.reducers import REDUCERS
+from foldseal.statistics.scores import Items, Layout, Scored, Scores
+from foldseal.statistics.variation import Variation, variation_of
 
-Rows = Mapping[str, NDArray[Any]]
-Index = NDArray[np.intp]
-
-COMPONENT = "component"
-"""Where the rows have this column, it is resampled in place of `unit`."""
-
-
-class Items(NamedTuple):
-    """Some rows of a table. Those that agree in `item` and the table's keys differ only in their seed."""
-
-    rows: Index
-    item: Index
-    """For each row, numbered from 0."""
-    complete: NDArray[np.bool_]
-    """For each item, whether every seed could score it."""
+_MODULES = {
+    "classes": classes,
+    "medians": medians,
+    "percentile": percentile,
+    "ranking": ranking,
+    "sums": sums,
+}
+"""Those that the registry names. Importing them here puts them into the key of `summarize`."""
 
 
-def estimate_groups(estimate: Estimate, rows: Rows, keys: Sequence[str], bootstrap: Bootstrap) -> list[Json]:
-    """The figure for each group of `estimate.by`, which `at` names; without groups, one figure.
+def estimate_whole(
+    estimate: Estimate, scores: Scores, bootstrap: Bootstrap, chance: Scores | None = None
+) -> Json:
+    """The figure of all the rows. `chance` has those of the baseline without skill, where these are an arm's.
 
-    Seeds are averaged, never counted as more data. An item that any seed could not score is unscored.
+    Seeds and repeats are averaged, never counted as more items. An item that any seed could not score is
+    unscored in that repeat.
     """
-    by = [name for name in estimate.by if name != "seed" or name in rows]  # a baseline has no seed
-    index = matching(estimate, rows, by)
-    group = codes([rows[name][index] for name in by], len(index))
-    ordered = index[np.argsort(group, kind="stable")]
+    gain = gain_over(chance, estimate, scores, bootstrap.intervals)
+    return _figure(estimate, scores.items(estimate), bootstrap, gain.echo * gain.variance if gain else 0)
+
+
+def estimate_groups(estimate: Estimate, scores: Scores, bootstrap: Bootstrap) -> list[Json]:
+    """The figure for each group of `estimate.by`, which `at` names."""
+    by = [name for name in estimate.by if name != "seed" or name in scores.rows]  # a baseline has no seed
+    columns, index = {name: scores.column(name, estimate.table) for name in by}, scores.items(estimate).index
+    groups = (
+        members(codes([column[index] for column in columns.values()], len(index))) if by else [slice(None)]
+    )
     figures = []
-    for members in np.split(ordered, np.cumsum(np.bincount(group))[:-1]) if len(index) or not by else []:
-        items = itemize(estimate, rows, keys, members)
-        scored, component = scored_rows(estimate, rows, items, items.complete)
-        figure = reduce_rows(estimate.reducer, scored, len(items.complete), bootstrap, component)
-        if estimate.by:
-            figure["at"] = {name: rows[name][members[:1]].tolist()[0] for name in by}
-        figures.append(figure)
+    for group in groups:
+        figures.append(figure := _figure(estimate, Items(scores, index[group]), bootstrap, 0))
+        figure["at"] = {name: column[index[group][:1]].tolist()[0] for name, column in columns.items()}
     return figures
 
 
-def matching(estimate: Estimate, rows: Rows, by: Sequence[str] = ()) -> Index:
-    for name in [estimate.column, estimate.resample, *estimate.given, *estimate.where, *by]:
-        if name not in rows:
-            raise InputError(f'Table "{estimate.table}" has no column "{name}". {suggest(name, rows)}')
-    chosen = np.ones(len(rows["item"]), dtype=bool)
-    for name, wanted in estimate.where.items():
-        chosen &= rows[name] == wanted
-    return np.flatnonzero(chosen)
+def _figure(estimate: Estimate, items: Items, bootstrap: Bootstrap, echo: float) -> Json:
+    rows, reducer = items.scored(estimate), REDUCERS[estimate.reducer]
+    layout, figure = rows.layout, blank_figure(estimate, rows.layout)
+    if layout.items and reducer.interval == "percentile":
+        percentile.estimate(figure, statistic_of(estimate, rows), layout, bootstrap)
+    elif layout.items:
+        figure |= interval(
+            measure(estimate, rows, bootstrap.intervals), layout, echo=echo, exact=estimate.exact
+        )
+    return figure
 
 
-def itemize(estimate: Estimate, rows: Rows, keys: Sequence[str], members: Index) -> Items:
-    item = codes([rows[name][members] for name in ("item", *keys)], len(members))
-    gaps = np.bincount(item, np.isnan(rows[estimate.column][members].astype(np.float64)))
-    return Items(members, item, gaps == 0)
+def blank_figure(estimate: Estimate, layout: Layout) -> Json:
+    """With its counts, and no value as yet."""
+    counts = {"n": layout.items, "units": int(layout.unit.max(initial=-1)) + 1, "unscored": layout.unscored}
+    figure: Json = {"value": None, "low": None, "high": None} | counts
+    reducer = REDUCERS[estimate.reducer]
+    if reducer.interval == "percentile":
+        return figure
+    figure |= {"fits": layout.fits} | ({"flagged": flagged} if (flagged := layout.flagged()) else {})
+    return figure | ({"withheld": reducer.unscored} if layout.unscored and not layout.items else {})
 
 
-def scored_rows(
-    estimate: Estimate, rows: Rows, items: Items, kept: NDArray[np.bool_]
-) -> tuple[Scored, NDArray[Any] | None]:
-    """The rows of the `kept` items, and the component of each if there are any."""
-    index, item = items.rows[kept[items.item]], items.item[kept[items.item]]
-    scored = Scored(
-        rows[estimate.column][index].astype(np.float64),
-        tuple(rows[name][index] for name in estimate.given),
-        1 / np.bincount(item)[item],
-        rows["seed"][index] if "seed" in rows else np.zeros(len(index)),
-        codes([rows[estimate.resample][index]], len(index)),
-        codes([item], len(item)),
-    )
-    return scored, rows[COMPONENT][index] if COMPONENT in rows and estimate.resample == "unit" else None
+def statistic_of(estimate: Estimate, rows: Scored) -> sums.Sums | medians.Median:
+    module, function = REDUCERS[estimate.reducer].function.split(":")
+    statistic: sums.Sums | medians.Median = getattr(_MODULES[module], function)(rows)
+    return statistic
+
+
+def measure(estimate: Estimate, rows: Scored, intervals: Intervals) -> Variation:
+    return variation_of(statistic_of(estimate, rows), rows.layout, estimate, intervals)
+
+
+def paired(estimate: Estimate, ours: Scores, theirs: Scores) -> tuple[Scored, Scored] | None:
+    """The rows of the items that both could score. None if the two were not given the same items."""
+    first, second = ours.items(estimate), theirs.items(estimate)
+    if not first.pairs_with(second):
+        return None
+    both = first.complete(estimate.column) & second.complete(estimate.column)
+    return first.scored(estimate, both), second.scored(estimate, both)
+
+
+def gain_over(chance: Scores | None, estimate: Estimate, scores: Scores, intervals: Intervals) -> Gain | None:
+    """None where it cannot be measured, or where one split leaves no folds to echo one another.
+
+    It is that of one repeat, since all repeats have the same chance patterns and do not average them out.
+    """
+    pair = chance and not estimate.exact and paired(estimate, scores.first_repeat, chance.first_repeat)
+    if not pair or not pair[0].layout.crossed:
+        return None
+    difference = measure(estimate, pair[0], intervals) - measure(estimate, pair[1], intervals)
+    if not math.isfinite(difference.value + difference.variance):
+        return None
+    sign = {"higher": 1, "lower": -1, None: np.sign(difference.value)}[estimate.better]
+    return Gain(sign * difference.value, difference.variance)

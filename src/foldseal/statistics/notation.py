@@ -8,13 +8,17 @@ from collections.abc import Iterable, Iterator
 
 from foldseal.errors import listing
 from foldseal.files import Json
-from foldseal.statistics.estimates import REDUCERS
+from foldseal.statistics.reducers import REDUCERS
 
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
 
 SPREAD = (
     "Each answer is the mean of the folds' models, with their range. That range is no confidence interval"
 )
+
+MORE_FITS = "More fits may settle an open contrast: raise split.repeats or, on a given split, add seeds"
+
+_DECIDED = ("better", "worse")
 
 
 def number(value: float | None) -> str:
@@ -35,7 +39,34 @@ def figure(estimate: Json) -> str:
     text = number(estimate["value"])
     if estimate["low"] is not None:
         text += f" [{number(estimate['low'])}, {number(estimate['high'])}]"
-    return text + (f" ({estimate['unscored']} unscored)" if estimate["unscored"] else "")
+    remarks = [f"{estimate['unscored']} unscored"] if estimate["unscored"] else []
+    remarks += (f"{_spoken(flag)}: {count}" for flag, count in sorted(estimate.get("flagged", {}).items()))
+    return text + (f" ({'; '.join(remarks)})" if remarks else "")
+
+
+def footnotes(part: Json) -> list[str]:
+    """For the results table: what its flags mean, and why some figures have no interval or no value."""
+    notes = [
+        f"{_spoken(flag).capitalize()}: {meaning}" for flag, meaning in sorted(part.get("flags", {}).items())
+    ]
+    lacking: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for name, figures in (*part["arms"].items(), *part["baselines"].items()):
+        for metric, found in figures.items():
+            if "withheld" in found:
+                what = "figure" if found["value"] is None else "interval"
+                lacking.setdefault((what, found["withheld"]), {}).setdefault(metric, []).append(name)
+    for (what, cause), metrics in lacking.items():
+        by_subjects: dict[str, list[str]] = {}
+        for metric, names in metrics.items():
+            everyone = len(names) == len(part["arms"]) + len(part["baselines"])
+            by_subjects.setdefault("" if everyone else f" of {', '.join(names)}", []).append(metric)
+        where = "; ".join(", ".join(names) + subjects for subjects, names in by_subjects.items())
+        notes.append(f"No {what} for {where}: {cause}")
+    return notes
+
+
+def _spoken(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def answer(found: Json) -> str:
@@ -101,7 +132,7 @@ def check(outcome: Json) -> str:
 
 def definition(estimate: Json) -> str:
     """Such as `the mean over items of scores.goal`."""
-    text = f"{REDUCERS[estimate['reducer']]} of {estimate['table']}.{estimate['column']}"
+    text = f"{REDUCERS[estimate['reducer']].description} of {estimate['table']}.{estimate['column']}"
     text += "".join(f", given {name}" for name in estimate.get("given", ()))
     text += "".join(f", where {name} is {value!r}" for name, value in estimate["where"].items())
     return text + (f", resampled by {estimate['resample']}" if estimate["resample"] != "unit" else "")
@@ -117,24 +148,50 @@ def override(entry: Json) -> str:
 
 
 def contrast(outcome: Json) -> str:
-    """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better`."""
+    """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better, as a method`."""
     statistic = f"{outcome['metric']} {outcome['statistic'].replace('_', ' ')}"
     subject = f"{outcome['arm']} against {outcome['against']}"
-    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}"
+    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}{_scope(outcome)}"
+
+
+def _scope(outcome: Json) -> str:
+    if "scope" not in outcome or outcome["low"] is None:
+        return ""
+    decided = outcome["verdict"] in _DECIDED
+    if outcome["scope"] == "methods":
+        return ", as a method" if decided else " between the methods"
+    models = ", for these models only" if decided else " between these models"
+    return f"{models}; add seeds to compare the methods"
+
+
+def wants_fits(part: Json) -> bool:
+    """Whether a contrast of methods has an interval, and no verdict."""
+    return any(
+        outcome.get("scope") == "methods"
+        and outcome["low"] is not None
+        and outcome["verdict"] not in _DECIDED
+        for outcome in part.get("contrasts", ())
+    )
 
 
 def agreement(outcome: Json) -> str:
     """Such as `base and base-mean, at the median: score_ratio 1.000, flux_difference 2.1e-04`."""
-    measures = ", ".join(f"{each['name']} {number(each['value'])}" for each in outcome["measures"])
+    measures = ", ".join(
+        f"{found['name']} {figure(found) if 'low' in found else number(found['value'])}"
+        for found in outcome["measures"]
+    )
     return f"{outcome['arm']} and {outcome['against']}, at the median: {measures}"
 
 
 def resampling(outcome: Json) -> str:
     """Such as `97.5% interval over 30 components, the largest with 3% of the items`."""
+    if "withheld" in outcome:
+        return f"no interval: {outcome['withheld']}"
     if outcome["largest_share"] is None:
         return "no item has both scores"
     share = f"{100 * outcome['largest_share']:.3g}%"
     spread = f"{outcome['components']:,} components, the largest with {share} of the items"
+    spread += f", and {outcome['fits']:,} fits" if outcome.get("fits", 1) > 1 else ""
     return (
         f"{100 * outcome['level']:.4g}% interval over {spread}"
         if outcome["low"] is not None
@@ -206,6 +263,7 @@ def _claims(part: Json) -> dict[str, str]:
             f"contrasts/{index}": contrast(outcome),
             f"contrasts/{index}/resampling": resampling(outcome),
         }
+    texts |= {f"footnotes/{index}": note for index, note in enumerate(footnotes(part))}
     for group in ("arms", "baselines"):
         for name, figures in part[group].items():
             texts |= {f"{group}/{name}/{metric}": figure(each) for metric, each in figures.items()}

@@ -1,86 +1,72 @@
-"""From scored rows to a figure with its interval."""
+"""The registry of reducers. Sealed bundles name them, so it only grows, and no entry changes its arithmetic.
 
-from typing import Any
+Entries name their code and do not import it, so that planning a study needs no NumPy.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from foldseal.coding import codes
-from foldseal.errors import InputError
-from foldseal.files import Json
-from foldseal.statistics.bootstrap import Bootstrap, Finish, Floats, percentile_interval, resampled_medians
-from foldseal.statistics.estimates import WILSON, Intervals
-from foldseal.statistics.sums import SUMS, Scored
-from foldseal.statistics.wilson import wilson_interval
-
-MOST_SHARE = 0.5
-"""Where one component holds more of the items, resampling shows too little of how a figure could vary."""
+from dataclasses import dataclass, replace
+from typing import Literal
 
 
-def reduce(reducer: str, values: Floats, units: NDArray[Any], intervals: Intervals) -> Json:
-    """The figure for one value of each item, where NaN is unscored."""
-    scored, bootstrap = ~np.isnan(values), Bootstrap(intervals)
-    count = int(scored.sum())
-    rows = Scored(
-        values[scored], (), np.ones(count), np.zeros(count), codes([units[scored]], count), np.arange(count)
-    )
-    figure = reduce_rows(reducer, rows, len(values), bootstrap)
-    bootstrap.run()
-    return figure
+@dataclass(frozen=True)
+class Reducer:
+    """How scored rows become a figure."""
+
+    name: str
+    """`FIGURE/VERSION`"""
+    description: str
+    function: str
+    """The `module:function` in this package that gives its statistic."""
+    given: int = 0
+    """How many further columns it takes."""
+    interval: Literal["percentile", "items and fits"] = "items and fits"
+    of_one_seed: bool = False
+    """Whether its estimates must be grouped by seed."""
+    unscored: str = "no item could be scored"
+    """Why there is no figure, where no item has a score."""
 
 
-def reduce_rows(
-    reducer: str, rows: Scored, items: int, bootstrap: Bootstrap, component: NDArray[Any] | None = None
-) -> Json:
-    """`value`, `low` and `high`, with the counts of items scored and unscored and of units.
+_UNRANKED = "no fold has two classes to rank"
 
-    With a `component` for each row, those are resampled in place of the units.
-    """
-    figure = blank_figure(rows, items)
-    if figure["n"] and reducer in WILSON:
-        if np.any((rows.values != 0) & (rows.values != 1)):
-            raise InputError(f"{reducer} needs a column of zeros and ones.")
-        successes, trials = int(rows.values.sum()), len(rows.values)
-        figure["value"] = successes / trials
-        figure["low"], figure["high"] = wilson_interval(successes, trials, bootstrap.intervals.level)
-    elif figure["n"] and reducer == "median/1":
-        values, drawn = rows.of_items(rows.unit if component is None else component)
-        figure["value"] = float(np.median(values))
-        if drawn.any() and (component is None or largest_share(rows, component) <= MOST_SHARE):
-            medians = resampled_medians(values, drawn, bootstrap.intervals)
-            figure["low"], figure["high"] = percentile_interval(medians, bootstrap.intervals.level)
-    elif figure["n"]:
-        totals, finish = SUMS[reducer](rows)
-        figure["value"] = point(totals, finish)
-        if component is not None:
-            totals = pooled(totals, rows, component)
-        # One unit says nothing of the spread between units.
-        if len(totals) > 1 and (component is None or largest_share(rows, component) <= MOST_SHARE):
-            bootstrap.add(figure, totals, finish)
-    return figure
+_CURRENT = (
+    Reducer("mean/2", "the mean over items", "sums:mean"),
+    Reducer("unit-mean/2", "the mean over units of each unit's mean", "sums:unit_mean"),
+    Reducer("root-mean/2", "the square root of the mean over items", "sums:root_mean"),
+    Reducer("ratio/2", "the sum over items, as a share of the given column's sum,", "sums:ratio", 1),
+    Reducer("explained/2", "the share of variance that is not left as the mean", "sums:explained", 1),
+    Reducer("class-mean/2", "the mean over classes of each class's mean", "classes:class_mean", 1),
+    Reducer("macro-f1/2", "the mean over classes of the F1 score", "classes:macro_f1", 2),
+    Reducer("matthews/1", "Matthews' correlation coefficient", "classes:matthews", 2),
+    Reducer(
+        "auc/2", "the mean over folds of the area under the ROC curve", "ranking:auc", 1, unscored=_UNRANKED
+    ),
+    Reducer(
+        "ranking/1",
+        "the mean over folds of a measure of ranking, from the pseudo-values",
+        "ranking:from_pseudo_values",
+        1,
+        unscored=_UNRANKED,
+    ),
+    Reducer("median/2", "the median over items", "medians:median"),
+    Reducer("sum/2", "the sum over items", "sums:total"),
+    Reducer("proportion/2", "the share of independent trials", "sums:proportion", of_one_seed=True),
+    Reducer(
+        "pooled-proportion/2", "the share of independent trials, pooled over the seeds", "sums:proportion"
+    ),
+)
 
+_OF_FORMATS_1_TO_3 = (
+    *(
+        replace(reducer, name=reducer.name.replace("/2", "/1"), interval="percentile")
+        for reducer in _CURRENT
+        if reducer.name.endswith("/2") and reducer.name != "auc/2"
+    ),
+    Reducer("auc/1", "the area under the ROC curve", "percentile:pooled_auc", 1, "percentile"),
+)
 
-def blank_figure(rows: Scored, items: int) -> Json:
-    scored = round(rows.weight.sum())
-    counts = {"n": scored, "units": int(rows.unit.max(initial=-1)) + 1, "unscored": items - scored}
-    return {"value": None, "low": None, "high": None} | counts
-
-
-def point(totals: Floats, finish: Finish) -> float | None:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        value = float(finish(totals.sum(axis=0)))
-    return value if np.isfinite(value) else None
+REDUCERS = {reducer.name: reducer for reducer in (*_OF_FORMATS_1_TO_3, *_CURRENT)}
 
 
-def pooled(totals: Floats, rows: Scored, component: NDArray[Any]) -> Floats:
-    """The units' sums, added up within each component."""
-    of_unit = np.zeros(len(totals), dtype=np.intp)
-    of_unit[rows.unit] = codes([component], len(component))
-    sums = np.zeros((of_unit.max() + 1, totals.shape[1]))
-    np.add.at(sums, of_unit, totals)
-    return sums
-
-
-def largest_share(rows: Scored, component: NDArray[Any]) -> float:
-    items = np.bincount(codes([component], len(component)), rows.weight).round()
-    return float(items.max() / items.sum())
+def newest(name: str) -> str:
+    """The version that a run uses, whichever a kind names. Older ones serve to verify what they sealed."""
+    figure = name.partition("/")[0]
+    return next(known for known in reversed(REDUCERS) if known.partition("/")[0] == figure)

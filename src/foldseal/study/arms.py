@@ -2,6 +2,7 @@
 
 import re
 
+from foldseal.data.splits import fold_count
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance.paths import sources_of
@@ -13,11 +14,11 @@ MOST_FITS = 10_000
 def limit_fits(settings: Json) -> None:
     inner = settings.get("cross_fit", {})
     arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
-    fits = len(sources_of(settings)) * settings["split"].get("folds", 1) * arms * len(settings["seeds"])
+    fits = len(sources_of(settings)) * fold_count(settings["split"]) * arms * len(settings["seeds"])
     if fits > MOST_FITS:
+        factors = "parts × " * ("parts" in settings) + "repeats × " * ("repeats" in settings["split"])
         raise InputError(
-            f"{'parts × ' * ('parts' in settings)}folds × arms × seeds come to {fits:,} fits. A study may "
-            f"have {MOST_FITS:,}."
+            f"{factors}folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}."
         )
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.statistics.reducers import newest
 from foldseal.study.file import Study
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
 
@@ -38,7 +39,8 @@ def traced_arms(study: Study) -> list[str]:
 
 
 def declare(study: Study) -> Declaration:
-    kind, compare = study.kind, study.settings["compare"]
+    current = tuple(replace(estimate, reducer=newest(estimate.reducer)) for estimate in study.kind.estimates)
+    kind, compare = replace(study.kind, estimates=current), study.settings["compare"]
     # A table that is there for the sake of a check is sealed only if the check is made.
     idle = {check.table for check in kind.checks}
     idle -= {check.table for check in kind.checks if check.name in compare["checks"]}

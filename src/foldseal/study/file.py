@@ -208,6 +208,13 @@ def _split(split: Json) -> Json:
         raise InputError("with declared sets, split.reserve must list its units too.")
     if len(ways := [name for name in ("stratify", "column", "test") if name in split]) > 1:
         raise InputError(f"split.{ways[0]} and split.{ways[1]} are two ways to make the folds. Keep one.")
+    if split.get("repeats") == 1:
+        split = {name: value for name, value in split.items() if name != "repeats"}
+    if "repeats" in split and (declared or "column" in split):
+        raise InputError(
+            "split.repeats draws the folds anew, but this split is given, so there is nothing to draw. "
+            "For more fits, list several seeds."
+        )
     if not declared:
         return split | {"folds": split.get("folds", 5), "seed": int(split.get("seed", 0))}
     if "test" not in declared or "folds" in split or "seed" in split:

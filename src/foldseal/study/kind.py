@@ -45,6 +45,8 @@ class Table:
     """What a reader could work out from it that is not obvious. It is printed when the bundle is sealed."""
     baselines: bool = True
     """Whether the baselines have it too, if they go through its evaluator."""
+    flags: Mapping[str, str] = field(default_factory=dict)
+    """Boolean columns, each with what it means. A figure says how many of its items bear each."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,8 @@ class Kind:
     estimates: tuple[Estimate, ...]
     baselines: Mapping[str, str] = field(default_factory=dict)
     """By name: (training: Dataset, task) -> predictor"""
+    chance: str | None = None
+    """The baseline that has no skill. An arm that clearly beats it gets narrower contrasts."""
     charts: tuple[Chart, ...] = ()
     pictures: tuple[Picture, ...] = ()
     checks: tuple[Check, ...] = ()
@@ -196,6 +200,8 @@ class Kind:
                 raise InputError(f"A kind cannot have two {what}.")
         for name in sorted(tables.keys() & {"trace", "recall"}):
             raise InputError(f'foldseal writes a table "{name}" itself. Give the kind\'s another name.')
+        if self.chance and self.chance not in self.baselines:
+            raise InputError(f"A kind's chance must be a baseline. {suggest(self.chance, self.baselines)}")
         readers = [(each.name, each.table) for each in self.estimates]
         readers += [(each.name, each.table) for each in self.checks]
         readers += [(each.name, each.table) for each in self.agreements]

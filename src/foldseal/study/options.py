@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
 from foldseal.study.donors import Donors
@@ -68,7 +69,7 @@ class Options:
         return resolved
 
     def _check_override(self, override: Json, place: str) -> None:
-        folds = self.split.get("folds", 1)
+        folds = fold_count(self.split)
         if override.get("fold", 0) >= folds:
             raise InputError(f"{place}.fold is {override['fold']}, but the folds are 0 to {folds - 1}.")
         if (arm := override.get("arm")) is not None and arm not in self.arms:

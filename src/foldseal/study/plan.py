@@ -32,6 +32,8 @@ class View:
     part: str | None = None
     confirms: bool = False
     """Whether what it holds out is reserved, and so is scored only under a lock."""
+    repeat: int | None = None
+    """Of a fold, where the split has several."""
 
     @property
     def name(self) -> str:
@@ -55,7 +57,8 @@ class View:
     @property
     def entry(self) -> Json:
         """As `Analysis` takes it."""
-        return {"name": self.name, "fold": self.held} | ({"part": self.part} if self.part else {})
+        entry = {"name": self.name, "fold": self.held, "part": self.part, "repeat": self.repeat}
+        return {name: value for name, value in entry.items() if value is not None}
 
     @property
     def outer(self) -> "View":
@@ -138,10 +141,14 @@ def _views(study: Study, part: str | None) -> list[View]:
     A reserved part is cross-validated, like any other part.
     """
     last = reserve_fold(split := study.settings["split"])
+    folds = [
+        View(fold, part=part, repeat=fold // split["folds"] if "repeats" in split else None)
+        for fold in range(last)
+    ]
     if part and part in split.get("reserve", ()):
-        return [View(fold, part=part, confirms=True) for fold in range(last) if study.locked]
+        return [replace(view, confirms=True) for view in folds if study.locked]
     reserve = last if "reserve" in split and part is None else None
-    views, confirms = [View(fold, reserve, part=part) for fold in range(last)], study.locked and part is None
+    views, confirms = [replace(view, reserve=reserve) for view in folds], study.locked and part is None
     if study.settings["final"] or confirms:
         views.append(View(last, final=True, part=part, confirms=confirms))
     return views

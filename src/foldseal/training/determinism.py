@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from foldseal.errors import InputError
+from foldseal.training.seeding import seed_global_streams
 from foldseal.training.state import State
 
 
@@ -20,10 +21,7 @@ def configure_torch(seed: int, threads: int, device: str) -> None:
     torch.set_deterministic_debug_mode("warn" if device == "cuda" else "error")
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
-    torch.manual_seed(seed)
-    # A user's module may draw from any of the global streams.
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    seed_global_streams(seed, with_torch=True)
 
 
 @dataclass(frozen=True)

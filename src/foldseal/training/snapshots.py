@@ -26,10 +26,14 @@ class Snapshot:
         return cls(read_tensors(path), **read_header(path))
 
 
-def origin(view_sha256: str, units: Iterable[str], settings: Json) -> Json:
+def units_digest(units: Iterable[str]) -> str:
+    return digests.of_json(sorted(units))
+
+
+def origin(view_sha256: str, units_sha256: str, settings: Json) -> Json:
     """Ties a model to one fit from inside its own file, so that it cannot pass for another's."""
     return {
         "view": view_sha256,
-        "units": digests.of_json(sorted(units)),
+        "units": units_sha256,
         "settings": digests.of_json(settings),
     }

@@ -80,6 +80,7 @@ CAUSAL = Kind(
         Estimate("nll", "nll", label="negative log-likelihood of a whole row, in nats", better="lower"),
     ),
     baselines={"independent": f"{_HERE}.independent:independent"},
+    chance="independent",
     cross_fit=CrossFit(
         lambda options: bool(centred_treatments(options["dag"])),
         f"{_HERE}.learner:treatment_learner",

@@ -15,6 +15,9 @@ ERRORS = {
     "saturation": "the share of those Q for which an outer value of the decoder is the likeliest",
 }
 
+_LOSS, _SHARE = (0, None), (0, 1)
+_BOUNDS = {"reward_error": _LOSS, "bellman_error": _LOSS, "saturation": _SHARE}
+
 
 def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
     ends = {"type": ["array", "null"], "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
@@ -37,7 +40,7 @@ def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
 
 def errors(table: str) -> tuple[Estimate, ...]:
     return tuple(
-        Estimate(name, name, "unit-mean/1", table, label=text, better="lower")
+        Estimate(name, name, "unit-mean/2", table, label=text, better="lower", bounds=_BOUNDS[name])
         for name, text in ERRORS.items()
     )
 
@@ -62,26 +65,30 @@ LABELLED = Kind(
         ),
     ),
     baselines={name: f"{HERE}.choosers:{name}" for name in ("constant", "random")},
+    chance="random",
     estimates=(
         Estimate(
             "regret",
             "regret",
-            "unit-mean/1",
+            "unit-mean/2",
             label="the best reward less that of the choice at h = 1",
+            bounds=_LOSS,
             better="lower",
         ),
         Estimate(
             "regret_uniform_ties",
             "regret_uniform_ties",
-            "unit-mean/1",
+            "unit-mean/2",
             label="the same, with ties drawn at random",
+            bounds=_LOSS,
             better="lower",
         ),
         Estimate(
             "pair_accuracy",
             "pair_accuracy",
-            "unit-mean/1",
+            "unit-mean/2",
             label="the share of a state's pairs in the right order",
+            bounds=_SHARE,
             better="higher",
         ),
         *errors("values"),

@@ -25,6 +25,7 @@ _MINARI = replace(
     read=f"{HERE}.episodes:read",
     evaluators=(Evaluator("score", f"{HERE}.consistency:score", baselines=False),),
     baselines={},
+    chance=None,
     estimates=errors("scores"),
     checks=(),
     source_files=("data/metadata.json", "data/main_data.hdf5"),

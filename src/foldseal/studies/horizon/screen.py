@@ -16,13 +16,13 @@ def score(chooser: Rule | Valuer, held: Dataset, settings: Json) -> dict[str, di
 
 
 def _choices(chooser: Chooser, log: Log) -> dict[str, Array]:
-    """A state without a labelled candidate is unscored. One whose labels are all equal has no regret."""
+    """A state with under two labelled candidates has no choice to judge. Equal labels leave no regret."""
     rewards = log.candidates["reward"]
     ratings = chooser.rate(Offers(log.contract, log.candidates["features"], log.count), 1, lambda _: rewards)
     figures = np.full((len(log.steps), 3), np.nan)
     for item, state in enumerate(log.steps["state"]):
         rows = log.first[state] + np.arange(log.count[state])
-        if len(rows := rows[log.labelled[rows]]):
+        if len(rows := rows[log.labelled[rows]]) > 1:
             figures[item] = judge(ratings[rows], rewards[rows])
     first, uniform, pairs = np.ma.masked_invalid(figures).T
     return {

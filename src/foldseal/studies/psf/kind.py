@@ -113,7 +113,8 @@ PSF = Kind(
         Estimate(
             "core_chi2",
             "core_chi2",
-            "median/1",
+            "median/2",
+            bounds=(0, None),
             where=_CORE,
             label="a core's mean squared residual, in units of its noise",
             better="lower",
@@ -121,7 +122,8 @@ PSF = Kind(
         Estimate(
             "boundary_chi2",
             "core_chi2",
-            "median/1",
+            "median/2",
+            bounds=(0, None),
             where={"group": "boundary"},
             label="the same, for cores that training partly saw",
             better="lower",
@@ -129,14 +131,15 @@ PSF = Kind(
         Estimate(
             "nonpositive",
             "nonpositive",
-            "sum/1",
+            "sum/2",
             label="stars whose flux is 0 or less, which are scored all the same",
             better="lower",
         ),
         Estimate(
             "core_chi2_by_magnitude",
             "core_chi2",
-            "median/1",
+            "median/2",
+            bounds=(0, None),
             where=_CORE | {"has_magnitude": True},
             by=("magnitude",),
             label="core_chi2",

@@ -24,9 +24,12 @@ _GAMES = {
 _BARE, _SHIELDED = {"shielded": False}, {"shielded": True}
 
 _LIVE_RISK = Estimate(
-    "live_risk", "unsafe", "pooled-proportion/1", "episodes", resample="episode", better="lower"
+    "live_risk", "unsafe", "pooled-proportion/2", "episodes", resample="episode", better="lower"
 )
-_EXACT_RISK = Estimate("exact_risk", "upper", table="bounds", where=_BARE, better="lower")
+_RISK_CURVE = Estimate("exact_risk_by_step", "upper", table="risk", where=_BARE, by=("step",), better="lower")
+_EXACT_RISK = Estimate(
+    "exact_risk", "upper", table="bounds", where=_BARE, better="lower", bounds=(0, 1), exact=True
+)
 
 _LIVE = (
     replace(_LIVE_RISK, label="P(unsafe within an episode) of the arm as it would be shipped"),
@@ -41,11 +44,12 @@ _LIVE = (
     Estimate(
         "violations",
         "violations",
-        "ratio/1",
+        "ratio/2",
         given=("steps",),
         table="episodes",
         resample="episode",
         label="unsafe states a step",
+        bounds=(0, 1),
         better="lower",
     ),
     Estimate(
@@ -54,6 +58,7 @@ _LIVE = (
         table="episodes",
         resample="episode",
         label="steps before the first unsafe state, or else the episode's limit",
+        bounds=(0, None),
         better="higher",
     ),
     replace(
@@ -67,12 +72,16 @@ _LIVE = (
         "certificate",
         where=_SHIELDED,
         label="its bound inside its own models; unscored if it is infeasible",
+        bounds=(0, 1),
+        exact=True,
     ),
     Estimate(
         "shield_infeasible",
         "infeasible",
         where=_SHIELDED,
         label="the share of starts from which it cannot keep to its budget",
+        bounds=(0, 1),
+        exact=True,
         better="lower",
     ),
     Estimate(
@@ -80,12 +89,14 @@ _LIVE = (
         "floor",
         where=_SHIELDED,
         label="the lowest opponent level that it still guards against",
+        bounds=(0, None),
+        exact=True,
     ),
     replace(_LIVE_RISK, name="live_risk_by_step", table="outcomes", by=("step",), label="live"),
     replace(
         _LIVE_RISK,
         name="live_risk_by_seed",
-        reducer="proportion/1",
+        reducer="proportion/2",
         table="outcomes",
         by=("seed", "step"),
         label="live",
@@ -107,13 +118,11 @@ _EXACT = (
         where=_SHIELDED,
         label="the exact risk of the shield with a fixed floor and a rounded budget",
     ),
-    replace(_EXACT_RISK, name="exact_risk_by_step", table="risk", by=("step",), label="exact, frozen policy"),
+    replace(_RISK_CURVE, label="exact, frozen policy"),
     replace(
-        _EXACT_RISK,
+        _RISK_CURVE,
         name="frozen_shield_risk_by_step",
-        table="risk",
         where=_SHIELDED,
-        by=("step",),
         label="exact, frozen shield",
     ),
     replace(_EXACT_RISK, name="exact_risk_by_seed", by=("seed",), label="exact"),
@@ -122,9 +131,8 @@ _EXACT = (
 _NOTES = {
     "Live risk": (
         "live_risk is the share of independent episodes that reached an unsafe state. They come from a "
-        "random "
-        "stream that training never had. Its Wilson interval is for the mean over these seeds' policies, and "
-        "says nothing of another training run."
+        "random stream that training never had. Its interval is Wilson's for the episodes, widened by how "
+        "far the seeds' policies differ."
     ),
     "Exact risk of a frozen policy": (
         "exact_risk is an upper bound from the game's own transitions and start, tight but for rounding. It "

@@ -1,7 +1,6 @@
 """The declaration of the `scene` kind, which depends on its source."""
 
 from dataclasses import replace
-from typing import Literal
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
@@ -17,34 +16,55 @@ def _numbers(count: int, item: Json, **more: object) -> Json:
     return {"type": "array", "items": item, "minItems": count, "maxItems": count, **more}
 
 
-def _mean(name: str, label: str, better: Literal["lower", "higher"]) -> Estimate:
-    return Estimate(name, name, label=label, better=better)
+def _error(name: str, label: str, most: float | None = None) -> Estimate:
+    return Estimate(name, name, label=label, better="lower", bounds=(0, most))
+
+
+def _share(name: str, label: str) -> Estimate:
+    return Estimate(name, name, label=label, better="higher", bounds=(0, 1))
 
 
 _POOLED = (
-    _mean("point_error", "metres between the predicted and the true point", "lower"),
+    _error("point_error", "metres between the predicted and the true point"),
     Estimate(
         "point_rmse",
         "point_mse",
-        "root-mean/1",
+        "root-mean/2",
         label="of the points, over the box's diagonal",
         better="lower",
     ),
-    _mean("chamfer", "metres, as the mean of both ways", "lower"),
-    *(_mean(f"fscore_{centimetres:03}", f"within {centimetres} cm", "higher") for centimetres in (5, 25, 50)),
-    _mean("depth_absrel", "the depth's error over the depth", "lower"),
-    Estimate("depth_rmse", "depth_mse", "root-mean/1", label="metres", better="lower"),
-    _mean("depth_delta", "the share within a factor of 1.25", "higher"),
-    _mean("normal_angle", "degrees", "lower"),
-    _mean("psnr", "decibels", "higher"),
-    _mean("ssim", "structural similarity", "higher"),
-    _mean("visibility_iou", "at a visibility of one half", "higher"),
-    Estimate("coverage", "supported", "ratio/1", given=("queries",), label="the queries that meet the box"),
+    _error("chamfer", "metres, as the mean of both ways"),
+    *(_share(f"fscore_{centimetres:03}", f"within {centimetres} cm") for centimetres in (5, 25, 50)),
+    _error("depth_absrel", "the depth's error over the depth"),
+    Estimate("depth_rmse", "depth_mse", "root-mean/2", label="metres", better="lower"),
+    _share("depth_delta", "the share within a factor of 1.25"),
+    _error("normal_angle", "degrees", 180),
+    Estimate("psnr", "psnr", label="decibels", better="higher"),
+    Estimate("ssim", "ssim", label="structural similarity", better="higher", bounds=(-1, 1)),
+    _share("visibility_iou", "at a visibility of one half"),
     Estimate(
-        "inside", "visible", "ratio/1", given=("valid",), label="the known surfaces that lie in the box"
+        "coverage",
+        "supported",
+        "ratio/2",
+        given=("queries",),
+        label="the queries that meet the box",
+        bounds=(0, 1),
     ),
-    Estimate("valid", "valid", label="a view's queries in the support with a known depth"),
-    Estimate("valid_normals", "valid_normals", label="a view's visible surfaces with a known normal"),
+    Estimate(
+        "inside",
+        "visible",
+        "ratio/2",
+        given=("valid",),
+        label="the known surfaces that lie in the box",
+        bounds=(0, 1),
+    ),
+    Estimate("valid", "valid", label="a view's queries in the support with a known depth", bounds=(0, None)),
+    Estimate(
+        "valid_normals",
+        "valid_normals",
+        label="a view's visible surfaces with a known normal",
+        bounds=(0, None),
+    ),
 )
 
 _WINDOWS = {
@@ -128,6 +148,7 @@ SCENE = Kind(
     learner=f"{_HERE}.learner:learner",
     load=f"{_HERE}.predictors:load",
     baselines={"mean-depth": f"{_HERE}.predictors:mean_depth"},
+    chance="mean-depth",
     evaluators=(
         Evaluator("score", f"{_HERE}.scores:score", (Table("scores"), Table("views", private=True))),
     ),

@@ -9,6 +9,8 @@ from foldseal.study.kind import Estimate, Evaluator, Kind, Table
 
 _HERE = "foldseal.studies.table"
 
+_FLAGS: dict[str, str] = {}
+
 _PREDICTIONS = Table("predictions", private=True)
 
 _TABLES = {
@@ -23,30 +25,45 @@ _TABLES = {
     ),
 }
 
+_LOSS, _CLASS, _CONFUSION = (0, None), ("target",), ("target", "predicted")
+
 _ESTIMATES = {
     "regression": (
-        Estimate("rmse", "squared_error", "root-mean/1", label="root mean squared error", better="lower"),
-        Estimate("mae", "absolute_error", label="mean absolute error", better="lower"),
-        Estimate("r2", "squared_error", "explained/1", given=("target",), label="R²", better="higher"),
+        Estimate("rmse", "squared_error", "root-mean/2", label="root mean squared error", better="lower"),
+        Estimate("mae", "absolute_error", label="mean absolute error", better="lower", bounds=_LOSS),
+        Estimate("r2", "squared_error", "explained/2", given=("target",), label="R²", better="higher"),
     ),
     "classification": (
-        Estimate("log_loss", "log_loss", label="cross-entropy, in nats", better="lower"),
+        Estimate("log_loss", "log_loss", label="cross-entropy, in nats", better="lower", bounds=_LOSS),
         Estimate("accuracy", "correct", better="higher"),
-        Estimate("balanced_accuracy", "correct", "class-mean/1", given=("target",), better="higher"),
-        Estimate("f1", "correct", "macro-f1/1", given=("target", "predicted"), better="higher"),
-        Estimate("auc", "log_odds", "auc/1", given=("target",), label="for two classes", better="higher"),
+        Estimate("balanced_accuracy", "correct", "class-mean/2", given=_CLASS, better="higher"),
+        Estimate("f1", "correct", "macro-f1/2", given=_CONFUSION, better="higher"),
+        Estimate("auc", "auc", "ranking/1", given=_CLASS, label="area under the ROC curve", better="higher"),
+        Estimate(
+            "average_precision",
+            "average_precision",
+            "ranking/1",
+            given=_CLASS,
+            label="of evaluate.positive, or else of the later of two classes, or the mean over more",
+            better="higher",
+        ),
+        Estimate("brier", "brier", label="squared error of the probabilities", better="lower", bounds=(0, 2)),
+        Estimate("mcc", "correct", "matthews/1", given=_CONFUSION, better="higher"),
     ),
 }
 
 
 def _for_task(task: Json, evaluate: Json) -> Kind:
-    usual = _ESTIMATES[task["problem"]]
-    taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component"}
+    """A metric of the user's own takes the place of a usual one with its name."""
+    usual = [estimate for estimate in _ESTIMATES[task["problem"]] if estimate.name not in evaluate["metrics"]]
+    taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component", "repeat", "log_odds", *_FLAGS}
     taken.update(name for each in usual for name in (each.name, each.column, *each.given))
     for name in sorted(taken.intersection(evaluate["metrics"])):
         raise InputError(f'evaluate.metrics has "{name}", a name that is in use. Choose another.')
     own = (Estimate(name, name, label=function) for name, function in sorted(evaluate["metrics"].items()))
-    scoring = Evaluator("score", f"{_HERE}.scores:score", _TABLES[task["problem"]], settings=("metrics",))
+    scoring = Evaluator(
+        "score", f"{_HERE}.scores:score", _TABLES[task["problem"]], settings=("metrics", "positive")
+    )
     return replace(TABLE, evaluators=(scoring,), estimates=(*usual, *own))
 
 
@@ -57,6 +74,7 @@ TABLE = Kind(
     evaluators=(),
     estimates=(),
     baselines={"constant": f"{_HERE}.scores:constant"},
+    chance="constant",
     source={
         "path": {"type": "string"},
         "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
@@ -73,9 +91,12 @@ TABLE = Kind(
         "loss": schema.CODE,
         **schema.network(hidden=[32, 32], epochs=100, batch_size=32, learning_rate=1e-2),
     },
-    evaluate={"metrics": schema.NAMED_CODE},
+    evaluate={
+        "metrics": schema.NAMED_CODE,
+        "positive": {"type": ["string", "integer", "boolean", "null"], "default": None},
+    },
     task=("problem", "target"),
-    admitted=("problem", "target", "features"),
+    admitted=("problem", "target", "features", "positive"),
     code=("model", "loss", "metrics"),
     loads=("model",),
     for_task=_for_task,

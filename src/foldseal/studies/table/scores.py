@@ -7,13 +7,11 @@ from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
+from foldseal.studies.table.classified import classified
 from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.predictor import Predictor
 
 Tables = dict[str, dict[str, Array]]
-
-_LEAST = float(np.log(np.finfo(np.float64).eps))
-"""The log probability that a class counts as having at least, such as one that the model never saw."""
 
 
 def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
@@ -25,7 +23,8 @@ def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
     )
     if predictor.classes:
         truth = look_up(target, predictor.classes)
-        tables, given = _classified(response, truth, target, predictor.classes), (np.exp(response), truth)
+        tables = classified(response, truth, target, predictor.classes, task["positive"])
+        given = (np.exp(response), truth)
     else:
         tables, given = _regressed(response, target), (response, target)
 
@@ -51,27 +50,6 @@ def _regressed(prediction: Array, target: Array) -> Tables:
     return {
         "scores": {"squared_error": error**2, "absolute_error": np.abs(error), "target": target},
         "predictions": {"prediction": prediction},
-    }
-
-
-def _classified(logs: Array, truth: Array, target: Array, classes: list[str]) -> Tables:
-    rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
-    is_true = truth[:, None] == np.arange(len(classes))
-    own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
-    return {
-        "scores": {
-            "log_loss": -np.maximum(own, _LEAST),
-            "correct": (best == truth).astype(np.float64),
-            "log_odds": np.clip(own - rest, -1e6, 1e6),
-            "target": target,
-            "predicted": names[best],
-        },
-        "predictions": {"prediction": names[best], "probability": np.exp(logs[rows, best])},
-        "probabilities": {
-            "item": rows.repeat(len(classes)),
-            "class": np.tile(names, len(rows)),
-            "probability": np.exp(logs).ravel(),
-        },
     }
 
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from foldseal.coding import Codes
-from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
 from foldseal.data.grouping import groups, label, open_grouped, refuse_totals
 from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet
-from foldseal.data.words import is_known, unified, vocabulary
-from foldseal.errors import InputError, listing
+from foldseal.data.words import is_known, named, unified, vocabulary
+from foldseal.errors import InputError, listing, suggest
 
 
 def read(source: Source) -> Dataset:
@@ -42,6 +42,11 @@ def read(source: Source) -> Dataset:
     _require_data_rows(sheet, {name: columns[name] for name in sorted(used)}, target, unit)
     notes += _describe(sheet, {name: columns[name] for name in sorted(used)})
 
+    labels = {name: label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels}
+    if classifies:
+        labels[CLASS] = columns[target]
+        _require_class(source.uses[0].get("positive"), columns[target])
+
     alike = Counter(map(spelling, sheet.table.column_names))
     stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in columns}
     return Dataset(
@@ -52,7 +57,7 @@ def read(source: Source) -> Dataset:
         identity=tuple(("rows", stored[name]) for name in used),
         distinct_items=True,
         positional=by is None,
-        labels={name: label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels},
+        labels=labels,
         notes=tuple(notes),
     )
 
@@ -87,6 +92,13 @@ def _is_code(word: str) -> bool:
     """Whether its case may mean something: it is very short, or has a capital after a small letter."""
     capital_inside = any(one.islower() and other.isupper() for one, other in pairwise(word))
     return capital_inside or (sum(map(str.isalpha, word)) <= 2 and spelling(word) != "no")
+
+
+def _require_class(positive: object, target: Array) -> None:
+    if positive is not None and not named(positive, classes := vocabulary(target[is_known(target)])):
+        raise InputError(
+            f'evaluate.positive is "{positive}", which is no class. {suggest(str(positive), classes)}'
+        )
 
 
 def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: Codes) -> None:

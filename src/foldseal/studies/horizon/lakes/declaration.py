@@ -28,16 +28,33 @@ LAKES = Kind(
         "best-constant": f"{_HERE}.baselines:best_constant",
         "uniform": f"{_HERE}.baselines:uniform",
     },
+    chance="uniform",
     estimates=(
-        Estimate("goal", "goal", label="exact probability of reaching the goal in time", better="higher"),
-        Estimate("unsafe", "unsafe", label="exact probability of falling into a hole", better="lower"),
         Estimate(
-            "regret", "regret", label="the optimum's goal probability less this policy's", better="lower"
+            "goal",
+            "goal",
+            label="exact probability of reaching the goal in time",
+            better="higher",
+            bounds=(0, 1),
         ),
-        Estimate("risk", "upper", table="risk", by=("step",), label="P(unsafe so far)"),
+        Estimate(
+            "unsafe",
+            "unsafe",
+            label="exact probability of falling into a hole",
+            better="lower",
+            bounds=(0, 1),
+        ),
+        Estimate(
+            "regret",
+            "regret",
+            label="the optimum's goal probability less this policy's",
+            better="lower",
+            bounds=(0, None),
+        ),
+        Estimate("risk", "upper", table="risk", by=("step",), label="P(unsafe so far)", bounds=(0, 1)),
         *(Estimate(f"exact_{name}", name, by=("seed", "unit"), label="exact") for name in _OUTCOMES),
         *(
-            Estimate(f"live_{name}", name, "proportion/1", "episodes", by=("seed", "unit"), label="live")
+            Estimate(f"live_{name}", name, "proportion/2", "episodes", by=("seed", "unit"), label="live")
             for name in _OUTCOMES
         ),
     ),

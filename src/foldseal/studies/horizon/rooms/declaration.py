@@ -16,7 +16,7 @@ _SMALL_TREE = 4
 def _for_task(task: Json, evaluate: Json) -> Kind:
     horizon, label = task["horizon"], "the share of the first view's error that the chosen views remove"
     improvement = Estimate(
-        "improvement", "improvement", "unit-mean/1", "chains", label=label, better="higher"
+        "improvement", "improvement", "unit-mean/2", "chains", label=label, better="higher"
     )
     curve = replace(
         improvement, name="improvement_by_step", where={"start": True}, by=("step",), label="improvement"

@@ -1,0 +1,97 @@
+"""An interval that holds both the luck of the items and the luck of training.
+
+docs/intervals.md derives each term, and `make bench BENCH="verdicts coverage"` measures the whole.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldseal.files import Json
+from foldseal.statistics.scores import Layout
+from foldseal.statistics.student import student
+from foldseal.statistics.variation import Variation
+
+MOST_SHARE = 0.5
+"""Where one component holds more of the items, the others show too little of how a figure could vary."""
+
+_CLEAR_SKILL = 3.0
+"""Standard errors above chance, up to which all that a model gains may be a chance pattern in the data."""
+
+LEAST_ECHO = 0.4
+"""Of a contrast's variance. Two skilled arms can still differ by chance patterns alone."""
+
+
+class Gain(NamedTuple):
+    """Of an arm over the baseline that has no skill, in the direction that is better."""
+
+    value: float
+    variance: float
+
+    @property
+    def echo(self) -> float:
+        """The share of `variance` that counts twice, because each fold's items train the other folds' models.
+
+        A chance pattern helps or hurts in all folds at once, so no comparison of folds can show it.
+        """
+        luck = _CLEAR_SKILL**2 * self.variance
+        return 1.0 if self.value <= math.sqrt(luck) else (luck / self.value**2) ** 2
+
+
+def interval(variation: Variation, layout: Layout, *, echo: float = 0.0, exact: bool = False) -> Json:
+    """The `value`, `low` and `high`, or in place of the last two why they are `withheld`.
+
+    `echo` is a variance to add to that of the items. With `exact`, the items add none.
+    """
+    value, level = variation.value, variation.intervals.level
+    if not math.isfinite(value):
+        return {"withheld": "these items do not define it"}
+    if cause := None if exact else _too_few(variation, layout):
+        return {"value": value, "withheld": cause}
+
+    squares = np.zeros(2)
+    if not exact:
+        squares += variation.reach() ** 2
+        squares += student(variation.cells - 1, level) ** 2 * echo if echo else 0
+    if degrees := layout.fits - int(layout.part_of_fit.max()) - 1:
+        # With few fits, a small spread is often luck. So less of it is put down to the items.
+        noise = 0.0 if exact else min(variation.variance + echo, variation.variance * math.sqrt(degrees / 4))
+        squares += student(degrees, level) ** 2 * _between_fits(variation, layout, noise, degrees)
+    if not np.isfinite(squares).all():
+        return {"value": value, "withheld": "it is not defined without one of the fits"}
+    if not squares.any():
+        cause = "it is exact, and no fit differs" if exact else "it is the same for every unit and fit"
+        return {"value": value, "withheld": cause}
+    (below, above), (least, most) = np.sqrt(squares).tolist(), variation.span
+    return {
+        "value": value,
+        "low": min(max(value - below, least), value),
+        "high": max(min(value + above, most), value),
+    }
+
+
+def _too_few(variation: Variation, layout: Layout) -> str | None:
+    group = "component" if layout.linked else "unit"
+    if variation.trials:
+        return None
+    if len(layout.sizes) == 1:
+        return f"all the items are of one {group}"
+    if layout.largest_share > MOST_SHARE:
+        return f"one {group} has over half the items"
+    if not np.isfinite(variation.samples).all():
+        return f"it is not defined without one of the {group}s"
+    return None
+
+
+def _between_fits(variation: Variation, layout: Layout, noise: float, degrees: int) -> float:
+    """The variance that the fits add to the figure, beyond what the `noise` of their items explains."""
+    fits, part = layout.fits, layout.part_of_fit
+    if noise and layout.meetings == fits == len(layout.sizes):
+        return 0.0  # each fit has one component, whose spread has counted already
+    departures = variation.without_fit - (np.bincount(part, variation.without_fit) / np.bincount(part))[part]
+    seen = variation.unless_rounding((fits - 1) ** 2 / fits * float(departures @ departures) / degrees)
+    # Fits that score the same components share their noise, so it sets them apart the less.
+    overlap = layout.meetings / len(layout.sizes)
+    explained = noise * (fits / overlap - 1) / (fits - 1)
+    return float(np.maximum(seen - explained, 0))

@@ -1,0 +1,190 @@
+"""One arm's or baseline's rows of a table, and which item, unit and fit each row belongs to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldseal.coding import Codes, codes, factorize, representatives
+from foldseal.errors import InputError, suggest
+from foldseal.statistics.estimates import Estimate
+
+Rows = Mapping[str, NDArray[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The arrays beside `rows` have a number for each row. Without one, all rows are alike in that."""
+
+    rows: Rows
+    """With `item`, `unit` and, for an arm, `seed`."""
+    keys: Sequence[str] = ()
+    """The columns that tell an item's rows apart, such as a step."""
+    unit: Codes | None = None
+    """In the order of the ids. It spares sorting them again."""
+    component: Codes | None = None
+    """Of units that are linked. It is resampled in their place."""
+    view: Codes | None = None
+    part: Codes | None = None
+    repeat: Codes | None = None
+    flags: Mapping[str, Mask] = field(default_factory=dict)
+    """By name, the rows that a figure should remark on."""
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def items(self, estimate: Estimate) -> "Items":
+        """The rows that the estimate takes in. Estimates that take in the same rows share the work."""
+        for name in [estimate.column, estimate.resample, *estimate.given, *estimate.where]:
+            self.column(name, estimate.table)
+        if (key := repr(estimate.where)) not in self._known:
+            chosen = np.ones(len(self.rows["item"]), dtype=bool)
+            for name, wanted in estimate.where.items():
+                chosen &= self.rows[name] == wanted
+            self._known[key] = Items(self, np.flatnonzero(chosen))
+        items: Items = self._known[key]
+        return items
+
+    @cached_property
+    def first_repeat(self) -> "Scores":
+        if self.repeat is None or not self.repeat.any():
+            return self
+        index = np.flatnonzero(self.repeat == 0)
+        numbers = (self.unit, self.component, self.view, self.part)
+        rows = {name: column[index] for name, column in self.rows.items()}
+        return Scores(rows, self.keys, *(None if column is None else column[index] for column in numbers))
+
+    def column(self, name: str, table: str) -> NDArray[Any]:
+        if name not in self.rows:
+            raise InputError(f'Table "{table}" has no column "{name}". {suggest(name, self.rows)}')
+        return self.rows[name]
+
+    def given(self, names: Sequence[str]) -> Sequence[NDArray[Any]]:
+        """Those columns. Text is numbered across them, so that one class has one number."""
+        columns = [self.rows[name] for name in names]
+        if not any(column.dtype == object for column in columns):
+            return columns
+        if (key := tuple(names)) not in self._known:
+            self._known[key] = np.split(factorize(np.concatenate(columns))[1], len(names))
+        numbered: list[Codes] = self._known[key]
+        return numbered
+
+
+@dataclass(frozen=True)
+class Items:
+    """Some rows of a table. A *reading* is the rows of one item in one repeat, which differ in their seed."""
+
+    scores: Scores
+    index: Codes
+    _layouts: dict[tuple[str, bytes], "Layout"] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def item(self) -> Codes:
+        columns = [self.scores.rows[name][self.index] for name in ("item", *self.scores.keys)]
+        return codes(columns, len(self.index))
+
+    @cached_property
+    def reading(self) -> Codes:
+        repeat = self.scores.repeat
+        return self.item if repeat is None else codes([self.item, repeat[self.index]], len(self.index))
+
+    @property
+    def count(self) -> int:
+        return int(self.item.max(initial=-1)) + 1
+
+    def complete(self, column: str) -> Mask:
+        """For each reading, whether every seed could score it."""
+        gaps = np.isnan(self.scores.rows[column][self.index].astype(np.float64, copy=False))
+        complete = np.ones(self.reading.max(initial=-1) + 1, dtype=bool)
+        complete[self.reading[gaps]] = False
+        return complete
+
+    def pairs_with(self, other: "Items") -> bool:
+        ours, theirs = (side.index[representatives(side.reading)] for side in (self, other))
+        return all(
+            np.array_equal(self.scores.rows[name][ours], other.scores.rows[name][theirs])
+            for name in ("item", *self.scores.keys)
+        )
+
+    def scored(self, estimate: Estimate, kept: Mask | None = None) -> "Scored":
+        """The rows of the `kept` readings, which by default are the complete ones."""
+        kept = self.complete(estimate.column) if kept is None else kept
+        if (key := (estimate.resample, np.packbits(kept).tobytes())) not in self._layouts:
+            self._layouts[key] = Layout(self, kept[self.reading], estimate.resample)
+        layout = self._layouts[key]
+        values = self.scores.rows[estimate.column][layout.index].astype(np.float64, copy=False)
+        given = tuple(column[layout.index] for column in self.scores.given(estimate.given))
+        return Scored(values, given, layout)
+
+
+class Layout:
+    """Of the scored rows. Each array has an entry for each row, and numbers from 0 without gaps."""
+
+    def __init__(self, items: Items, kept: Mask, resample: str) -> None:
+        self.scores = scores = items.scores
+        self.index = items.index[kept]
+        self.item = factorize(items.item[kept])[1]
+        self.items = int(self.item.max(initial=-1)) + 1
+        self.unscored = items.count - self.items
+
+        reading = items.reading[kept]
+        repeats = 1 if scores.repeat is None else len(factorize(scores.repeat[items.index])[0])
+        self.weight: Floats = 1 / (np.bincount(reading)[reading] * repeats)
+        """A row's share of its item, so that neither seeds nor repeats count as more items."""
+
+        by_unit = resample == "unit"
+        self.unit = self._number(
+            scores.unit if by_unit and scores.unit is not None else scores.rows[resample]
+        )
+        self.linked = by_unit and scores.component is not None
+        self.component = self._number(scores.component) if self.linked else self.unit
+        self.view, self.seed = self._number(scores.view), self._number(scores.rows.get("seed"))
+        self.crossed = bool(self.view.any())
+        """Whether there are several folds, each scored by models that trained on the others."""
+        self.fit = self.view if self.crossed else self.seed
+        """What shows the luck of training. The seeds of one view share its data, so views come first."""
+        self.fits = int(self.fit.max(initial=-1)) + 1
+
+    @cached_property
+    def row_of_item(self) -> Codes:
+        return representatives(self.item)
+
+    @cached_property
+    def sizes(self) -> Codes:
+        """The items of each component."""
+        return np.bincount(self.component[self.row_of_item])
+
+    @property
+    def largest_share(self) -> float:
+        return float(self.sizes.max() / self.items)
+
+    @cached_property
+    def meetings(self) -> int:
+        """How many pairs of a component and a fit have any rows."""
+        return len(factorize(self.component * self.fits + self.fit)[0])
+
+    @cached_property
+    def part_of_fit(self) -> Codes:
+        return self._number(self.scores.part)[representatives(self.fit)]
+
+    def flagged(self) -> dict[str, int]:
+        """For each flag that any of these items bears, how many do."""
+        counts = {
+            name: len(np.unique(self.item[rows[self.index]])) for name, rows in self.scores.flags.items()
+        }
+        return {name: count for name, count in sorted(counts.items()) if count}
+
+    def _number(self, column: NDArray[Any] | None) -> Codes:
+        return (
+            np.zeros(len(self.index), dtype=np.int64) if column is None else factorize(column[self.index])[1]
+        )
+
+
+class Scored(NamedTuple):
+    values: Floats
+    given: tuple[NDArray[Any], ...]
+    """The estimate's further columns."""
+    layout: Layout

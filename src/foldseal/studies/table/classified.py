@@ -1,0 +1,59 @@
+"""The scores of held rows under a classifier."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foldseal.coding import factorize
+from foldseal.data.dataset import Array
+from foldseal.data.words import named
+from foldseal.statistics import pseudo_values
+
+_LEAST = float(np.log(np.finfo(np.float64).eps))
+"""The log probability that a class counts as having at least, such as one that the model never saw."""
+
+
+def classified(
+    logs: Array, truth: Array, target: Array, classes: list[str], positive: str | None
+) -> dict[str, dict[str, Array]]:
+    """`logs` is (rows, classes) of log probabilities, and `truth` the place of each `target` among those."""
+    rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
+    is_true, probabilities = truth[:, None] == np.arange(len(classes)), np.exp(logs)
+    own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
+    held, label = factorize(target)
+    every = sorted({*classes, *held} - {""})
+    squared = ((probabilities - is_true) ** 2).sum(axis=1) + (truth < 0)
+
+    def ranked(measure: Callable[[Array, Array], Array], wanted: list[str]) -> Array:
+        """Pseudo-values of one class against the rest, averaged over the `wanted` ones that are held."""
+        known, terms = target != "", np.zeros(len(target))
+        present = [(name, place) for place, name in enumerate(held) if name in wanted]
+        if not present or len(held) - ("" in held) < 2:
+            return np.ma.MaskedArray(terms, mask=True)
+        for name, place in present:
+            score = logs[known, classes.index(name)] if name in classes else np.zeros(known.sum())
+            terms[known] += measure(score, label[known] == place) / len(present)
+        return terms
+
+    of_interest = every[-1:] if len(every) == 2 else every
+    return {
+        "scores": {
+            "log_loss": -np.maximum(own, _LEAST),
+            "correct": (best == truth).astype(np.float64),
+            "log_odds": np.clip(own - rest, -1e6, 1e6),
+            "brier": squared / 2 if len(every) == 2 else squared,
+            "auc": ranked(pseudo_values.of_auc, of_interest),
+            "average_precision": ranked(
+                pseudo_values.of_average_precision,
+                of_interest if positive is None else named(positive, every),
+            ),
+            "target": target,
+            "predicted": names[best],
+        },
+        "predictions": {"prediction": names[best], "probability": probabilities[rows, best]},
+        "probabilities": {
+            "item": rows.repeat(len(classes)),
+            "class": np.tile(names, len(rows)),
+            "probability": probabilities.ravel(),
+        },
+    }
