@@ -22,7 +22,7 @@ def factorize(values: Array) -> tuple[Array, Codes]:
     if values.dtype != object:
         return np.unique(values, return_inverse=True)
     flat = values.ravel().tolist()
-    levels = sorted(set(flat))
+    levels = sorted(dict.fromkeys(flat))  # a set would scatter the runs that make a sort quick
     place = dict(zip(levels, range(len(levels)), strict=True))
     return np.array(levels, dtype=object), np.fromiter(map(place.get, flat), np.int64, len(flat))
 

@@ -42,6 +42,7 @@ BENCHMARKS = {
     "coverage": coverage.of_figures,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,
+    "rows": tables.a_million_units,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},
     "induce": reachability.inducing,
 }

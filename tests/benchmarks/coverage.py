@@ -30,7 +30,7 @@ def errors(draw):
 
 
 def classifier(design, rng, positives, right=None, separation=None):
-    """With the chances of being `right` about a positive and a negative, or with normal scores. Stratified."""
+    """With the chances of being `right` about a positive and a negative, or else with normal scores."""
     target = np.where(np.arange(design.rows) < positives, 1, -1)
     if right:
         score = target * np.where(rng.random(design.rows) < np.where(target > 0, *right), 1, -1)

@@ -22,6 +22,7 @@ from foldseal.stages.admit import sources
 from foldseal.statistics import notation
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Intervals
+from foldseal.statistics.scores import Scores
 from foldseal.studies.psf.geometry import cores, cut
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.scores import answer, score
@@ -127,13 +128,15 @@ def on_simulations(folder):
                 [pool.submit(_held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
                 for arm in ("base", "achromatic")
             ]
-            sides = [stack([each.result()[1] for each in arm]) for arm in fits]
-            for rows in sides:
+            sides = []
+            for arm in fits:
+                tables = [fit.result()[1] for fit in arm]
+                rows, view = stack(tables), np.arange(5).repeat([len(table["star"]) for table in tables])
                 rows["item"] = np.searchsorted(dataset["stars"]["star"], rows["star"])
                 rows["unit"] = dataset["stars"].unit[rows["item"]]
-                rows["component"] = dependence(dataset, ["island"])[rows["unit"]]
+                sides.append(Scores(rows, component=dependence(dataset, ["island"])[rows["unit"]], view=view))
             family = Family(Intervals(), len(contrasts := study.settings["compare"]["contrasts"]))
-            family.add(Contrast(**contrasts[0]), study.kind.estimates[0], (), *sides)
+            family.add(Contrast(**contrasts[0]), study.kind.estimates[0], *sides)
             shift = np.mean([each.result()[0] for each in fits[0]])
             yield f"seed {seed}: a shift of {shift:.4f}; {notation.contrast(family.judge()[0])}"
 

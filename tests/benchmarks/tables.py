@@ -32,3 +32,27 @@ def long_tables(folder):
             f"{taken[-1][1]:.0f} MB at most, in {largest['stage']}"
         )
     yield "ten times the rows: {:.1f}× the time, {:.1f}× the memory".format(*np.divide(*taken[::-1]))
+
+
+def a_million_units(folder):
+    """Two arms and two contrasts, on five folds of a table whose rows are its units."""
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 1_000_000))
+    for problem, target in (
+        ("regression", a + b + noise),
+        ("classification", np.where(a + b > noise, "yes", "no")),
+    ):
+        options = {"problem": problem, "target": "y", "features": ["a", "b"], "hidden": []}
+        contrasts = [{"arm": "main", "against": other} for other in ("one", "constant")]
+        study = TABLE | {"split": {"by": "row"}, "options": options, "compare": {"contrasts": contrasts}}
+        project = Project.create(folder / problem, study | {"arms": {"main": {}, "one": {"features": ["a"]}}})
+        pyarrow.csv.write_csv(pa.table({"a": a, "b": b, "y": target}), project.folder / "firms.csv")
+        seconds = cost(project.snakemake_command(), project.folder).seconds
+        attempts = [
+            json.loads(path.read_text()) for path in project.results.glob("attempts/*/*/attempt.json")
+        ]
+        stages = "; ".join(
+            f"{attempt['stage']} {attempt['seconds']:.1f} s, {attempt['peak_memory_bytes'] / 2**20:,.0f} MB"
+            for attempt in attempts
+        )
+        yield f"{problem}: {seconds:.0f} s in all; {stages}"

@@ -27,7 +27,7 @@ def starts(design, rng, classes, width=24):
 def features(design, rng, classes, ours, theirs, count=3, shared=0.0, shrinkage=0.0):
     """Two linear models with `count` features each, of which the first has the weight `ours` or `theirs`.
 
-    With `shared`, both also have a feature of that weight. Where `theirs` is None, the second is the constant.
+    With `shared`, both also have a feature of that weight. Without `theirs`, the second is the constant.
     """
     x = design.normal(rng, 2 * count + 1)
     y = ours * x[:, 0] + (theirs or 0) * x[:, count] + shared * x[:, -1] + design.normal(rng, 1)[:, 0]
@@ -41,7 +41,7 @@ def _equal(weight, **more):
     return partial(features, ours=weight, theirs=weight, **more)
 
 
-_NOISE = partial(features, ours=0, theirs=None)
+NOISE = partial(features, ours=0, theirs=None)
 
 NULLS = [
     ("random starts", starts, Design(3000), "mae"),
@@ -76,8 +76,8 @@ NULLS = [
     ("pure noise, shrunk", _equal(0, count=10, shrinkage=5), Design(300), "rmse"),
     ("pure noise", _equal(0), Design(300, 10), "auc"),
     ("pure noise", _equal(0), Design(1000, group=10), "accuracy"),
-    ("pure noise, against the constant", _NOISE, Design(100), "auc"),
-    ("pure noise, against the constant", _NOISE, Design(300, repeats=3), "auc"),
+    ("pure noise, against the constant", NOISE, Design(100), "auc"),
+    ("pure noise, against the constant", NOISE, Design(300, repeats=3), "auc"),
 ]
 
 DIFFERENCES = [
@@ -101,7 +101,7 @@ def of_methods(_folder, seed=SEED, simulations=SIMULATIONS):
     yield "Unequal methods: the share with the right verdict"
     for name, *scenario in DIFFERENCES:
         ours, theirs = shares(*scenario, seed, simulations, right="better")
-        yield f"  {name}; {scenario[1]}; {scenario[2]}: {ours:.1%} and {theirs:.1%}, {ours / theirs:.1f} times"
+        yield f"  {name}; {scenario[1]}; {scenario[2]}: {ours:.1%} and {theirs:.1%}, {ours / theirs:.1f}×"
 
 
 def shares(methods, design, metric, seed, simulations, right=None):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from foldseal.statistics.checks import judge
+from foldseal.statistics.scores import Scores
 
 NAN = np.nan
 
@@ -11,7 +12,7 @@ def table(units, **columns):
     seeds = max(np.size(each) for each in columns.values()) // len(units)
     rows = {"unit": np.array(list(units), dtype=object), "item": np.arange(len(units))} | columns
     rows = {name: np.resize(each, seeds * len(units)) for name, each in rows.items()}
-    return rows | {"seed": np.arange(seeds).repeat(len(units))}
+    return Scores(rows | {"seed": np.arange(seeds).repeat(len(units))})
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_a_screen_needs_both_margins(ours, theirs, passed):
     }
     check["limits"] = {"at_most": 0.005, "margin": 0.005}
     baseline = {"constant": table("aaabc", loss=[0, 0, 0, theirs, NAN])}
-    outcome = judge(check, (), table("aaabc", loss=[0, 0, 0, ours, NAN]), baseline.get)
+    outcome = judge(check, table("aaabc", loss=[0, 0, 0, ours, NAN]), baseline.get)
     assert (outcome["observed"]["value"], outcome["observed"]["gain"]) == pytest.approx(
         (ours / 2, (theirs - ours) / 2)
     )
@@ -50,6 +51,6 @@ def test_a_screen_needs_both_margins(ours, theirs, passed):
 def test_a_certificate_needs_every_row_and_enough_units(guess, units, failing, passed):
     check = {"name": "certificate", "rule": "certificate/1", "columns": ["guess"], "against": "exact"}
     check["limits"] = {"atol": 0.1, "rtol": 0.1, "rows": 2, "units": units}
-    outcome = judge(check, (), table("aabbcc", exact=[1, -10, 0, 0, 0, NAN], guess=guess), None)
+    outcome = judge(check, table("aabbcc", exact=[1, -10, 0, 0, 0, NAN], guess=guess), None)
     assert (outcome["observed"]["failing"], outcome["passed"]) == ({"guess": failing}, passed)
     assert (outcome["observed"]["rows"], outcome["left_out"]) == (5, ["c"])

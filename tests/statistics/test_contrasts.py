@@ -7,7 +7,8 @@ from foldseal.errors import InputError
 from foldseal.statistics.bootstrap import Bootstrap, multiplicities
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_groups
+from foldseal.statistics.estimation import estimate_whole
+from foldseal.statistics.scores import Scores
 
 INTERVALS = Intervals(draws=400, seed=3)
 RNG = np.random.default_rng(0)
@@ -17,16 +18,14 @@ OURS, THEIRS = RNG.exponential(size=(2, 60)), RNG.exponential(3, size=60)
 
 def rows(losses, component=None):
     losses = np.atleast_2d(losses)
-    per_item = {"item": np.arange(60), "unit": UNIT} | ({} if component is None else {"component": component})
-    table = {name: np.tile(values, len(losses)) for name, values in per_item.items()}
-    return table | {"loss": losses.ravel(), "seed": np.arange(len(losses)).repeat(60)}
+    table = {name: np.tile(values, len(losses)) for name, values in (("item", np.arange(60)), ("unit", UNIT))}
+    table |= {"loss": losses.ravel(), "seed": np.arange(len(losses)).repeat(60)}
+    return Scores(table, component=None if component is None else np.tile(component, len(losses)))
 
 
-def judged(ours, theirs, statistic="difference", size=1, better="lower", reducer="mean/1"):
+def judged(ours, theirs, statistic="difference", size=1, better="lower", reducer="mean/2"):
     family = Family(INTERVALS, size)
-    family.add(
-        Contrast("a", "b", "loss", statistic, better), Estimate("loss", "loss", reducer), (), ours, theirs
-    )
+    family.add(Contrast("a", "b", "loss", statistic, better), Estimate("loss", "loss", reducer), ours, theirs)
     return family.judge()[0]
 
 
@@ -38,7 +37,7 @@ def judged(ours, theirs, statistic="difference", size=1, better="lower", reducer
         ("median_log_ratio", "mean/1", lambda a, b: np.median(np.log(a / b))),
     ],
 )
-def test_it_is_the_naive_paired_bootstrap_of_whole_components(statistic, reducer, naive):
+def test_the_first_versions_are_the_naive_paired_bootstrap_of_whole_components(statistic, reducer, naive):
     component = UNIT // 2
     found = judged(rows(OURS, component), rows(THEIRS, component), statistic, size=2, reducer=reducer)
     ours = OURS.mean(axis=0)
@@ -53,8 +52,8 @@ def test_it_is_the_naive_paired_bootstrap_of_whole_components(statistic, reducer
 
 
 def test_the_verdicts():
-    assert judged(rows(THEIRS), rows(OURS))["verdict"] == "worse"
-    assert judged(rows(THEIRS), rows(OURS), better="higher")["verdict"] == "better"
+    assert judged(rows(THEIRS), rows(OURS[0]))["verdict"] == "worse"
+    assert judged(rows(THEIRS), rows(OURS[0]), better="higher")["verdict"] == "better"
     for other in (OURS[0], OURS[::-1]):
         assert judged(rows(OURS), rows(other))["verdict"] == "no demonstrated difference"
 
@@ -63,6 +62,7 @@ def test_a_component_with_over_half_the_items_leaves_no_interval():
     component = np.maximum(UNIT, 7)
     found = judged(rows(OURS, component), rows(THEIRS, component))
     assert found["largest_share"] > 0.5
+    assert found["withheld"] == "one component has over half the items"
     assert (found["low"], found["high"], found["verdict"]) == (None, None, "no demonstrated difference")
 
 
@@ -85,13 +85,13 @@ def test_a_log_ratio_of_negative_scores_is_refused():
         judged(rows(-OURS), rows(THEIRS), "median_log_ratio")
 
 
-def test_the_interval_of_the_auc_is_near_that_of_recomputing_it_for_each_draw():
+def test_the_interval_of_the_pooled_auc_is_near_that_of_recomputing_it_for_each_draw():
     rng = np.random.default_rng(1)
     unit, label = np.arange(600) // 6, rng.integers(2, size=600)
     score = (label + rng.normal(size=600) + rng.normal(size=100)[unit]).round(1)
     table = {"item": np.arange(600), "unit": unit, "label": label, "odds": np.where(label, score, -score)}
     bootstrap = Bootstrap(INTERVALS)
-    (found,) = estimate_groups(Estimate("auc", "odds", "auc/1", given=("label",)), table, (), bootstrap)
+    found = estimate_whole(Estimate("auc", "odds", "auc/1", given=("label",)), Scores(table), bootstrap)
     bootstrap.run()
     exact = [roc_auc_score(label, score, sample_weight=draw[unit]) for draw in multiplicities(3, 100, 0, 400)]
     assert found["value"] == pytest.approx(roc_auc_score(label, score))

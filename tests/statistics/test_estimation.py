@@ -4,8 +4,9 @@ import pytest
 from foldseal.errors import InputError
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Criterion, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_groups
+from foldseal.statistics.estimation import estimate_groups, estimate_whole
 from foldseal.statistics.notation import number
+from foldseal.statistics.scores import Scores
 
 ROWS = {
     "seed": np.array([0, 0, 0, 0, 1, 1, 1, 1]),
@@ -18,35 +19,43 @@ ROWS = {
 
 def figures(column="loss", **declared):
     bootstrap = Bootstrap(Intervals(draws=500))
-    found = estimate_groups(Estimate("figure", column, **declared), ROWS, (), bootstrap)
+    estimate, scores = Estimate("figure", column, **declared), Scores(ROWS)
+    found = (
+        estimate_groups(estimate, scores, bootstrap)
+        if estimate.by
+        else [estimate_whole(estimate, scores, bootstrap)]
+    )
     bootstrap.run()
     return found
 
 
 @pytest.mark.parametrize(
-    ("reducer", "value"), [("mean/1", 5), ("unit-mean/1", 6.25), ("root-mean/1", 5**0.5)]
+    ("reducer", "value"),
+    [("mean", 5), ("unit-mean", 6.25), ("root-mean", 5**0.5), ("median", 4), ("sum", 15)],
 )
-def test_seeds_are_averaged_and_unscored_items_counted(reducer, value):
-    (figure,) = figures(reducer=reducer)
+@pytest.mark.parametrize("version", [1, 2])
+def test_seeds_are_averaged_and_unscored_items_counted(reducer, value, version):
+    (figure,) = figures(reducer=f"{reducer}/{version}")
     assert figure["value"] == pytest.approx(value)
     assert (figure["n"], figure["units"], figure["unscored"]) == (3, 2, 1)
 
 
-def test_the_interval_resamples_whole_units():
-    (figure,) = figures()
+def test_the_percentile_interval_resamples_whole_units():
+    (figure,) = figures(reducer="mean/1")
     assert (figure["low"], figure["high"]) == (2.5, 10)
 
 
 def test_one_unit_gets_no_interval_and_no_rows_get_no_value():
     assert figures(where={"unit": "a"}) == [
-        {"value": 2.5, "low": None, "high": None, "n": 2, "units": 1, "unscored": 0}
+        {"value": 2.5, "low": None, "high": None, "n": 2, "units": 1, "unscored": 0, "fits": 2}
+        | {"withheld": "all the items are of one unit"}
     ]
     assert figures(where={"unit": "z"})[0]["value"] is None
     assert figures(where={"unit": "z"}, by=("seed",)) == []
 
 
 def test_groups_come_in_order():
-    found = figures("hit", reducer="proportion/1", by=("seed", "unit"))
+    found = figures("hit", reducer="proportion/2", by=("seed", "unit"))
     assert [(*each["at"].values(), each["value"]) for each in found] == [
         (0, "a", 1),
         (0, "b", 0.5),
@@ -56,12 +65,12 @@ def test_groups_come_in_order():
 
 
 def test_bad_declarations_are_refused():
-    with pytest.raises(InputError, match='Did you mean "mean/1"'):
+    with pytest.raises(InputError, match='Did you mean "mean/'):
         figures(reducer="mean")
     with pytest.raises(InputError, match="not IID"):
-        figures("hit", reducer="proportion/1")
+        figures("hit", reducer="proportion/2")
     with pytest.raises(InputError, match="zeros and ones"):
-        figures(reducer="proportion/1", by=("seed",))
+        figures(reducer="proportion/2", by=("seed",))
     with pytest.raises(InputError, match='no column "los"'):
         figures("los")
 

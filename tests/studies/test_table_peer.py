@@ -102,12 +102,23 @@ def test_stratified_classification(tmp_path, data):
 
     def expected(probabilities):
         predicted = np.array(sorted(classes))[probabilities.argmax(axis=1)]
+        scores = probabilities[:, 1] if len(classes) == 2 else probabilities
+        truth = np.searchsorted(sorted(classes), y)
+
+        def within_folds(metric, **options):
+            found = [metric(truth[fold == own], scores[fold == own], **options) for own in range(3)]
+            return np.average(found, weights=np.bincount(fold))
+
         return {
             "log_loss": metrics.log_loss(y, probabilities),
             "accuracy": metrics.accuracy_score(y, predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted),
             "f1": metrics.f1_score(y, predicted, average="macro"),
-        } | ({"auc": metrics.roc_auc_score(y, probabilities[:, 1])} if len(classes) == 2 else {})
+            "auc": within_folds(metrics.roc_auc_score, multi_class="ovr"),
+            "average_precision": within_folds(metrics.average_precision_score),
+            "brier": metrics.brier_score_loss(truth, scores),
+            "mcc": metrics.matthews_corrcoef(y, predicted),
+        }
 
     ours = in_source_order(project, "probabilities")["probability"].reshape(len(y), -1)
     assert values(project, "arms", "main") == pytest.approx(expected(ours), rel=1e-6)

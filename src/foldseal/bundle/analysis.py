@@ -1,14 +1,15 @@
 """What a summary is made from: the settings of `summarize`, and the tables that they call for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from foldseal.data.cohort import VALIDATION, check_cover, of_fold, of_other_folds, of_part
-from foldseal.data.tables import Columns, read_table, select, stack
+from foldseal.data.tables import Columns, read_arrow, read_table, select, stack
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance.instance import Instance
@@ -70,21 +71,31 @@ class Analysis:
             covered = of_other_folds(own, fold, len(self.views)) if seen else of_fold(own, fold)
             covered = of_fold(own, VALIDATION) if table["stage"] == "validate" else covered
             check_cover(rows, table["keys"], covered, path)
-            labels = {"arm": name, "seed": instance.seed} if group == ARMS else {}
-            labels |= {key: view[key] for key in ("part", "repeat", "fold") if key in view}
+            labels = _labels(instance, view)
             if rows.keys() & {"arm", "seed", *labels} or (parts and [*labels, *rows] != list(parts[0])):
                 raise IntegrityError(path, "does not have the columns that its sibling tables have.")
             length = len(rows["item"])
             parts.append({label: _repeated(value, length) for label, value in labels.items()} | rows)
-        if (
-            table["stage"] == "trace"
-        ):  # where one fold trained for longer, its epochs alone are another cohort
-            shared = reduce(np.intersect1d, (part["epoch"] for part in parts))
+        if table["stage"] == "trace":
+            shared = _shared_epochs(part["epoch"] for part in parts)
             parts = [select(part, np.isin(part["epoch"], shared)) for part in parts]
         return stack(parts)
 
-    def gather_arms(self, root: Path, cohort: Columns, table: Json) -> Columns:
-        return stack([self.gather(root, cohort, table, ARMS, arm) for arm in table.get(ARMS, self.arms)])
+    def merged(self, root: Path, table: Json) -> pa.Table:
+        """The rows of all arms, one fit after another. It does not check them, as `gather` does."""
+        every = []
+        for arm in table.get(ARMS, self.arms):
+            parts = []
+            for instance, view in self.evaluations(table, ARMS, arm):
+                rows = read_arrow(root / instance.file(f"{table['name']}.parquet"))
+                for place, (label, value) in enumerate(_labels(instance, view).items()):
+                    rows = rows.add_column(place, label, pa.repeat(value, rows.num_rows))
+                parts.append(rows)
+            if table["stage"] == "trace":
+                shared = _shared_epochs(part["epoch"].to_numpy() for part in parts)
+                parts = [part.filter(np.isin(part["epoch"].to_numpy(), shared)) for part in parts]
+            every += parts
+        return pa.concat_tables(every, promote_options="permissive")
 
     def of_reserve(self) -> "Analysis":
         """The same headline figures, on the reserve."""
@@ -99,5 +110,15 @@ class Analysis:
         )
 
 
+def _labels(instance: Instance, view: Json) -> Json:
+    labels = {"arm": instance.arm, "seed": instance.seed} if instance.arm else {}
+    return labels | {key: view[key] for key in ("part", "repeat", "fold") if key in view}
+
+
+def _shared_epochs(epochs: Iterable[np.ndarray]) -> np.ndarray:
+    """Where one fold trained for longer, its epochs alone are another cohort."""
+    return reduce(np.intersect1d, epochs)
+
+
 def _repeated(value: object, length: int) -> np.ndarray:
-    return np.full(length, value, dtype=object if isinstance(value, str) else np.int64)
+    return np.broadcast_to(np.array(value, dtype=object if isinstance(value, str) else np.int64), length)

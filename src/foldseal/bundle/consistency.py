@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from pyarrow import ArrowException
 
 from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.bag import format_of
@@ -72,8 +73,8 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
             if cause := shortfall(read_json(path)["epochs"], receipt.settings["gate"]["fall"]):
                 raise IntegrityError(path, f"does not pass: {cause}.")
     with _malformed(root / _SUMMARIZE):
-        check_tables(root, analysis, cohort, files)
         recomputed = summarize(analysis, root, cohort)
+        check_tables(root, analysis, cohort, files)
     check_summary(root / "summary.json", summary, recomputed)
     check_report(root / "report.html", summary, study)
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
@@ -86,7 +87,7 @@ def _malformed(file: Path) -> Iterator[None]:
     """Settings are free-form JSON and columns may have any type. Nonsense in them is a refusal too."""
     try:
         yield
-    except (InputError, LookupError, TypeError, ValueError, AttributeError) as error:
+    except (InputError, LookupError, TypeError, ValueError, AttributeError, ArrowException) as error:
         raise IntegrityError(file, f"or a file that it describes is malformed: {error!r}.") from error
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from foldseal.bundle.analysis import Analysis
-from foldseal.data.tables import Columns, read_table
+from foldseal.data.tables import Columns, as_columns, read_arrow
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.statistics.notation import printed, printed_overrides, results_table, upright
@@ -20,22 +21,31 @@ TOLERANCE = 1e-9
 
 def check_tables(root: Path, analysis: Analysis, cohort: Columns, files: Collection[str]) -> None:
     """Each table of all arms is exactly its folds' tables, one after another."""
+    estimated = {estimate["table"] for estimate in analysis.estimates}
     for table in analysis.tables:
         if (name := f"{table['name']}.parquet") not in files:
             continue
-        expected = analysis.gather_arms(root, cohort, table)
-        found = read_table(root / name, *expected)
-        surplus = len(found["item"]) - len(expected["item"])
-        if surplus:
+        for subject in () if table["name"] in estimated else analysis.subjects(table):
+            analysis.gather(root, cohort, table, *subject)  # which checks the cover, as estimating does
+        expected = analysis.merged(root, table)
+        found = read_arrow(root / name, *expected.column_names)
+        if surplus := found.num_rows - expected.num_rows:
             raise IntegrityError(
                 root / name, f"has a {'doubled or extra' if surplus > 0 else 'missing'} row."
             )
-        for column, values in found.items():
-            floats = values.dtype.kind == "f"
-            if column not in expected or not np.array_equal(values, expected[column], equal_nan=floats):
+        for column in found.column_names:
+            if column not in expected.column_names or not _same(found, expected, column, root / name):
                 raise IntegrityError(
                     root / name, f'column "{column}" is not what the folds\' own tables hold.'
                 )
+
+
+def _same(found: pa.Table, expected: pa.Table, column: str, path: Path) -> bool:
+    """In value. Formats 1 to 3 stored whole numbers with gaps as floats."""
+    if found[column].equals(expected[column]):
+        return True
+    ours, theirs = (as_columns(table.select([column]), path)[column] for table in (found, expected))
+    return np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == theirs.dtype.kind == "f")
 
 
 def check_summary(path: Path, sealed: Json, recomputed: Json) -> None:

@@ -58,7 +58,7 @@ def of_other_folds(cohort: Columns, *held: int) -> Columns:
 
 
 def _held_by(cohort: Columns, folds: Sequence[int]) -> Array:
-    return np.asarray(np.any([np.isin(column, folds) for column in fold_columns(cohort)], axis=0))
+    return np.asarray(np.any([column == fold for column in fold_columns(cohort) for fold in folds], axis=0))
 
 
 def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str | Path) -> None:

@@ -12,31 +12,41 @@ _BINS = 10
 _MOST_CLASSES = 1000
 """Only the commonest so many are balanced by exchanges."""
 
-_WHOLE = 1 << 24
-"""What all the items of one class weigh. In integers, no rounding can decide a tie."""
+_WHOLE = 1 << 21
+"""About what the items of one class weigh. Shares are whole numbers, so that no rounding decides a tie."""
 
-_CANDIDATES, _PARTNERS, _SWEEPS = 256, 9, 200
+_CANDIDATES, _PARTNERS = 256, 9
+"""An exchange looks at so many units of each fold, and a fold tries so many others."""
+
+_WORK = 200_000
+"""Exchanges times classes, which bounds the time."""
+
+_DEALS, _SMALL = 12, 2500
+"""Exchanges among few units can get stuck. So where units times folds are few, several deals are tried."""
 
 
 def stratified(dataset: Dataset, split: Json, cluster: Codes | None, repeat: int) -> Folds:
     """Deal the units out by their commonest class, and then exchange them while that evens out the classes.
 
-    The deal is random, so each seed and repeat ends at another split.
+    The deal is random, so each seed and repeat ends at another split, where the classes leave any choice.
     """
     unit, label = dataset[dataset.items].unit, _classes(dataset.labels[split["stratify"]])
-    clusters = None if cluster is None else cluster.tolist()
-    dealt = assign(dataset.units, split, _commonest(unit, label).tolist(), clusters, repeat)
+    strata, clusters = _commonest(unit, label).tolist(), None if cluster is None else cluster.tolist()
     whole = np.arange(len(dataset.units)) if cluster is None else factorize(cluster)[1]
-    if whole.max() + 1 == len(label):
-        return dealt  # single items, which the deal has spread as evenly as can be
+    if whole.max() + 1 == len(label):  # single items, which a deal spreads as evenly as can be
+        return assign(dataset.units, split, strata, clusters, repeat)
 
-    own = folds_of_repeat(split, repeat)
-    fold = np.empty(whole.max() + 1, dtype=np.int64)
-    fold[whole] = list(dealt.values())
-    free = np.flatnonzero(fold < own.stop)  # the reserve stays as it is
-    counts = csr_array((np.ones(len(label), dtype=np.int64), (whole[unit], label)))[free]
-    fold[free] = own.start + _balanced(fold[free] - own.start, _shares(counts), len(own))
-    return dict(zip(dataset.units, fold[whole].tolist(), strict=True))
+    own, tried = folds_of_repeat(split, repeat), []
+    counts = csr_array((np.ones(len(label), dtype=np.int64), (whole[unit], label)))
+    for deal in range(_DEALS if counts.shape[0] * len(own) <= _SMALL else 1):
+        salted = split | {"seed": f"{split['seed']} deal {deal}"}
+        fold = np.empty(counts.shape[0], dtype=np.int64)
+        fold[whole] = list(assign(dataset.units, salted, strata, clusters, repeat).values())
+        free = np.flatnonzero(fold < own.stop)  # the reserve stays as it is
+        balanced, spread = _balanced(fold[free] - own.start, _shares(counts[free]), len(own))
+        fold[free] = own.start + balanced
+        tried.append((spread, deal, fold))
+    return dict(zip(dataset.units, min(tried)[2][whole].tolist(), strict=True))
 
 
 def _classes(label: Array) -> Codes:
@@ -63,30 +73,34 @@ def _shares(counts: csr_array) -> csr_array:
     totals = counts.sum(axis=0)
     commonest = np.argsort(-totals, kind="stable")[:_MOST_CLASSES]
     shares = counts[:, commonest]
-    shares.data = shares.data * _WHOLE // totals[commonest][shares.indices]
-    return shares
+    shares.data = shares.data * np.maximum(_WHOLE // totals[commonest][shares.indices], 1)
+    return shares.astype(np.float64)
 
 
-def _balanced(fold: Codes, shares: csr_array, count: int) -> Codes:
-    """Lower the sum of squares of the folds' shares, by moving and swapping units while that helps."""
+def _balanced(fold: Codes, shares: csr_array, count: int) -> tuple[Codes, int]:
+    """Lower the sum of squares of the folds' shares, by moving and swapping units while that helps.
+
+    Returns the folds, and the sum over classes of the standard deviation of their shares.
+    """
     if len(np.unique(fold)) < count:
-        return fold  # too few units, which the caller refuses
+        return fold, 0  # too few units, which the caller refuses
     homes = members(fold)
     loads = np.array([shares[units].sum(axis=0) for units in homes])
-    for sweep in range(_SWEEPS):
+    partners = min(_PARTNERS, count - 1)
+    for sweep in range(max(2, _WORK // (count * partners * max(shares.shape[1], 10)))):
         changed = False
         for ours in range(count):
             gaps = ((loads - loads[ours]) ** 2).sum(axis=1)
-            for theirs in np.argsort(-gaps, kind="stable")[: min(_PARTNERS, count - 1)]:
+            for theirs in np.argsort(-gaps, kind="stable")[:partners]:
                 changed |= _exchange(homes, loads, shares, (ours, theirs), sweep)
         if not changed:
             break
     for number, units in enumerate(homes):
         fold[units] = number
-    return fold
+    return fold, int(np.sort(loads, axis=0).std(axis=0).round().sum())
 
 
-def _exchange(homes: list[Codes], loads: Codes, shares: csr_array, pair: tuple[int, int], sweep: int) -> bool:
+def _exchange(homes: list[Codes], loads: Array, shares: csr_array, pair: tuple[int, int], sweep: int) -> bool:
     """Make the best swap of a unit, or of none, from each of two folds. Returns whether any helps."""
     ours, theirs = pair
     offered = [np.roll(homes[fold], -sweep * _CANDIDATES)[:_CANDIDATES] for fold in pair]

@@ -18,13 +18,14 @@ Columns = dict[str, Array]
 """A table in memory. A null, which stands for an item that could not be scored, is NaN here."""
 
 
-def write_table(path: Path, columns: Mapping[str, object]) -> None:
+def write_table(path: Path, columns: Mapping[str, object] | pa.Table) -> None:
     """Write `columns`; the masked entries of a masked array become nulls."""
-    pq.write_table(pa.table(dict(columns)), path, compression="zstd")
+    pq.write_table(
+        columns if isinstance(columns, pa.Table) else pa.table(dict(columns)), path, compression="zstd"
+    )
 
 
-def read_table(path: Path, *required: str) -> Columns:
-    """Read a table, and refuse it if it lacks a `required` column or stores a non-finite number."""
+def read_arrow(path: Path, *required: str) -> pa.Table:
     try:
         with pq.ParquetFile(path) as file:
             table = file.read(use_threads=False)
@@ -35,6 +36,15 @@ def read_table(path: Path, *required: str) -> Columns:
     for name in required:
         if name not in table.column_names:
             raise IntegrityError(path, f'has no column "{name}".')
+    return table
+
+
+def read_table(path: Path, *required: str) -> Columns:
+    """Read a table, and refuse it if it lacks a `required` column or stores a non-finite number."""
+    return as_columns(read_arrow(path, *required), path)
+
+
+def as_columns(table: pa.Table, path: Path) -> Columns:
     columns = {name: table[name].to_numpy() for name in table.column_names}
     for name, values in columns.items():
         if values.dtype.kind == "f" and np.count_nonzero(~np.isfinite(values)) > table[name].null_count:
@@ -43,6 +53,7 @@ def read_table(path: Path, *required: str) -> Columns:
 
 
 def select(columns: Columns, rows: Array) -> Columns:
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # once, and not for each column
     return {name: values[rows] for name, values in columns.items()}
 
 

@@ -6,7 +6,7 @@ from foldseal.bundle import summary
 from foldseal.bundle.analysis import Analysis
 from foldseal.coding import codes
 from foldseal.data.cohort import read_cohort
-from foldseal.data.tables import Columns, select, with_nulls, write_table
+from foldseal.data.tables import Columns, as_columns, select, with_nulls, write_table
 from foldseal.provenance.schemas import schema
 from foldseal.stages.task import Task
 
@@ -14,19 +14,19 @@ from foldseal.stages.task import Task
 def summarize(task: Task) -> None:
     analysis, cohort = Analysis(**task.settings), read_cohort(task.inputs["dataset/cohort.parquet"])
     tables = {table["name"]: table for table in analysis.tables}
+    schema("summary").write(task.out / "summary.json", summary.summarize(analysis, task.results, cohort))
     for name, table in tables.items():
-        write_table(
-            task.out / f"{name}.parquet", with_nulls(analysis.gather_arms(task.results, cohort, table))
-        )
+        write_table(task.out / f"{name}.parquet", analysis.merged(task.results, table))
     if "recall" in tables:
         estimates = [each for each in analysis.estimates if each["table"] == "recall"]
         source = next(each["table"] for each in analysis.estimates if each["name"] == estimates[0]["label"])
-        held, seen = (analysis.gather_arms(task.results, cohort, tables[name]) for name in (source, "recall"))
+        held, seen = (
+            as_columns(analysis.merged(task.results, tables[name]), task.out) for name in (source, "recall")
+        )
         rows = _side_by_side(
             held, seen, tables[source]["keys"], sorted({each["column"] for each in estimates})
         )
         write_table(task.out / "in_training.parquet", with_nulls(rows))
-    schema("summary").write(task.out / "summary.json", summary.summarize(analysis, task.results, cohort))
 
 
 def _side_by_side(held: Columns, seen: Columns, keys: list[str], scores: list[str]) -> Columns:

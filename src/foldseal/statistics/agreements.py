@@ -41,7 +41,7 @@ def measure(
     column = np.full(len(ours.rows["item"]), np.nan)
     column[first[defined]] = found[defined]
     compared = replace(ours, rows={**ours.rows, estimate.column: column}, flags={})
-    estimate = replace(estimate, reducer=reducer, bounds=None if agreement.rule == "ratio/1" else (0, None))
+    estimate = replace(estimate, reducer=reducer, bounds=None if np.any(found[defined] < 0) else (0, None))
     return {"name": agreement.name} | estimate_whole(estimate, compared, bootstrap)
 
 

@@ -59,7 +59,7 @@ class Family:
             return
 
         figure["scope"] = METHODS if layout.fits > 1 else THESE_MODELS
-        for name, count in pair[1].layout.flagged().items():
+        for name, count in pair[1].layout.flagged.items():
             figure.setdefault("flagged", {})[name] = max(count, figure.get("flagged", {}).get(name, 0))
         if layout.items:
             variation = self._variation(contrast, estimate, pair)

@@ -69,7 +69,7 @@ def blank_figure(estimate: Estimate, layout: Layout) -> Json:
     reducer = REDUCERS[estimate.reducer]
     if reducer.interval == "percentile":
         return figure
-    figure |= {"fits": layout.fits} | ({"flagged": flagged} if (flagged := layout.flagged()) else {})
+    figure |= {"fits": layout.fits} | ({"flagged": dict(layout.flagged)} if layout.flagged else {})
     return figure | ({"withheld": reducer.unscored} if layout.unscored and not layout.items else {})
 
 
@@ -80,7 +80,11 @@ def statistic_of(estimate: Estimate, rows: Scored) -> sums.Sums | medians.Median
 
 
 def measure(estimate: Estimate, rows: Scored, intervals: Intervals) -> Variation:
-    return variation_of(statistic_of(estimate, rows), rows.layout, estimate, intervals)
+    known, key = rows.layout.measured, (repr(estimate), intervals)
+    if key not in known:
+        known[key] = variation_of(statistic_of(estimate, rows), rows.layout, estimate, intervals)
+    variation: Variation = known[key]
+    return variation
 
 
 def paired(estimate: Estimate, ours: Scores, theirs: Scores) -> tuple[Scored, Scored] | None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foldseal.coding import Codes, codes, factorize, representatives
 from foldseal.errors import InputError, suggest
+from foldseal.statistics.cells import cells_of
 from foldseal.statistics.estimates import Estimate
 
 Rows = Mapping[str, NDArray[Any]]
@@ -67,10 +68,12 @@ class Scores:
         columns = [self.rows[name] for name in names]
         if not any(column.dtype == object for column in columns):
             return columns
-        if (key := tuple(names)) not in self._known:
-            self._known[key] = np.split(factorize(np.concatenate(columns))[1], len(names))
-        numbered: list[Codes] = self._known[key]
-        return numbered
+        for name in names:
+            if ("column", name) not in self._known:
+                self._known["column", name] = factorize(self.rows[name])
+        numbered = [self._known["column", name] for name in names]
+        every = factorize(np.concatenate([levels for levels, _ in numbered]))[0]
+        return [np.searchsorted(every, levels)[code] for levels, code in numbered]
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,14 @@ class Layout:
         self.fit = self.view if self.crossed else self.seed
         """What shows the luck of training. The seeds of one view share its data, so views come first."""
         self.fits = int(self.fit.max(initial=-1)) + 1
+        self.measured: dict[object, Any] = {}
+        """What was worked out for these rows and is wanted again, as by a figure and by its contrasts."""
+
+    def cell(self, seed: int) -> Codes:
+        if seed not in self.measured:
+            self.measured[seed] = cells_of(self.sizes, seed)[self.component]
+        cell: Codes = self.measured[seed]
+        return cell
 
     @cached_property
     def row_of_item(self) -> Codes:
@@ -170,6 +181,7 @@ class Layout:
     def part_of_fit(self) -> Codes:
         return self._number(self.scores.part)[representatives(self.fit)]
 
+    @cached_property
     def flagged(self) -> dict[str, int]:
         """For each flag that any of these items bears, how many do."""
         counts = {

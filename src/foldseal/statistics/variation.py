@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from foldseal.statistics.bootstrap import percentile_interval, resampled_sums
-from foldseal.statistics.cells import cells_of
 from foldseal.statistics.estimates import Estimate, Intervals
 from foldseal.statistics.medians import Median
 from foldseal.statistics.scores import Floats, Layout
@@ -105,7 +104,7 @@ def variation_of(
     if isinstance(statistic, Median):
         return _of_median(statistic, layout, declared if statistic.over is None else UNBOUNDED, intervals)
 
-    totals = statistic.totals(cells_of(layout, intervals.seed))
+    totals = statistic.totals(layout.cell(intervals.seed))
     whole = totals.sum(axis=0)
     value = float(statistic.figures(whole))
     # Scores that happen to be all 0 look like misses. Declared bounds say whether they are.
@@ -157,7 +156,7 @@ def _unseen(
 
 
 def _of_median(statistic: Median, layout: Layout, span: Span, intervals: Intervals) -> Variation:
-    cell = cells_of(layout, intervals.seed)
+    cell = layout.cell(intervals.seed)
     medians, sizes = statistic.of_fits()
     without_fit = (medians @ sizes - medians * sizes) / (sizes.sum() - sizes) if len(sizes) > 1 else medians
     return Variation(

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from foldseal.statistics import pseudo_values
+from foldseal.statistics.bootstrap import Bootstrap
+from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimation import estimate_whole
+from foldseal.statistics.scores import Scores
+
+AUC = Estimate("auc", "odds", "auc/2", given=("label",))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(pseudo_values.of_auc, roc_auc_score), (pseudo_values.of_average_precision, average_precision_score)],
+)
+def test_pseudo_values_are_scikit_learns_figure_and_its_slope_in_each_items_weight(ours, theirs):
+    rng = np.random.default_rng(0)
+    positive = rng.random(40) < 0.3
+    score = (positive + rng.normal(size=40)).round(1)
+    whole = theirs(positive, score)
+    slopes = [(theirs(positive, score, sample_weight=1 + 1e-6 * row) - whole) / 1e-6 for row in np.eye(40)]
+    assert ours(score, positive) == pytest.approx(whole + 40 * np.array(slopes), abs=1e-4)
+
+
+def area(score, label, fold):
+    item = np.arange(len(label))
+    rows = {"item": item, "unit": item, "label": label, "odds": np.where(label, score, -score)}
+    return estimate_whole(AUC, Scores(rows, view=fold), Bootstrap(Intervals(draws=200)))
+
+
+def test_items_are_ranked_only_within_their_fold():
+    rng = np.random.default_rng(0)
+    label, fold = rng.integers(2, size=90), rng.integers(3, size=90)
+    score = label + rng.normal(size=90) + 10 * fold
+    areas = [roc_auc_score(label[fold == own], score[fold == own]) for own in range(3)]
+    assert area(score, label, fold)["value"] == pytest.approx(np.average(areas, weights=np.bincount(fold)))
+    assert area(1.0 * fold, label, fold)["value"] == pytest.approx(0.5)
+
+
+def test_folds_of_one_class_give_no_area():
+    label = np.arange(20) % 2
+    assert area(np.arange(20.0), label, np.arange(20))["value"] is None
