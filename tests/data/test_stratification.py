@@ -1,50 +1,15 @@
 import numpy as np
 import pytest
-from sklearn.model_selection import StratifiedGroupKFold
 
 from foldseal.data.classes import unseen_classes
-from foldseal.data.dataset import CLASS, TOGETHER, Block, Dataset
+from foldseal.data.dataset import TOGETHER
 from foldseal.data.division import divide
 from foldseal.errors import InputError
-
-SPLIT = {"folds": 5, "seed": 0, "stratify": CLASS}
-
-
-def dataset(unit, label, **labels):
-    units, rows = tuple(f"u{index}" for index in range(max(unit) + 1)), Block(np.array(unit), {})
-    return Dataset(
-        units, {"rows": rows}, "rows", labels={CLASS: np.array(list(map(str, label)), object), **labels}
-    )
+from tests.benchmarks.strata import SPLIT, dataset, ours_and_theirs
 
 
-def drawn(seed):
-    """Groups of uneven sizes, each with its own mix of classes, some of them rare."""
-    rng = np.random.default_rng(seed)
-    groups, classes = rng.integers(8, 120), rng.integers(2, 6)
-    unit = np.arange(groups).repeat(rng.geometric(0.1, groups))
-    mixes = rng.dirichlet(2 * 0.4 ** np.arange(classes), groups)
-    label = (rng.random(len(unit))[:, None] > mixes.cumsum(axis=1)[unit, :-1]).sum(axis=1)
-    return unit, np.unique(label, return_inverse=True)[1]
-
-
-def imbalance(fold, label):
-    """What scikit-learn minimises: the mean over classes of the spread of the folds' shares."""
-    counts = np.array([np.bincount(fold[label == own], minlength=5) for own in np.unique(label)])
-    return (counts / counts.sum(axis=1, keepdims=True)).std(axis=1).mean()
-
-
-def ours_and_theirs(seed):
-    unit, label = drawn(seed)
-    theirs = np.empty(len(unit), dtype=int)
-    for fold, (_, held) in enumerate(StratifiedGroupKFold(5).split(unit, label, unit)):
-        theirs[held] = fold
-    ours = np.array(list(divide(dataset(unit, label), SPLIT)[0].values()))[unit]
-    return imbalance(ours, label), imbalance(theirs, label)
-
-
-@pytest.mark.filterwarnings("ignore:The least populated")
 def test_classes_are_balanced_as_well_as_by_scikit_learn():
-    ours, theirs = np.transpose([ours_and_theirs(seed) for seed in range(25)])
+    ours, theirs = np.transpose([ours_and_theirs(seed) for seed in range(15)])
     assert np.all(ours <= theirs + 1e-9)
 
 

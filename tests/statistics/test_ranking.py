@@ -42,3 +42,5 @@ def test_items_are_ranked_only_within_their_fold():
 def test_folds_of_one_class_give_no_area():
     label = np.arange(20) % 2
     assert area(np.arange(20.0), label, np.arange(20))["value"] is None
+    partly = area(1.0 * label, label, np.minimum(np.arange(20), 4))
+    assert (partly["value"], partly["n"], partly["unscored"]) == (1, 16, 4)

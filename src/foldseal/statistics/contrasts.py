@@ -63,18 +63,8 @@ class Family:
             figure.setdefault("flagged", {})[name] = max(count, figure.get("flagged", {}).get(name, 0))
         if layout.items:
             variation = self._variation(contrast, estimate, pair)
-            echo = 0.0
-            if layout.crossed:
-                once = (
-                    paired(estimate, ours.first_repeat, theirs.first_repeat)
-                    if ours.repeat is not None
-                    else None
-                )
-                single = (
-                    self._variation(contrast, estimate, once) if once and once[0].layout.items else variation
-                )
-                share = self._echo(estimate, ours, theirs, chance)
-                echo = max(LEAST_ECHO * variation.variance, share * single.variance)
+            echo = self._echo(contrast, estimate, ours, theirs, chance) if layout.crossed else 0
+            echo = max(echo, LEAST_ECHO * variation.variance * layout.crossed)
             figure |= interval(variation, layout, echo=echo, exact=estimate.exact)
 
     def _variation(self, contrast: Contrast, estimate: Estimate, pair: tuple[Scored, Scored]) -> Variation:
@@ -83,11 +73,21 @@ class Family:
             return variation_of(Median(*pair), pair[0].layout, estimate, widened)
         return measure(estimate, pair[0], widened) - measure(estimate, pair[1], widened)
 
-    def _echo(self, estimate: Estimate, ours: Scores, theirs: Scores, chance: Scores | None) -> float:
-        """Two methods that are equally good have one skill, which the better of the two shows best."""
-        sides = (scores for scores in (ours, theirs) if scores is not chance)
-        gains = (gain_over(chance, estimate, scores, self.intervals) for scores in sides)
-        return min(gain.echo if gain else 1 for gain in gains)
+    def _echo(
+        self, contrast: Contrast, estimate: Estimate, ours: Scores, theirs: Scores, chance: Scores | None
+    ) -> float:
+        """The variance that counts twice, which is all of one repeat's unless the two clearly have skill.
+
+        Two methods that are equally good have one skill, which the better of them shows best.
+        """
+        gains = (
+            gain_over(chance, estimate, side, self.intervals) for side in (ours, theirs) if side is not chance
+        )
+        share = min(gain.echo if gain else 1 for gain in gains)
+        once = paired(estimate, ours.first_repeat, theirs.first_repeat)
+        return (
+            share * self._variation(contrast, estimate, once).variance if once and once[0].layout.items else 0
+        )
 
     def judge(self) -> list[Json]:
         self._bootstrap.run()

@@ -70,7 +70,9 @@ def blank_figure(estimate: Estimate, layout: Layout) -> Json:
     if reducer.interval == "percentile":
         return figure
     figure |= {"fits": layout.fits} | ({"flagged": dict(layout.flagged)} if layout.flagged else {})
-    return figure | ({"withheld": reducer.unscored} if layout.unscored and not layout.items else {})
+    if layout.unscored and not layout.items:
+        figure["withheld"] = "no fold has two classes to rank" if reducer.ranks else "no item could be scored"
+    return figure
 
 
 def statistic_of(estimate: Estimate, rows: Scored) -> sums.Sums | medians.Median:
@@ -92,7 +94,7 @@ def paired(estimate: Estimate, ours: Scores, theirs: Scores) -> tuple[Scored, Sc
     first, second = ours.items(estimate), theirs.items(estimate)
     if not first.pairs_with(second):
         return None
-    both = first.complete(estimate.column) & second.complete(estimate.column)
+    both = first.complete(estimate) & second.complete(estimate)
     return first.scored(estimate, both), second.scored(estimate, both)
 
 

@@ -21,11 +21,9 @@ class Reducer:
     interval: Literal["percentile", "items and fits"] = "items and fits"
     of_one_seed: bool = False
     """Whether its estimates must be grouped by seed."""
-    unscored: str = "no item could be scored"
-    """Why there is no figure, where no item has a score."""
+    ranks: bool = False
+    """Whether it ranks the given classes within each fold. The items of a fold with just one are unscored."""
 
-
-_UNRANKED = "no fold has two classes to rank"
 
 _CURRENT = (
     Reducer("mean/2", "the mean over items", "sums:mean"),
@@ -36,15 +34,13 @@ _CURRENT = (
     Reducer("class-mean/2", "the mean over classes of each class's mean", "classes:class_mean", 1),
     Reducer("macro-f1/2", "the mean over classes of the F1 score", "classes:macro_f1", 2),
     Reducer("matthews/1", "Matthews' correlation coefficient", "classes:matthews", 2),
-    Reducer(
-        "auc/2", "the mean over folds of the area under the ROC curve", "ranking:auc", 1, unscored=_UNRANKED
-    ),
+    Reducer("auc/2", "the mean over folds of the area under the ROC curve", "ranking:auc", 1, ranks=True),
     Reducer(
         "ranking/1",
         "the mean over folds of a measure of ranking, from the pseudo-values",
         "ranking:from_pseudo_values",
         1,
-        unscored=_UNRANKED,
+        ranks=True,
     ),
     Reducer("median/2", "the median over items", "medians:median"),
     Reducer("sum/2", "the sum over items", "sums:total"),

@@ -12,6 +12,7 @@ from foldseal.coding import Codes, codes, factorize, representatives
 from foldseal.errors import InputError, suggest
 from foldseal.statistics.cells import cells_of
 from foldseal.statistics.estimates import Estimate
+from foldseal.statistics.reducers import REDUCERS
 
 Rows = Mapping[str, NDArray[Any]]
 Floats = NDArray[np.float64]
@@ -98,9 +99,15 @@ class Items:
     def count(self) -> int:
         return int(self.item.max(initial=-1)) + 1
 
-    def complete(self, column: str) -> Mask:
+    def complete(self, estimate: Estimate) -> Mask:
         """For each reading, whether every seed could score it."""
-        gaps = np.isnan(self.scores.rows[column][self.index].astype(np.float64, copy=False))
+        gaps = np.isnan(self.scores.rows[estimate.column][self.index].astype(np.float64, copy=False))
+        if REDUCERS[estimate.reducer].ranks and not gaps.all():
+            label = factorize(self.scores.given(estimate.given)[0][self.index])[1]
+            view = np.zeros_like(label) if self.scores.view is None else self.scores.view[self.index]
+            some = np.zeros(view.max() + 1, dtype=np.int64)
+            some[view[~gaps]] = label[~gaps]
+            gaps |= (np.bincount(view, ~gaps & (label != some[view])) == 0)[view]
         complete = np.ones(self.reading.max(initial=-1) + 1, dtype=bool)
         complete[self.reading[gaps]] = False
         return complete
@@ -114,7 +121,7 @@ class Items:
 
     def scored(self, estimate: Estimate, kept: Mask | None = None) -> "Scored":
         """The rows of the `kept` readings, which by default are the complete ones."""
-        kept = self.complete(estimate.column) if kept is None else kept
+        kept = self.complete(estimate) if kept is None else kept
         if (key := (estimate.resample, np.packbits(kept).tobytes())) not in self._layouts:
             self._layouts[key] = Layout(self, kept[self.reading], estimate.resample)
         layout = self._layouts[key]

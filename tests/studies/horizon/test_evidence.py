@@ -134,3 +134,21 @@ def test_a_diagnostic_study_has_the_same_fit_and_cannot_be_deployed(sealed, tmp_
     project.change(diagnostic=False, options={"warm_start": {"bundle": str(project.bundle)}})
     with pytest.raises(InputError, match="from a diagnostic study"):
         load_study(project.study_file)
+
+
+def test_a_log_with_only_the_chosen_rewards_has_no_regret_to_report(tmp_path):
+    states, candidates = of_scenes(*"abcd", chains=3)
+    for state in states:
+        offered = [
+            row for row in candidates if (row["scene"], row["state"]) == (state["scene"], state["state"])
+        ]
+        for row in offered[: state["chosen"]] + offered[state["chosen"] + 1 :]:
+            row["reward"] = None
+    study = STUDY | {"source": {"path": "logs"}, "split": {"folds": 2}, "compare": {"draws": 200}}
+    project = Project.create(tmp_path, study | {"options": STUDY["options"] | {"epochs": 2}})
+    write(tmp_path / "logs", states, candidates)
+    summary = project.quickly().summary
+    figures = summary["arms"]["main"]
+    assert (figures["regret"]["value"], figures["regret"]["unscored"]) == (None, len(states))
+    assert figures["reward_error"]["n"] == len(states)
+    assert not summary["checks"][0]["passed"]
