@@ -9,6 +9,7 @@ import sys
 import pyarrow as pa
 import pytest
 
+from foldseal.bundle.bag import FORMAT
 from foldseal.bundle.verify import verify
 from foldseal.errors import InputError, IntegrityError
 from tests.bundle.forgery import edit_json, edit_table, rebind_all, rebind_bag, rebind_tags
@@ -117,7 +118,7 @@ def test_a_wrong_external_digest(bundle):
 
 def test_an_unknown_format_version(bundle):
     info = bundle / "bag-info.txt"
-    info.write_text(info.read_text().replace("Version: 3", "Version: 99"))
+    info.write_text(info.read_text().replace(f"Version: {FORMAT}", "Version: 99"))
     refused(bundle, rebind_tags(bundle), "bag-info.txt", "unknown format version 99")
 
 

@@ -63,10 +63,11 @@ def test_a_users_kind_runs_and_is_sealed_with_its_code(tmp_path):
     (tmp_path / "sky").mkdir()
     (tmp_path / "sky/kind.py").write_text(DECLARATION)
     (tmp_path / "sky/work.py").write_text(WORK)
-    assert "400.0 [400.0, 400.0] (1 unscored)" in project.foldseal("run", "study.yaml").output
+    assert "400.0 (1 unscored)" in project.foldseal("run", "study.yaml").output
 
     # What each fit saw and what it held out add up to the whole image only if held pixels were blanked.
-    expected = {"value": 400, "low": 400, "high": 400, "n": 3, "units": 3, "unscored": 1}
+    expected = {"value": 400, "low": None, "high": None, "n": 3, "units": 3, "unscored": 1, "fits": 2}
+    expected["withheld"] = "it is the same for every unit and fit"
     assert json.loads((project.bundle / "data/summary.json").read_text())["arms"]["main"]["error"] == expected
     assert pq.read_table(project.results / "scores.parquet")["error"].null_count == 1
     assert (project.bundle / "data/code/sky/kind.py").read_text() == DECLARATION

@@ -17,7 +17,7 @@ from tests.bundle.test_tampering import refused, writable_copy
 from tests.project import TABLE, Project
 
 REPEATED = TABLE | {
-    "split": {"by": "firm", "folds": 2, "repeats": 2},
+    "split": {"by": "firm", "folds": 2, "repeats": 2, "seed": 1},
     "options": {"target": "y", "features": ["a", "b"], "model": "net:Net", "epochs": 2},
     "arms": {"main": {}, "twin": {}},
     "evaluate": {"metrics": {"luck": "net:luck"}},

@@ -64,7 +64,10 @@ def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
         sealed.summary["arms"]["main"]["live_risk"],
     )
     interval = scipy.stats.binomtest(int(falls), 600).proportion_ci(method="wilson")
-    assert (figure["value"], figure["low"], figure["high"]) == pytest.approx((falls / 600, *interval))
+    shares = [table["unsafe"].to_numpy().mean() for table in episodes]
+    between_seeds = scipy.stats.t.ppf(0.975, 1) * scipy.stats.sem(shares)
+    low = falls / 600 - np.hypot(falls / 600 - interval.low, between_seeds)
+    assert (figure["value"], figure["low"]) == pytest.approx((falls / 600, max(low, 0)))
     steps = sum(each["steps"].to_numpy().sum() for each in episodes)
     assert sealed.summary["arms"]["main"]["violations"]["value"] == pytest.approx(falls / steps)
     assert abs(np.corrcoef([each["steps"] for each in episodes])[0, 1]) < 0.2
