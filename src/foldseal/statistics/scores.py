@@ -56,8 +56,9 @@ class Scores:
             return self
         index = np.flatnonzero(self.repeat == 0)
         numbers = (self.unit, self.component, self.view, self.part)
+        unit, component, view, part = (None if column is None else column[index] for column in numbers)
         rows = {name: column[index] for name, column in self.rows.items()}
-        return Scores(rows, self.keys, *(None if column is None else column[index] for column in numbers))
+        return Scores(rows, self.keys, unit, component, view, part)
 
     def column(self, name: str, table: str) -> NDArray[Any]:
         if name not in self.rows:
