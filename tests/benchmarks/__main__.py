@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks import (
     causal,
     coverage,
+    defaults,
     pipeline,
     reachability,
     regret,
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "coverage": coverage.of_the_mean,
     "contrasts": coverage.of_contrasts,
     "tables": tables.long_tables,
+    "defaults": defaults.against_scikit_learn,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},
     "induce": reachability.inducing,
 }

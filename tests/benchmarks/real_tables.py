@@ -30,7 +30,9 @@ def tuning(reference):
         RealTable("heart", pd.read_csv(reference / "Heart.csv", index_col=0), "AHD", "classification"),
         RealTable("auto", auto, "mpg", "regression"),
         RealTable("diabetes", datasets.load_diabetes(as_frame=True).frame, "target", "regression"),
-        RealTable("red wine", pd.read_csv(reference / "winequality-red.csv", sep=";"), "quality", "regression"),
+        RealTable(
+            "red wine", pd.read_csv(reference / "winequality-red.csv", sep=";"), "quality", "regression"
+        ),
         RealTable("digits", datasets.load_digits(as_frame=True).frame, "target", "classification"),
         RealTable("wage", _from_r("ISLR", "Wage").drop(columns="logwage"), "wage", "regression"),
         RealTable("credit", _from_r("modeldata", "credit_data"), "Status", "classification"),

@@ -16,8 +16,9 @@ from foldseal.stages.task import Task
 from foldseal.training.album import Album
 from foldseal.training.determinism import GlobalStreams, configure_torch
 from foldseal.training.extension import further
+from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Callback, Phase, Training
-from foldseal.training.selection import RULES, USUAL_SHARE, Selection, validation_units
+from foldseal.training.selection import RULES, USUAL_SHARE, VALIDATION_LOSS, Selection, validation_units
 
 MOST_SNAPSHOTS = 1000
 
@@ -56,10 +57,16 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         _first(lessons, items) if items else lessons, validation, options
     )
     collect_as_usual()  # a long fit's cycles may hold large tensors
-    selection = RULES[options["select"]]()
+    aside = aside if training.validates else []
+    rule = options["select"] if aside else "last"
+    selection = RULES[rule]()
     album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
     hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
     hooks.append(GlobalStreams(options["device"]))
+    if (
+        rule == "best_validation" and training.patience and not items
+    ):  # a few items are there to be overfitted
+        hooks.append(Plateau(VALIDATION_LOSS, training.patience))
     phases = list(training.phases)
     for number, extension in enumerate(options["extend"], start=1):
         phases.append(further(training.phases[-1], f"extension {number}", **extension))

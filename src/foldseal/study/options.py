@@ -89,12 +89,12 @@ class Options:
         options = resolve(self.schema, self.common | (self.arms[arm] or {}) | change, "options")
         if options["warm_start"] is not None:
             options["warm_start"] = self.donors.resolve(options["warm_start"], self.arms)
-        options = _with_validation(options, self.split)
-        return self.kind.for_options(options) if self.kind.for_options else options
+        options = self.kind.for_options(options) if self.kind.for_options else options
+        return _with_validation(options, self.split, self.kind.validation_share)
 
 
-def _with_validation(options: Json, split: Json) -> Json:
-    """No unit is set aside unless something asks for it."""
+def _with_validation(options: Json, split: Json, usual_share: float) -> Json:
+    """No unit is set aside unless something asks for it: the study, or the kind's `for_options`."""
     share, selects = options["validation"], options["select"] == "best_validation"
     if "validation" in split:
         if share:
@@ -104,5 +104,5 @@ def _with_validation(options: Json, split: Json) -> Json:
     elif selects and share == 0:
         raise InputError("select: best_validation needs validation units, but options.validation is 0.")
     elif selects and share is None:
-        share = 0.2
-    return options | {"validation": share or 0.0}
+        share = usual_share
+    return options | {"select": options["select"] or "last", "validation": share or 0.0}

@@ -5,21 +5,28 @@ from statistics import fmean
 
 from foldseal.files import Json
 
+STARTING_LOSS = "starting_loss"
+"""The loss before an epoch, from a learner whose loss never rises, and which may need just one epoch."""
+
 
 def shortfall(epochs: Sequence[Json], fall: float | None) -> str | None:
     """Why these epochs do not pass, if they do not.
 
     No update may be skipped. With a `fall`, every loss of the last quarter must be below the mean of the
-    first quarter by that share of it.
+    first quarter by that share of it. Where the epochs have a `starting_loss`, the fall is that from the
+    first of those to the last loss.
     """
     if skipped := sum(each.get("skipped_updates", 0) for each in epochs):
         return f"{skipped:.0f} update(s) were skipped, as their gradients were not finite"
     if fall is None:
         return None
     losses = [each["loss"] for each in epochs if "loss" in each]
-    if not (quarter := len(losses) // 4):
+    if losses and STARTING_LOSS in epochs[0]:
+        first, worst = epochs[0][STARTING_LOSS], losses[-1]
+    elif quarter := len(losses) // 4:
+        first, worst = fmean(losses[:quarter]), max(losses[-quarter:])
+    else:
         return f"a fall needs at least four epochs with a loss, and it had {len(losses)}"
-    first, worst = fmean(losses[:quarter]), max(losses[-quarter:])
     if worst >= first - fall * abs(first):
         return (
             f"the loss began at {first:.4g}, and was as high as {worst:.4g} in the last quarter. It must "

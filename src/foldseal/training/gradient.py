@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from foldseal.errors import TrainingError
 from foldseal.files import Json
+from foldseal.training.averaging import follow
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
 
@@ -44,6 +45,8 @@ class GradientLearner:
     describe: Callable[[], Json] | None = None
     """What to log of the update that has just ended. With it, `journal` has each of the last epoch's."""
     journal: list[Json] = field(default_factory=list)
+    average: nn.Module | None = None
+    """A copy of `model` that follows a moving average of its weights. It is then the model that is saved."""
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
         return self.sample(index, rng, None)[0]
@@ -112,6 +115,8 @@ class GradientLearner:
         for group, rate in rates:
             group["lr"] = rate
         self.updates += 1
+        if self.average is not None:
+            follow(self.average, self.model, self.updates)
         if self.after_update:
             self.after_update(self.updates)
 
@@ -146,8 +151,10 @@ class GradientLearner:
         return norm
 
     def state(self) -> State:
-        return {
-            "model": self.model.state_dict(),
+        weights = {"model": self.model.state_dict()}
+        if self.average is not None:
+            weights = {"model": self.average.state_dict(), "unaveraged": weights["model"]}
+        return weights | {
             "companion": self.companion.state_dict() if self.companion is not None else None,
             "optimizer": self.optimizer.state_dict(),
             # A callback may have changed these too: grown the batch, lowered a dropout, frozen a layer.
@@ -158,7 +165,9 @@ class GradientLearner:
     def restore(self, state: State) -> None:
         # An optimizer adopts the tensors that it is given, and would go on to change the caller's state.
         state = map_tensors(copy.deepcopy(state), torch.as_tensor)
-        self.model.load_state_dict(state["model"])
+        self.model.load_state_dict(state.get("unaveraged", state["model"]))
+        if self.average is not None:
+            self.average.load_state_dict(state["model"])
         if self.companion is not None:
             self.companion.load_state_dict(state["companion"])
         self.optimizer.load_state_dict(state["optimizer"])

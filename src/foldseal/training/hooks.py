@@ -10,7 +10,10 @@ from foldseal.training.history import History, Stop
 
 @dataclass(frozen=True)
 class Cosine:
-    """Lower the rate of `learner.optimizer` along half a cosine, from `rate` to 0 after `epochs`."""
+    """Lower the rate of `learner.optimizer` along half a cosine, from `rate` to 0 after `epochs`.
+
+    A learner without an optimizer has no rate, and is left alone: arms of both sorts may share their hooks.
+    """
 
     rate: float
     epochs: int
@@ -21,6 +24,8 @@ class Cosine:
         self(learner, History())
 
     def __call__(self, learner: Any, history: History) -> None:
+        if not hasattr(learner, "optimizer"):
+            return
         done = min(max(len(history.current) - self.delay, 0) / max(self.epochs - self.delay, 1), 1)
         for group in learner.optimizer.param_groups:
             group["lr"] = self.rate * (1 + math.cos(math.pi * done)) / 2

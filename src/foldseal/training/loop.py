@@ -59,6 +59,10 @@ class Training:
     phases: Sequence[Phase]
     config: Json = field(default_factory=dict)
     """What the kind needs, beside the tensors, to rebuild the model."""
+    patience: int | None = None
+    """Under `select: best_validation`, a phase ends after so many epochs without a lower validation loss."""
+    validates: bool = True
+    """False if the learner could not keep the validation units apart and judge by them."""
 
 
 def fit(

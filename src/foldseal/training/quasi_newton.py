@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn.utils import parameters_to_vector
 
+from foldseal.training.gates import STARTING_LOSS
 from foldseal.training.loop import FULL_GRADIENT_NORM
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
@@ -55,23 +56,9 @@ class QuasiNewton:
         self._memory, self._inverse = {}, None
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        if not self._memory:
-            loss, gradient = self._evaluate()
-            self._memory = {"loss": loss, "gradient": gradient, "pairs": [], "steps": 0, "stuck": False}
-        memory = self._memory
-        if not memory["stuck"]:  # or else rounding hides any further descent
-            if memory["steps"] in _REFRESHES:
-                memory["curvature"], self._inverse = self.objective.curvature(), None
-                memory["pulled"] = self._pull(memory["gradient"])
-                memory["pairs"] = [(step, change, self._pull(change)) for step, change, _ in memory["pairs"]]
-            if not self._descend(self._direction()):
-                memory["stuck"], memory["pairs"] = not memory["pairs"], []
-            memory["steps"] += 1
-        metrics = {
-            "loss": memory["loss"],
-            FULL_GRADIENT_NORM: math.sqrt(max(memory["gradient"] @ memory["pulled"], 0)),
-        }
-        return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
+        self._start()
+        self._step()
+        return self._metrics()
 
     def state(self) -> State:
         return {"model": self.model.state_dict(), "memory": self._memory}
@@ -79,6 +66,30 @@ class QuasiNewton:
     def restore(self, state: State) -> None:
         self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
         self._memory, self._inverse = copy.deepcopy(state["memory"]), None
+
+    def _start(self) -> None:
+        if not self._memory:
+            loss, gradient = self._evaluate()
+            self._memory = {"loss": loss, "gradient": gradient, "pairs": [], "steps": 0, "stuck": False}
+
+    def _step(self) -> None:
+        memory = self._memory
+        if memory["stuck"]:  # rounding hides any further descent
+            return
+        if memory["steps"] in _REFRESHES:
+            memory["curvature"], self._inverse = self.objective.curvature(), None
+            memory["pulled"] = self._pull(memory["gradient"])
+            memory["pairs"] = [(step, change, self._pull(change)) for step, change, _ in memory["pairs"]]
+        if not self._descend(self._direction()):
+            memory["stuck"], memory["pairs"] = not memory["pairs"], []
+        memory["steps"] += 1
+
+    def _gradient_norm(self) -> float:
+        return math.sqrt(max(self._memory["gradient"] @ self._memory["pulled"], 0))
+
+    def _metrics(self) -> dict[str, float]:
+        metrics = {"loss": self._memory["loss"], FULL_GRADIENT_NORM: self._gradient_norm()}
+        return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
 
     def _pull(self, gradient: Vector) -> Vector:
         self._inverse = self._inverse or self.objective.inverse(self._memory["curvature"])
@@ -126,3 +137,21 @@ class QuasiNewton:
         pieces = torch.split(torch.from_numpy(point), [each.numel() for each in parameters])
         for parameter, piece in zip(parameters, pieces, strict=True):
             parameter.copy_(piece.view_as(parameter))
+
+
+@dataclass
+class Solver(QuasiNewton):
+    """An epoch is many steps, so that a cap which suits a network's epochs does not cut the descent short."""
+
+    steps: int = 50
+    tolerance: float = 0.0
+    """An epoch ends early at this gradient norm. Give its phase the same."""
+
+    def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
+        self._start()
+        starting_loss = self._memory["loss"]
+        for _ in range(self.steps):
+            self._step()
+            if self._gradient_norm() <= self.tolerance:
+                break
+        return self._metrics() | {STARTING_LOSS: starting_loss}

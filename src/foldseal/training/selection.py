@@ -52,8 +52,11 @@ RULES = {"last": Selection, "best_validation": BestValidation}
 
 
 def validation_units(units: Sequence[str], share: float) -> list[str]:
-    """About `share` of a training view's units, and at least one. Arms and seeds all get the same."""
-    if not share:
+    """About `share` of a training view's units, and at least one. Arms and seeds all get the same.
+
+    A view of a single unit has none to spare.
+    """
+    if not share or len(units) == 1:
         return []
     count = max(1, round(share * len(units)))
     if count >= len(units):

@@ -1,17 +1,34 @@
 """Features as tensors. Everything here that depends on data is fitted on a training view."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from foldseal.data.dataset import Block
+from foldseal.data.dataset import Array, Block
 from foldseal.data.words import vocabulary
 from foldseal.files import Json
 from foldseal.studies.table.columns import column, look_up
-from foldseal.training.networks import Scaler
+
+BATCH = 8192
+"""Rows at a time, where all of them are gone through at once."""
+
+_ALWAYS_KEPT = 100
+"""Beyond so many categories, one needs a second row, so that a column of names gets no input for each."""
+
+
+class Inputs(NamedTuple):
+    """Encoded rows, without the zeros of their one-hot categories."""
+
+    numbers: Tensor
+    """(rows, numeric features and gaps), in float64"""
+    slots: Tensor
+    """(rows, categorical features): which indicator is 1. An unknown category has the one after the last."""
 
 
 @dataclass(frozen=True)
@@ -24,30 +41,35 @@ class Encoding:
 
     @classmethod
     def fit(cls, rows: Block, features: Sequence[str], most_categories: int) -> "Encoding":
-        columns = {name: column(rows, name) for name in features}
-        wordy = {
-            name: vocabulary(each)[:most_categories] for name, each in columns.items() if each.dtype == object
-        }
-        return cls(
-            features,
-            wordy,
-            [name for name in features if name not in wordy and np.isnan(columns[name]).any()],
-        )
+        """A category or a gap that every row has gets no input, or its absence would move a prediction."""
+        categories, gaps = {}, []
+        for name in features:
+            values = column(rows, name)
+            if values.dtype == object:
+                categories[name] = _worth_an_input(values)[:most_categories]
+            elif 0 < np.isnan(values).sum() < len(values):
+                gaps.append(name)
+        return cls(features, categories, gaps)
 
     @classmethod
     def described(cls, config: Json) -> "Encoding":
         return cls(config["features"], config.get("categories", {}), config.get("gaps", ()))
 
     def description(self) -> Json:
-        return {name: value for name, value in vars(self).items() if value}
+        return {name: value for name, value in asdict(self).items() if value}
 
-    @property
+    @cached_property
     def numeric(self) -> list[str]:
         return [name for name in self.features if name not in self.categories]
 
-    @property
+    @cached_property
+    def indicators(self) -> int:
+        """How many inputs the categories have."""
+        return sum(map(len, self.categories.values()))
+
+    @cached_property
     def width(self) -> int:
-        return len(self.numeric) + len(self.gaps) + sum(map(len, self.categories.values()))
+        return len(self.numeric) + len(self.gaps) + self.indicators
 
     def table(self, rows: Block, device: str = "cpu") -> Tensor:
         """(rows, features) in float64: the numbers, then each category's place in its vocabulary or −1."""
@@ -59,16 +81,34 @@ class Encoding:
         columns = [*(column(rows, name) for name in self.numeric), *codes]
         return torch.from_numpy(np.column_stack(columns).astype(np.float64, copy=False)).to(device)
 
-    def expand(self, table: Tensor, scaler: Scaler) -> Tensor:
-        """(rows, width) in float32. A missing number is the mean, and an unknown category all zeros."""
-        numeric = self.numeric
-        parts = [scaler(table[:, : len(numeric)]).nan_to_num(0)]
+    def inputs(self, table: Tensor, standardised: Tensor) -> Inputs:
+        """`standardised` holds the table's numbers. A missing one becomes the mean."""
+        numbers = standardised.nan_to_num(0)
         if self.gaps:
-            parts.append(table[:, [numeric.index(name) for name in self.gaps]].isnan())
-        for place, name in enumerate(
-            (name for name in self.features if name in self.categories), len(numeric)
-        ):
-            parts.append(
-                table[:, place, None] == torch.arange(len(self.categories[name]), device=table.device)
-            )
-        return torch.cat([part.float() for part in parts], dim=1) if len(parts) > 1 else parts[0]
+            flags = table[:, [self.numeric.index(name) for name in self.gaps]].isnan()
+            numbers = torch.cat([numbers, flags], dim=1)
+        codes = table[:, len(self.numeric) :].long()
+        return Inputs(
+            numbers, (codes + codes.new_tensor(self._starts)).masked_fill(codes < 0, self.indicators)
+        )
+
+    def expand(self, inputs: Inputs) -> Tensor:
+        """(rows, width) in float32. An unknown category is all zeros."""
+        numbers = inputs.numbers.float()
+        if not self.indicators:
+            return numbers
+        one_hot = numbers.new_zeros(len(numbers), self.indicators + 1).scatter_(1, inputs.slots, 1)
+        return torch.cat([numbers, one_hot[:, :-1]], dim=1)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The first indicator of each categorical feature."""
+        sizes = [len(self.categories[name]) for name in self.features if name in self.categories]
+        return list(accumulate(sizes, initial=0))[:-1]
+
+
+def _worth_an_input(values: Array) -> list[str]:
+    """From the commonest category down."""
+    words = vocabulary(values)
+    repeated = np.count_nonzero(np.bincount(look_up(values, words)) > 1)
+    return words[: max(repeated, _ALWAYS_KEPT)] if len(words) > 1 else []

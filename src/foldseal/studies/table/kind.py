@@ -50,6 +50,14 @@ def _for_task(task: Json, evaluate: Json) -> Kind:
     return replace(TABLE, evaluators=(scoring,), estimates=(*usual, *own))
 
 
+def _for_options(options: Json) -> Json:
+    """A network stops on validation units unless the study says otherwise. The linear model needs none."""
+    is_network = options["hidden"] or options["model"]
+    if is_network and options["select"] is None and options["validation"] != 0:
+        return options | {"select": "best_validation"}
+    return options
+
+
 TABLE = Kind(
     read=f"{_HERE}.source:read",
     learner=f"{_HERE}.learner:learner",
@@ -67,16 +75,20 @@ TABLE = Kind(
         "problem": {"enum": list(_TABLES), "default": "regression"},
         "target": {"type": "string"},
         "features": {"type": "array", "items": {"type": "string"}, "minItems": 1, "uniqueItems": True},
-        "most_categories": schema.integer(100, most=100_000),
+        "most_categories": schema.integer(1000, most=100_000),
         "model": schema.CODE,
         "model_options": {"type": "object", "default": {}},
         "loss": schema.CODE,
-        **schema.network(hidden=[32, 32], epochs=100, batch_size=32, learning_rate=1e-2),
+        **schema.network(hidden=[32, 32], epochs=100, batch_size=32, learning_rate=2e-2),
+        "batch_size": schema.integer(32) | {"type": ["integer", "null"], "default": None},
+        "patience": schema.integer(10),
     },
     evaluate={"metrics": schema.NAMED_CODE},
     task=("problem", "target"),
     admitted=("problem", "target", "features"),
     code=("model", "loss", "metrics"),
     loads=("model",),
+    validation_share=0.1,
+    for_options=_for_options,
     for_task=_for_task,
 )

@@ -1,61 +1,104 @@
-"""Least squares or cross-entropy by AdamW, with every encoder fitted on the training units."""
+"""The linear model by L-BFGS, and a network by AdamW. Every encoder is fitted on the training rows."""
+
+import copy
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
 
 from foldseal.data.dataset import Block, Dataset
-from foldseal.data.words import is_known, vocabulary
-from foldseal.errors import InputError, listing
+from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.encoding import Encoding
-from foldseal.studies.table.model import BATCH, Model
+from foldseal.studies.table.lessons import Lessons, lessons_of
+from foldseal.studies.table.linear import Linear, LinearObjective, usual_penalty
+from foldseal.studies.table.losses import Loss, own_loss, usual_loss
+from foldseal.studies.table.model import VERSION, Examples, Model
+from foldseal.studies.table.network import Network
+from foldseal.studies.table.start import start
 from foldseal.training.gradient import GradientLearner
-from foldseal.training.hooks import Cosine
-from foldseal.training.loop import Phase, Training
+from foldseal.training.hooks import Cosine, Plateau
+from foldseal.training.loop import Learner, Phase, Training
+from foldseal.training.quasi_newton import Solver
 
 _PROBED = 16
 
+_TOLERANCE = 1e-5
+"""The mean loss is then within about half its square of the minimum."""
+_OWN_LOSS_TOLERANCE = 1e-3
+"""The user's loss is in float32, whose rounding hides any closer approach."""
+
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    device, rows = options["device"], _labelled(training, options)
-    config = _configure(rows, options)
+    device, lessons = options["device"], lessons_of(training, validation, options)
+    config = _configure(lessons, options)
     model = Model(config, resolve(options["model"]) if options["model"] else None).to(device)
-    usual = cross_entropy if "classes" in config else mse_loss
-    objective = resolve(options["loss"]) if options["loss"] else usual
-    objective = objective() if isinstance(objective, type) else objective
+    loss = own_loss(options["loss"]) if options["loss"] else usual_loss
 
-    def tensors(block: Block) -> tuple[Tensor, Tensor]:
-        table, target = model.encoding.table(block, device), column(block, options["target"])
-        if "classes" not in config:
-            return table, model.target(torch.tensor(target, device=device)[:, None])
-        label = torch.tensor(look_up(target, config["classes"]), device=device)
-        return table[label >= 0], label[label >= 0]  # a validation unit may have a class of its own
+    def examples(rows: Block) -> Examples:
+        values = column(rows, options["target"])
+        target = look_up(values, lessons.classes) if lessons.classes else values[:, None]
+        return Examples(model.encoding.table(rows, device), torch.tensor(target, device=device))
 
-    if "classes" not in config:
-        model.target.fit(torch.tensor(column(rows, options["target"]))[:, None])
-    x, y = tensors(rows)
-    model.inputs.fit(x[:, : len(model.encoding.numeric)])
-    if options["model"]:
-        _require_whole_state(model, config, x[:_PROBED])
+    taught, aside = examples(lessons.training), examples(lessons.validation) if lessons.validation else None
+    model.inputs.fit(taught.table[:, : len(model.encoding.numeric)])
+    if not lessons.classes:
+        model.target.fit(taught.target)
 
-    rate, epochs = options["learning_rate"], options["epochs"]
+    if isinstance(model.net, Linear):
+        fitted, phase = _solving(model, model.net, taught, aside, loss, options)
+        return Training(fitted, [phase], config, validates=aside is not None)
+    if isinstance(model.net, Network):
+        start(model, model.net, taught, aside, loss)
+    else:
+        _require_whole_state(model, config, taught.table[:_PROBED])
+    fitted, phase = _descending(model, taught, aside, loss, options)
+    return Training(fitted, [phase], config, options["patience"], validates=aside is not None)
+
+
+def _solving(
+    model: Model, linear: Linear, taught: Examples, aside: Examples | None, loss: Loss, options: Json
+) -> tuple[Learner, Phase]:
+    objective = LinearObjective(
+        linear,
+        lambda: (model.encode(taught.table), model.standardised(taught.target)),
+        loss,
+        usual_penalty(model.outputs, len(taught.table)),
+    )
+    tolerance = _OWN_LOSS_TOLERANCE if options["loss"] else _TOLERANCE
+    solver = Solver(model, objective, tolerance=tolerance)
+    if aside:
+        solver.validation_loss = lambda: model.mean_loss(aside, loss).item()
+    # A loss with a kink, such as the absolute error, has no small gradient even at its minimum.
+    return solver, Phase(options["epochs"], [Plateau(patience=1)], tolerance=tolerance)
+
+
+def _descending(
+    model: Model, taught: Examples, aside: Examples | None, loss: Loss, options: Json
+) -> tuple[Learner, Phase]:
+    rows, rate, epochs = len(taught.table), options["learning_rate"], options["epochs"]
+
+    def batch_loss(batch: Tensor) -> Tensor:
+        table, target = taught.table[batch], model.standardised(taught.target[batch])
+        if isinstance(model.net, Network):
+            return model.net.training_loss(model.encode(table), target, loss, rows)
+        return loss(model(table), target)
+
+    # The user's module is saved as it was trained: an average could break its constraints or statistics.
+    average = None if options["model"] else copy.deepcopy(model).eval()
     fitted = GradientLearner(
         model,
         torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
-        lambda batch: objective(model(x[batch]), y[batch]).mean(),
-        len(x),
-        options["batch_size"],
+        batch_loss,
+        rows,
+        options["batch_size"] or min(max(rows // 8, 32), 512),
         precision=options["precision"],
+        average=average,
     )
-    if validation:
-        aside, truth = tensors(_labelled(validation, options))
-        fitted.validation_loss = lambda: objective(
-            torch.cat(list(map(model, torch.split(aside, BATCH)))), truth
-        ).mean()
-    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], config)
+    if aside:
+        fitted.validation_loss = lambda: (average or model).mean_loss(aside, loss)
+    return fitted, Phase(epochs, [Cosine(rate, epochs)])
 
 
 @torch.no_grad()
@@ -75,28 +118,9 @@ def _require_whole_state(model: Model, config: Json, rows: Tensor) -> None:
             )
 
 
-def _labelled(view: Dataset, options: Json) -> Block:
-    """The rows that have a target."""
-    rows = view["rows"]
-    known = is_known(column(rows, options["target"]))
-    if not known.any():
-        raise InputError(f'None of the units {listing(view.units)} has a value of "{options["target"]}".')
-    return (
-        rows
-        if known.all()
-        else Block(rows.unit[known], {name: each[known] for name, each in rows.arrays.items()})
-    )
-
-
-def _configure(rows: Block, options: Json) -> Json:
-    config = Encoding.fit(rows, options["features"], options["most_categories"]).description()
-    if options["problem"] == "classification":
-        config["classes"] = classes = sorted(vocabulary(column(rows, options["target"])))
-        if len(classes) < 2 or len(classes) > min(1000, max(len(rows) / 2, 20)):
-            raise InputError(
-                f'"{options["target"]}" has {len(classes):,} class(es) in {len(rows):,} training rows: '
-                f"{listing(classes)}. A classification needs from 2 to 1,000, with several rows each."
-            )
+def _configure(lessons: Lessons, options: Json) -> Json:
+    config = Encoding.fit(lessons.training, options["features"], options["most_categories"]).description()
+    config |= {"version": VERSION} | ({"classes": lessons.classes} if lessons.classes else {})
     if options["model"]:
         return config | {"model": options["model"], "model_options": options["model_options"]}
     if options["model_options"]:

@@ -1,6 +1,8 @@
-"""A network between the encoded features and the standardised target, or the classes' logits."""
+"""A model between a table's rows and the standardised target, or the classes' logits."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,13 +11,24 @@ from torch import Tensor, nn
 from foldseal.data.dataset import Array, Block
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.studies.table.encoding import Encoding
+from foldseal.studies.table.encoding import BATCH, Encoding, Inputs
+from foldseal.studies.table.linear import Linear
+from foldseal.studies.table.losses import Loss
+from foldseal.studies.table.network import Network
 from foldseal.studies.table.predictor import Predictor
+from foldseal.studies.table.scaling import BoundedScaler
 from foldseal.training.networks import Scaler, frozen, mlp
 from foldseal.training.snapshots import Snapshot
 
-BATCH = 8192
-"""Rows at a time, where no gradient is taken."""
+VERSION = 2
+"""Of a model's `config`. Those in bundles of formats 1 to 3 name none: they are plain and unbounded."""
+
+
+class Examples(NamedTuple):
+    table: Tensor
+    """As `Encoding.table` gives it."""
+    target: Tensor
+    """(rows, 1) in the target's own units, or (rows,) of classes' indices."""
 
 
 class Model(nn.Module):
@@ -24,16 +37,32 @@ class Model(nn.Module):
         super().__init__()
         self.encoding = Encoding.described(config)
         self.outputs = len(config["classes"]) if "classes" in config else 1
-        self.inputs = Scaler(len(self.encoding.numeric))
+        self.inputs = BoundedScaler(len(self.encoding.numeric))
         self.target = Scaler(1)
-        if model is None:
-            self.net: nn.Module = mlp(self.encoding.width, config["hidden"], self.outputs)
+        if model is not None:
+            self.net: nn.Module = model(self.encoding.width, self.outputs, **config["model_options"])
+        elif "version" not in config:
+            self.net = mlp(self.encoding.width, config["hidden"], self.outputs)
+        elif config["hidden"]:
+            self.net = Network(self.encoding, config["hidden"], self.outputs)
         else:
-            self.net = model(self.encoding.width, self.outputs, **config["model_options"])
+            self.net = Linear(self.encoding, self.outputs)
+
+    def encode(self, table: Tensor) -> Inputs:
+        """Only the linear model extrapolates without bound, as least squares does."""
+        standardise = self.inputs.unbounded if isinstance(self.net, Linear) else self.inputs.bounded
+        return self.encoding.inputs(table, standardise(table[:, : len(self.encoding.numeric)]))
+
+    def standardised(self, target: Tensor) -> Tensor:
+        """What the output is compared with. A number stays in float64."""
+        return (target - self.target.mean) / self.target.scale if self.outputs == 1 else target
 
     def forward(self, table: Tensor) -> Tensor:
         """(rows, outputs)"""
-        output: Tensor = self.net(self.encoding.expand(table, self.inputs))
+        inputs = self.encode(table)
+        if isinstance(self.net, Linear | Network):
+            return self.net.forward(inputs)
+        output: Tensor = self.net(self.encoding.expand(inputs))
         if output.shape == (len(table),) and self.outputs == 1:
             return output[:, None]
         if output.shape != (len(table), self.outputs):
@@ -43,13 +72,30 @@ class Model(nn.Module):
             )
         return output
 
+    def in_batches(self, table: Tensor) -> Tensor:
+        return torch.cat([self(batch) for batch in torch.split(table, BATCH)])
+
+    @torch.no_grad()
+    def mean_loss(self, examples: Examples, loss: Loss) -> Tensor:
+        return loss(self.in_batches(examples.table), self.standardised(examples.target))
+
 
 def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> Predictor:
-    fitted, classes = frozen(Model(snapshot.config, model), snapshot), snapshot.config.get("classes")
+    has_bounds, classes = "version" in snapshot.config, snapshot.config.get("classes")
+    if not has_bounds:
+        unbounded = {"inputs.reach": np.full_like(snapshot.weights["inputs.mean"], np.inf)}
+        snapshot = replace(snapshot, weights={**snapshot.weights, **unbounded})
+    fitted = frozen(Model(snapshot.config, model), snapshot)
+    encoding = fitted.encoding
 
     def respond(rows: Block) -> Array:
-        output = torch.cat([fitted(batch) for batch in torch.split(fitted.encoding.table(rows), BATCH)])
+        output = fitted.in_batches(encoding.table(rows))
         response = output.double().log_softmax(dim=1) if classes else fitted.target.invert(output)[:, 0]
         return np.asarray(response.numpy())
 
-    return Predictor(respond, classes, fitted.encoding.features, fitted.encoding.categories)
+    def outlying(rows: Block) -> Array:
+        return np.asarray(fitted.inputs.outlying(encoding.table(rows)[:, : len(encoding.numeric)]).numpy())
+
+    return Predictor(
+        respond, classes, encoding.features, encoding.categories, outlying if has_bounds else None
+    )

@@ -1,5 +1,6 @@
 """What a fitted model and a baseline have in common, and what `foldseal.load` returns for a table."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +23,13 @@ class Predictor:
     classes: list[str] | None = None
     features: Sequence[str] = ()
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    outlying: Callable[[Block], Array] | None = None
+    """For each row, whether a numeric feature lies far outside the range that the fit saw.
+
+    Far is further from the training mean than twice the furthest training value, with that limit rounded up
+    to a power of two in standard deviations. Of a feature that was constant, any other value is far.
+    Baselines have no such function, nor have the models in bundles of formats 1 to 3.
+    """
 
     def predict(self, rows: Any, **reading: Any) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.
@@ -50,7 +58,14 @@ class Predictor:
         sheet = sheet.with_decimal_of(numeric, decimal)
         columns = {name: sheet.numbers(name) for name in numeric}
         columns |= {name: _as_known(sheet.words(name), known) for name, known in self.categories.items()}
-        return Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)
+        block = Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)
+        if self.outlying and len(far := np.flatnonzero(self.outlying(block))):
+            warnings.warn(
+                f"{len(far):,} row(s) hold a number far outside the range that the model was trained on, so "
+                f"their predictions may be poor. The first is at position {far[0]}, counted from 0.",
+                stacklevel=3,
+            )
+        return block
 
     def _table(self, rows: Any) -> pa.Table:
         wanted = set(map(spelling, self.features))

@@ -1,0 +1,61 @@
+"""One fit of a table in this process, through the study file, the `train` stage and the kind's `load`."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import pandas as pd
+
+from foldseal.data.hdf5 import write_dataset
+from foldseal.provenance.importing import resolve
+from foldseal.stages.admit import sources
+from foldseal.stages.task import Task
+from foldseal.stages.train import train
+from foldseal.studies.table.predictor import Predictor
+from foldseal.study.file import load_study
+from foldseal.training.snapshots import Snapshot
+from foldseal.training.state import read_state
+
+
+class Fitted(NamedTuple):
+    model: Predictor
+    history: dict
+    snapshot: Snapshot
+
+
+def admitted(folder, rows, options, by="row", **sections):
+    """The study of these rows, and its data set."""
+    pd.DataFrame(rows).to_parquet(folder / "rows.parquet", index=False)
+    declared = {"name": "tiny", "kind": "table", "split": {"by": by}, "options": options} | sections
+    declared["source"] = {"path": "rows.parquet"} | sections.get("source", {})
+    (folder / "study.yaml").write_text(json.dumps(declared))
+    study = load_study(folder / "study.yaml")
+    (source,) = sources(study.reading, list(study.sources.roots.values())).values()
+    return study, resolve(study.kind.read)(source)
+
+
+def fitted(study, view, arm="main", seed=0):
+    options = study.arms[arm]
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        write_dataset(folder / "view.h5", view)
+        task = Task(
+            settings={
+                "options": options,
+                "seed": seed,
+                "validation": study.settings["split"].get("validation"),
+            },
+            inputs={"view": folder / "view.h5"},
+            calls={"learner": study.kind.learner},
+            out=folder,
+            results=folder,
+            log=folder / "epochs.jsonl",
+            checkpoints=None,
+            resources=study.resources,
+        )
+        train(task)
+        snapshot = Snapshot(**read_state(folder / "state.safetensors")["selected"])
+        history = json.loads((folder / "history.json").read_text())
+    own = resolve(options["model"]) if options["model"] else None
+    return Fitted(resolve(study.kind.load)(snapshot, own), history, snapshot)
