@@ -29,6 +29,21 @@ def test_a_released_scorer_loads(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "given"),
+    [  # as release 0.3.0 predicted, the third row from far outside the training range
+        ("format-1-table", [6.51075571399031, 6.6346248346782275, 6.714837345265811, 6.464225951112836]),
+        ("format-2-table", [6.483646197365626, 6.459334620402964, 6.7462148170586, 6.480161015890943]),
+    ],
+)
+def test_a_released_table_model_predicts_what_it_did(tmp_path, name, given):
+    with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    model = foldseal.load(tmp_path / DIGESTS[name], sha256=DIGESTS[name], arm="main", fold=0, seed=0)
+    rows = {"a": [1.25, 1.75, 40, None], "b": [1.5, 1, -30, 2]}
+    assert model.predict(rows) == pytest.approx(given, rel=1e-6)
+
+
+@pytest.mark.parametrize(
     ("name", "choice"), [("causal", {}), ("psf", {"part": "north", "arm": "main"}), ("scene", {})]
 )
 def test_a_released_model_loads(tmp_path, name, choice):

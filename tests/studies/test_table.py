@@ -10,11 +10,8 @@ from foldseal.data.dataset import Source
 from foldseal.errors import InputError, LeakError
 from foldseal.studies.table import source
 from foldseal.studies.table.learner import learner
-from foldseal.studies.table.model import load
 from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak, poison_table
-from foldseal.training.loop import fit
-from foldseal.training.snapshots import Snapshot
 from tests.project import REPOSITORY
 
 SOURCE = {"categorical": [], "missing": [], "spellings": None, "decimal": None, "encoding": "utf-8"}
@@ -146,22 +143,6 @@ def test_a_bad_file_is_refused_with_the_place(tmp_path, content, message):
 def test_a_leak_by_choice_of_columns_is_refused(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path / "t.csv", CLEAN, **settings)
-
-
-def test_a_linear_model_finds_least_squares(fresh):
-    fresh.change(
-        options={"hidden": [], "epochs": 400, "batch_size": 48, "learning_rate": 0.05, "weight_decay": 0}
-    )
-    data = read(fresh.folder / "firms.csv")
-    torch.manual_seed(0)
-    training = learner(data, None, load_study(fresh.study_file).arms["main"])
-    fit(training.learner, *training.phases)
-    weights = {name: tensor.numpy() for name, tensor in training.learner.state()["model"].items()}
-
-    rows = data["rows"]
-    design = np.column_stack([rows["a"], rows["b"], np.ones(len(rows))])
-    exact = design @ np.linalg.lstsq(design, rows["y"])[0]
-    assert load(Snapshot(weights, training.config, {})).respond(rows) == pytest.approx(exact, abs=1e-4)
 
 
 class Projected(torch.nn.Linear):

@@ -63,6 +63,7 @@ def test_encoders_know_only_their_training_rows(plants):
     rows = list(csv.DictReader((plants.folder / "plants.csv").open()))
     for fold in range(3):
         held, path = plants.units_of(fold), plants.results / f"fits/mine/fold-{fold}/seed-0/model.safetensors"
+        held |= set(json.loads(path.with_name("history.json").read_text())["validation_units"])
         config = read_header(path)["config"]
         assert (sorted(config["categories"]["soil"]), config["classes"]) == (
             ["clay", "loam", "sand"],

@@ -103,6 +103,8 @@ def test_a_failed_gate_holds_the_fits_back_and_a_passed_one_retrains_nothing(pro
         ([{"loss": each} for each in (10, 9, 8, 7, 6, 5, 4.8, 1)], "as high as 4.8"),
         ([{"loss": 1, "skipped_updates": 1}] * 4, "4 update(s) were skipped"),
         ([{"loss": 1}] * 3, "at least four epochs"),
+        ([{"loss": 1, "starting_loss": 3}], None),
+        ([{"loss": 2, "starting_loss": 3}], "began at 3"),
     ],
 )
 def test_a_fall_must_last_and_no_update_may_be_skipped(epochs, cause):

@@ -6,24 +6,25 @@ from statistics import fmean
 from foldseal.files import Json
 
 STARTING_LOSS = "starting_loss"
-"""The loss before an epoch, from a learner whose loss never rises, and which may need just one epoch."""
+"""The loss before anything was learned, from a learner that does most of its learning in one go."""
 
 
 def shortfall(epochs: Sequence[Json], fall: float | None) -> str | None:
     """Why these epochs do not pass, if they do not.
 
     No update may be skipped. With a `fall`, every loss of the last quarter must be below the mean of the
-    first quarter by that share of it. Where the epochs have a `starting_loss`, the fall is that from the
-    first of those to the last loss.
+    first quarter by that share of it. A `starting_loss` takes the place of that mean, and then one
+    epoch is enough.
     """
     if skipped := sum(each.get("skipped_updates", 0) for each in epochs):
         return f"{skipped:.0f} update(s) were skipped, as their gradients were not finite"
     if fall is None:
         return None
     losses = [each["loss"] for each in epochs if "loss" in each]
+    quarter = len(losses) // 4
     if losses and STARTING_LOSS in epochs[0]:
-        first, worst = epochs[0][STARTING_LOSS], losses[-1]
-    elif quarter := len(losses) // 4:
+        first, worst = epochs[0][STARTING_LOSS], max(losses[-max(quarter, 1) :])
+    elif quarter:
         first, worst = fmean(losses[:quarter]), max(losses[-quarter:])
     else:
         return f"a fall needs at least four epochs with a loss, and it had {len(losses)}"

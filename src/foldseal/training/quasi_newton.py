@@ -149,9 +149,9 @@ class Solver(QuasiNewton):
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
         self._start()
-        starting_loss = self._memory["loss"]
+        self._memory.setdefault(STARTING_LOSS, self._memory["loss"])
         for _ in range(self.steps):
             self._step()
             if self._gradient_norm() <= self.tolerance:
                 break
-        return self._metrics() | {STARTING_LOSS: starting_loss}
+        return self._metrics() | {STARTING_LOSS: self._memory[STARTING_LOSS]}

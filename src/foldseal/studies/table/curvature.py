@@ -18,6 +18,9 @@ Matrix = NDArray[np.float64]
 _MOST_COUPLED = 1500
 """Of more inputs, the categories count as uncorrelated. So do the numbers, if they alone are more."""
 
+_LEAST_VARIANCE = 1e-10
+"""Or rounding would move the weights along the directions in which collinear inputs do not vary."""
+
 
 def inverse_hessian(
     batches: Sequence[tuple[Inputs, Tensor]],
@@ -35,7 +38,7 @@ def inverse_hessian(
     output_values, output_axes = np.linalg.eigh(steepness * over_outputs)
     input_values, input_axes = np.linalg.eigh(coupled)
     output_values = output_values.clip(0)
-    stiffness = np.outer(np.concatenate([input_values, apart]).clip(0), output_values) + penalty
+    stiffness = np.outer(np.concatenate([input_values, apart]).clip(_LEAST_VARIANCE), output_values) + penalty
     count = len(coupled)
 
     def pull(gradient: Vector) -> Vector:

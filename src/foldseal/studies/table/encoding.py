@@ -110,5 +110,5 @@ class Encoding:
 def _worth_an_input(values: Array) -> list[str]:
     """From the commonest category down."""
     words = vocabulary(values)
-    repeated = np.count_nonzero(np.bincount(look_up(values, words)) > 1)
+    repeated = int(np.sum(np.bincount(look_up(values, words)) > 1))
     return words[: max(repeated, _ALWAYS_KEPT)] if len(words) > 1 else []

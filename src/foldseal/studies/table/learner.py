@@ -17,6 +17,7 @@ from foldseal.studies.table.losses import Loss, own_loss, usual_loss
 from foldseal.studies.table.model import VERSION, Examples, Model
 from foldseal.studies.table.network import Network
 from foldseal.studies.table.start import start
+from foldseal.training.gates import STARTING_LOSS
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine, Plateau
 from foldseal.training.loop import Learner, Phase, Training
@@ -45,16 +46,14 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     model.inputs.fit(taught.table[:, : len(model.encoding.numeric)])
     if not lessons.classes:
         model.target.fit(taught.target)
+    if options["model"]:
+        _require_whole_state(model, config, taught.table[:_PROBED])
 
     if isinstance(model.net, Linear):
-        fitted, phase = _solving(model, model.net, taught, aside, loss, options)
-        return Training(fitted, [phase], config, validates=aside is not None)
-    if isinstance(model.net, Network):
-        start(model, model.net, taught, aside, loss)
-    else:
-        _require_whole_state(model, config, taught.table[:_PROBED])
-    fitted, phase = _descending(model, taught, aside, loss, options)
-    return Training(fitted, [phase], config, options["patience"], validates=aside is not None)
+        solver, phase = _solving(model, model.net, taught, aside, loss, options)
+        return Training(solver, [phase], config, validates=aside is not None)
+    descent, phase = _descending(model, taught, aside, loss, options)
+    return Training(descent, [phase], config, options["patience"], validates=aside is not None)
 
 
 def _solving(
@@ -85,8 +84,6 @@ def _descending(
             return model.net.training_loss(model.encode(table), target, loss, rows)
         return loss(model(table), target)
 
-    # The user's module is saved as it was trained: an average could break its constraints or statistics.
-    average = None if options["model"] else copy.deepcopy(model).eval()
     fitted = GradientLearner(
         model,
         torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
@@ -94,10 +91,16 @@ def _descending(
         rows,
         options["batch_size"] or min(max(rows // 8, 32), 512),
         precision=options["precision"],
-        average=average,
     )
+    if isinstance(model.net, Network):
+        starting_loss = start(model, model.net, taught, aside, loss)
+        fitted.metrics = lambda: {STARTING_LOSS: starting_loss}
+        # The user's module gets none, since an average could break its constraints or running statistics.
+        fitted.average = judged = copy.deepcopy(model).eval()
+    else:
+        judged = model
     if aside:
-        fitted.validation_loss = lambda: (average or model).mean_loss(aside, loss)
+        fitted.validation_loss = lambda: judged.mean_loss(aside, loss)
     return fitted, Phase(epochs, [Cosine(rate, epochs)])
 
 

@@ -22,8 +22,8 @@ _CLEARLY_LOWER = 0.9
 
 def start(
     model: Model, network: Network, training: Examples, validation: Examples | None, loss: Loss
-) -> None:
-    """`network` is that of `model`, whose members give 0 as yet."""
+) -> float:
+    """`network` is that of `model`, and gives 0 as yet. Returns the training loss of that."""
     linear, rows = network.linear, len(training.table)
     inputs, target = model.encode(training.table), model.standardised(training.target)
 
@@ -31,6 +31,7 @@ def start(
         objective = LinearObjective(linear, lambda: (inputs, target), loss, penalty)
         fit(Solver(linear, objective, tolerance=_TOLERANCE), Phase(1))
 
+    starting_loss = loss(linear(inputs).detach(), target).item()
     solve(usual_penalty(model.outputs, rows))
     if model.outputs == 1 and validation:
         lowest, best = model.mean_loss(validation, loss), copy.deepcopy(linear.state_dict())
@@ -42,3 +43,4 @@ def start(
     linear.requires_grad_(False).zero_grad()
     if model.outputs == 1:
         network.gain.copy_(torch.std(linear(inputs) - target, correction=0))
+    return starting_loss
