@@ -26,6 +26,7 @@ TABLE = {
         "features": ["a", "b"],
         "hidden": [4],
         "epochs": 5,
+        "select": "last",
         "hooks": [{"use": "my_hooks:stop_after", "with": {"epochs": 3}}],
     },
     "compare": {"draws": 200, "criteria": [{"metric": "rmse", "at_most": 0.001}]},

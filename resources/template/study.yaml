@@ -18,10 +18,10 @@ options:
   problem: classification    # or regression
   target: flowered
   features: [light, water, soil]
-  epochs: 40
+  epochs: 40                 # the cap; a network stops sooner if its validation loss no longer falls
 
 arms:                        # each replaces some of the options
-  linear: {hidden: []}       # the built-in MLP, without hidden layers
+  linear: {hidden: []}       # logistic regression or least squares; `mlp: {}` would be the built-in MLP
   mine: {model: "model:Net", model_options: {width: 32}}   # the class Net in model.py
 
 compare:

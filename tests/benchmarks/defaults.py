@@ -47,6 +47,7 @@ def against_scikit_learn(folder):
         for half in (real_tables.tuning, real_tables.reporting):
             yield f"The {half.__name__} half: foldseal's loss over scikit-learn's, and (its time over theirs)"
             yield from _compared(half(reference), folder)
+        yield from _at_scale(folder)
 
 
 def _compared(tables, folder):
@@ -62,6 +63,28 @@ def _compared(tables, folder):
         yield f"{table.name:14}{len(table.rows):7,}{cells}{results['linear'].outlying:15}"
     for title, summary in (("median", median), ("worst", max)):
         yield f"{title:21}{_cells(map(summary, np.transpose(losses)), map(summary, np.transpose(times)))}"
+
+
+def _at_scale(folder):
+    """One fit of the linear model to simulated rows, in groups of 100."""
+    rng = np.random.default_rng(0)
+    for rows, numeric, categorical in ((1_000_000, 50, 0), (50_000, 5, 4)):
+        numbers, codes = rng.normal(size=(numeric, rows)), rng.integers(1000, size=(categorical, rows))
+        words = {f"c{index}": values for index, values in enumerate(codes)}
+        features = {f"x{index}": values + numbers[0] for index, values in enumerate(numbers)} | words
+        y = numbers[1] + rng.normal(size=1000)[codes].sum(axis=0) + rng.normal(size=rows)
+        for problem, target in (("regression", y), ("classification", y > 1)):
+            study, dataset = admitted(
+                folder,
+                features | {"y": target, "group": np.arange(rows) // 100},
+                {"problem": problem, "target": "y", "features": list(features), "hidden": []},
+                by="group",
+                source={"categorical": list(words)},
+            )
+            started = time.process_time()
+            stop = fitted(study, dataset).history["phases"][0]["stop"]
+            seconds, inputs = time.process_time() - started, numeric + 1000 * categorical
+            yield f"A linear {problem} of {rows:,} rows and {inputs:,} inputs: {stop} in {seconds:.1f} s"
 
 
 def _cells(losses, times):

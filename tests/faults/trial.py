@@ -12,7 +12,7 @@ from tests.project import TABLE, Project
 
 STUDY = TABLE | {
     "split": {"folds": 2, "by": "firm"},
-    "options": TABLE["options"] | {"epochs": 200, "hooks": [], "select": "best_validation"},
+    "options": TABLE["options"] | {"epochs": 200, "patience": 200, "hooks": [], "select": "best_validation"},
     "resources": {"checkpoint_seconds": 0},  # so that many kills land in the writing of one
 }
 

@@ -294,6 +294,7 @@ def test_arms_of_both_sorts_share_gates_hooks_extensions_and_snapshots(tmp_path)
         "hooks": [{"use": "foldseal.training.hooks:Cosine", "with": {"rate": 0.01, "epochs": 5}}],
         "extend": [{"epochs": 2, "learning_rate": 0.001}],
         "snapshot_every": 4,
+        "select": None,
     }
     study = TABLE | {
         "split": {"by": "firm", "test": ["f0", "f1"]},

@@ -18,7 +18,7 @@ def trap():
         if order.exists() and "b/fold-1/" in sys.argv[2] and len(history.epochs) == 2:
             if order.read_text() == "kill":
                 os.kill(os.getpid(), 9)
-            learner.model.net[0].weight.data.fill_(float("nan"))
+            next(learner.model.parameters()).data.fill_(float("nan"))
 
     return call
 """

@@ -63,9 +63,8 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
     hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
     hooks.append(GlobalStreams(options["device"]))
-    if (
-        rule == "best_validation" and training.patience and not items
-    ):  # a few items are there to be overfitted
+    # A gate's few items are there to be overfitted.
+    if rule == "best_validation" and training.patience and not items:
         hooks.append(Plateau(VALIDATION_LOSS, training.patience))
     phases = list(training.phases)
     for number, extension in enumerate(options["extend"], start=1):
