@@ -45,7 +45,8 @@ def test_an_extension_redoes_nothing_and_snapshots_draw_the_held_out_curve(tmp_p
     curve = project.summary["groups"]["arms"]["main"]["rmse_by_epoch"]
     assert [each["at"]["epoch"] for each in curve] == [2, 4, 6, 8]
     assert curve[-1]["value"] == project.summary["arms"]["main"]["rmse"]["value"]
-    assert rmse not in {each["value"] for each in curve}  # none is of the fit that stopped at 5
+    lower, higher = sorted(point["value"] for point in curve[1:3])
+    assert lower < rmse < higher  # the fit that stopped at 5 lies between epochs 4 and 6
     snapshots = load_file(project.results / FIT / "snapshots.safetensors")
     assert snapshots.keys() == {f"{epoch}/{name}" for epoch in (2, 4, 6, 8) for name in weights}
     assert "Held-out learning curves" in (project.results / "report.html").read_text()
