@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks import (
     causal,
     coverage,
+    defaults,
     pipeline,
     reachability,
     regret,
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "strata": strata.against_scikit_learn,
     "tables": tables.long_tables,
     "rows": tables.a_million_units,
+    "defaults": defaults.against_scikit_learn,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},
     "induce": reachability.inducing,
 }
