@@ -49,4 +49,4 @@ def against_scikit_learn(_folder):
     ours, theirs = np.transpose([ours_and_theirs(seed) for seed in range(1000, 1400)])
     yield f"mean spread over {len(ours)} tables: {ours.mean():.4f} against {theirs.mean():.4f}"
     more, less = np.mean(ours < theirs - 1e-9), np.mean(ours > theirs + 1e-9)
-    yield f"more even in {more:.1%}, and less even in {less:.1%}, by at most {np.max(ours / theirs) - 1:.1%}"
+    yield f"more even in {more:.1%}, and less even in {less:.1%}"

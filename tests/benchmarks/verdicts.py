@@ -83,13 +83,14 @@ NULLS = [
 DIFFERENCES = [
     ("a better feature", partial(features, ours=1.0, theirs=0.76), Design(300), "rmse"),
     ("a better feature", partial(features, ours=1.0, theirs=0.72), Design(300, 3), "rmse"),
-    ("a better feature", partial(features, ours=1.0, theirs=0.78), Design(300, 10), "rmse"),
+    ("a better feature", partial(features, ours=1.0, theirs=0.795), Design(300, 10), "rmse"),
     ("a better feature", partial(features, ours=1.0, theirs=0.92), Design(3000), "mae"),
     ("a better feature", partial(features, ours=1.0, theirs=0.77), Design(1000, group=10), "rmse"),
     ("a better feature", partial(features, ours=1.0, theirs=0.67), Design(300), "auc"),
     ("one more feature", partial(features, ours=0.3, theirs=0, count=1, shared=1), Design(300), "rmse"),
     ("a better feature, with little skill", partial(features, ours=0.55, theirs=0.32), Design(300), "rmse"),
     ("a better feature", partial(features, ours=1.0, theirs=0.76), Design(300, repeats=3), "rmse"),
+    ("a slightly better feature", partial(features, ours=1.0, theirs=0.85), Design(300, repeats=3), "rmse"),
 ]
 
 

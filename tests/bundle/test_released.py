@@ -55,3 +55,12 @@ def test_a_released_model_loads(tmp_path, name, choice):
 
 def test_every_earlier_format_has_a_bundle_here():
     assert {name.split("-")[1] for name in DIGESTS} >= {str(version) for version in range(1, FORMAT)}
+
+
+def test_a_released_classifier_predicts_what_it_did(tmp_path):
+    with tarfile.open(ARCHIVES / "format-3-table.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    digest = DIGESTS["format-3-table"]
+    model = foldseal.load(tmp_path / digest, sha256=digest, fold=0, seed=0)
+    probabilities = model.predict_proba({"a": [1.25, 40], "b": [1.5, -30]})[:, 1]
+    assert probabilities == pytest.approx([0.5020511147061838, 0.9849480827971855], rel=1e-6)

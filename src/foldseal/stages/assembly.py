@@ -28,6 +28,8 @@ class Assembly:
     training: Training
     phases: list[Phase]
     """The kind's and then the extensions, each with all its callbacks."""
+    rule: str
+    """The arm's `select`, or `last` where the view has no validation units to spare."""
     selection: Selection
     album: Album | None
     units: tuple[str, ...]
@@ -71,7 +73,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         phases.append(further(training.phases[-1], f"extension {number}", **extension))
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
-    assembly = Assembly(training, phases, selection, album, view.units, aside)
+    assembly = Assembly(training, phases, rule, selection, album, view.units, aside)
     if album and assembly.cap > MOST_SNAPSHOTS * album.every:
         raise InputError(
             f"snapshot_every: {album.every} would keep over {MOST_SNAPSHOTS:,} snapshots of {assembly.cap:,} "

@@ -9,7 +9,7 @@ from foldseal.data.cohort import check_cover, of_fold, of_part, read_cohort
 from foldseal.data.dataset import Array
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
-from foldseal.data.tables import Columns, write_table
+from foldseal.data.tables import Columns, fold_column, write_table
 from foldseal.errors import FoldsealError
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
@@ -62,8 +62,10 @@ def _identified(table: Mapping[str, Array], cohort: Columns, name: str) -> Colum
     """Turn rows of the held view into the ids of the whole data set."""
     rows = {column: np.asanyarray(values) for column, values in table.items()}
     place = rows.pop("item")
+    added = {"arm", "seed", "fold", "unit", "component"} | (cohort.keys() & {"part"})
+    added |= {"repeat"} if fold_column(1) in cohort else set()
     for column, values in rows.items():
-        if column in ("arm", "seed", "fold", "unit", "component", *(cohort.keys() & {"part"})):
+        if column in added:
             raise FoldsealError(f'The table "{name}" has a column "{column}". foldseal adds that itself.')
         if values.dtype.kind == "f":
             for row in np.flatnonzero(~np.isfinite(np.ma.filled(values, 0))):

@@ -54,8 +54,7 @@ def train(task: Task) -> None:
     write_state(
         task.out / "state.safetensors", {"selected": fitted, "album": album, "end": whole.capture(history)}
     )
-    select = task.settings["options"]["select"]
-    choice = {"select": select, "selected_epoch": epoch, "validation_units": made.validation_units}
+    choice = {"select": made.rule, "selected_epoch": epoch, "validation_units": made.validation_units}
     write_json(task.out / "history.json", choice | asdict(history))
 
 

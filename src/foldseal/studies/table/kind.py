@@ -9,16 +9,20 @@ from foldseal.study.kind import Estimate, Evaluator, Kind, Table
 
 _HERE = "foldseal.studies.table"
 
-_FLAGS: dict[str, str] = {}
+_FLAGS = {
+    "out_of_range": "a feature of the row lies far outside the range that its model trained on, so its "
+    "prediction may be poor"
+}
 
 _PREDICTIONS = Table("predictions", private=True)
 
 _TABLES = {
-    "regression": (Table("scores", reveals="each held row's target"), _PREDICTIONS),
+    "regression": (Table("scores", reveals="each held row's target", flags=_FLAGS), _PREDICTIONS),
     "classification": (
         Table(
             "scores",
             reveals="each held row's class, the class predicted for it, and the odds given to its own",
+            flags=_FLAGS,
         ),
         _PREDICTIONS,
         Table("probabilities", keys=("class",), private=True),
@@ -57,9 +61,9 @@ def _for_task(task: Json, evaluate: Json) -> Kind:
     """A metric of the user's own takes the place of a usual one with its name."""
     usual = [estimate for estimate in _ESTIMATES[task["problem"]] if estimate.name not in evaluate["metrics"]]
     taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component", "repeat", "log_odds", *_FLAGS}
-    taken.update(name for each in usual for name in (each.name, each.column, *each.given))
-    for name in sorted(taken.intersection(evaluate["metrics"])):
-        raise InputError(f'evaluate.metrics has "{name}", a name that is in use. Choose another.')
+    taken.update(name for estimate in usual for name in (estimate.column, *estimate.given))
+    if clashes := sorted(taken.intersection(evaluate["metrics"])):
+        raise InputError(f'evaluate.metrics has "{clashes[0]}", a name that is in use. Choose another.')
     own = (Estimate(name, name, label=function) for name, function in sorted(evaluate["metrics"].items()))
     scoring = Evaluator(
         "score", f"{_HERE}.scores:score", _TABLES[task["problem"]], settings=("metrics", "positive")

@@ -18,9 +18,10 @@ def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
     """A row without a target is predicted, and counted as unscored."""
     rows = held["rows"]
     target = column(rows, task["target"])
-    response = predictor.respond(
-        Block(rows.unit, {name: each for name, each in rows.arrays.items() if each is not target})
+    features = Block(
+        rows.unit, {name: values for name, values in rows.arrays.items() if values is not target}
     )
+    response = predictor.respond(features)
     if predictor.classes:
         truth = look_up(target, predictor.classes)
         tables = classified(response, truth, target, predictor.classes, task["positive"])
@@ -39,7 +40,10 @@ def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
         scores[name][known] = found
     for name, values in scores.items():
         if values.dtype != object and not known.all():
-            scores[name] = np.ma.MaskedArray(values, ~known)
+            scores[name] = np.ma.MaskedArray(values, ~known)  # with any mask that it has
+    scores["out_of_range"] = (
+        predictor.outlying(features) if predictor.outlying else np.zeros(len(rows), dtype=bool)
+    )
     for table in tables.values():
         table.setdefault("item", np.arange(len(rows)))
     return tables

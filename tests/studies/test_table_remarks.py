@@ -1,4 +1,4 @@
-"""What a classification's figures say where a fold lacks a class."""
+"""What a table's figures say where a fold lacks a class, or a held value is far from all others."""
 
 import numpy as np
 import pyarrow as pa
@@ -69,3 +69,13 @@ def test_average_precision_is_of_the_positive_class(positive, column):
     scores = classified(logs, truth, truth.astype(str).astype(object), ["0", "1"], positive)["scores"]
     expected = average_precision_score(truth == column, logs[:, column])
     assert scores["average_precision"].mean() == pytest.approx(expected)
+
+
+def test_a_value_far_outside_training_is_counted_beside_each_figure_of_a_model(tmp_path):
+    project = Project.create(tmp_path, TABLE)
+    with (tmp_path / "firms.csv").open("a") as file:
+        file.write("f0,999999,1.5,6.5,x\n")
+    summary = project.quickly().summary
+    assert notation.figure(summary["arms"]["main"]["rmse"]).endswith("(out of range: 1)")
+    assert "flagged" not in summary["baselines"]["constant"]["rmse"]
+    assert notation.footnotes(summary)[0].startswith("Out of range: a feature")
