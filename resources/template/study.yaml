@@ -11,6 +11,7 @@ source:
 split:
   by: garden                 # no garden is on both sides of a fold; write `by: row` if the rows are independent
   folds: 3
+  # repeats: 3               # draw the folds three times: more fits, and so sharper verdicts
   # stratify: flowered       # balance this column over the folds
   # reserve: 0.2             # gardens that stay unseen until `foldseal lock study.yaml`
 

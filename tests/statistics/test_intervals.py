@@ -111,7 +111,7 @@ def test_scores_that_are_all_alike_get_no_interval_and_the_reason():
     found = figure(scores(np.zeros(30)), replace(LOSS, bounds=(0, None)))
     assert (found["value"], ends(found)) == (0, (None, None))
     part = {"arms": {"a": {"loss": found}, "b": {"loss": figure(scores(np.arange(30)))}}, "baselines": {}}
-    assert notation.footnotes(part) == ["No interval for loss of a: it is the same for every unit and fit"]
+    assert notation.footnotes(part) == ["No interval for loss (a): it is the same for every unit and fit"]
 
 
 @pytest.mark.parametrize("seed", range(20))

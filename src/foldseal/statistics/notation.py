@@ -59,7 +59,7 @@ def footnotes(part: Json) -> list[str]:
         by_subjects: dict[str, list[str]] = {}
         for metric, names in metrics.items():
             everyone = len(names) == len(part["arms"]) + len(part["baselines"])
-            by_subjects.setdefault("" if everyone else f" of {', '.join(names)}", []).append(metric)
+            by_subjects.setdefault("" if everyone else f" ({', '.join(names)})", []).append(metric)
         where = "; ".join(", ".join(names) + subjects for subjects, names in by_subjects.items())
         notes.append(f"No {what} for {where}: {cause}")
     return notes

@@ -172,8 +172,8 @@ def _for_task(task: Json, evaluate: Json) -> Kind:
         curves += ["exact_risk_by_step", "frozen_shield_risk_by_step"]
     caption = (
         "P(unsafe within so many steps), averaged over the seeds: exact curves over the live shares and "
-        "their "
-        "Wilson intervals. A frozen shield is another controller than the live one, so those two may differ."
+        "their intervals, which allow for other seeds too. A frozen shield is another controller than the "
+        "live one, so those two may differ."
     )
     chart = Chart("Risk curves", tuple(curves), caption, "steps", together=True)
     return replace(SAFETY, evaluators=tuple(evaluators), estimates=tuple(estimates), charts=(chart,))
