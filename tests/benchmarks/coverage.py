@@ -54,6 +54,13 @@ def _binormal(auc, positives):
     return partial(classifier, positives=positives, separation=2**0.5 * norm.ppf(auc))
 
 
+def _precision(auc, share):
+    """The average precision of the whole population that `_binormal` draws from."""
+    found = (np.arange(100_000) + 0.5) / 100_000
+    mistaken = norm.sf(2**0.5 * norm.ppf(auc) + norm.isf(found))
+    return np.mean(share * found / (share * found + (1 - share) * mistaken))
+
+
 def _hits(positives, *right):
     return partial(classifier, positives=positives, right=right)
 
@@ -73,7 +80,8 @@ HARD = [
     ("5 positives, of which 15% are found", _hits(5, 0.15, 0.995), Design(150), "balanced", 0.5725),
     ("5 positives, and a truth of 0.75", _binormal(0.75, 5), Design(150), "auc", 0.75),
     ("5 positives, and a truth of 0.9", _binormal(0.9, 5), Design(150), "auc", 0.9),
-    ("15 positives", _binormal(0.85, 15), Design(150), "precision", None),
+    ("15 positives", _binormal(0.85, 15), Design(150), "precision", _precision(0.85, 0.1)),
+    ("30 positives", _binormal(0.85, 30), Design(300, 10), "precision", _precision(0.85, 0.1)),
     ("a truth of 0.99", _hits(75, 0.99, 0.99), Design(150), "accuracy", 0.99),
     ("a truth of 0.96", _hits(75, 0.96, 0.96), Design(150), "accuracy", 0.96),
     ("one unit in 20 is wholly wrong", _RARE_UNITS, Design(400, group=20), "accuracy", 0.95),
@@ -91,7 +99,7 @@ EASY = [
     ("a linear model", partial(fitted, signal=1), Design(300), "rmse", None),
     ("a linear model", partial(fitted, signal=1, classes=True), Design(300), "accuracy", None),
     ("a linear model", partial(fitted, signal=1, classes=True), Design(300), "auc", None),
-    ("a linear model", partial(fitted, signal=1, classes=True), Design(300), "precision", None),
+    ("500 positives", _binormal(0.85, 500), Design(1000), "precision", _precision(0.85, 0.5)),
 ]
 
 

@@ -16,7 +16,13 @@ ESTIMATES = {
     "accuracy": Estimate("accuracy", "correct", better="higher"),
     "balanced": Estimate("balanced", "correct", "class-mean/2", given=CLASS, better="higher"),
     "auc": Estimate("auc", "auc", "ranking/1", given=CLASS, better="higher"),
-    "precision": Estimate("precision", "precision", "ranking/1", given=CLASS, better="higher"),
+    "precision": Estimate(
+        "precision", "precision", "optimistic-ranking/1", given=(*CLASS, "optimism"), better="higher"
+    ),
+}
+_PRECISION = {
+    "precision": pseudo_values.of_average_precision,
+    "optimism": pseudo_values.optimism_of_average_precision,
 }
 
 
@@ -68,9 +74,12 @@ class Design:
 def _scored(prediction, target, metric):
     """Classes are −1 and 1."""
     if metric in ("auc", "precision"):
-        measure = pseudo_values.of_auc if metric == "auc" else pseudo_values.of_average_precision
-        ranked = measure(prediction, target > 0) if np.ptp(target) else np.full(len(target), np.nan)
-        return {metric: ranked, "target": (target > 0).astype(int)}
+        measures = {"auc": pseudo_values.of_auc} if metric == "auc" else _PRECISION
+        unranked = np.full(len(target), np.nan)
+        ranked = {
+            name: of(prediction, target > 0) if np.ptp(target) else unranked for name, of in measures.items()
+        }
+        return ranked | {"target": (target > 0).astype(int)}
     if metric in ("accuracy", "balanced"):
         return {"correct": 1.0 * ((prediction > 0) == (target > 0)), "target": (target > 0).astype(int)}
     return {"squared_error": (prediction - target) ** 2, "absolute_error": np.abs(prediction - target)}
@@ -91,6 +100,11 @@ def ridge(features, target, shrinkage=0.0):
 
 def constant(target):
     return ridge(np.empty((len(target), 0)), target)
+
+
+def commonest(target):
+    """The constant, as the table kind scores its class: the commonest of all the rows."""
+    return lambda held: np.full(len(held), 1.0 if target.sum() > 0 else -1.0)
 
 
 def random_features(features, target, rng, width):

@@ -7,13 +7,13 @@ import scipy.stats
 
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Intervals
-from tests.benchmarks.simulation import ESTIMATES, Design, constant, random_features, ridge
+from tests.benchmarks.simulation import ESTIMATES, Design, commonest, constant, random_features, ridge
 
 SIMULATIONS = 2000
 SEED = 0
 """The rules were chosen on seeds from 100 upward."""
 
-_CLASSES = ("accuracy", "auc")
+_CLASSES = ("accuracy", "auc", "precision")
 
 
 def starts(design, rng, classes, width=24):
@@ -35,6 +35,18 @@ def features(design, rng, classes, ours, theirs, count=3, shared=0.0, shrinkage=
     common = 100 * x[:, -1:] if shared else x[:, :0]  # on a scale that no shrinkage touches
     first, second = (ridge(np.hstack([own, common]), y, shrinkage) for own in np.hsplit(x[:, :-1], 2))
     return y, first, None if theirs is None else second
+
+
+def even_classes(design, rng, classes):
+    """A linear model on noise, where just half the units are of each class."""
+    y = np.where(design.unit % 2, 1.0, -1.0)
+    return y, ridge(rng.normal(size=(design.rows, 3)), y), None
+
+
+def steadiness(design, rng, classes):
+    """Both have standard normal errors in every fit. One draws them anew each time."""
+    errors = rng.normal(size=design.rows)
+    return np.zeros(design.rows), lambda held: rng.normal(size=len(held)), errors.__getitem__
 
 
 def _equal(weight, **more):
@@ -78,6 +90,9 @@ NULLS = [
     ("pure noise", _equal(0), Design(1000, group=10), "accuracy"),
     ("pure noise, against the constant", NOISE, Design(100), "auc"),
     ("pure noise, against the constant", NOISE, Design(300, repeats=3), "auc"),
+    ("pure noise, against the constant", NOISE, Design(200, 10), "precision"),
+    ("even classes, against the constant", even_classes, Design(200, 10), "accuracy"),
+    ("one steady, one not", steadiness, Design(300, repeats=3), "median log ratio"),
 ]
 
 DIFFERENCES = [
@@ -113,7 +128,9 @@ def shares(methods, design, metric, seed, simulations, right=None):
     for _ in range(simulations):
         target, first, second = methods(design, rng, metric in _CLASSES)
         views = design.held(rng)
-        chance = design.scores(views, constant(target), target, metric, seeds=1)
+        chance = design.scores(
+            views, (commonest if metric == "accuracy" else constant)(target), target, metric, seeds=1
+        )
         ours = design.scores(views, first, target, metric)
         theirs = design.scores(views, second, target, metric) if second else chance
         family = Family(Intervals(draws=2000), 1)

@@ -75,7 +75,7 @@ def test_an_item_that_either_lacks_is_counted_and_left_out_of_both(statistic):
     expected = (
         np.nanmean(np.subtract(*paired))
         if statistic == "difference"
-        else np.nanmedian(np.log(np.divide(*paired)))
+        else np.nanmedian(np.log(np.delete(ours, 5, axis=1) / np.delete(theirs, 5)))
     )
     assert (found["value"], found["n"], found["unscored"]) == (pytest.approx(expected), 58, 2)
 

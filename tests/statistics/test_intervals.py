@@ -12,7 +12,7 @@ from foldseal.statistics.cells import MOST_CELLS
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Agreement, Contrast, Estimate, Intervals
 from foldseal.statistics.estimation import estimate_whole
-from foldseal.statistics.medians import Median
+from foldseal.statistics.medians import median
 from foldseal.statistics.reducers import REDUCERS, newest
 from foldseal.statistics.scores import Scores
 from tests.benchmarks import coverage, verdicts
@@ -140,13 +140,40 @@ def test_the_scope_says_whether_the_luck_of_training_was_seen():
             "these models",
             "better, for these models only; add seeds",
         ),
-        ((scores(ours), scores(theirs + 1)), "methods", "better, as a method"),
+        ((scores(ours), scores(theirs + 1)), "methods", "better, as a method on this training set"),
         ((scores(ours), scores(theirs[0] + 1)), "methods", "better, as a method"),
         ((scores(ours[0], folds=5), scores(theirs[0], folds=5)), "methods", "difference between the methods"),
     ]:
         found = contrast(*sides)
         assert found["scope"] == scope
         assert words in notation.contrast(found)
+
+
+def test_a_reserve_is_given_no_advice_that_would_spend_it():
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 200))
+    part = {
+        "arms": {},
+        "baselines": {},
+        "criteria": [],
+        "contrasts": [contrast(scores(ours), scores(theirs))],
+    }
+    texts = notation.printed(part | {"groups": part, "confirmation": part | {"status": "confirmatory"}})
+    assert ["add seeds" in texts[f"{prefix}contrasts/0"] for prefix in ("", "confirmation/")] == [True, False]
+
+
+def test_a_verdict_does_not_depend_on_the_units():
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 200))
+    for scale in (1e-20, 1, 1e20):
+        assert (
+            contrast(scores(ours * scale, folds=5), scores((theirs + 1) * scale, folds=5))["verdict"]
+            == "better"
+        )
+
+
+def test_a_median_is_over_the_rows_of_every_repeat():
+    losses = np.random.default_rng(0).exponential(size=(3, 100))
+    found = figure(scores(losses, folds=5, across="repeat"), replace(LOSS, reducer="median/2"))
+    assert (found["value"], found["n"]) == (np.median(losses), 100)
 
 
 def test_arms_that_do_not_beat_chance_get_a_wider_contrast():
@@ -182,7 +209,7 @@ def test_resampled_medians_are_the_naive_ones(items):
     losses, unit = rng.integers(6, size=items), np.unique(rng.integers(7, size=items), return_inverse=True)[1]
     rows = scores(losses, unit).items(LOSS).scored(LOSS)
     naive = [np.median(losses.repeat(draw[unit])) for draw in multiplicities(1, unit.max() + 1, 0, 500)]
-    assert Median(rows).resampled(unit, INTERVALS).tolist() == naive
+    assert median(rows).resampled(unit, INTERVALS).tolist() == naive
 
 
 def test_an_agreement_has_the_interval_of_its_median():
@@ -206,11 +233,15 @@ def test_a_run_uses_the_newest_version_of_each_reducer():
 
 @pytest.mark.parametrize(
     "scenario",
-    [(verdicts.starts, Design(1000), "mae"), (verdicts.NOISE, Design(100, 10), "auc")],
-    ids=["random starts", "pure noise"],
+    [
+        (verdicts.starts, Design(1000), "mae"),
+        (verdicts.NOISE, Design(100, 10), "auc"),
+        (verdicts.NOISE, Design(100, 10), "precision"),
+    ],
+    ids=["random starts", "pure noise", "small folds"],
 )
 def test_equally_good_methods_seldom_get_a_verdict(scenario):
-    """By the items alone, these would get one in about 50% and 15%."""
+    """By the items alone, these would get one in 15% to 50% of the studies."""
     assert verdicts.shares(*scenario, seed=100, simulations=200)[0] < 0.09
 
 
@@ -222,7 +253,7 @@ def test_a_better_method_often_gets_its_verdict():
 
 
 @pytest.mark.parametrize(
-    "scenario", [coverage.HARD[index] for index in (0, 3, 7, 9)], ids=lambda each: each[0]
+    "scenario", [coverage.HARD[index] for index in (0, 3, 7, 9, 10)], ids=lambda each: each[0]
 )
 def test_intervals_hold_the_truth_on_hard_data(scenario):
     _, study, design, metric, truth = scenario

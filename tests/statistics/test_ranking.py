@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -44,3 +46,14 @@ def test_folds_of_one_class_give_no_area():
     assert area(np.arange(20.0), label, np.arange(20))["value"] is None
     partly = area(1.0 * label, label, np.minimum(np.arange(20), 4))
     assert (partly["value"], partly["n"], partly["unscored"]) == (1, 16, 4)
+
+
+def test_without_its_optimism_the_average_precision_of_guessing_is_the_share_of_other_positives():
+    """Exactly, over every order of two positives among six items."""
+    orders = [np.isin(np.arange(6), places) for places in itertools.combinations(range(6), 2)]
+    for score in (np.arange(6.0), np.zeros(6)):
+        precision, optimism = (
+            np.mean([measure(score, positive) for positive in orders])
+            for measure in (pseudo_values.of_average_precision, pseudo_values.optimism_of_average_precision)
+        )
+        assert precision - optimism == pytest.approx(1 / 5)

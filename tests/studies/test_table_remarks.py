@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score
 
 from foldseal.statistics import notation
 from foldseal.studies.table.classified import classified
+from foldseal.studies.table.predictor import Predictor
 from tests.bundle.forgery import edit_table, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
 from tests.project import TABLE, Project
@@ -26,6 +27,8 @@ def test_folds_of_one_class_give_no_auc_and_no_verdict(tmp_path):
     summary = classification(tmp_path, "aabb", range(4), {"by": "row", "folds": 4}).quickly().summary
     auc, (contrast,) = summary["baselines"]["constant"]["auc"], summary["contrasts"]
     assert (auc["value"], auc["unscored"], contrast["verdict"]) == (None, 4, "no demonstrated difference")
+    constant = {metric: found["value"] for metric, found in summary["baselines"]["constant"].items()}
+    assert (constant["accuracy"], constant["balanced_accuracy"], constant["mcc"]) == (0.5, 0.5, 0)
     note = "No figure for auc, average_precision: no fold has two classes to rank"
     assert note in notation.footnotes(summary)
     assert note in (tmp_path / "results/tiny/report.html").read_text()
@@ -66,7 +69,9 @@ def test_an_unknown_positive_class_is_refused_at_admission(tmp_path):
 def test_average_precision_is_of_the_positive_class(positive, column):
     rng = np.random.default_rng(0)
     truth, logs = rng.integers(2, size=30), np.log(rng.dirichlet([1, 1], 30))
-    scores = classified(logs, truth, truth.astype(str).astype(object), ["0", "1"], positive)["scores"]
+    scores = classified(logs, truth, truth.astype(str).astype(object), Predictor(None, ["0", "1"]), positive)[
+        "scores"
+    ]
     expected = average_precision_score(truth == column, logs[:, column])
     assert scores["average_precision"].mean() == pytest.approx(expected)
 

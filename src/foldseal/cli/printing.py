@@ -60,7 +60,8 @@ def _print_part(part: Json, title: str, caption: str) -> None:
     for note in notation.footnotes(part):
         print(f"{note}.")
     for outcome in part.get("contrasts", ()):
-        print(f"Contrast: {notation.contrast(outcome)} ({notation.resampling(outcome)}).")
+        sentence = notation.contrast(outcome, notation.is_open(part))
+        print(f"Contrast: {sentence} ({notation.resampling(outcome)}).")
     if notation.wants_fits(part):
         print(f"{notation.MORE_FITS}.")
     for outcome in part.get("agreements", ()):

@@ -9,7 +9,7 @@ from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
 from foldseal.statistics.estimation import blank_figure, gain_over, measure, paired, statistic_of
 from foldseal.statistics.interval import LEAST_ECHO, interval
-from foldseal.statistics.medians import Median
+from foldseal.statistics.medians import median_log_ratio
 from foldseal.statistics.reducers import REDUCERS
 from foldseal.statistics.scores import Scored, Scores
 from foldseal.statistics.variation import Variation, variation_of
@@ -54,11 +54,16 @@ class Family:
 
         if reducer.interval == "percentile":
             if layout.items:
-                statistics = [Median(*pair)] if of_ratios else [statistic_of(estimate, rows) for rows in pair]
+                statistics = (
+                    [percentile.median_of_means(*pair)]
+                    if of_ratios
+                    else [statistic_of(estimate, rows) for rows in pair]
+                )
                 percentile.contrast(figure, list(statistics), [rows.layout for rows in pair], self._bootstrap)
             return
 
         figure["scope"] = METHODS if layout.fits > 1 else THESE_MODELS
+        figure["folds"] = int(layout.view.max(initial=-1)) + 1
         for name, count in pair[1].layout.flagged.items():
             figure.setdefault("flagged", {})[name] = max(count, figure.get("flagged", {}).get(name, 0))
         if layout.items:
@@ -70,7 +75,9 @@ class Family:
     def _variation(self, contrast: Contrast, estimate: Estimate, pair: tuple[Scored, Scored]) -> Variation:
         widened = replace(self.intervals, level=self.level)
         if contrast.statistic == "median_log_ratio":
-            return variation_of(Median(*pair), pair[0].layout, estimate, widened)
+            return variation_of(
+                median_log_ratio(*pair), pair[0].layout, replace(estimate, bounds=None), widened
+            )
         return measure(estimate, pair[0], widened) - measure(estimate, pair[1], widened)
 
     def _echo(
@@ -96,7 +103,8 @@ class Family:
 
 def _verdict(figure: Json) -> str:
     # An end that is 0 but for rounding shows nothing, and must not be judged differently on another machine.
-    slack = 1e-9 * (figure["high"] - figure["low"]) + 1e-12 if figure["low"] is not None else 0
+    floor = 0 if "scope" in figure else 1e-12  # from format 4 on, a width that is mere rounding is withheld
+    slack = 1e-9 * (figure["high"] - figure["low"]) + floor if figure["low"] is not None else 0
     if figure["low"] is None or figure["low"] - slack <= 0 <= figure["high"] + slack:
         return "no demonstrated difference"
     return "better" if (figure["high"] < 0) == (figure["better"] == "lower") else "worse"

@@ -63,7 +63,8 @@ def interval(variation: Variation, layout: Layout, *, echo: float = 0.0, exact: 
     if not squares.any():
         cause = "it is exact, and no fit differs" if exact else "it is the same for every unit and fit"
         return {"value": value, "withheld": cause}
-    (below, above), (least, most) = np.sqrt(squares).tolist(), map(float, variation.span)
+    below, above = (np.sqrt(squares) + np.maximum([variation.optimism, -variation.optimism], 0)).tolist()
+    least, most = map(float, variation.span)
     return {
         "value": value,
         "low": min(max(value - below, least), value),

@@ -1,12 +1,11 @@
-"""Medians over items, which no sums can stand for."""
+"""Medians, which no sums can stand for."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize, members
+from foldseal.coding import Codes, members, representatives
 from foldseal.errors import InputError
 from foldseal.statistics.bootstrap import weights_in_batches
 from foldseal.statistics.estimates import Intervals
@@ -15,37 +14,26 @@ from foldseal.statistics.scores import Floats, Scored
 
 @dataclass(frozen=True)
 class Median:
-    """Of each item's mean over its seeds and repeats or, with `over`, of log(that mean / the other's)."""
-
-    rows: Scored
-    over: Scored | None = None
-
-    @cached_property
-    def of_items(self) -> Floats:
-        ours = _means(self.rows, self.rows.layout.item)
-        return ours if self.over is None else _log_ratio(ours, _means(self.over, self.over.layout.item))
+    values: Floats
+    rows: Codes
+    """For each value, the scored row that says which component and fit it belongs to."""
 
     @property
     def value(self) -> float:
-        return float(np.median(self.of_items))
+        return float(np.median(self.values))
 
-    def of_fits(self) -> tuple[Floats, Floats]:
-        """The median of each fit by itself, and its count of items."""
-        fits = _by_fit(self.rows)
-        if self.over is not None:
-            others = _by_fit(self.over)
-            # A baseline has no seeds, and so stands against each of an arm's.
-            others *= len(fits) // len(others)
-            fits = [_log_ratio(ours, theirs) for ours, theirs in zip(fits, others, strict=True)]
-        return np.array(list(map(np.median, fits))), np.array(list(map(len, fits)), dtype=np.float64)
+    def of_fits(self, fit: Codes) -> tuple[Floats, Floats]:
+        """The median of each fit by itself, and its count of values."""
+        fits = members(fit[self.rows])
+        return np.array([np.median(self.values[own]) for own in fits]), np.array(list(map(len, fits)), float)
 
     def resampled(self, group: Codes, intervals: Intervals) -> Floats:
-        """For each draw, the median with each item repeated as often as the `group` of its rows was drawn.
+        """For each draw, the median with each value repeated as often as the `group` of its row was drawn.
 
-        The sorted items are cut into blocks. A draw finds its middle's block, and then looks only there.
+        The sorted values are cut into blocks. A draw finds its middle's block, and then looks only there.
         """
-        order, groups = np.argsort(self.of_items, kind="stable"), int(group.max()) + 1
-        values, group = self.of_items[order], group[self.rows.layout.row_of_item][order]
+        order, groups = np.argsort(self.values, kind="stable"), int(group.max()) + 1
+        values, group = self.values[order], group[self.rows][order]
         width = math.isqrt(len(values))
         blocks = math.ceil(len(values) / width)
         counts = np.bincount(group * blocks + np.arange(len(values)) // width, minlength=groups * blocks)
@@ -66,22 +54,20 @@ class Median:
 
 
 def median(rows: Scored) -> Median:
-    return Median(rows)
+    """Of the rows of all seeds and repeats. Averaging an item's first would pull the median to the mean."""
+    return Median(rows.values, np.arange(len(rows.values)))
 
 
-def _means(rows: Scored, group: Codes) -> Floats:
-    weight = rows.layout.weight
-    return np.asarray(np.bincount(group, weight * rows.values) / np.bincount(group, weight))
+def median_log_ratio(ours: Scored, theirs: Scored) -> Median:
+    """Each row against that of the same item, repeat and seed. A baseline's stands against every seed's."""
+    seeds = int(theirs.layout.seed.max()) + 1
+    wanted, offered = (side.layout.reading * seeds + side.layout.seed % seeds for side in (ours, theirs))
+    return median(
+        ours._replace(values=log_ratio(ours.values, theirs.values[representatives(offered)[wanted]]))
+    )
 
 
-def _by_fit(rows: Scored) -> list[Floats]:
-    layout = rows.layout
-    pairs, pair = factorize(layout.fit * layout.items + layout.item)
-    means = _means(rows, pair)
-    return [means[own] for own in members(pairs // layout.items)]
-
-
-def _log_ratio(ours: Floats, theirs: Floats) -> Floats:
+def log_ratio(ours: Floats, theirs: Floats) -> Floats:
     """0 counts as the least there can be, which a median can bear."""
     if np.any(ours < 0) or np.any(theirs < 0):
         raise InputError("A median_log_ratio needs scores that are not negative. Use a difference.")

@@ -147,26 +147,32 @@ def override(entry: Json) -> str:
     return f"fold {entry['fold']} of {entry['arm']}{part} has other options than its arm: {options}"
 
 
-def contrast(outcome: Json) -> str:
+def contrast(outcome: Json, advise: bool = True) -> str:
     """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better, as a method`."""
     statistic = f"{outcome['metric']} {outcome['statistic'].replace('_', ' ')}"
     subject = f"{outcome['arm']} against {outcome['against']}"
-    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}{_scope(outcome)}"
+    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}{_scope(outcome, advise)}"
 
 
-def _scope(outcome: Json) -> str:
+def _scope(outcome: Json, advise: bool) -> str:
     if "scope" not in outcome or outcome["low"] is None:
         return ""
     decided = outcome["verdict"] in _DECIDED
     if outcome["scope"] == "methods":
-        return ", as a method" if decided else " between the methods"
+        methods = ", as a method" if decided else " between the methods"
+        return f"{methods} on this training set" if outcome["folds"] == 1 else methods
     models = ", for these models only" if decided else " between these models"
-    return f"{models}; add seeds to compare the methods"
+    return models + "; add seeds to compare the methods" * advise
+
+
+def is_open(part: Json) -> bool:
+    """Whether more fits are good advice. On a reserve they would spend the confirmation."""
+    return "status" not in part
 
 
 def wants_fits(part: Json) -> bool:
     """Whether a contrast of methods has an interval, and no verdict."""
-    return any(
+    return is_open(part) and any(
         outcome.get("scope") == "methods"
         and outcome["low"] is not None
         and outcome["verdict"] not in _DECIDED
@@ -190,7 +196,8 @@ def resampling(outcome: Json) -> str:
     if outcome["largest_share"] is None:
         return "no item has both scores"
     share = f"{100 * outcome['largest_share']:.3g}%"
-    spread = f"{outcome['components']:,} components, the largest with {share} of the items"
+    groups = "units" if "scope" in outcome and outcome["components"] == outcome["units"] else "components"
+    spread = f"{outcome['components']:,} {groups}, the largest with {share} of the items"
     spread += f", and {outcome['fits']:,} fits" if outcome.get("fits", 1) > 1 else ""
     return (
         f"{100 * outcome['level']:.4g}% interval over {spread}"
@@ -260,7 +267,7 @@ def _claims(part: Json) -> dict[str, str]:
     texts |= {f"agreements/{index}": agreement(each) for index, each in enumerate(part.get("agreements", ()))}
     for index, outcome in enumerate(part.get("contrasts", ())):
         texts |= {
-            f"contrasts/{index}": contrast(outcome),
+            f"contrasts/{index}": contrast(outcome, is_open(part)),
             f"contrasts/{index}/resampling": resampling(outcome),
         }
     texts |= {f"footnotes/{index}": note for index, note in enumerate(footnotes(part))}

@@ -6,7 +6,7 @@ from foldseal.coding import factorize, members
 from foldseal.files import Json
 from foldseal.statistics.bootstrap import Bootstrap, percentile_interval
 from foldseal.statistics.classes import by_class
-from foldseal.statistics.medians import Median
+from foldseal.statistics.medians import Median, log_ratio
 from foldseal.statistics.pseudo_values import placements
 from foldseal.statistics.scores import Floats, Layout, Scored
 from foldseal.statistics.student import stretch
@@ -75,6 +75,15 @@ def _fill(
     figure["value"] = value if np.isfinite(value := float(figures(totals.sum(axis=0)))) else None
     if bootstrap:
         bootstrap.add(totals, lambda resampled: set_interval(figures(resampled)))
+
+
+def median_of_means(rows: Scored, over: Scored | None = None) -> Median:
+    """Of each item's mean over the seeds or, with `over`, of log(that mean / the other's)."""
+
+    def means(side: Scored) -> Floats:
+        return np.bincount(side.layout.item, side.layout.weight * side.values).astype(np.float64)
+
+    return Median(log_ratio(means(rows), means(over)) if over else means(rows), rows.layout.row_of_item)
 
 
 def pooled_auc(rows: Scored) -> Sums:

@@ -45,3 +45,17 @@ def of_average_precision(score: Floats, positive: Mask) -> Floats:
     # An item moves the precision of every positive item that it does not rank behind.
     on_others = positive * at_or_below(found / retrieved) - at_or_below(found * precision / retrieved)
     return np.asarray(average + (positive * (precision[level] - average) + on_others) / positive.mean())
+
+
+def optimism_of_average_precision(score: Floats, positive: Mask) -> Floats:
+    """How far the average precision falls when no item counts towards its own precision, for each item alike.
+
+    Counting itself flatters each positive item, most of all in a small fold. The share of positives among the
+    others that score at least as high has no such bias. The first item has none, and takes the next's.
+    """
+    level = np.unique(-score, return_inverse=True)[1]
+    found, retrieved = np.cumsum(np.bincount(level, positive)), np.cumsum(np.bincount(level))
+    own = level[positive]
+    with_others = np.maximum(own, np.searchsorted(retrieved, 2))
+    without_itself = (found[with_others] - 1) / (retrieved[with_others] - 1)
+    return np.full(len(score), np.mean(found[own] / retrieved[own] - without_itself))

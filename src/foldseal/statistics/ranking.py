@@ -44,5 +44,11 @@ def from_pseudo_values(rows: Scored) -> Sums:
     )
 
 
+def with_optimism(rows: Scored) -> Sums:
+    """The same, also given for each row how much too high its fold's figure tends to be."""
+    optimism = float(np.average(rows.given[1], weights=rows.layout.weight))
+    return replace(from_pseudo_values(rows), optimism=optimism)
+
+
 def _model(layout: Layout) -> Codes:
     return codes([layout.view, layout.seed], len(layout.view))

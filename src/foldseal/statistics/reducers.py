@@ -42,6 +42,13 @@ _CURRENT = (
         1,
         ranks=True,
     ),
+    Reducer(
+        "optimistic-ranking/1",
+        "the mean over folds of a measure of ranking that small folds flatter, from the pseudo-values",
+        "ranking:with_optimism",
+        2,
+        ranks=True,
+    ),
     Reducer("median/2", "the median over items", "medians:median"),
     Reducer("sum/2", "the sum over items", "sums:total"),
     Reducer("proportion/2", "the share of independent trials", "sums:proportion", of_one_seed=True),
@@ -54,8 +61,9 @@ _OF_FORMATS_1_TO_3 = (
     *(
         replace(reducer, name=reducer.name.replace("/2", "/1"), interval="percentile")
         for reducer in _CURRENT
-        if reducer.name.endswith("/2") and reducer.name != "auc/2"
+        if reducer.name.endswith("/2") and reducer.name not in ("auc/2", "median/2")
     ),
+    Reducer("median/1", "the median over items", "percentile:median_of_means", 0, "percentile"),
     Reducer("auc/1", "the area under the ROC curve", "percentile:pooled_auc", 1, "percentile"),
 )
 

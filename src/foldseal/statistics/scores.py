@@ -67,15 +67,14 @@ class Scores:
 
     def given(self, names: Sequence[str]) -> Sequence[NDArray[Any]]:
         """Those columns. Text is numbered across them, so that one class has one number."""
-        columns = [self.rows[name] for name in names]
-        if not any(column.dtype == object for column in columns):
-            return columns
-        for name in names:
+        texts = [name for name in names if self.rows[name].dtype == object]
+        for name in texts:
             if ("column", name) not in self._known:
                 self._known["column", name] = factorize(self.rows[name])
-        numbered = [self._known["column", name] for name in names]
-        every = factorize(np.concatenate([levels for levels, _ in numbered]))[0]
-        return [np.searchsorted(every, levels)[code] for levels, code in numbered]
+        numbered = {name: self._known["column", name] for name in texts}
+        every = np.array(sorted({level for levels, _ in numbered.values() for level in levels}), dtype=object)
+        recoded = {name: np.searchsorted(every, levels)[code] for name, (levels, code) in numbered.items()}
+        return [recoded.get(name, self.rows[name]) for name in names]
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ class Layout:
         self.items = int(self.item.max(initial=-1)) + 1
         self.unscored = items.count - self.items
 
-        reading = items.reading[kept]
+        self.reading = reading = factorize(items.reading[kept])[1]
         repeats = 1 if scores.repeat is None else len(factorize(scores.repeat[items.index])[0])
         self.weight: Floats = 1 / (np.bincount(reading)[reading] * repeats)
         """A row's share of its item, so that neither seeds nor repeats count as more items."""

@@ -37,6 +37,8 @@ class Sums:
     imaginary: Imaginary | None = None
     trials: tuple[int, int] | None = None
     """The successes and the count, if the rows are independent trials."""
+    optimism: float = 0.0
+    """How much too high the figure tends to be. Its interval holds for the figure without that too."""
 
     def figures(self, sums: Floats) -> Floats:
         """NaN or infinite where the sums define none."""

@@ -42,6 +42,7 @@ class Variation:
     """How far down and up one more item could move a figure of hits and misses."""
     least_reach: tuple[float, float] = (0, 0)
     """How far down and up as many such items could move it as may have gone unseen by chance."""
+    optimism: float = 0.0
     trials: tuple[int, int] | None = None
 
     def __sub__(self, other: "Variation") -> "Variation":
@@ -59,6 +60,7 @@ class Variation:
             self.resampled,
             opposed(self.steps, other.steps),
             opposed(self.least_reach, other.least_reach),
+            self.optimism - other.optimism,
         )
 
     @cached_property
@@ -102,7 +104,7 @@ def variation_of(
     least, most = estimate.bounds or (None, None)
     declared = (-math.inf if least is None else least, math.inf if most is None else most)
     if isinstance(statistic, Median):
-        return _of_median(statistic, layout, declared if statistic.over is None else UNBOUNDED, intervals)
+        return _of_median(statistic, layout, declared, intervals)
 
     totals = statistic.totals(layout.cell(intervals.seed))
     whole = totals.sum(axis=0)
@@ -124,6 +126,7 @@ def variation_of(
         size=max(abs(value), 1 if span[1] == 1 else 0),
         steps=steps,
         least_reach=least_reach,
+        optimism=statistic.optimism,
         trials=statistic.trials,
     )
 
@@ -157,7 +160,7 @@ def _unseen(
 
 def _of_median(statistic: Median, layout: Layout, span: Span, intervals: Intervals) -> Variation:
     cell = layout.cell(intervals.seed)
-    medians, sizes = statistic.of_fits()
+    medians, sizes = statistic.of_fits(layout.fit)
     without_fit = (medians @ sizes - medians * sizes) / (sizes.sum() - sizes) if len(sizes) > 1 else medians
     return Variation(
         statistic.value,

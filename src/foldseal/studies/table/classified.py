@@ -8,16 +8,21 @@ from foldseal.coding import factorize
 from foldseal.data.dataset import Array
 from foldseal.data.words import named
 from foldseal.statistics import pseudo_values
+from foldseal.studies.table.predictor import Predictor
 
 _LEAST = float(np.log(np.finfo(np.float64).eps))
 """The log probability that a class counts as having at least, such as one that the model never saw."""
 
 
 def classified(
-    logs: Array, truth: Array, target: Array, classes: list[str], positive: str | None
+    logs: Array, truth: Array, target: Array, predictor: Predictor, positive: str | None
 ) -> dict[str, dict[str, Array]]:
     """`logs` is (rows, classes) of log probabilities, and `truth` the place of each `target` among those."""
+    classes = predictor.classes or []
     rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
+    if predictor.tally is not None:
+        # Among even classes, training's commonest is the held rows' rarest, and would lose to mere guessing.
+        best[:] = (predictor.tally + np.bincount(truth[truth >= 0], minlength=len(classes))).argmax()
     is_true, probabilities = truth[:, None] == np.arange(len(classes)), np.exp(logs)
     own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
     held, label = factorize(target)
@@ -36,6 +41,7 @@ def classified(
         return terms
 
     of_interest = every[-1:] if len(every) == 2 else every
+    sought = of_interest if positive is None else named(positive, every)
     return {
         "scores": {
             "log_loss": -np.maximum(own, _LEAST),
@@ -43,10 +49,8 @@ def classified(
             "log_odds": np.clip(own - rest, -1e6, 1e6),
             "brier": squared / 2 if len(every) == 2 else squared,
             "auc": ranked(pseudo_values.of_auc, of_interest),
-            "average_precision": ranked(
-                pseudo_values.of_average_precision,
-                of_interest if positive is None else named(positive, every),
-            ),
+            "average_precision": ranked(pseudo_values.of_average_precision, sought),
+            "precision_optimism": ranked(pseudo_values.optimism_of_average_precision, sought),
             "target": target,
             "predicted": names[best],
         },

@@ -46,8 +46,8 @@ _ESTIMATES = {
         Estimate(
             "average_precision",
             "average_precision",
-            "ranking/1",
-            given=_CLASS,
+            "optimistic-ranking/1",
+            given=("target", "precision_optimism"),
             label="of evaluate.positive, or else of the later of two classes, or the mean over more",
             better="higher",
         ),

@@ -30,6 +30,8 @@ class Predictor:
     to a power of two in standard deviations. Of a feature that was constant, any other value is far.
     Baselines have no such function, nor have the models in bundles of formats 1 to 3.
     """
+    tally: Array | None = None
+    """Of the constant: the training rows of each class. Its class is scored as the commonest overall."""
 
     def predict(self, rows: Any, **reading: Any) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.

@@ -24,7 +24,7 @@ def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
     response = predictor.respond(features)
     if predictor.classes:
         truth = look_up(target, predictor.classes)
-        tables = classified(response, truth, target, predictor.classes, task["positive"])
+        tables = classified(response, truth, target, predictor, task["positive"])
         given = (np.exp(response), truth)
     else:
         tables, given = _regressed(response, target), (response, target)
@@ -64,5 +64,5 @@ def constant(training: Dataset, task: Json) -> Predictor:
     if task["problem"] == "regression":
         return Predictor(lambda rows: np.full(len(rows), target.mean()))
     classes = sorted(vocabulary(target))
-    logs = np.log(np.bincount(look_up(target, classes)) / len(target))
-    return Predictor(lambda rows: np.tile(logs, (len(rows), 1)), classes)
+    tally = np.bincount(look_up(target, classes))
+    return Predictor(lambda rows: np.tile(np.log(tally / len(target)), (len(rows), 1)), classes, tally=tally)
