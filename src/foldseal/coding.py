@@ -18,6 +18,8 @@ def factorize(values: Array) -> tuple[Array, Codes]:
     if values.dtype == np.int64 and values.size and 0 <= values.min() <= values.max() <= 16 * values.size:
         present = np.zeros(values.max() + 1, dtype=bool)
         present[values] = True
+        if present.all():
+            return np.arange(len(present)), values.copy()
         return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
     if values.dtype != object:
         return np.unique(values, return_inverse=True)

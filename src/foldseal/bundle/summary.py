@@ -6,6 +6,8 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foldseal.bundle.analysis import ARMS, BASELINES, Analysis
 from foldseal.coding import Codes, codes, factorize
@@ -186,4 +188,6 @@ class _Summary:
 
     @cached_property
     def _units(self) -> Codes:
-        return factorize(self._cohort["unit"])[1]
+        """In the order of their ids. Arrow sorts a million of them several times as fast as Python."""
+        ranks = pc.rank(pa.array(self._cohort["unit"]), tiebreaker="dense")
+        return np.asarray(ranks, dtype=np.int64)

@@ -1,8 +1,8 @@
 """Whole units to folds. Unless it is stratified, a split depends on the ids and the seed, and on no value."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from hashlib import sha256
 from itertools import cycle
 
 from foldseal.errors import InputError, listing, suggest
@@ -14,9 +14,14 @@ Folds = dict[str, int | None]
 SETS = ("train", "validation", "test")
 
 
-def shuffled(units: Iterable[str], salt: str) -> list[str]:
-    """An order that looks random, and that no library's generator or version can change."""
-    return sorted(units, key=lambda unit: hashlib.sha256(f"{salt}:{unit}".encode()).digest())
+def shuffled(units: Sequence[str], salt: str) -> list[str]:
+    return [units[place] for place in _order(units, salt)]
+
+
+def _order(units: Sequence[str], salt: str) -> list[int]:
+    """One that looks random, and that no library's generator or version can change."""
+    keys = [sha256(f"{salt}:{unit}".encode()).digest() for unit in units]
+    return sorted(range(len(units)), key=keys.__getitem__)
 
 
 def fold_count(split: Json) -> int:
@@ -57,35 +62,42 @@ def assign(
     cluster: Sequence[int] | None = None,
     repeat: int = 0,
 ) -> Folds:
-    """Deal the shuffled units out in turn, one stratum after another. A declared test set is fold 0.
+    return dict(zip(units, deal(units, split, stratum, cluster, repeat), strict=True))
+
+
+def deal(
+    units: Sequence[str],
+    split: Json,
+    stratum: Sequence[int] | None,
+    cluster: Sequence[int] | None,
+    repeat: int,
+) -> list[int | None]:
+    """Each unit's fold: shuffled, and dealt out in turn, one stratum after another. A test set is fold 0.
 
     The units of one `cluster` go where the first of them goes. Under `split.column`, a stratum is a fold.
     """
-    leaders: dict[int, str] = {}
-    leader = (
-        [leaders.setdefault(own, unit) for unit, own in zip(units, cluster, strict=True)]
-        if cluster
-        else units
-    )
-    heads = list(leaders.values()) if cluster else units
-    reserved = _reserved(heads, zip(units, leader, strict=True), split)
-    fold: Sequence[int | None]
+    firsts: dict[int, int] = {}
+    places = range(len(units))
+    leader = [firsts.setdefault(own, place) for place, own in enumerate(cluster)] if cluster else places
+    leaders = list(firsts.values()) if cluster else places
+    reserved = _reserved(units, leader, leaders, split)
+    fold: list[int | None] = [None] * len(units)
     if "test" in split:
         test = set(split["test"])
         fold = [0 if unit in test else None for unit in units]
     elif "column" in split:
-        fold = stratum or [0] * len(units)
+        fold = list(stratum or [0] * len(units))
     else:
+        free = [place for place in leaders if place not in reserved]
         salt = f"{split['seed']}/{repeat}" if repeat else str(split["seed"])
-        free = shuffled((unit for unit in heads if unit not in reserved), salt)
+        order = [free[index] for index in _order([units[place] for place in free], salt)]
         if stratum:
-            free.sort(key=dict(zip(units, stratum, strict=True)).__getitem__)
-        dealt = dict(zip(free, cycle(folds_of_repeat(split, repeat)), strict=False))
-        fold = list(map(dealt.get, leader))
+            order.sort(key=stratum.__getitem__)
+        for place, number in zip(order, cycle(folds_of_repeat(split, repeat)), strict=False):
+            fold[place] = number
+        fold = [fold[first] for first in leader]
     last = reserve_fold(split)
-    return {
-        unit: last if head in reserved else own for unit, head, own in zip(units, leader, fold, strict=True)
-    }
+    return [last if first in reserved else own for first, own in zip(leader, fold, strict=True)]
 
 
 def nested(units: Sequence[str], count: int, clusters: Sequence[int] | None) -> Folds:
@@ -96,13 +108,16 @@ def nested(units: Sequence[str], count: int, clusters: Sequence[int] | None) -> 
     return inner
 
 
-def _reserved(leaders: Sequence[str], led: Iterable[tuple[str, str]], split: Json) -> set[str]:
-    """A share is drawn without the split's seed, so that another seed brings no reserved unit into play."""
+def _reserved(units: Sequence[str], leader: Sequence[int], leaders: Sequence[int], split: Json) -> set[int]:
+    """The leaders' places. A share ignores the split's seed, so that no other seed brings them into play."""
     reserve = split.get("reserve", [])
     if isinstance(reserve, list):
         listed = set(reserve)
-        return {leader for unit, leader in led if unit in listed} if listed else set()
-    return set(shuffled(leaders, "reserve")[: max(1, round(reserve * len(leaders)))])
+        return (
+            {first for unit, first in zip(units, leader, strict=True) if unit in listed} if listed else set()
+        )
+    order = _order([units[place] for place in leaders], "reserve")
+    return {leaders[index] for index in order[: max(1, round(reserve * len(leaders)))]}
 
 
 def check_split(units: Sequence[str], split: Json) -> None:

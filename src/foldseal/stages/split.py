@@ -21,9 +21,8 @@ def split(task: Task) -> None:
     facts, cohorts, items = [], [], 0
     for part in parts_in(task.inputs["dataset"]):
         dataset, scheme = read_dataset(task.inputs["dataset"], part), within(task.settings["split"], part)
-        repeats, (found, *_) = zip(
-            *(divide(dataset, scheme, repeat) for repeat in range(len(every))), strict=True
-        )
+        divisions = [divide(dataset, scheme, repeat) for repeat in range(len(every))]
+        repeats, found = [folds for folds, _ in divisions], divisions[0][1]
         component = dependence(dataset, task.settings["links"])
         if part:  # which must have the columns of the other parts
             alone = np.arange(len(dataset.units))

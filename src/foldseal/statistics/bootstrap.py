@@ -14,8 +14,8 @@ Floats = NDArray[np.float64]
 _FIGURES = 64
 """Resampled at a time."""
 
-_BATCH = 1 << 20
-"""Indices drawn at a time, which bounds the memory."""
+_BATCH = 1 << 17
+"""Indices drawn at a time, which bounds the memory, and keeps them in the processor's cache."""
 
 
 def splitmix64(seed: int, start: int, stop: int) -> NDArray[np.uint64]:
@@ -26,7 +26,7 @@ def splitmix64(seed: int, start: int, stop: int) -> NDArray[np.uint64]:
     return np.asarray(z ^ (z >> 31))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def multiplicities(seed: int, units: int, start: int, stop: int) -> NDArray[np.uint8]:
     """How often each of the draws `start` to `stop` picks each unit: (draws, units).
 

@@ -1,5 +1,7 @@
 """Cells: the components of a large study, pooled at random, so that an interval's cost stops growing."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from foldseal.coding import Codes, factorize
@@ -18,7 +20,12 @@ def cells_of(sizes: Codes, seed: int) -> Codes:
     if len(sizes) <= MOST_CELLS:
         return np.arange(len(sizes))
     count = min(MOST_CELLS, sizes.sum() // _ITEMS_IN_A_CELL)
-    order = np.argsort(splitmix64(seed, 0, len(sizes)))
+    order = _shuffled(seed, len(sizes))
     cell = np.empty(len(sizes), dtype=np.int64)
     cell[order] = (np.cumsum(sizes[order]) - sizes[order]) * count // sizes.sum()
     return factorize(cell)[1]
+
+
+@lru_cache(maxsize=4)
+def _shuffled(seed: int, count: int) -> Codes:
+    return np.argsort(splitmix64(seed, 0, count))

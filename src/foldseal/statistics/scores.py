@@ -67,14 +67,23 @@ class Scores:
 
     def given(self, names: Sequence[str]) -> Sequence[NDArray[Any]]:
         """Those columns. Text is numbered across them, so that one class has one number."""
-        texts = [name for name in names if self.rows[name].dtype == object]
-        for name in texts:
-            if ("column", name) not in self._known:
-                self._known["column", name] = factorize(self.rows[name])
-        numbered = {name: self._known["column", name] for name in texts}
-        every = np.array(sorted({level for levels, _ in numbered.values() for level in levels}), dtype=object)
-        recoded = {name: np.searchsorted(every, levels)[code] for name, (levels, code) in numbered.items()}
-        return [recoded.get(name, self.rows[name]) for name in names]
+        if (key := tuple(names)) not in self._known:
+            numbered = {name: self._levels(name) for name in names if self.rows[name].dtype == object}
+            every = np.array(
+                sorted({level for levels, _ in numbered.values() for level in levels}), dtype=object
+            )
+            recoded = {
+                name: np.searchsorted(every, levels)[code] for name, (levels, code) in numbered.items()
+            }
+            self._known[key] = [recoded.get(name, self.rows[name]) for name in names]
+        columns: list[NDArray[Any]] = self._known[key]
+        return columns
+
+    def _levels(self, name: str) -> tuple[NDArray[Any], Codes]:
+        if (key := f"levels of {name}") not in self._known:
+            self._known[key] = factorize(self.rows[name])
+        levels: tuple[NDArray[Any], Codes] = self._known[key]
+        return levels
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,7 @@ class Items:
 
     scores: Scores
     index: Codes
+    _complete: dict[str, Mask] = field(default_factory=dict, init=False, repr=False)
     _layouts: dict[tuple[str, bytes], "Layout"] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -101,6 +111,11 @@ class Items:
 
     def complete(self, estimate: Estimate) -> Mask:
         """For each reading, whether every seed could score it."""
+        if (key := repr(estimate)) not in self._complete:
+            self._complete[key] = self._find_complete(estimate)
+        return self._complete[key]
+
+    def _find_complete(self, estimate: Estimate) -> Mask:
         gaps = np.isnan(self.scores.rows[estimate.column][self.index].astype(np.float64, copy=False))
         if REDUCERS[estimate.reducer].ranks and not gaps.all():
             label = factorize(self.scores.given(estimate.given)[0][self.index])[1]
@@ -112,12 +127,14 @@ class Items:
         complete[self.reading[gaps]] = False
         return complete
 
+    @cached_property
+    def identities(self) -> list[NDArray[Any]]:
+        """The item and the keys of each reading."""
+        rows = self.index[representatives(self.reading)]
+        return [self.scores.rows[name][rows] for name in ("item", *self.scores.keys)]
+
     def pairs_with(self, other: "Items") -> bool:
-        ours, theirs = (side.index[representatives(side.reading)] for side in (self, other))
-        return all(
-            np.array_equal(self.scores.rows[name][ours], other.scores.rows[name][theirs])
-            for name in ("item", *self.scores.keys)
-        )
+        return all(map(np.array_equal, self.identities, other.identities))
 
     def scored(self, estimate: Estimate, kept: Mask | None = None) -> "Scored":
         """The rows of the `kept` readings, which by default are the complete ones."""
@@ -125,8 +142,9 @@ class Items:
         if (key := (estimate.resample, np.packbits(kept).tobytes())) not in self._layouts:
             self._layouts[key] = Layout(self, kept[self.reading], estimate.resample)
         layout = self._layouts[key]
-        values = self.scores.rows[estimate.column][layout.index].astype(np.float64, copy=False)
-        given = tuple(column[layout.index] for column in self.scores.given(estimate.given))
+        index = slice(None) if len(layout.index) == len(self.scores.rows["item"]) else layout.index  # no copy
+        values = self.scores.rows[estimate.column][index].astype(np.float64, copy=False)
+        given = tuple(column[index] for column in self.scores.given(estimate.given))
         return Scored(values, given, layout)
 
 
