@@ -44,10 +44,12 @@ def fitted(study, view, arm="main", seed=0):
             settings={
                 "options": options,
                 "seed": seed,
+                "stream": seed,
                 "validation": study.settings["split"].get("validation"),
             },
             inputs={"view": folder / "view.h5"},
             calls={"learner": study.kind.learner},
+            libraries=("torch",),
             out=folder,
             results=folder,
             log=folder / "epochs.jsonl",
