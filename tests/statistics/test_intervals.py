@@ -1,5 +1,7 @@
 """The intervals of format 4, against textbook ones where those apply, and against known truths."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -224,6 +226,21 @@ def test_an_agreement_has_the_interval_of_its_median():
     assert ends(found) == pytest.approx(
         tuple(scipy.stats.quantile_test(ratios).confidence_interval()), rel=0.1
     )
+
+
+def test_scores_are_freed_without_waiting_for_the_garbage_collector():
+    given, chance = (
+        scores(losses, folds=5, across="repeat")
+        for losses in np.random.default_rng(0).normal(size=(2, 2, 50))
+    )
+    column = weakref.ref(given.rows["item"])
+    gc.disable()
+    try:
+        figure(given, chance=chance)
+        del given
+        assert column() is None
+    finally:
+        gc.enable()
 
 
 def test_a_run_uses_the_newest_version_of_each_reducer():

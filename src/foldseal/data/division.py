@@ -5,7 +5,6 @@ import numpy as np
 from foldseal.coding import Codes, components, factorize
 from foldseal.data.dataset import TOGETHER, Array, Dataset
 from foldseal.data.splits import Folds, assign, folds_of_repeat
-from foldseal.data.stratification import stratified
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
@@ -18,6 +17,8 @@ def divide(dataset: Dataset, split: Json, repeat: int = 0) -> tuple[Folds, dict[
     if TOGETHER in dataset.labels:
         facts["cluster"] = _of_units(dataset, dataset.labels[TOGETHER])
     if "stratify" in split:
+        from foldseal.data.stratification import stratified  # it loads SciPy, which other splits do without
+
         folds = stratified(dataset, split, facts.get("cluster"), repeat)
     else:
         stratum, cluster = (

@@ -67,9 +67,14 @@ class Family:
         for name, count in pair[1].layout.flagged.items():
             figure.setdefault("flagged", {})[name] = max(count, figure.get("flagged", {}).get(name, 0))
         if layout.items:
-            variation = self._variation(contrast, estimate, pair)
-            echo = self._echo(contrast, estimate, ours, theirs, chance) if layout.crossed else 0
-            echo = max(echo, LEAST_ECHO * variation.variance * layout.crossed)
+            variation, echo = self._variation(contrast, estimate, pair), 0.0
+            if layout.crossed:
+                once = (
+                    variation.variance
+                    if ours.repeat is None
+                    else self._once(contrast, estimate, ours, theirs)
+                )
+                echo = max(self._echo(estimate, ours, theirs, chance) * once, LEAST_ECHO * variation.variance)
             figure |= interval(variation, layout, echo=echo, exact=estimate.exact)
 
     def _variation(self, contrast: Contrast, estimate: Estimate, pair: tuple[Scored, Scored]) -> Variation:
@@ -80,21 +85,20 @@ class Family:
             )
         return measure(estimate, pair[0], widened) - measure(estimate, pair[1], widened)
 
-    def _echo(
-        self, contrast: Contrast, estimate: Estimate, ours: Scores, theirs: Scores, chance: Scores | None
-    ) -> float:
-        """The variance that counts twice, which is all of one repeat's unless the two clearly have skill.
+    def _once(self, contrast: Contrast, estimate: Estimate, ours: Scores, theirs: Scores) -> float:
+        """The contrast's variance in the first repeat alone."""
+        pair = paired(estimate, ours.first_repeat, theirs.first_repeat)
+        return self._variation(contrast, estimate, pair).variance if pair and pair[0].layout.items else 0
+
+    def _echo(self, estimate: Estimate, ours: Scores, theirs: Scores, chance: Scores | None) -> float:
+        """The share of one repeat's variance that counts twice: all, unless the two clearly have skill.
 
         Two methods that are equally good have one skill, which the better of them shows best.
         """
         gains = (
             gain_over(chance, estimate, side, self.intervals) for side in (ours, theirs) if side is not chance
         )
-        share = min(gain.echo if gain else 1 for gain in gains)
-        once = paired(estimate, ours.first_repeat, theirs.first_repeat)
-        return (
-            share * self._variation(contrast, estimate, once).variance if once and once[0].layout.items else 0
-        )
+        return min(gain.echo if gain else 1 for gain in gains)
 
     def judge(self) -> list[Json]:
         self._bootstrap.run()

@@ -32,11 +32,9 @@ def contrast(
     figure: Json, statistics: list[Sums | Median], layouts: list[Layout], bootstrap: Bootstrap
 ) -> None:
     """Of the first statistic, less the second if there is one."""
-    if layouts[0].largest_share <= _MOST_SHARE:
-        widening = stretch(figure["components"], figure["level"])
-        _fill(figure, statistics, layouts, bootstrap, figure["level"], widening)
-    else:
-        _fill(figure, statistics, layouts, None, figure["level"], 1)
+    resampled = layouts[0].largest_share <= _MOST_SHARE
+    widening = stretch(figure["components"], figure["level"]) if resampled else 1
+    _fill(figure, statistics, layouts, bootstrap if resampled else None, figure["level"], widening)
 
 
 def _fill(

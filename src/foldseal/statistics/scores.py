@@ -1,7 +1,7 @@
 """One arm's or baseline's rows of a table, and which item, unit and fit each row belongs to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -46,7 +46,8 @@ class Scores:
             chosen = np.ones(len(self.rows["item"]), dtype=bool)
             for name, wanted in estimate.where.items():
                 chosen &= self.rows[name] == wanted
-            self._known[key] = Items(self, np.flatnonzero(chosen))
+            # The copy shares the arrays. A cycle would keep them in memory long after their last use.
+            self._known[key] = Items(replace(self), np.flatnonzero(chosen))
         items: Items = self._known[key]
         return items
 
