@@ -32,6 +32,10 @@ class LeakError(FoldsealError):
     """A training view depends on what it holds out."""
 
 
+class FenceError(FoldsealError):
+    """A job reached for a file that its key does not name."""
+
+
 class ChangedError(FoldsealError):
     """A job found other code or other inputs than its key names."""
 

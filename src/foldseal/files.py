@@ -25,6 +25,11 @@ def snakefile() -> str:
     return str(shipped("Snakefile"))
 
 
+def tidy(path: Path) -> Path:
+    """Absolute, and without `..`. If it is a link, it keeps its own name."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a private name to write to. It becomes `path` if the block succeeds."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.division import divide
+from foldseal.data.files import Files
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.names import spelling
@@ -21,6 +23,7 @@ from foldseal.errors import InputError, LeakError
 from foldseal.files import Json
 from foldseal.provenance import digests
 from foldseal.provenance.importing import exact_imports, resolve
+from foldseal.provenance.trees import place_of
 from foldseal.stages.admit import sources
 from foldseal.study.file import Study, load_study
 
@@ -46,7 +49,14 @@ def _assert_sealed_off(study: Study, source: Source, split: Json, poison: Poison
             write_dataset(scratch / "view.h5", dataset)
             return digests.of_file(scratch / "view.h5")
 
-        read = resolve(study.kind.read)
+        def read(given: Source) -> Dataset:
+            roots = list(map(str, given.paths))
+            files = partial(
+                Files.among, given.paths, lambda name: digests.of_file(Path(place_of(name, roots)))
+            )
+            dataset: Dataset = resolve(study.kind.read)(given)
+            return dataset.with_files(files)
+
         clean = read(source)
         folds = divide(clean, split)[0]
         for fold in sorted({fold for fold in folds.values() if fold is not None}):

@@ -14,8 +14,19 @@ from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance, view_name
-from foldseal.provenance.paths import roots_of, sources_of, without_paths
-from foldseal.provenance.receipts import ANSWERS, DONORS, LOCK, OUT_OF_FOLD, SOURCE, USER_CODE, Receipt
+from foldseal.provenance.paths import inputs_of, roots_of, sources_of, without_paths
+from foldseal.provenance.receipts import (
+    ANSWERS,
+    DONORS,
+    LOCK,
+    OUT_OF_FOLD,
+    SOURCE,
+    USER_CODE,
+    WHOLE_SOURCE,
+    Receipt,
+    input_name,
+)
+from foldseal.provenance.trees import tree_digest
 from foldseal.statistics.reducers import REDUCERS
 
 _DATASET, _FOLDS, _COHORT = "dataset/dataset.h5", "dataset/folds.parquet", "dataset/cohort.parquet"
@@ -51,7 +62,7 @@ class Protocol:
             self._check_step(self._seeded(step))
             expected |= {step.instance.receipt, *map(step.instance.file, step.sealed)}
         if self.study["publish"]["data"]:
-            expected |= self._source()
+            expected |= self._published_source(files)
         for name, receipt in self.receipts.items():
             for module, digest in receipt.code["files"].items():
                 if not module.startswith(("foldseal/", "foldseal:")):
@@ -99,16 +110,43 @@ class Protocol:
         for setting, value in step.settings.items():
             if receipt.settings.get(setting) != value:
                 raise IntegrityError(name, f'and the study disagree about "{setting}".')
-        for other in sorted(step.inputs ^ {artifact.name for artifact in receipt.inputs.values()}):
-            raise IntegrityError(name, f"{'does not read' if other in step.inputs else 'reads'} {other}.")
+        inputs = step.inputs | self._declared_inputs(receipt)
+        for other in sorted(inputs ^ {artifact.name for artifact in receipt.inputs.values()}):
+            raise IntegrityError(name, f"{'does not read' if other in inputs else 'reads'} {other}.")
         for output in sorted(step.sealed):
             if step.instance.file(output) not in (artifact.name for artifact in receipt.outputs):
                 raise IntegrityError(name, f"does not record {output}.")
 
+    def _declared_inputs(self, receipt: Receipt) -> set[str]:
+        """A fit that runs the authors' code reads all that its options declare. Other jobs may read some."""
+        declared, options = set(receipt.settings.get("inputs", ())), receipt.settings.get("options", {})
+        if not all(call.startswith("foldseal.") for call in receipt.code["calls"].values()):
+            declared.update(options.get("inputs", ()))
+        return set(map(input_name, declared.intersection(inputs_of(self.study))))
+
+    def _published_source(self, files: Mapping[str, str]) -> set[str]:
+        if (read := self._source()) != {WHOLE_SOURCE}:
+            return read
+        names = {
+            f"{number}{name.removeprefix(root)}": name
+            for number, root in enumerate(SOURCE + each for each in roots_of(self.study))
+            for name in files
+            if f"{name}/".startswith(f"{root}/")
+        }
+        admit = self.receipts[Instance("admit").receipt]
+        if (
+            tree_digest({member: files[name] for member, name in names.items()})
+            != admit.read_digests["source"]
+        ):
+            raise IntegrityError(SOURCE, f"does not hold the files that {admit.instance.receipt} read.")
+        return set(names.values())
+
     def _source(self) -> set[str]:
-        """A root is one file, or a folder with whichever files admission says that it read."""
+        """A root is one file or a folder. Before format 4, admission named each file of a folder."""
         admit = self.receipts.get(Instance("admit").receipt)
         read = [artifact.name for artifact in admit.inputs.values()] if admit else []
+        if read == [WHOLE_SOURCE] and roots_of(self.study):
+            return {WHOLE_SOURCE}
         names: set[str] = set()
         for root in (SOURCE + name for name in roots_of(self.study)):
             names |= {name for name in read if name.startswith(f"{root}/")} or {root}

@@ -102,9 +102,8 @@ def audit(folder: Path) -> int:
 
     results = Results(folder)
     graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {})
-    found = auditing.audit(
-        results, graph.outside, (name for job in graph.jobs.values() for name in job.products)
-    )
+    planned = (name for job in graph.jobs.values() for name in job.products)
+    found = auditing.audit(results, graph.outside, graph.trees, planned)
     if not (folder / "bundle.sha256").exists():
         print("This run has not been sealed.")
     elif not is_intact(results.bundle(), digests.of_file):

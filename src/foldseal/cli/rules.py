@@ -71,7 +71,10 @@ class Rules:
             job = self._job(stage, wildcards)
             if self._run.standings[job.instance.name] is Standing.DUE:
                 self._workflow.dag.forcefiles.add(f"{self.results}/{job.instance.receipt}")
-            outside = [str(graph.outside[name]) for name in job.inputs.values() if name in graph.outside]
+            files = (
+                name for name in job.inputs.values() if name in graph.outside and name not in graph.trees
+            )
+            outside = [str(graph.outside[name]) for name in files]
             written = (self._declared.get(name, name) for name in job.awaited if name not in graph.outside)
             inside = [f"{self.results}/{name}" for name in written]
             # Snakemake has no way to spell a brace in a path. The job hashes such a file all the same.

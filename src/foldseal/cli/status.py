@@ -32,6 +32,7 @@ def print_status(run: Run, *, why: bool) -> int:
     states |= {report.job: report.outcome for report in reports}
     _print_grid(run, states)
     _print_counts(run, states)
+    _print_fences(run)
     _print_progress(reports)
     if orphaned:
         command = _command(run, [None])
@@ -92,6 +93,17 @@ def _print_counts(run: Run, states: Mapping[str, str]) -> None:
     columns = [*_ALWAYS, *sorted(set(states.values()).difference(_ALWAYS))]
     rows = [[stage, *(count[column] or "." for column in columns)] for stage, count in counts.items()]
     print_table([["stage", *columns], *rows])
+
+
+def _print_fences(run: Run) -> None:
+    counts = Counter(run.fences())
+    words = {"landlock": "Landlock held {:,} job(s)", "hook": "the audit hook alone held {:,} job(s)"}
+    if counts:
+        print(
+            f"\nFence: {', and '.join(words[name].format(counts[name]) for name in words if counts[name])}."
+        )
+    if counts["hook"]:
+        print("Without Landlock, what C libraries and other programs open is not held.")
 
 
 def _print_progress(reports: Iterable[Report]) -> None:

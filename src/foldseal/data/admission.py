@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldseal.coding import components
-from foldseal.data.copies import repeated_items, unit_contents
+from foldseal.data.copies import repeated_items, shared_files, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
 from foldseal.data.names import spelling
 from foldseal.data.splits import check_split
@@ -41,7 +41,14 @@ def admit(
         (dataset.units[one], dataset.units[other])
         for one, other in zip(unit[firsts], unit[repeats], strict=True)
     ]
+    twice = list(shared_files(dataset))
     if split["duplicates"] == "refuse":
+        for first, theirs, second, ours in twice:
+            raise InputError(
+                f"{len(twice):,} file(s) are also in another unit, so one could be trained on while its "
+                f'copy is held out. The first is {ours} of "{second}", which equals {theirs} of "{first}".'
+                f"\n{_WAY_OUT}"
+            )
         for first, second in respelt:
             raise InputError(
                 f'The units "{first}" and "{second}" differ only in case or spacing, and could land in '
@@ -58,7 +65,7 @@ def admit(
                 f'its copy is held out. The first is item {repeats[0]} of "{second}", which equals item '
                 f'{firsts[0]} of "{first}".\n{_WAY_OUT}'
             )
-    pairs = sorted({*respelt, *copied, *sharing})
+    pairs = sorted({*respelt, *copied, *sharing, *((first, second) for first, _, second, _ in twice)})
     if split["duplicates"] == "together" and pairs:
         place = {name: index for index, name in enumerate(dataset.units)}
         ends = np.array([place[name] for pair in pairs for name in pair])

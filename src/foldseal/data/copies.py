@@ -1,11 +1,14 @@
 """One thing under two ids: whole units with equal content, and single items that several units share."""
 
 import hashlib
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from foldseal.coding import Codes, factorize
 from foldseal.data.dataset import Array, Dataset
+from foldseal.data.files import Files
 
 
 def unit_contents(dataset: Dataset) -> list[bytes]:
@@ -34,6 +37,8 @@ def fingerprint(dataset: Dataset) -> str:
         for _, stream in sorted(block.streams.items()):
             for row in stream:
                 digest.update(row.tobytes())
+        for _, files in sorted(block.admitted_files.items()):
+            digest.update("".join(files.digests).encode())
     return digest.hexdigest()
 
 
@@ -47,6 +52,18 @@ def repeated_items(dataset: Dataset) -> tuple[Codes, Codes]:
     return repeats, first[repeats]
 
 
+def shared_files(dataset: Dataset) -> Iterator[tuple[str, Path, str, Path]]:
+    """Each identifying file whose content another unit has too: that unit and its file, then its own."""
+    first: dict[str, tuple[int, Files, int]] = {}
+    for name, block in sorted(dataset.blocks.items()):
+        for label, files in sorted(block.admitted_files.items()):
+            if dataset.identity is None or (name, label) in dataset.identity:
+                for row, (unit, digest) in enumerate(zip(block.unit.tolist(), files.digests, strict=True)):
+                    owner, theirs, their_row = first.setdefault(digest, (unit, files, row))
+                    if owner != unit:
+                        yield dataset.units[owner], theirs[their_row], dataset.units[unit], files[row]
+
+
 def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     """Equal for the rows of a block that agree in all its identifying arrays."""
     block = dataset[name]
@@ -58,6 +75,11 @@ def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     arrays += [
         np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in stream], dtype=object)
         for label, stream in block.streams.items()
+        if dataset.identity is None or (name, label) in dataset.identity
+    ]
+    arrays += [
+        files.digests
+        for label, files in block.admitted_files.items()
         if dataset.identity is None or (name, label) in dataset.identity
     ]
     if not arrays or not block.unit.size:

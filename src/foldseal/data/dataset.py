@@ -1,13 +1,14 @@
 """A data set: named arrays, each of which says whose its values are."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.data.files import Files
 from foldseal.data.streams import Stream
 from foldseal.errors import InputError
 from foldseal.files import Json
@@ -40,6 +41,8 @@ class Block:
     """For each array, what a held pixel becomes."""
     streams: Mapping[str, Stream] = field(default_factory=dict)
     """Further arrays of a block of rows, which no stage holds in memory."""
+    files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    """For each row of a block of rows, a file of the source. A job can open only those of its own rows."""
 
     def __post_init__(self) -> None:
         if self.blank is None and self.unit.ndim != 1:
@@ -49,6 +52,9 @@ class Block:
         for name, stream in self.streams.items():
             if self.blank is not None or len(stream) != len(self.unit):
                 raise InputError(f'The stream "{name}" needs a block of rows, and one row for each of those.')
+        for name, files in self.files.items():
+            if self.blank is not None or len(files) != len(self.unit):
+                raise InputError(f'The files "{name}" need a block of rows, and one file for each of those.')
         for name, array in self.arrays.items():
             if array.shape[: self.unit.ndim] != self.unit.shape:
                 raise InputError(f'Array "{name}" has shape {array.shape}, and its units {self.unit.shape}.')
@@ -59,12 +65,17 @@ class Block:
     def __len__(self) -> int:
         return len(self.unit)
 
+    @property
+    def admitted_files(self) -> dict[str, Files]:
+        """`files`, once admission has given them their digests."""
+        return {name: files for name, files in self.files.items() if isinstance(files, Files)}
+
     def select(self, rows: Array) -> "Block":
         """Of a block of rows."""
         streams = {name: stream.select(rows) for name, stream in self.streams.items()}
-        return Block(
-            self.unit[rows], {name: array[rows] for name, array in self.arrays.items()}, None, streams
-        )
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        files = {name: files[rows] for name, files in self.admitted_files.items()}
+        return Block(self.unit[rows], arrays, None, streams, files)
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,13 @@ class Dataset:
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
+
+    def with_files(self, admitted: Callable[[Sequence[Path]], Files]) -> "Dataset":
+        blocks = {
+            label: replace(block, files={name: admitted(paths) for name, paths in block.files.items()})
+            for label, block in self.blocks.items()
+        }
+        return replace(self, blocks=blocks)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A data set on disk. Equal data sets give equal bytes."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.files import Files
 from foldseal.data.streams import Stream
 
 
@@ -40,10 +41,23 @@ def _write(file: h5py.Group, dataset: Dataset) -> None:
         _write_arrays(group.create_group("arrays"), block.arrays)
         if block.streams:
             _write_streams(group.create_group("streams"), block)
+        for label, files in sorted(block.admitted_files.items()):
+            columns = {"names": files.names, "digests": files.digests}
+            _write_arrays(group.create_group(f"files/{_link(label)}"), columns)
 
 
-def read_dataset(path: Path, part: str | None = None) -> Dataset:
-    """A training view holds one part, and needs no `part` to find it."""
+def files_in(path: Path) -> dict[str, str]:
+    """The digest of each file that any row names, by name."""
+    with h5py.File(path, "r", locking=False) as whole:
+        parts = whole["parts"].values() if "parts" in whole else [whole]
+        listed = [
+            files for part in parts for block in part["blocks"].values() for files in _files(block).values()
+        ]
+    return {name: digest for files in listed for name, digest in zip(files.names, files.digests, strict=True)}
+
+
+def read_dataset(path: Path, part: str | None = None, roots: Sequence[Path] = ()) -> Dataset:
+    """A training view holds one part, and needs no `part` to find it. `roots` are the source's paths."""
     with h5py.File(path, "r", locking=False) as whole:
         file = whole[f"parts/{_link(part)}"] if part and "parts" in whole else whole
         blocks = {
@@ -55,12 +69,18 @@ def read_dataset(path: Path, part: str | None = None) -> Dataset:
                     unquote(label): _stream(path, array.name)
                     for label, array in group.get("streams", {}).items()
                 },
+                _files(group, roots),
             )
             for name, group in file["blocks"].items()
         }
         units = tuple(file["units"].asstr()[()])
         shared, labels = (_read_arrays(file[name]) for name in ("shared", "labels"))
         return Dataset(units, blocks, file.attrs["items"], shared, labels=labels)
+
+
+def _files(block: h5py.Group, roots: Sequence[Path] = ()) -> dict[str, Files]:
+    groups = block.get("files", {})
+    return {unquote(label): Files(**_read_arrays(group), roots=roots) for label, group in groups.items()}
 
 
 def _stream(path: Path, name: str) -> Stream:

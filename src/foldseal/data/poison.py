@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
+from foldseal.data.files import Files
 from foldseal.data.streams import Stream
 
 
@@ -23,12 +24,19 @@ def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
             count += ruined.size
         streams = {label: _ruined(stream, where) for label, stream in block.streams.items()}
         count += int(where.sum()) * sum(math.prod(stream.row_shape) for stream in streams.values())
-        blocks[name] = replace(block, arrays=arrays, streams=streams)
+        files = {label: _others(each, where) for label, each in block.admitted_files.items()}
+        count += int(where.sum()) * len(files)
+        blocks[name] = replace(block, arrays=arrays, streams=streams, files=files)
     where = np.isin(dataset[dataset.items].unit, indices)
     labels = {name: label.copy() for name, label in dataset.labels.items()}
     for label in labels.values():
         label[where] = ruin(label[where])
     return replace(dataset, blocks=blocks, labels=labels), count
+
+
+def _others(files: Files, where: Array) -> Files:
+    names, digests = (np.where(where, ruin(column), column) for column in (files.names, files.digests))
+    return Files(names, digests)
 
 
 def _ruined(stream: Stream, where: Array) -> Stream:

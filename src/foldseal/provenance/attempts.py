@@ -2,11 +2,12 @@
 
 import os
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from foldseal.files import is_locked, lock
+from foldseal.files import Json, is_locked, lock
 from foldseal.provenance import usage
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
@@ -33,6 +34,8 @@ class Attempt:
         self._alive = lock(self.log)
         self.outputs = self.folder / STAGING
         self.outputs.mkdir()
+        self.facts: dict[str, object] = {}
+        """For its record, however it ends."""
 
     def record(self, outcome: str, **details: object) -> None:
         document = {
@@ -46,7 +49,7 @@ class Attempt:
             "host": os.uname().nodename,
         }
         with self._alive:
-            schema("attempt").write(self.folder / RECORD, document | details)
+            schema("attempt").write(self.folder / RECORD, document | self.facts | details)
 
 
 class Report(NamedTuple):
@@ -72,8 +75,16 @@ class Report(NamedTuple):
 
 def outcome_of(results: Results, job: str, ticket: str) -> str | None:
     """How the last attempt of one submission to a pool ended, if it could record that."""
-    records = map(schema("attempt").read, sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True))
+    records = _newest_first(results, job)
     return next((record["outcome"] for record in records if record.get("ticket") == ticket), None)
+
+
+def last_fence(results: Results, job: str) -> str | None:
+    return next((record["fence"] for record in _newest_first(results, job) if "fence" in record), None)
+
+
+def _newest_first(results: Results, job: str) -> Iterator[Json]:
+    return map(schema("attempt").read, sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True))
 
 
 def last_attempt(results: Results, job: str) -> Report | None:

@@ -8,6 +8,7 @@ from foldseal.errors import InputError, IntegrityError
 from foldseal.provenance import digests, lineage
 from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.trees import Tree, tree_digest
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,9 @@ class Audit:
     faults: list[IntegrityError]
 
 
-def audit(results: Results, outside: Mapping[str, Path], planned: Iterable[str]) -> Audit:
+def audit(
+    results: Results, outside: Mapping[str, Path], trees: Mapping[str, Tree], planned: Iterable[str]
+) -> Audit:
     """Check `results`, its inputs from `outside` that are at hand, and that no `planned` file is stray."""
     names = list(results.receipts())
     if not names:
@@ -33,6 +36,10 @@ def audit(results: Results, outside: Mapping[str, Path], planned: Iterable[str])
     outputs = [output.name for receipt in receipts.values() for output in receipt.outputs]
     paths = {name: results.root / name for name in [*names, *outputs]} | dict(outside)
     files = {name: digests.of_file(path) for name, path in paths.items() if path.is_file()}
+    for name, tree in trees.items():
+        members = {member: Path(path) for member, path in tree.files().items() if Path(path).is_file()}
+        if members:
+            files[name] = tree_digest({member: digests.of_file(path) for member, path in members.items()})
     faults += [IntegrityError(name, "is missing.") for name in outputs if name not in files]
     unexplained = [name for name in planned if name not in paths and (results.root / name).exists()]
     faults += [IntegrityError(name, "has no valid receipt.") for name in unexplained]

@@ -35,10 +35,11 @@ class CodeIndex:
     """Reads each module once, however many stages import it.
 
     Installed libraries count by version. Everything else counts by content: foldseal, the packages that
-    hold the named functions, and any module outside site-packages.
+    hold the named functions, and any module that no installer put in its place.
     """
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._search = [*_worker_path(), str(folder)]
         self._specs: dict[str, ModuleSpec | None] = {}
         self._modules: dict[Path, Module] = {}
@@ -73,7 +74,7 @@ class CodeIndex:
             if name in seen or top in sys.stdlib_module_names or (root := self._spec(top)) is None:
                 continue
             seen.add(name)
-            if top not in by_content and is_installed(root) and self._installed(top):
+            if top not in by_content and is_installed(root, self._folder) and self._installed(top):
                 found.libraries.add(top)
             elif spec := self._spec(name):
                 pending.append(name.rpartition(".")[0] or name)  # importing a module runs its packages

@@ -6,6 +6,8 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
+from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -27,9 +29,27 @@ def file_name(spec: ModuleSpec) -> str:
     return "/".join(Path(spec.origin or "").parts[-depth:])
 
 
-def is_installed(spec: ModuleSpec) -> bool:
-    place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-    return not _SITES.isdisjoint(Path(place).parts)
+def is_installed(spec: ModuleSpec, study: Path) -> bool:
+    """Whether an installer put it where it is: into site-packages, or beside its distribution's metadata.
+
+    An editable install has its metadata elsewhere, or an .egg-info. What lies in the `study` is the user's.
+    """
+    place = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+    if not _SITES.isdisjoint(place.parts):
+        return True
+    depth = spec.name.count(".") + (place.name == "__init__.py")
+    root = place.parents[depth] if place.is_absolute() and depth < len(place.parents) else study
+    return root.resolve() != study.resolve() and top_level(spec.name) in _installed_in(root)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The top-level modules of the distributions there."""
+    names: set[str] = set()
+    for record in folder.glob("*.dist-info"):
+        files = metadata.PathDistribution(record).files or ()
+        names |= {record.name.partition("-")[0], *(file.parts[0].partition(".")[0] for file in files)}
+    return names
 
 
 def find_on_path(name: str, folders: Iterable[str]) -> ModuleSpec | None:
@@ -83,7 +103,6 @@ def exact_imports(folder: Path, files: Mapping[str, str] | None = None) -> Itera
             spec = getattr(module, "__spec__", None)
             if spec and spec.origin and (name := file_name(spec)) in files:
                 _require(name, Path(spec.origin).read_bytes(), files[name])
-        sys.addaudithook(finder.watch)
     sys.path.append(str(folder))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     try:
@@ -98,17 +117,6 @@ class _Finder:
         self._folder = folder
         self._files = files
 
-    def watch(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Notice a file beside the study that is run by its path, without any import."""
-        if event == "exec" and self in sys.meta_path:
-            path = Path(getattr(arguments[0], "co_filename", "")).absolute()
-            if path.suffix == ".py" and path.is_relative_to(self._folder) and _SITES.isdisjoint(path.parts):
-                known = any(str(path).endswith(f"/{file}") for file in self._files or ())
-                if not known and path.is_file() and not path.is_relative_to(sys.base_prefix):
-                    raise ChangedError(
-                        f"{path} was run without an import, so an edit to it would go unnoticed."
-                    )
-
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -118,7 +126,7 @@ class _Finder:
         file = file_name(spec)
         expected = (self._files or {}).get(file)
         beside_study = spec.origin == str(self._folder / file)
-        library = is_installed(spec) or top_level(name) in sys.stdlib_module_names
+        library = is_installed(spec, self._folder) or top_level(name) in sys.stdlib_module_names
         if self._files is not None and not expected and not library and (beside_study or _keyed_importer()):
             raise ChangedError(
                 f"{file} was loaded, but this stage's import statements do not lead to it, so an edit to it "

@@ -31,6 +31,11 @@ class Results:
         return self.root / "bundles"
 
     @property
+    def items(self) -> Path:
+        """What each private bundle withholds, in a folder with that bundle's name."""
+        return self.root / "items"
+
+    @property
     def jobs(self) -> Path:
         return self.root / "jobs.jsonl"
 

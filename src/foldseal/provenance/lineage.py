@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from foldseal.errors import IntegrityError
-from foldseal.provenance.receipts import DONORS, LOCK, SOURCE, USER_CODE, Receipt
+from foldseal.provenance.receipts import DONORS, INPUTS, LOCK, SOURCE, USER_CODE, Receipt
 
 
 def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterator[IntegrityError]:
@@ -23,10 +23,11 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
                 yield IntegrityError(output.name, f"is not the file that {name} records.")
             written[output.name] = output.sha256
 
+    outside = dict(files)
     for name, receipt in receipts.items():
         for role, read in receipt.inputs.items():
-            if read.name.startswith((SOURCE, USER_CODE, DONORS, LOCK)):
-                if files.get(read.name, read.sha256) != read.sha256:
+            if read.name.startswith((SOURCE, USER_CODE, INPUTS, DONORS, LOCK)):
+                if outside.setdefault(read.name, read.sha256) != read.sha256:
                     yield IntegrityError(read.name, f"is not the file that {name} read.")
             elif read.name not in written:
                 yield IntegrityError(name, f"read {read.name}, which no receipt accounts for.")

@@ -20,6 +20,12 @@ SOURCE = "source/"
 USER_CODE = "code/"
 """The prefix of inputs that are the user's modules, which no stage wrote."""
 
+WHOLE_SOURCE = "source/*"
+"""The name of a source with a folder in it, whose files are one input."""
+
+INPUTS = "inputs/"
+"""The prefix of what `options.inputs` declares."""
+
 LOCK = "lock.json"
 """The name of the study's lock, which no stage wrote."""
 
@@ -37,6 +43,11 @@ OUT_OF_FOLD = "out_of_fold.parquet"
 def source_digest(read: Mapping[str, str]) -> str | None:
     """One digest for all that admission `read`, given by role. A single file's is its own."""
     return read.get("source") or (digests.of_json(dict(read)) if read else None)
+
+
+def input_name(declared: str) -> str:
+    """What a receipt calls one of `options.inputs`. Such a name has no part that is empty or all dots."""
+    return INPUTS + "/".join(part if part.strip(".") else f"_{part}" for part in declared.split("/"))
 
 
 class Artifact(NamedTuple):

@@ -1,13 +1,16 @@
-"""What this process has used."""
+"""What this process has used, with those that it has waited for."""
 
 import resource
 import sys
 
 
 def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return round(usage.ru_utime + usage.ru_stime, 3)
+    return round(sum(usage.ru_utime + usage.ru_stime for usage in _usages()), 3)
 
 
 def peak_memory_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return max(usage.ru_maxrss for usage in _usages()) * (1 if sys.platform == "darwin" else 1024)
+
+
+def _usages() -> list[resource.struct_rusage]:
+    return [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]

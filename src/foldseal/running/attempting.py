@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from foldseal.errors import FoldsealError, PausedError
+from foldseal.execution.child import KilledError
 from foldseal.provenance.attempts import Attempt
-from foldseal.provenance.collector import collect_as_usual, collect_rarely
+from foldseal.provenance.collector import collect_rarely
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.production import Production
 
@@ -25,7 +26,10 @@ def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str
             production = Production(graph, job)
             known["key"] = production.key
             outcome = work(production, own)
-    except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is recorded
+    except KilledError:
+        os.kill(os.getpid(), signal.SIGKILL)  # so that a scheduler sees what happened, and may try again
+        raise
+    except BaseException as error:  # noqa: BLE001 - whatever goes wrong is recorded
         _ignore_signals()
         cause = PausedError() if isinstance(error, KeyboardInterrupt) else error
         if isinstance(cause, FoldsealError):
@@ -40,7 +44,6 @@ def attempt(graph: JobGraph, job: Job, work: Callable[[Production, Attempt], str
         print(f"{message}\nThe log is {own.log}", file=sys.stderr)
         return status
     _ignore_signals()
-    collect_as_usual()
     shutil.rmtree(own.outputs)
     own.record(outcome, **known)
     print(outcome, file=sys.stderr)

@@ -48,7 +48,7 @@ def _planned_keys(results: Results) -> Iterator[str]:
     """The keys of the jobs that the last run planned and could start."""
     if results.jobs.exists():
         graph, memo = JobGraph.load(results), Memo(results.memo)
-        digest_of = cache(lambda name: memo.of_file(graph.path(name)))
+        digest_of = cache(lambda name: graph.digest(name, memo))
         for job in graph.jobs.values():
             with suppress(FileNotFoundError):
                 yield job.receipt(digest_of).key

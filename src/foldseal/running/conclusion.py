@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from foldseal.files import Json, plain
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import ANSWERS, OUT_OF_FOLD
+from foldseal.provenance.receipts import ANSWERS, OUT_OF_FOLD, SOURCE
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import COHORT, DATASET
 from foldseal.running.jobs import Job
@@ -130,7 +130,7 @@ class Conclusion:
         if not publish["predictions"]:
             withheld |= {f"{table['name']}.parquet" for table in self.declared.tables if table["private"]}
         names = [name for job in jobs for name in job.products if name.rpartition("/")[2] not in withheld]
-        names += [name for name in outside if publish["data"] or name not in self.study.sources.files]
+        names += [name for name in outside if publish["data"] or not name.startswith(SOURCE)]
         return self.factory.job(Instance("seal"), {"study": self.settings}, _named(names), ["bundle.sha256"])
 
 

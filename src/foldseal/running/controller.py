@@ -11,7 +11,7 @@ from typing import IO
 
 from foldseal.errors import ChangedError, IntegrityError
 from foldseal.files import lock, read_json, write_json
-from foldseal.provenance.attempts import Report, last_attempt
+from foldseal.provenance.attempts import Report, last_attempt, last_fence
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.layout import STORE
 from foldseal.provenance.receipts import Receipt
@@ -111,6 +111,10 @@ class Run:
             and report.key in (None, self.graph.jobs[report.job].receipt(self._digest_of).key)
         ]
 
+    def fences(self) -> list[str]:
+        """What held each job when it was last computed here."""
+        return [fence for name in self.graph.jobs if (fence := last_fence(self.results, name))]
+
     def on_pool(self) -> list[str]:
         names = (ticket.name for ticket in Ticket.all_in(self.results))
         return [name for name in names if self.standings.get(name) is Standing.DUE]
@@ -133,7 +137,7 @@ class Run:
         return found
 
     def _digest_of(self, name: str) -> str:
-        return self._memo.of_file(self.graph.path(name))
+        return self.graph.digest(name, self._memo)
 
     def _survey(self, due: Collection[str] = ()) -> dict[str, Standing]:
         self._memo = Memo(self.results.memo)

@@ -1,13 +1,14 @@
 """What every job has beside its settings and files: the identity of its code, and its resources."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from foldseal.files import Json
 from foldseal.provenance import schemas
 from foldseal.provenance.code import CodeIndex
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import USER_CODE
+from foldseal.provenance.receipts import USER_CODE, input_name
 from foldseal.report import TEMPLATE
 from foldseal.running.jobs import Job
 from foldseal.study.file import Study
@@ -35,7 +36,8 @@ class Factory:
         if (instance.arm or instance.baseline) and instance.stage != "snapshot":
             settings = settings | {"stream": instance.stream}
         code, threads = self.code(instance.stage, calls or {}), options["threads"] if options else 1
-        return Job(instance, settings, code, inputs, tuple(outputs), threads, self._resources(fit, options))
+        job = Job(instance, settings, code, inputs, tuple(outputs), threads, self._resources(fit, options))
+        return self._with_declared(job, options or (self._options_of(fit) if fit else None))
 
     def code(self, stage: str, calls: Mapping[str, str]) -> Json:
         function = "evaluate" if stage in ("score", "reach", "rollout") else stage
@@ -51,6 +53,28 @@ class Factory:
         return {
             USER_CODE + name: files[name].path for name in sorted(files) if not name.startswith("foldseal/")
         }
+
+    def _with_declared(self, job: Job, options: Json | None) -> Job:
+        """An arm's jobs get its environment, and its inputs if they run the user's code.
+
+        Other jobs that run the user's code get what all the arms have in common.
+        """
+        if not (job.runs_own_code or (options and len(job.code["calls"]) > 1)):
+            return job
+        first, *others = [options] if options else self._study.arms.values()
+        inputs = sorted(set(first["inputs"]).intersection(*(each["inputs"] for each in others)))
+        inputs = inputs if job.runs_own_code else []
+        environment = {
+            name: value
+            for name, value in first["environment"].items()
+            if all(each["environment"].get(name) == value for each in others)
+        }
+        declared = {name: each for name, each in (("inputs", inputs), ("environment", environment)) if each}
+        names = {name: name for name in map(input_name, inputs)}
+        return replace(job, settings=job.settings | declared, inputs={**job.inputs, **names})
+
+    def _options_of(self, fit: Fit) -> Json:
+        return self._study.options_of(fit.arm, fit.view.held, fit.view.part)
 
     def _resources(self, fit: Fit | None, options: Json | None) -> Json:
         """Only a job that trains, and so has `options`, can use several cores or a GPU."""

@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from foldseal.files import Json, atomic
+from foldseal.provenance.digests import Memo
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import Artifact, Receipt
+from foldseal.provenance.trees import Tree, tree_digest
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Job:
     """Whether to compute it even if the store has its outputs."""
     after: tuple[str, ...] = ()
     """The receipts that must be there before it starts. They only order it, and are in no key."""
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether it calls any function of the user's. `summarize` only names the kind's declaration."""
+        calls = (call for role, call in self.code["calls"].items() if role != "kind")
+        return not all(call.startswith("foldseal.") for call in calls)
 
     @property
     def awaited(self) -> list[str]:
@@ -56,9 +64,17 @@ class JobGraph:
     """By name, each after the jobs that it reads from."""
     outside: Mapping[str, Path]
     """The inputs that no job writes."""
+    trees: Mapping[str, Tree] = field(default_factory=dict, repr=False)
+    """Those of them that are many files."""
+    roots: Mapping[str, Path] = field(default_factory=dict)
+    """The source's files and folders, by name."""
 
     def path(self, name: str) -> Path:
         return self.outside.get(name) or self.results.root / name
+
+    def digest(self, name: str, memo: Memo) -> str:
+        tree = self.trees.get(name)
+        return tree_digest(tree.contents(memo)) if tree else memo.of_file(self.path(name))
 
     @cached_property
     def parents(self) -> dict[str, set[str]]:
@@ -77,13 +93,15 @@ class JobGraph:
         return found
 
     def save(self) -> None:
-        """One line for each job, so that a worker parses only its own.
+        """One line for each job and each tree, so that a worker parses only its own.
 
         Keys are sorted, as they are in a stage's key: what no key sees, no stage may see.
         """
-        outside = {name: str(path) for name, path in self.outside.items()}
+        head = {"folder": self.folder, "outside": self.outside, "roots": self.roots, "trees": len(self.trees)}
         with atomic(self.results.jobs) as private, private.open("w", encoding="ascii") as file:
-            print(json.dumps({"folder": str(self.folder), "outside": outside}), file=file)
+            print(json.dumps(head, default=str), file=file)
+            for name, tree in self.trees.items():
+                print(json.dumps([name, vars(tree)], default=str), file=file)
             for name, job in self.jobs.items():
                 fields = vars(job) | {"instance": job.instance.coordinates | {"stage": job.instance.stage}}
                 print(json.dumps([name, fields], sort_keys=True), file=file)
@@ -91,19 +109,27 @@ class JobGraph:
     @classmethod
     def load(cls, results: Results, *names: str) -> "JobGraph":
         """The saved graph, with just the jobs of these `names` if any are given."""
-        wanted = tuple(f"[{json.dumps(name)}," for name in names) or "["
         with results.jobs.open(encoding="ascii") as file:
             head = json.loads(next(file))
-            lines = dict(json.loads(line) for line in file if line.startswith(wanted))
-        jobs = {
-            name: Job(
-                **job
-                | {
-                    "instance": Instance(**job["instance"]),
-                }
-                | {key: tuple(job[key]) for key in ("outputs", "after")}
-            )
-            for name, job in lines.items()
+            tree_lines = [next(file) for _ in range(head.get("trees", 0))]
+            jobs = {name: _job(fields) for name, fields in _parsed(file, names or None).items()}
+        read = {name for job in jobs.values() for name in job.inputs.values()}
+        trees = {
+            name: Tree(list(map(Path, fields["roots"])), fields["members"])
+            for name, fields in _parsed(tree_lines, read).items()
         }
-        outside = {name: Path(path) for name, path in head["outside"].items()}
-        return cls(results, Path(head["folder"]), jobs, outside)
+        outside, roots = (
+            {name: Path(path) for name, path in head.get(part, {}).items()} for part in ("outside", "roots")
+        )
+        return cls(results, Path(head["folder"]), jobs, outside, trees, roots)
+
+
+def _parsed(lines: Iterable[str], names: Iterable[str] | None) -> dict[str, Json]:
+    wanted = "[" if names is None else tuple(f"[{json.dumps(name)}," for name in names)
+    return dict(json.loads(line) for line in lines if line.startswith(wanted))
+
+
+def _job(fields: Json) -> Job:
+    typed: Json = {name: tuple(fields[name]) for name in ("outputs", "after")}
+    typed["instance"] = Instance(**fields["instance"])
+    return Job(**fields | typed)

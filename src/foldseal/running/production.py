@@ -4,20 +4,18 @@ A restored job must stay cheap, so nothing here imports NumPy or torch.
 """
 
 import copy
-import os
+from contextlib import suppress
 from pathlib import Path
 
 from foldseal.bundle.bag import is_intact
+from foldseal.bundle.publishing import POINTER, publish
 from foldseal.errors import ChangedError
 from foldseal.provenance import digests
 from foldseal.provenance.attempts import EPOCHS, Attempt
-from foldseal.provenance.importing import exact_imports, hide_pandas, resolve
-from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.receipts import WHOLE_SOURCE, Receipt
 from foldseal.provenance.store import Store
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.stages.task import Task
-
-_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
 class Production:
@@ -27,8 +25,9 @@ class Production:
         self._graph = graph
         self._job = job
         self._memo = digests.Memo(graph.results.memo)
-        self._signatures = {name: digests.signature(graph.path(name)) for name in job.inputs.values()}
-        self._inputs = {name: self._memo.of_file(graph.path(name)) for name in self._signatures}
+        files = (name for name in job.inputs.values() if name not in graph.trees)
+        self._signatures = {name: digests.signature(graph.path(name).stat()) for name in files}
+        self._inputs = {name: graph.digest(name, self._memo) for name in job.inputs.values()}
         self.key = job.receipt(self._inputs.__getitem__).key
 
     def obtain(self, store: Store, attempt: Attempt, *, resumable: bool = True) -> tuple[str, Receipt]:
@@ -40,10 +39,13 @@ class Production:
         with store.claim(self.key):
             if not bypass and (receipt := self.restore(store, attempt.outputs)):
                 return "restored", receipt
-            self._compute(attempt, store.checkpoints(self.key) if resumable else None)
+            keeps = resumable and self._job.instance.stage == "train"
+            self._compute(attempt, store.checkpoints(self.key).absolute() if keeps else None)
             receipt = self._receipt(
                 {name: digests.of_file(attempt.outputs / name) for name in self._job.outputs}
             )
+            if POINTER in self._job.outputs:
+                publish(attempt.outputs, self._graph.results)
             store.save(receipt, attempt.outputs)
         return "computed", receipt
 
@@ -52,7 +54,7 @@ class Production:
         if outputs is None:
             return None
         # This output only points to the bundle, which the store does not hold.
-        pointer = out / "bundle.sha256"
+        pointer = out / POINTER
         if pointer.name in outputs and not is_intact(self._graph.results.bundle(pointer), self._memo.of_file):
             return None
         return self._receipt(outputs)
@@ -65,34 +67,48 @@ class Production:
         receipt.write(self._graph.path(instance.receipt))
 
     def _receipt(self, outputs: dict[str, str]) -> Receipt:
-        for name, before in self._signatures.items():
-            path = self._graph.path(name)
-            # A signature also moves when a file is only touched, so the content has the last word.
-            if digests.signature(path) != before and digests.of_file(path) != self._inputs[name]:
-                raise ChangedError(f"{path} changed while this job was reading it. Run it again.")
+        for name in filter(self._has_changed, self._inputs):
+            raise ChangedError(
+                f"{self._graph.path(name)} changed while this job was reading it. Run it again."
+            )
         return self._job.receipt(self._inputs.__getitem__, outputs)
 
+    def _has_changed(self, name: str) -> bool:
+        if name in self._graph.trees:
+            return self._graph.digest(name, self._memo) != self._inputs[name]
+        # A signature also moves when a file is only touched, so the content has the last word.
+        path = self._graph.path(name)
+        moved = digests.signature(path.stat()) != self._signatures[name]
+        return moved and digests.of_file(path) != self._inputs[name]
+
     def _compute(self, attempt: Attempt, checkpoints: Path | None) -> None:
-        from foldseal.provenance.code import require_environment
+        from foldseal.running.enclosure import Enclosure
 
         graph, job = self._graph, self._job
-        # Snakemake and HTCondor set these from the cores at hand, and a library's results depend on them.
-        os.environ.update({f"{library}_NUM_THREADS": str(job.threads) for library in _THREAD_VARIABLES})
-        require_environment(job.code)
-        if "pandas" not in job.code["libraries"] and all(
-            each.startswith("foldseal.") for each in job.code["calls"].values()
-        ):
-            hide_pandas()
         task = Task(
             settings=copy.deepcopy(job.settings),  # the receipt must show them as given
-            inputs={role: graph.path(name) for role, name in job.inputs.items()},
+            inputs={role: graph.path(name).absolute() for role, name in job.inputs.items()},
             calls=job.code["calls"],
             libraries=job.code["libraries"],
-            out=attempt.outputs,
-            results=graph.results.root,
-            log=attempt.folder / EPOCHS,
+            out=attempt.outputs.absolute(),
+            results=graph.results.root.absolute(),
+            log=attempt.folder.absolute() / EPOCHS,
             checkpoints=checkpoints,
             resources=job.resources,
+            roots=[root.absolute() for root in graph.roots.values()],
+            source=self._source(),
         )
-        with exact_imports(graph.folder, job.code["files"]):
-            resolve(task.calls["stage"])(task)
+        if checkpoints:
+            checkpoints.mkdir(parents=True, exist_ok=True)
+        try:
+            Enclosure(graph, job, task, attempt).run()
+        finally:
+            if checkpoints:
+                with suppress(OSError):
+                    checkpoints.rmdir()
+
+    def _source(self) -> dict[str, str]:
+        if WHOLE_SOURCE in self._inputs:
+            return self._graph.trees[WHOLE_SOURCE].contents(self._memo)
+        numbered = enumerate(self._graph.roots)
+        return {str(number): self._inputs[name] for number, name in numbered if name in self._inputs}

@@ -25,7 +25,7 @@ def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, 
 
     @cache
     def digest_of(name: str) -> str:
-        return memo.of_file(graph.path(name))
+        return graph.digest(name, memo)
 
     def is_done(job: Job) -> bool:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from foldseal.bundle.locking import frozen_plan
 from foldseal.files import Json
@@ -9,7 +10,7 @@ from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.paths import sources_of
-from foldseal.provenance.receipts import LOCK
+from foldseal.provenance.receipts import LOCK, SOURCE, WHOLE_SOURCE, input_name
 from foldseal.running.conclusion import Conclusion
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import DATASET, FOLDS, FitJobs, training_view
@@ -24,7 +25,8 @@ from foldseal.study.trust import references
 def wire(study: Study) -> JobGraph:
     wiring = _Wiring(study)
     jobs = wiring.development()
-    confirmation, outside = None, dict(study.sources.files)
+    confirmation, sources = None, study.sources
+    outside = dict(sources.files) if study.settings["publish"]["data"] or not sources.has_folder else {}
     if study.locked:
         plan = wiring.frozen(jobs)
         confirmation = {"status": standing(study, plan), "plan": digests.of_json(plan)}
@@ -35,8 +37,20 @@ def wire(study: Study) -> JobGraph:
     jobs.append(conclusion.report(jobs))
     outside |= wiring.factory.user_code()
     jobs.append(conclusion.seal(jobs, outside))
-    by_name = {job.instance.name: job for job in jobs}
-    return JobGraph(Results.of(study.name), study.path.parent, by_name, outside | wiring.fits.donors)
+    return _graph(study, jobs, outside | wiring.fits.donors)
+
+
+def _graph(study: Study, jobs: list[Job], outside: dict[str, Path]) -> JobGraph:
+    given = {input_name(declared): tree for declared, tree in study.inputs.items()}
+    given |= {WHOLE_SOURCE: study.sources.tree} if study.sources.has_folder else {}
+    return JobGraph(
+        Results.of(study.name),
+        study.path.parent,
+        {job.instance.name: job for job in jobs},
+        outside | {name: tree.roots[0] for name, tree in given.items()},
+        {name: tree for name, tree in given.items() if tree.members != [[""]]},
+        {SOURCE + name: root for name, root in study.sources.roots.items()},
+    )
 
 
 def plan_of(study: Study) -> Json:

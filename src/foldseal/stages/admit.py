@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from foldseal.data import admission
 from foldseal.data.copies import fingerprint
 from foldseal.data.dataset import Dataset, Source
+from foldseal.data.files import Files
 from foldseal.data.hdf5 import write_parts
 from foldseal.data.splits import within
 from foldseal.errors import InputError
@@ -20,9 +22,10 @@ def admit(task: Task) -> None:
     seen: dict[str, str] = {}
 
     def admitted() -> Iterator[tuple[str | None, Dataset]]:
-        for part, source in sources(settings, _roots(task.inputs)).items():
+        for part, source in sources(settings, task.roots).items():
             try:
                 dataset = named(task.function("read")(source), part)
+                dataset = dataset.with_files(partial(Files.among, task.roots, task.source.get))
                 split = within(settings["split"], part)
                 dataset, descriptions[part] = admission.admit(
                     dataset, split, source.labels, diagnostic=settings["diagnostic"]
@@ -65,12 +68,3 @@ def _joined(parts: Mapping[str | None, Json]) -> Json:
         "duplicates": [pair for each in every for pair in each["duplicates"]],
         "notes": [f"{part}: {' '.join(each['notes'])}" for part, each in parts.items() if each["notes"]],
     }
-
-
-def _roots(inputs: Mapping[str, Path]) -> list[Path]:
-    """A role is `source`, or `source/K/...` for a file in root K. On a pool, the roots have moved."""
-    roots: dict[int, Path] = {}
-    for role, path in inputs.items():
-        number, *inside = role.split("/")[1:] or ["0"]
-        roots[int(number)] = [path, *path.parents][len(inside)]
-    return [roots[number] for number in sorted(roots)]

@@ -10,5 +10,6 @@ from foldseal.statistics.answers import tabulate
 
 def answer(task: Task) -> None:
     task.seed()
-    view, settings = read_dataset(task.inputs["view"]), task.settings["task"] | task.settings["evaluate"]
+    view = read_dataset(task.inputs["view"], roots=task.roots)
+    settings = task.settings["task"] | task.settings["evaluate"]
     write_table(task.out / ANSWERS, tabulate(task.function("answer")(subject(task), view, settings)))

@@ -43,7 +43,7 @@ class Assembly:
 def assemble(task: Task, items: int | None = None) -> Assembly:
     """With `items`, the learner is given only so many to train on."""
     options = task.settings["options"]
-    view = read_dataset(task.inputs["view"])
+    view = read_dataset(task.inputs["view"], roots=task.roots)
     if "needs" in task.calls:
         view = task.function("needs")(task, view)
     # An inner view may have lost some of the declared validation units, or all.

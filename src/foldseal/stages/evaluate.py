@@ -23,7 +23,8 @@ def evaluate(task: Task) -> None:
 def subject(task: Task) -> Any:
     if "model" in task.inputs:
         return predictor(task, Snapshot.read(task.inputs["model"]))
-    return task.function("baseline")(read_dataset(task.inputs["view"]), task.settings["task"])
+    view = read_dataset(task.inputs["view"], roots=task.roots)
+    return task.function("baseline")(view, task.settings["task"])
 
 
 def predictor(task: Task, snapshot: Snapshot) -> Any:
@@ -39,7 +40,7 @@ class Examination:
         task.seed()
         every, dataset = (
             of_part(read_cohort(task.inputs["cohort"]), task.part),
-            read_dataset(task.inputs["dataset"], task.part),
+            read_dataset(task.inputs["dataset"], task.part, task.roots),
         )
         self._cohort = cohort or of_fold(every, task.settings["fold"])
         self._held, self._around = keep(dataset, set(self._cohort["unit"])), {}

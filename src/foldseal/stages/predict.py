@@ -14,7 +14,7 @@ from foldseal.training.snapshots import Snapshot
 def predict(task: Task) -> None:
     """`row` counts in the outer view, and so says nothing of what that holds out."""
     view, (folds, (fold,)) = (
-        read_dataset(task.inputs["view"]),
+        read_dataset(task.inputs["view"], roots=task.roots),
         read_division(task.inputs["folds"], task.settings),
     )
     task.seed()

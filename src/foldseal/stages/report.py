@@ -62,6 +62,6 @@ def _pictures(task: Task, summary: Json) -> Iterator[Json]:
                     [each | {"fold": np.full(len(each["item"]), fold)} for fold, each in tables.items()]
                 )
         with styled():
-            dataset = read_dataset(task.inputs["dataset/dataset.h5"], part)
+            dataset = read_dataset(task.inputs["dataset/dataset.h5"], part, task.roots)
             image = encoded(task.function(f"picture-{index}")(dataset, rows))
         yield picture | {"image": image, "title": picture["title"] + (f": {part}" if part else "")}

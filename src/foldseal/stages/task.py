@@ -1,7 +1,7 @@
 """What a stage is given."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ class Task:
     """A folder that outlives this attempt and that only attempts with this key are given, if there is one."""
     resources: Json
     """They are in no key, so they must change no output."""
+    roots: Sequence[Path] = ()
+    """Where the source's files and folders lie. It can open only those files that it is given."""
+    source: Mapping[str, str] = field(default_factory=dict)
+    """If it reads the source, the digest of each file in that, by name."""
 
     @property
     def held(self) -> list[int]:

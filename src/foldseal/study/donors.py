@@ -95,9 +95,7 @@ class Donors:
 
     @cached_property
     def source_digest(self) -> str | None:
-        memo = Memo(Results.of(self.study["name"]).memo)
-        inputs, files = self.sources.inputs, self.sources.files
-        return source_digest({role: memo.of_file(files[name]) for role, name in inputs.items()})
+        return self.sources.digest(Memo(Results.of(self.study["name"]).memo))
 
     def _open(self, root: Path) -> str:
         if not (root / bag.TAG_MANIFEST).is_file():

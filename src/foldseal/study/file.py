@@ -10,10 +10,13 @@ from foldseal.data.splits import SETS
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
 from foldseal.provenance import schemas
-from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
+from foldseal.provenance.layout import Results
+from foldseal.provenance.paths import inputs_of, roots_of, sources_of, with_roots, without_paths
+from foldseal.provenance.trees import Tree
 from foldseal.study.arms import limit_fits, require_labels, resolve_cross_fit
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.donors import Donors
+from foldseal.study.inputs import find_inputs
 from foldseal.study.kind import Kind, find_kind
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
@@ -29,6 +32,8 @@ class Study:
     declaration: str
     """The `module:name` of the kind."""
     sources: Sources
+    inputs: dict[str, Tree]
+    """What any `options.inputs` declares."""
     settings: Json
     """What a bundle seals: the file as resolved, with no folder in `source.path` and no `resources`."""
     resources: Json
@@ -197,7 +202,8 @@ def _resolve(path: Path, document: object) -> Study:
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
     ordered = {name: settings[name] for name in schema["properties"] if name in settings}
     locked = "reserve" in split and path.with_suffix(".lock.json").exists()
-    return Study(path, kind, declaration, sources, ordered, resources, requests, donors, locked)
+    inputs = find_inputs(path.parent, inputs_of(settings), sources.tree, Results.of(settings["name"]))
+    return Study(path, kind, declaration, sources, inputs, ordered, resources, requests, donors, locked)
 
 
 def _split(split: Json) -> Json:

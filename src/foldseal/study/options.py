@@ -90,6 +90,7 @@ class Options:
         options = resolve(self.schema, self.common | (self.arms[arm] or {}) | change, "options")
         if options["warm_start"] is not None:
             options["warm_start"] = self.donors.resolve(options["warm_start"], self.arms)
+        options["environment"] = {name: str(value) for name, value in options["environment"].items()}
         options = self.kind.for_options(options) if self.kind.for_options else options
         return _with_validation(options, self.split, self.kind.validation_share)
 

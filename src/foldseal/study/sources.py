@@ -1,43 +1,63 @@
 """The files behind `source.path`, which is a file, a folder, or a list of those."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from foldseal.errors import InputError, listing
-from foldseal.provenance.receipts import SOURCE
+from foldseal.files import tidy
+from foldseal.provenance.digests import Memo
+from foldseal.provenance.receipts import SOURCE, WHOLE_SOURCE, source_digest
+from foldseal.provenance.trees import Tree, tree_digest
 
 
 @dataclass(frozen=True)
 class Sources:
-    roots: Mapping[str, Path] = field(default_factory=dict)
+    roots: Mapping[str, Path]
     """By the names that a bundle knows them by, which give no folder away."""
-    inputs: Mapping[str, str] = field(default_factory=dict)
-    """The names of the files, by their roles in admission. No role has a root's name."""
-    files: Mapping[str, Path] = field(default_factory=dict)
-    """By name."""
+    tree: Tree
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """By their names in a bundle that publishes them."""
+        return {
+            f"{SOURCE}{name}{member}": Path(f"{root}{member}")
+            for (name, root), members in zip(self.roots.items(), self.tree.members, strict=True)
+            for member in members
+        }
+
+    @property
+    def has_folder(self) -> bool:
+        return any(members != [""] for members in self.tree.members)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Those of admission, by role. The names of a folder's files may be ids, so they are one input."""
+        if self.has_folder:
+            return {"source": WHOLE_SOURCE}
+        roles = ["source"] if len(self.roots) == 1 else [f"{SOURCE}{k}" for k in range(len(self.roots))]
+        return {role: SOURCE + name for role, name in zip(roles, self.roots, strict=True)}
+
+    def digest(self, memo: Memo) -> str | None:
+        if self.has_folder:
+            return tree_digest(self.tree.contents(memo))
+        return source_digest({role: memo.of_file(self.files[name]) for role, name in self.inputs.items()})
 
 
 def find_sources(folder: Path, declared: Sequence[str], patterns: Sequence[str]) -> Sources:
     """In a folder, only the files that match the kind's `patterns` count."""
     roots: dict[str, Path] = {}
-    inputs, files = {}, {}
-    for index, root in enumerate(folder / each for each in declared):
-        members = _members(root, patterns)
+    members = []
+    for index, root in enumerate(tidy(folder / each) for each in declared):
+        members.append(_members(root, patterns))
         if any(root.samefile(other) for other in roots.values()):
             raise InputError(f"source.path lists {root} twice.")
-        name = Path(os.path.abspath(root)).name  # noqa: PTH100 - a link keeps its own name
-        while name in roots:
-            name = (
-                Path(name).with_stem(f"{Path(name).stem}-{index + 1}").name
-            )  # a reader may go by the suffix
+        name = root.name
+        while name in roots:  # a reader may go by the suffix
+            name = Path(name).with_stem(f"{Path(name).stem}-{index + 1}").name
         roots[name] = root
-        for member in members:
-            role = "source" if len(declared) == 1 and not member else f"{SOURCE}{index}{member}"
-            inputs[role] = f"{SOURCE}{name}{member}"
-            files[inputs[role]] = Path(f"{root}{member}")
-    return Sources(roots, inputs, files)
+    return Sources(roots, Tree(list(roots.values()), members))
 
 
 def _members(root: Path, patterns: Sequence[str]) -> list[str]:
@@ -48,7 +68,7 @@ def _members(root: Path, patterns: Sequence[str]) -> list[str]:
         raise InputError(
             f"source.path leads to {root}, which is not a file{' or a folder' * bool(patterns)}."
         )
-    found = {path for pattern in patterns for path in root.glob(pattern) if path.is_file()}
+    found = {str(path) for pattern in patterns for path in root.glob(pattern) if path.is_file()}
     if not found:
         raise InputError(f"source.path leads to the folder {root}, which has none of {listing(patterns)}.")
-    return sorted(f"/{path.relative_to(root).as_posix()}" for path in found)
+    return sorted(path.removeprefix(str(root)) for path in found)

@@ -10,10 +10,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from foldseal.errors import IntegrityError
+from foldseal.execution import landlock, system
 from foldseal.files import read_json, write_json
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import USER_CODE
+from foldseal.provenance.receipts import USER_CODE, WHOLE_SOURCE, input_name
+from foldseal.provenance.trees import place_of
+from foldseal.running.enclosure import named_files
 from foldseal.running.jobs import Job, JobGraph
+from foldseal.study.inputs import is_beside_study, link, room_for
 
 PARCEL = "parcel.zip"
 """Without a shared file system, the one file that comes back: a store with the outputs, and the attempt."""
@@ -67,28 +71,49 @@ class Ticket:
 
     def _pack(self, graph: JobGraph, own: JobGraph, job: Job) -> JobGraph:
         """Gather the job's inputs and modules here. HTCondor copies this folder, and follows its links."""
-        modules = [USER_CODE + name for name in job.code["files"] if USER_CODE + name in graph.outside]
-        for name in (*job.inputs.values(), *modules):
-            (place := self.folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
-            if name in modules:  # a copy, so that an edit does not fail the jobs that are still queued
-                shutil.copyfile(graph.path(name), place)
-            else:
-                place.symlink_to(graph.path(name).resolve())
-        there = Path(self.folder.name, "files")
+        declared, there = job.settings.get("inputs", ()), Path(self.folder.name, "files")
+        study, here = room_for(declared, there / USER_CODE), self.folder.parent
+        places = {name: there / name for name in job.inputs.values()}
+        places |= {
+            input_name(each): Path(os.path.normpath(study / each))
+            for each in declared
+            if is_beside_study(each)
+        }
+        # The user's code opens an absolute path as it stands, so that file must be on the execute host.
+        staying = {
+            name: graph.path(name) for name in (input_name(each) for each in declared if each[0] == "/")
+        }
+        roots = {name: there / name for name in graph.roots}
+        trees = {name: graph.trees[name] for name in places if name in graph.trees}
+        moved = {
+            name: replace(tree, roots=list(roots.values()) if name == WHOLE_SOURCE else [places[name]])
+            for name, tree in trees.items()
+            if name not in staying
+        }
+
+        modules = {
+            USER_CODE + name: study / name for name in job.code["files"] if USER_CODE + name in graph.outside
+        }
+        for name, place in modules.items():  # copies, so that an edit does not fail the jobs still queued
+            (here / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(graph.path(name), here / place)
+        links = {str(places[name]): str(graph.path(name)) for name in places.keys() - {*trees, *staying}}
+        for name, tree in moved.items():
+            links |= zip(tree.files().values(), trees[name].files().values(), strict=True)
+        ours, theirs = (list(map(str, each.values())) for each in (graph.roots, roots))
+        links |= {place_of(name, theirs): place_of(name, ours) for name in named_files(graph, job)}
+        for place_there, path in links.items():
+            link(here / place_there, Path(path).resolve())
         return replace(
-            own, folder=there / USER_CODE, outside={name: there / name for name in job.inputs.values()}
+            own, folder=study, outside=places | staying | modules, trees=trees | moved, roots=roots
         )
 
     def _script(self, results: Results, job: Job) -> str:
         """It ends in `exec`, so that the signal of an eviction reaches the worker itself."""
         lines = ["#!/bin/sh", "set -e", 'export PYTHONHASHSEED=0 HOME="${HOME:-$_CONDOR_SCRATCH_DIR}"']
+        kept = [landlock.SWITCH, system.FURTHER, *(["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"] * self.shared)]
+        lines += [f"export {name}={shlex.quote(os.environ[name])}" for name in kept if name in os.environ]
         if self.shared:
-            kept = {
-                name: os.environ[name]
-                for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
-                if name in os.environ
-            }
-            lines += [f"export {name}={shlex.quote(value)}" for name, value in kept.items()]
             lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
         else:
             lines.append(f": > {PARCEL}  # HTCondor holds a job whose output is missing")

@@ -1,0 +1,128 @@
+"""Work in a forked process. A fence cannot be lifted, so the parent stays outside to publish the outputs."""
+
+import atexit
+import ctypes
+import json
+import mmap
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from foldseal.errors import FoldsealError, PausedError
+from foldseal.files import Json
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+_SET_PARENT_DEATH_SIGNAL = 1
+_MOST_CHARACTERS = 20_000
+
+
+class KilledError(FoldsealError):
+    """By SIGKILL, which most often means that memory ran out."""
+
+
+class Slot:
+    """Shared memory for one document from any forked process. It works on a full disk too."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, 1 << 23)
+
+    def put(self, document: object) -> None:
+        """The first one stays."""
+        if not self._memory[0]:
+            content = json.dumps(document).encode()
+            self._memory[: len(content)] = content
+
+    def get(self) -> Any:
+        return json.loads(self._memory[: self._memory.find(b"\0")] or b"null")
+
+
+def in_child(work: Callable[[], Any]) -> Any:
+    """Return the JSON that `work` returns, or raise its failure. SIGINT and SIGTERM are passed on to it."""
+    ending, parent, stopped = Slot(), os.getpid(), []
+    _flush()
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    if not (child := os.fork()):
+        _live(work, ending, parent)
+
+    def pass_on(number: int, _: object) -> None:
+        stopped.append(number)
+        os.kill(child, number)
+
+    usual = {number: signal.signal(number, pass_on) for number in _STOPS}
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)  # its id stays ours until the handlers are back
+    for number, handler in usual.items():
+        signal.signal(number, handler)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    match ending.get():
+        case {"result": result}:
+            return result
+        case {"paused": progress}:
+            raise PausedError(**progress)
+        case {"message": message, "exit_status": exit_status}:
+            failure = FoldsealError(message)
+            failure.exit_status = exit_status
+            raise failure
+    if status == -signal.SIGKILL:
+        raise KilledError
+    if stopped:
+        raise PausedError
+    cause = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
+    raise FoldsealError(f"The job's process {cause} before it had finished.")
+
+
+def _live(work: Callable[[], Any], ending: Slot, parent: int) -> NoReturn:
+    try:
+        _die_with(parent)
+        atexit._clear()  # those are the parent's
+        for number in _STOPS:
+            signal.signal(number, _interrupt_once)
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+            outcome = {"result": work()}
+        except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is recorded
+            outcome = _failure(error)
+        _ignore_stops()
+        ending.put(outcome)
+        atexit._run_exitfuncs()
+        _flush()
+    finally:
+        os._exit(0)
+
+
+def _die_with(parent: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(0)
+
+
+def _interrupt_once(*_: object) -> NoReturn:
+    """A signal to the whole group comes twice: by itself, and from the parent."""
+    _ignore_stops()
+    raise KeyboardInterrupt
+
+
+def _ignore_stops() -> None:
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _failure(error: BaseException) -> Json:
+    if isinstance(error, KeyboardInterrupt):
+        error = error.__context__ if isinstance(error.__context__, PausedError) else PausedError()
+    if isinstance(error, PausedError):
+        return {"paused": error.progress}
+    if isinstance(error, FoldsealError):
+        return {"message": str(error)[:_MOST_CHARACTERS], "exit_status": error.exit_status}
+    sys.excepthook(type(error), error, error.__traceback__)
+    lines = [f"{type(error).__name__}: {error}"[:_MOST_CHARACTERS], *getattr(error, "__notes__", ())]
+    return {"message": "\n".join(lines), "exit_status": 1}
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()

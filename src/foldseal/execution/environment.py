@@ -1,0 +1,74 @@
+"""The variables that a job's code sees, and the folders that they name."""
+
+import os
+import site
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_FIXED = {
+    "HF_HUB_OFFLINE": "1",
+    "LANG": "C.UTF-8",
+    "PYTHONHASHSEED": "0",
+    "TZ": "UTC",
+    "USER": "foldseal",
+}
+
+_PLACING = (
+    *("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "TORCH_HOME"),
+    *("CUDA_HOME", "CUDA_PATH", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY", "GPU_DEVICE_ORDINAL"),
+    *(f"{maker}_VISIBLE_DEVICES" for maker in ("CUDA", "NVIDIA", "HIP", "ROCR")),
+)
+"""They say where a job runs, and not what it computes."""
+
+_THREADED = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+
+_CACHES = {
+    "CUDA_CACHE_PATH": "cuda",
+    "MPLCONFIGDIR": "matplotlib",
+    "NUMBA_CACHE_DIR": "numba",
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "TRITON_CACHE_DIR": "triton",
+}
+
+
+@dataclass(frozen=True)
+class Environment:
+    scratch: Path
+    """It holds the job's empty home and its temporary files, and goes when the job ends."""
+    attempt: Path
+    threads: int
+    declared: Mapping[str, str]
+
+    @property
+    def home(self) -> Path:
+        return self.scratch / "home"
+
+    def enter(self) -> list[Path]:
+        """Replace this process's variables. Returns the folders that it may write in."""
+        caches = self._caches()
+        variables = _FIXED | {name: os.environ[name] for name in _PLACING if name in os.environ}
+        # Snakemake and HTCondor set these from the cores at hand, and a library's results depend on them.
+        variables |= {f"{library}_NUM_THREADS": str(self.threads) for library in _THREADED}
+        folders = caches | {"HOME": self.home, "TMPDIR": self.scratch, "FOLDSEAL_ATTEMPT": self.attempt}
+        variables |= {name: str(folder) for name, folder in folders.items()}
+        variables["PYTHONUSERBASE"] = site.getuserbase()
+        self.home.mkdir()
+        os.environ.clear()
+        os.environ.update(variables | dict(self.declared))
+        time.tzset()
+        tempfile.tempdir = None
+        return [self.scratch, self.attempt, *caches.values()]
+
+    def _caches(self) -> dict[str, Path]:
+        """For compiled kernels and fonts. They outlast the job, if the user has a home for them."""
+        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "foldseal"
+        with suppress(OSError):
+            root.mkdir(parents=True, exist_ok=True)
+        root = root if os.access(root, os.W_OK) else self.scratch
+        for name in _CACHES.values():
+            (root / name).mkdir(exist_ok=True)
+        return {variable: root / name for variable, name in _CACHES.items()}

@@ -1,0 +1,1 @@
+"""What a sealed bundle's meaning depends on."""
