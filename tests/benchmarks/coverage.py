@@ -8,11 +8,10 @@ import numpy as np
 from scipy.stats import norm
 
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_whole
 from foldseal.statistics.scores import Scores
 from tests.benchmarks.simulation import ESTIMATES, Design, constant, random_features, ridge
+from tests.statistics.rows import FamilyOfScores, estimate_whole
 
 SIMULATIONS = 4000
 SEED = 0
@@ -144,7 +143,7 @@ def of_contrasts(_folder, studies=1000):
                 ("median log ratios", site, "median_log_ratio"),
                 ("differences with the link left out", None, "difference"),
             ]:
-                family = Family(Intervals(draws=2000), 2)
+                family = FamilyOfScores(Intervals(draws=2000), 2)
                 base, *arms = (replace(own, component=component) for own in scores)
                 for arm in arms:
                     family.add(Contrast("arm", "base", "loss", statistic, "lower"), loss, arm, base)

@@ -20,7 +20,6 @@ from foldseal.data.tables import stack
 from foldseal.provenance.importing import resolve
 from foldseal.stages.admit import sources
 from foldseal.statistics import notation
-from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Intervals
 from foldseal.statistics.scores import Scores
 from foldseal.studies.psf.geometry import cores, cut
@@ -31,6 +30,7 @@ from foldseal.study.file import load_study
 from foldseal.training.loop import Phase, begin, fit
 from tests.benchmarks.measure import cost
 from tests.project import REPOSITORY
+from tests.statistics.rows import FamilyOfScores
 
 STARS = REPOSITORY / "config/studies/stars.yaml"
 
@@ -135,7 +135,7 @@ def on_simulations(folder):
                 rows["item"] = np.searchsorted(dataset["stars"]["star"], rows["star"])
                 rows["unit"] = dataset["stars"].unit[rows["item"]]
                 sides.append(Scores(rows, component=dependence(dataset, ["island"])[rows["unit"]], view=view))
-            family = Family(Intervals(), len(contrasts := study.settings["compare"]["contrasts"]))
+            family = FamilyOfScores(Intervals(), len(contrasts := study.settings["compare"]["contrasts"]))
             family.add(Contrast(**contrasts[0]), study.kind.estimates[0], *sides)
             shift = np.mean([each.result()[0] for each in fits[0]])
             yield f"seed {seed}: a shift of {shift:.4f}; {notation.contrast(family.judge()[0])}"

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import scipy.stats
 
-from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Intervals
 from tests.benchmarks.simulation import ESTIMATES, Design, commonest, constant, random_features, ridge
+from tests.statistics.rows import FamilyOfScores
 
 SIMULATIONS = 2000
 SEED = 0
@@ -133,7 +133,7 @@ def shares(methods, design, metric, seed, simulations, right=None):
         )
         ours = design.scores(views, first, target, metric)
         theirs = design.scores(views, second, target, metric) if second else chance
-        family = Family(Intervals(draws=2000), 1)
+        family = FamilyOfScores(Intervals(draws=2000), 1)
         family.add(contrast, estimate, ours, theirs, chance)
         found.append((family.judge()[0]["verdict"], _corrected_t(ours, theirs, estimate, statistic, design)))
     verdicts = np.array(found)

@@ -4,9 +4,9 @@ import scipy.stats
 
 from foldseal.statistics import bootstrap
 from foldseal.statistics.estimates import Estimate, Intervals
-from foldseal.statistics.estimation import estimate_whole
 from foldseal.statistics.scores import Scores
 from foldseal.statistics.wilson import wilson_interval
+from tests.statistics.rows import estimate_whole
 
 
 def sequential_splitmix64(state):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from foldseal.statistics.checks import judge
+from foldseal.statistics.estimates import Intervals
+from foldseal.statistics.evidence import Observed
 from foldseal.statistics.scores import Scores
 
 NAN = np.nan
@@ -12,7 +14,7 @@ def table(units, **columns):
     seeds = max(np.size(each) for each in columns.values()) // len(units)
     rows = {"unit": np.array(list(units), dtype=object), "item": np.arange(len(units))} | columns
     rows = {name: np.resize(each, seeds * len(units)) for name, each in rows.items()}
-    return Scores(rows | {"seed": np.arange(seeds).repeat(len(units))})
+    return Observed(Scores(rows | {"seed": np.arange(seeds).repeat(len(units))}), Intervals())
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ from sklearn.metrics import roc_auc_score
 
 from foldseal.errors import InputError
 from foldseal.statistics.bootstrap import Bootstrap, multiplicities
-from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_whole
 from foldseal.statistics.scores import Scores
+from tests.statistics.rows import FamilyOfScores, estimate_whole
 
 INTERVALS = Intervals(draws=400, seed=3)
 RNG = np.random.default_rng(0)
@@ -24,7 +23,7 @@ def rows(losses, component=None):
 
 
 def judged(ours, theirs, statistic="difference", size=1, better="lower", reducer="mean/2"):
-    family = Family(INTERVALS, size)
+    family = FamilyOfScores(INTERVALS, size)
     family.add(Contrast("a", "b", "loss", statistic, better), Estimate("loss", "loss", reducer), ours, theirs)
     return family.judge()[0]
 

@@ -4,9 +4,9 @@ import pytest
 from foldseal.errors import InputError
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Criterion, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_groups, estimate_whole
 from foldseal.statistics.notation import number
 from foldseal.statistics.scores import Scores
+from tests.statistics.rows import estimate_groups, estimate_whole
 
 ROWS = {
     "seed": np.array([0, 0, 0, 0, 1, 1, 1, 1]),

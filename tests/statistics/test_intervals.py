@@ -11,14 +11,13 @@ import scipy.stats
 from foldseal.statistics import agreements, notation
 from foldseal.statistics.bootstrap import Bootstrap, multiplicities
 from foldseal.statistics.cells import MOST_CELLS
-from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Agreement, Contrast, Estimate, Intervals
-from foldseal.statistics.estimation import estimate_whole
 from foldseal.statistics.medians import median
 from foldseal.statistics.reducers import REDUCERS, newest
 from foldseal.statistics.scores import Scores
 from tests.benchmarks import coverage, verdicts
 from tests.benchmarks.simulation import Design
+from tests.statistics.rows import FamilyOfScores, estimate_whole
 
 INTERVALS = Intervals(draws=500, seed=1)
 LOSS = Estimate("loss", "loss", better="lower")
@@ -46,7 +45,7 @@ def ends(found):
 
 
 def contrast(ours, theirs, estimate=LOSS, chance=None):
-    family = Family(INTERVALS, 1)
+    family = FamilyOfScores(INTERVALS, 1)
     family.add(Contrast("a", "b", "loss", "difference", "lower"), estimate, ours, theirs, chance)
     return family.judge()[0]
 

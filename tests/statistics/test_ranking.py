@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from foldseal.statistics import pseudo_values
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Estimate, Intervals
-from foldseal.statistics.estimation import estimate_whole
 from foldseal.statistics.scores import Scores
+from tests.statistics.rows import estimate_whole
 
 AUC = Estimate("auc", "odds", "auc/2", given=("label",))
 

@@ -3,7 +3,7 @@ rule summarize:
     input:
         study.inputs("summarize"),
     output:
-        study.summaries(),
+        study.outputs("summarize"),
         f"{RESULTS}/summarize.receipt.json",
     log:
         f"{LOGS}/summarize.log",
@@ -19,7 +19,7 @@ rule report:
     input:
         study.inputs("report"),
     output:
-        f"{RESULTS}/report.html",
+        study.outputs("report"),
         f"{RESULTS}/report.receipt.json",
     log:
         f"{LOGS}/report.log",
@@ -35,7 +35,7 @@ rule seal:
     input:
         study.inputs("seal"),
     output:
-        f"{RESULTS}/bundle.sha256",
+        study.outputs("seal"),
         f"{RESULTS}/seal.receipt.json",
     log:
         f"{LOGS}/seal.log",

@@ -4,6 +4,7 @@ rule gate:
         study.inputs("gate"),
     output:
         f"{RESULTS}/{{gate}}/gate.json",
+        f"{RESULTS}/{{gate}}/gate.public.json",
         f"{RESULTS}/{{gate}}/gate.receipt.json",
     log:
         f"{LOGS}/{{gate}}/gate.log",
@@ -24,6 +25,7 @@ rule train:
     output:
         f"{RESULTS}/{{fit}}/state.safetensors",
         f"{RESULTS}/{{fit}}/history.json",
+        f"{RESULTS}/{{fit}}/history.public.json",
         f"{RESULTS}/{{fit}}/train.receipt.json",
     log:
         f"{LOGS}/{{fit}}/train.log",

@@ -47,6 +47,11 @@ class Analysis:
     """The `pairs` of arms, the kind's `measures` and, from format 4 on, their `reducer`."""
     chance: str | None = None
     """The baseline that has no skill."""
+    private: Json | None = None
+    """If the bundle withholds the items: the names of all `views`, and whether it has all the `models`."""
+
+    def group_of(self, name: str) -> str:
+        return ARMS if name in self.arms else BASELINES
 
     def subjects(self, table: Json) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""

@@ -11,7 +11,7 @@ from foldseal.data.dataset import Array
 from foldseal.data.tables import read_table
 from foldseal.differences import differences
 from foldseal.files import Json
-from foldseal.provenance.receipts import Receipt, source_digest
+from foldseal.provenance.receipts import INPUTS, Receipt, source_digest
 from foldseal.statistics import notation
 from foldseal.training.state import read_tensors
 
@@ -44,7 +44,7 @@ def ingredients(before: Iterable[Receipt], now: Iterable[Receipt]) -> dict[str, 
         "environment": list(differences(old["environment"], new["environment"])),
         "data": [
             f"{words} changed"
-            for role, words in _DATA.items()
+            for role, words in (_DATA | {name: name for name in old["data"] if name not in _DATA}).items()
             if old["data"].get(role) != new["data"].get(role)
         ],
     }
@@ -59,6 +59,7 @@ def _ingredients(receipts: Iterable[Receipt]) -> Json:
             found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
         if receipt.instance.stage == "admit":
             found["data"]["source"] = source_digest(receipt.read_digests)
+        found["data"] |= {name: digest for name, digest in receipt.inputs.values() if name.startswith(INPUTS)}
     return found
 
 

@@ -1,41 +1,42 @@
 """Whether a payload agrees with itself. These checks still bite when every hash has been rebound."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-from pyarrow import ArrowException
 
 from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.bag import format_of
 from foldseal.bundle.crate import CRATE, describe
 from foldseal.bundle.division import ADMISSION, COHORT, FOLDS, check_division
-from foldseal.bundle.figures import check_report, check_summary, check_tables
+from foldseal.bundle.figures import check_report, check_summary, check_tables, check_totals
+from foldseal.bundle.items import Items
 from foldseal.bundle.locking import CONFIRMATORY, frozen_plan
+from foldseal.bundle.malformed import malformed
+from foldseal.bundle.private_summary import private_summary
 from foldseal.bundle.protocol import Protocol
-from foldseal.bundle.summary import summarize
+from foldseal.bundle.recording import Recorder
+from foldseal.bundle.recount import Unchecked, recount
+from foldseal.bundle.summary import pooled_answers, summarize
+from foldseal.bundle.totals import read_totals
+from foldseal.bundle.views import Find, check_gates, check_view, views_of
 from foldseal.data.cohort import read_cohort
-from foldseal.data.names import spelling
-from foldseal.data.tables import Columns, division, read_table
-from foldseal.errors import InputError, IntegrityError
+from foldseal.data.tables import Columns, read_table
+from foldseal.errors import IntegrityError
 from foldseal.files import Json, read_json
+from foldseal.format.concealment import TOTALS, concealed, is_among_items, is_private, twin
 from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import LOCK, Receipt, source_digest
-from foldseal.training.gates import shortfall
-from foldseal.training.snapshots import origin, units_digest
-from foldseal.training.state import read_header
+from foldseal.provenance.receipts import INPUTS, LOCK, Receipt, source_digest
 
 _SUMMARIZE = Instance("summarize").receipt
 
 
-def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[Json], Json]:
-    """Check the payload at `root`, whose `files` have these digests.
+def check_consistency(
+    root: Path, files: Mapping[str, str], items: Path | None = None
+) -> tuple[Json, list[Json], Json, Unchecked]:
+    """Check the payload at `root`, whose `files` have these digests, and any `items` that it withholds.
 
-    Returns the recomputed summary, the declarations of its estimates, and the study.
+    Returns the recomputed summary, the declarations of its estimates, the study, and what was not recomputed.
     """
     for name in ("study.json", "summary.json", _SUMMARIZE, CRATE):
         if name not in files:
@@ -48,97 +49,113 @@ def check_consistency(root: Path, files: Mapping[str, str]) -> tuple[Json, list[
     # A forger could seal lenient schemas. This release's own have checked the receipts already.
     schemas.schema("summary").check(summary, root / "summary.json")
 
-    for fault in lineage.faults(receipts, files):
+    with malformed(root / "study.json"):
+        private = is_private(study)
+    as_written = {(private and twin(name)) or name: digest for name, digest in files.items()}
+    for fault in lineage.faults(receipts, as_written):
         raise fault
-    with _malformed(root / _SUMMARIZE):
+    with malformed(root / _SUMMARIZE):
         analysis = Analysis(**receipts[_SUMMARIZE].settings)
-    with _malformed(root / "study.json"):
+    with malformed(root / TOTALS):
+        withheld_fits = dict(read_json(root / TOTALS)["withheld_fits"]) if private else {}
+    with malformed(root / "study.json"):
         protocol = Protocol(study, analysis, receipts, format_of(root.parent))
-        protocol.check(files)
+        every, payload = protocol.check(files, withheld_fits), _Payload(root, files, protocol)
         if analysis.confirmation:
-            _check_lock(root, study, analysis.confirmation, receipts, files)
-    with _malformed(root / FOLDS):
-        folds, cohort = read_table(root / FOLDS, "unit", "fold"), read_cohort(root / COHORT)
-        check_division(root, folds, cohort, study, read_json(root / ADMISSION), protocol.version)
-    for view in protocol.views():
-        fits = [
-            Instance("train", view["name"], arm, seed) for arm in analysis.arms for seed in analysis.seeds
-        ]
-        _check_view(root, folds, Instance("mask", view["name"]), view["settings"], fits, receipts)
-        for mask, settings in protocol.inner_views(view):
-            inner = [replace(fit, inner=mask.inner) for fit in fits if protocol.is_cross_fitted(fit.arm)]
-            _check_view(root, folds, mask, settings, inner, receipts)
-    for receipt in (each for each in receipts.values() if each.instance.stage == "gate"):
-        with _malformed(path := root / receipt.instance.file("gate.json")):
-            if cause := shortfall(read_json(path)["epochs"], receipt.settings["gate"]["fall"]):
-                raise IntegrityError(path, f"does not pass: {cause}.")
-    with _malformed(root / _SUMMARIZE):
-        recomputed = summarize(analysis, root, cohort)
-        check_tables(root, analysis, cohort, files)
-    check_summary(root / "summary.json", summary, recomputed)
-    check_report(root / "report.html", summary, study)
+            payload.check_lock(analysis.confirmation)
+
+    unchecked: Unchecked = {}
+    if not private:
+        recomputed = payload.check_items(root, payload.find, study, files)
+    else:
+        recomputed, unchecked = payload.check_private(summary)
+        unchecked["fit"] = sorted(withheld_fits)
+        if items:
+            withheld = [name for name in every if is_among_items(name, withheld_fits)]
+            recomputed, unchecked = payload.check_withheld(Items.given(items), withheld, summary), {}
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
         raise IntegrityError(root / CRATE, "does not describe this payload.")
-    return recomputed, analysis.estimates, study
+    return recomputed, analysis.estimates, study, unchecked
 
 
-@contextmanager
-def _malformed(file: Path) -> Iterator[None]:
-    """Settings are free-form JSON and columns may have any type. Nonsense in them is a refusal too."""
-    try:
-        yield
-    except (InputError, LookupError, TypeError, ValueError, AttributeError, ArrowException) as error:
-        raise IntegrityError(file, f"or a file that it describes is malformed: {error!r}.") from error
+@dataclass(frozen=True)
+class _Payload:
+    root: Path
+    files: Mapping[str, str]
+    protocol: Protocol
 
+    def find(self, name: str) -> Path | None:
+        return self.root / name if name in self.files else None
 
-def _check_lock(
-    root: Path, study: Json, confirmation: Json, receipts: Mapping[str, Receipt], files: Mapping[str, str]
-) -> None:
-    """Any result may be called exploratory. A confirmatory one must be of the very plan that was locked."""
-    lock = schemas.schema("lock").read(root / LOCK)
-    source = source_digest(receipts[Instance("admit").receipt].read_digests)
-    plan = frozen_plan(study, source, ((each.instance.stage, each.code) for each in receipts.values()))
-    if confirmation["plan"] != digests.of_json(plan):
-        raise IntegrityError(root / _SUMMARIZE, "names another plan than the one that the receipts show.")
-    if confirmation["status"] == CONFIRMATORY and (lock["plan"], lock["cohort"], lock["spent_by"]) != (
-        plan,
-        files[COHORT],
-        [],
-    ):
-        raise IntegrityError(
-            root / LOCK, "is not the first lock of this plan and cohort, so the result is not confirmatory."
+    def check_items(
+        self, folder: Path, find: Find, study: Json, names: Collection[str], recorder: Recorder | None = None
+    ) -> Json:
+        """All that takes the item tables, which are in `folder`. Returns the whole summary."""
+        analysis = self.protocol.analysis
+        with malformed(folder / FOLDS):
+            folds, cohort = read_table(folder / FOLDS, "unit", "fold"), read_cohort(folder / COHORT)
+            check_division(folder, folds, cohort, study, read_json(folder / ADMISSION), self.protocol.version)
+        self._check_fits(find, folds)
+        with malformed(self.root / _SUMMARIZE):
+            recomputed = summarize(analysis, folder, cohort, recorder)
+            check_tables(folder, analysis, cohort, names)
+        _check_figures(folder, recomputed, study)
+        return recomputed
+
+    def check_private(self, sealed: Json) -> tuple[Json, Unchecked]:
+        analysis = self.protocol.analysis
+        self._check_fits(self.find, None)
+        with malformed(self.root / TOTALS):
+            recomputed, unchecked = recount(analysis, sealed, read_totals(self.root))
+        with malformed(self.root / _SUMMARIZE):
+            recomputed |= {"answers": pooled_answers(analysis, self.root)} if analysis.answers else {}
+        _check_figures(self.root, recomputed, self.protocol.study)
+        return recomputed, unchecked
+
+    def check_withheld(self, items: Items, names: Collection[str], sealed: Json) -> Json:
+        """The items pass the checks of a bundle that publishes them, and give the sealed totals."""
+        analysis, study = self.protocol.analysis, items.study(self.protocol.study)
+        writers = {output.name: each for each in self.protocol.receipts.values() for output in each.outputs}
+        paths = {name: items.file(name, [writers[name]]) for name in sorted(names)}
+        recorder = Recorder(analysis.intervals["seed"])
+        whole = self.check_items(
+            items.folder, lambda name: paths.get(name) or self.find(name), study, paths, recorder
         )
+        public, tallies = private_summary(analysis, whole, recorder)
+        check_summary(self.root / "summary.json", sealed, public)
+        check_totals(self.root / TOTALS, read_totals(self.root), tallies)
+        return whole
+
+    def check_lock(self, confirmation: Json) -> None:
+        """Any result may be called exploratory. A confirmatory one must be of the plan that was locked."""
+        study, receipts = self.protocol.study, self.protocol.receipts
+        lock = schemas.schema("lock").read(self.root / LOCK)
+        source = source_digest(receipts[Instance("admit").receipt].read_digests)
+        read = (artifact for each in receipts.values() for artifact in each.inputs.values())
+        plan = frozen_plan(
+            study if self.protocol.version < 4 else concealed(study),
+            source,
+            ((each.instance.stage, each.code) for each in receipts.values()),
+            {name: digest for name, digest in read if name.startswith(INPUTS)},
+        )
+        if confirmation["plan"] != digests.of_json(plan):
+            raise IntegrityError(
+                self.root / _SUMMARIZE, "names another plan than the one that the receipts show."
+            )
+        cohort = dict(receipts[Instance("split").receipt].outputs)[COHORT]
+        is_first = (lock["plan"], lock["cohort"], lock["spent_by"]) == (plan, cohort, [])
+        if confirmation["status"] == CONFIRMATORY and not is_first:
+            raise IntegrityError(
+                self.root / LOCK,
+                "is not the first lock of this plan and cohort, so the result is not confirmatory.",
+            )
+
+    def _check_fits(self, find: Find, folds: Columns | None) -> None:
+        for view in views_of(self.protocol):
+            check_view(self.root, find, view, self.protocol.receipts, folds)
+        check_gates(find, self.protocol.receipts)
 
 
-def _check_view(
-    root: Path,
-    table: Columns,
-    mask: Instance,
-    settings: Json,
-    fits: Iterable[Instance],
-    receipts: Mapping[str, Receipt],
-) -> None:
-    """The view is proved, and each of its models says that it was trained on that view."""
-    digest = receipts[mask.receipt].outputs[0].sha256
-    with _malformed(root / FOLDS):
-        every, fold, out = division(table, settings)
-        is_held = np.isin(fold, out)
-        units = units_digest(every[~is_held].tolist())
-    held = cache(lambda: set(map(spelling, every[is_held])))
-    if is_held.any():
-        with _malformed(proof := root / mask.file("proof.json")):
-            shown = read_json(proof)
-            poisoned = shown["held_units"] == is_held.sum() and shown["poisoned_values"] > 0
-            if not (poisoned and shown["view"] == shown["poisoned_view"] == digest):
-                raise IntegrityError(proof, "does not prove the training view that the fits read.")
-    for train in fits:
-        model, history = root / train.file("model.safetensors"), root / train.file("history.json")
-        with _malformed(history):
-            if not 0 < (fitted := read_json(history))["selected_epoch"] <= len(fitted["epochs"]):
-                raise IntegrityError(history, "selects an epoch that it does not have.")
-        with _malformed(model):
-            header = read_header(model)
-            if header["origin"] != origin(digest, units, receipts[train.receipt].settings):
-                raise IntegrityError(model, "was trained on another fold, or with other settings.")
-            if any(spelling(unit) in held() for unit in header.get("inherited", ())):
-                raise IntegrityError(model, "was started from a donor that saw a unit which it holds out.")
+def _check_figures(folder: Path, recomputed: Json, study: Json) -> None:
+    check_summary(folder / "summary.json", sealed := read_json(folder / "summary.json"), recomputed)
+    check_report(folder / "report.html", sealed, study)

@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from foldseal.bundle.analysis import Analysis
+from foldseal.bundle.totals import Tallies
 from foldseal.data.tables import Columns, as_columns, read_arrow
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
 from foldseal.statistics.notation import printed, printed_overrides, results_table, upright
+from foldseal.statistics.tally import Tally, Totals
 
 TOLERANCE = 1e-9
 
@@ -48,9 +50,45 @@ def _same(found: pa.Table, expected: pa.Table, column: str, path: Path) -> bool:
     return np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == theirs.dtype.kind == "f")
 
 
-def check_summary(path: Path, sealed: Json, recomputed: Json) -> None:
-    for place, ours, theirs in _differences(sealed, recomputed, ()):
-        raise IntegrityError(path, f"{place} is {ours!r:.80}, but the sealed tables give {theirs!r:.80}.")
+def check_summary(path: Path, sealed: Json, recomputed: Json, tolerance: float = TOLERANCE) -> None:
+    for place, ours, theirs in _differences(sealed, recomputed, (), tolerance):
+        raise IntegrityError(path, f"{place} is {ours!r:.80}, but the scores give {theirs!r:.80}.")
+
+
+def check_totals(path: Path, sealed: Tallies, recomputed: Tallies) -> None:
+    if sealed.keys() != recomputed.keys():
+        raise IntegrityError(path, "does not have the tallies that the items give.")
+    for (stage, scope), tally in sealed.items():
+        if not _is_same_tally(tally, recomputed[stage, scope]):
+            raise IntegrityError(
+                path, f"has other totals for {scope.subject} {scope.estimate} than the items give."
+            )
+
+
+def _is_same_tally(ours: Tally, theirs: Tally) -> bool:
+    """Rounding may order equal cells differently, so each sum is compared in its own order."""
+
+    def numbers(totals: Totals) -> np.ndarray:
+        margins = [np.sort(each, axis=0) for each in (totals.by_cell, totals.by_fit) if each is not None]
+        parts = [
+            totals.whole,
+            *margins,
+            totals.span,
+            *(totals.imaginary or ()),
+            totals.trials or (),
+            totals.optimism,
+        ]
+        return np.concatenate([np.ravel(part) for part in parts])
+
+    if not (isinstance(ours.found, Totals) and isinstance(theirs.found, Totals)):
+        return ours.counts == theirs.counts and ours.found is theirs.found
+    one, other = numbers(ours.found), numbers(theirs.found)
+    slack = TOLERANCE * (1 + np.abs(np.nan_to_num(theirs.found.whole)).max())
+    return (
+        ours.counts == theirs.counts
+        and one.shape == other.shape
+        and np.allclose(one, other, TOLERANCE, slack, equal_nan=True)
+    )
 
 
 def check_report(path: Path, summary: Json, study: Json) -> None:
@@ -115,15 +153,17 @@ class _Page(HTMLParser):
             self._open[-1] += data
 
 
-def _differences(ours: Any, theirs: Any, place: tuple[object, ...]) -> Iterator[tuple[str, Any, Any]]:
+def _differences(
+    ours: Any, theirs: Any, place: tuple[object, ...], tolerance: float
+) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
         for key in ours:
-            yield from _differences(ours[key], theirs[key], (*place, key))
+            yield from _differences(ours[key], theirs[key], (*place, key), tolerance)
     elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         for index, pair in enumerate(zip(ours, theirs, strict=True)):
-            yield from _differences(*pair, (*place, index))
+            yield from _differences(*pair, (*place, index), tolerance)
     elif isinstance(ours, float) and isinstance(theirs, float):
-        if not math.isclose(ours, theirs, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+        if not math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=tolerance):
             yield ".".join(map(str, place)), ours, theirs
     elif ours != theirs:
         yield ".".join(map(str, place)), ours, theirs

@@ -1,17 +1,20 @@
 """A bundle that has been verified, for the commands that go on to use it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from foldseal.bundle import bag
+from foldseal.bundle.items import Items
 from foldseal.bundle.verify import verify
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json
+from foldseal.format.concealment import is_private
 from foldseal.provenance import digests
-from foldseal.provenance.receipts import Receipt
+from foldseal.provenance.paths import inputs_of
+from foldseal.provenance.receipts import Receipt, input_name
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,20 @@ class Opened:
     """Its payload."""
     study: Json
     summary: Json
+    items: Items | None = None
+    """What it withholds, if that is at hand."""
 
     @classmethod
     def verified(cls, bundle: Path, sha256: str) -> "Opened":
         found = verify(bundle, sha256)
         return cls(bundle.absolute() / bag.PAYLOAD, found.study, found.summary)
+
+    def with_items(self, given: Path | None) -> "Opened":
+        """Those that are `given`, or else any that lie beside the bundle. Each is checked as it is used."""
+        digest = digests.of_file(self.root.parent / bag.TAG_MANIFEST)
+        return replace(
+            self, items=Items.of(self.root.parent, digest, given) if is_private(self.study) else None
+        )
 
     @classmethod
     def consistent(cls, bundle: Path) -> "Opened":
@@ -36,6 +48,18 @@ class Opened:
     @cached_property
     def receipts(self) -> list[Receipt]:
         return list(map(Receipt.read, sorted(self.root.rglob("*.receipt.json"))))
+
+    def output(self, name: str) -> Path | None:
+        """A table or a model: in the bundle, or else among its items."""
+        if (self.root / name).is_file():
+            return self.root / name
+        at_hand = self.items and (self.items.folder / name).is_file()
+        return self.items.file(name, self.receipts) if self.items and at_hand else None
+
+    def input_digests(self) -> dict[str, str]:
+        """Of what `options.inputs` declares and some job read, as it was declared."""
+        read = {name: digest for receipt in self.receipts for name, digest in receipt.inputs.values()}
+        return {each: read[input_name(each)] for each in inputs_of(self.study) if input_name(each) in read}
 
     def read(self, name: str) -> Any:
         return read_json(self.root / name)

@@ -12,6 +12,7 @@ from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.crate import CRATE
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
+from foldseal.format.concealment import MARGINS, TOTALS, concealed, is_private, is_sealed_in_private, twin
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.paths import inputs_of, roots_of, sources_of, without_paths
@@ -50,7 +51,8 @@ class Protocol:
     receipts: Mapping[str, Receipt]
     version: int
 
-    def check(self, files: Mapping[str, str]) -> None:
+    def check(self, files: Mapping[str, str], withheld_fits: Json) -> set[str]:
+        """Returns the files that the bundle would hold if it published its items."""
         names = ["attempt", "receipt", "study", "summary", *(["lock"] if self.version > 1 else [])]
         expected = {"study.json", CRATE, *map(schemas.file_name, names)}
         expected |= {LOCK} if self.analysis.confirmation else set()
@@ -69,10 +71,14 @@ class Protocol:
                     expected.add(USER_CODE + module)
                     if files.get(USER_CODE + module, digest) != digest:
                         raise IntegrityError(USER_CODE + module, f"is not the code that {name} ran.")
+        every = expected
+        if is_private(self.study):
+            expected = {name for name in every if name == CRATE or is_sealed_in_private(name, withheld_fits)}
         for name in sorted(expected.difference(files)):
             raise IntegrityError(name, "is missing, though the study calls for it.")
         for name in sorted(set(files) - expected):
             raise IntegrityError(name, "is an extra file, which the study does not call for.")
+        return every - {CRATE}
 
     def options(self, arm: str | None, view: Json) -> Json:
         """On the view with these settings."""
@@ -107,13 +113,14 @@ class Protocol:
         if name not in self.receipts:
             raise IntegrityError(name, "is missing, though the study calls for it.")
         receipt = self.receipts[name]
-        for setting, value in step.settings.items():
+        for setting, value in (step.settings if self.version < 4 else concealed(step.settings)).items():
             if receipt.settings.get(setting) != value:
                 raise IntegrityError(name, f'and the study disagree about "{setting}".')
         inputs = step.inputs | self._declared_inputs(receipt)
         for other in sorted(inputs ^ {artifact.name for artifact in receipt.inputs.values()}):
             raise IntegrityError(name, f"{'does not read' if other in inputs else 'reads'} {other}.")
-        for output in sorted(step.sealed):
+        twins = filter(None, map(twin, step.sealed)) if is_private(self.study) else ()
+        for output in sorted({*step.sealed, *twins}):
             if step.instance.file(output) not in (artifact.name for artifact in receipt.outputs):
                 raise IntegrityError(name, f"does not record {output}.")
 
@@ -145,7 +152,7 @@ class Protocol:
         """A root is one file or a folder. Before format 4, admission named each file of a folder."""
         admit = self.receipts.get(Instance("admit").receipt)
         read = [artifact.name for artifact in admit.inputs.values()] if admit else []
-        if read == [WHOLE_SOURCE] and roots_of(self.study):
+        if WHOLE_SOURCE in read and roots_of(self.study):
             return {WHOLE_SOURCE}
         names: set[str] = set()
         for root in (SOURCE + name for name in roots_of(self.study)):
@@ -199,11 +206,12 @@ class Protocol:
         settings = {"split": study["split"], "links": compare.get("links"), "scored": scored}
         yield Step(Instance("split"), settings, {_DATASET}, {"folds.parquet", "cohort.parquet"})
 
-        reported = {"summary.json", "dataset/admission.json"}
+        reported, histories = {"summary.json", "dataset/admission.json"}, set[str]()
         for step in (step for view in self.views() for step in self._view_steps(view)):
             shown = {"proof.json"} if step.instance.inner is not None else {"proof.json", "history.json"}
             if step.instance.extensions is None:
                 reported |= set(map(step.instance.file, step.sealed & shown))
+            histories |= set(map(step.instance.file, step.sealed & {"history.json", "gate.json"}))
             yield step
         evaluations = list(self._evaluation_steps(self.analysis))
         if confirmation := self.analysis.confirmation:
@@ -235,7 +243,14 @@ class Protocol:
         proofs = {name for name in reported if name.endswith("proof.json")}
         tables = {name for _, written in evaluations for name in written}
         merged = {f"{table['name']}.parquet" for table in self.analysis.tables if self._is_sealed(table)}
-        yield Step(Instance("summarize"), settings, {_COHORT, *proofs, *tables}, {"summary.json", *merged})
+        read, written = {_COHORT, *proofs, *tables}, {"summary.json", *merged}
+        settings["private"] = None
+        if is_private(study):
+            views = sorted(view["name"] for view in self.views())
+            settings["private"] = {"views": views, "models": study["publish"]["models"]}
+            read, written = read | histories, written | {TOTALS, MARGINS}
+            reported |= {"summary.public.json", TOTALS}
+        yield Step(Instance("summarize"), settings, read, written)
         reported |= self._pictured()
         yield Step(Instance("report"), {"estimates": self.analysis.estimates}, reported, {"report.html"})
 
@@ -343,13 +358,14 @@ class Protocol:
     def _warm_start(self, fit: Instance, view: Json, declared: Json | None) -> tuple[Json, set[str]]:
         if declared is None:
             return {}, set()
+        taken = ["model.safetensors", *(["history.json"] if self.version >= 4 else [])]
         if "bundle" not in declared:
-            return {}, {replace(fit, arm=declared["arm"]).file("model.safetensors")}
+            return {}, set(map(replace(fit, arm=declared["arm"]).file, taken))
         name = fit.view if declared["fold"] is None else view_name(declared["fold"], view["part"])
-        model = Instance("snapshot", name, declared["arm"], declared["seed"]).file("model.safetensors")
+        donor = Instance("train", name, declared["arm"], declared["seed"])
         return {"fold": view["fold"], "part": view["part"]}, {
             _FOLDS,
-            *(f"{DONORS}{declared['bundle']}/{name}" for name in (model, _FOLDS)),
+            *(f"{DONORS}{declared['bundle']}/{name}" for name in (*map(donor.file, taken), _FOLDS)),
         }
 
     def _evaluation_steps(self, analysis: Analysis) -> Iterator[tuple[Step, set[str]]]:

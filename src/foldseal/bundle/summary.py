@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldseal.bundle.analysis import ARMS, BASELINES, Analysis
+from foldseal.bundle.recording import Recorder
+from foldseal.bundle.totals import DEVELOPMENT, RESERVE, subject_name
 from foldseal.coding import Codes, codes, factorize
 from foldseal.data.cohort import COMPONENT, UNSEEN
 from foldseal.data.tables import Columns, read_table
@@ -23,6 +25,7 @@ from foldseal.statistics.checks import judge
 from foldseal.statistics.contrasts import Family
 from foldseal.statistics.estimates import Agreement, Contrast, Criterion, Estimate, Intervals
 from foldseal.statistics.estimation import estimate_groups, estimate_whole
+from foldseal.statistics.evidence import Observed, Witness
 from foldseal.statistics.scores import Scores
 
 _UNSEEN_MEANS = (
@@ -33,19 +36,50 @@ _UNSEEN_MEANS = (
 _CONFIRMED = (ARMS, BASELINES, "contrasts", "criteria", "checks", "agreements", "flags")
 
 
-def summarize(analysis: Analysis, root: Path, cohort: Columns) -> Json:
-    """The content of `summary.json`, from the tables under `root`."""
-    summary = _Summary(analysis, root, cohort).whole()
+def summarize(analysis: Analysis, root: Path, cohort: Columns, recorder: Recorder | None = None) -> Json:
+    """The content of `summary.json`, from the tables under `root`. A `recorder` keeps the tallies."""
+    summary = _Summary(analysis, root, cohort, recorder.witness(DEVELOPMENT) if recorder else None).whole()
     if locked := analysis.confirmation:
-        reserve = _Summary(analysis.of_reserve(), root, cohort).whole()
+        reserve = _Summary(
+            analysis.of_reserve(), root, cohort, recorder.witness(RESERVE) if recorder else None
+        ).whole()
         summary["confirmation"] = {"status": locked["status"], "plan": locked["plan"]}
         summary["confirmation"] |= {name: reserve[name] for name in _CONFIRMED if name in reserve}
     return summary
 
 
+def criteria(analysis: Analysis, arms: Json) -> Iterator[Json]:
+    for criterion in (Criterion(**declared) for declared in analysis.criteria):
+        observed = arms[criterion.arm][criterion.metric][criterion.on]
+        yield asdict(criterion) | {"observed": observed, "passed": criterion.holds(observed)}
+
+
+def pooled_answers(analysis: Analysis, root: Path) -> Json:
+    def tables(*fits: Instance) -> list[Columns]:
+        return [read_table(root / fit.file(ANSWERS), *answers.Answer._fields) for fit in fits]
+
+    def of_arm(arm: str, view: str) -> list[Columns]:
+        return tables(*(Instance("answer", view, arm, seed) for seed in analysis.seeds))
+
+    who, views = analysis.answers or {}, [view["name"] for view in analysis.views]
+    return {
+        ARMS: {
+            arm: answers.pool(
+                [of_arm(arm, view) for view in views],
+                [table for view in who["final"] for table in of_arm(arm, view)],
+            )
+            for arm in analysis.arms
+        },
+        BASELINES: {
+            name: answers.pool([tables(Instance("answer", view, baseline=name)) for view in views])
+            for name in who[BASELINES]
+        },
+    }
+
+
 class _Summary:
-    def __init__(self, analysis: Analysis, root: Path, cohort: Columns) -> None:
-        self._analysis, self._root, self._cohort = analysis, root, cohort
+    def __init__(self, analysis: Analysis, root: Path, cohort: Columns, witness: Witness | None) -> None:
+        self._analysis, self._root, self._cohort, self._witness = analysis, root, cohort, witness
         self._intervals = Intervals(**analysis.intervals)
         self._bootstrap = Bootstrap(self._intervals)
         self._estimates = {declared["name"]: Estimate(**declared) for declared in analysis.estimates}
@@ -56,7 +90,7 @@ class _Summary:
         analysis = self._analysis
         headlines, groups = self._figures()
         summary = {"study": analysis.study, "intervals": asdict(self._intervals), **headlines}
-        summary |= {"criteria": list(self._criteria(headlines[ARMS])), "groups": groups}
+        summary |= {"criteria": list(criteria(analysis, headlines[ARMS])), "groups": groups}
         if flags := self._flags(headlines):
             summary["flags"] = flags
         if analysis.contrasts is not None:
@@ -66,7 +100,7 @@ class _Summary:
         if analysis.agreements:
             summary["agreements"] = list(self._agreements(analysis.agreements))
         if analysis.answers:
-            summary["answers"] = self._answers(analysis.answers)
+            summary["answers"] = pooled_answers(analysis, self._root)
         return summary | ({"diagnostic": True} if analysis.diagnostic else {})
 
     def _figures(self) -> tuple[Json, Json]:
@@ -92,11 +126,6 @@ class _Summary:
             figures.update({name: figures.pop(name) for name in self._estimates if name in figures})
         return headlines, groups
 
-    def _criteria(self, arms: Json) -> Iterator[Json]:
-        for criterion in (Criterion(**declared) for declared in self._analysis.criteria):
-            observed = arms[criterion.arm][criterion.metric][criterion.on]
-            yield asdict(criterion) | {"observed": observed, "passed": criterion.holds(observed)}
-
     def _flags(self, headlines: Json) -> dict[str, str]:
         """What each flag means that some figure remarks on."""
         meanings = {UNSEEN: _UNSEEN_MEANS}
@@ -112,7 +141,7 @@ class _Summary:
         family = Family(self._intervals, len(contrasts))
         for contrast in contrasts:
             estimate = self._estimates[contrast.metric]
-            group = ARMS if contrast.against in self._analysis.arms else BASELINES
+            group = self._analysis.group_of(contrast.against)
             chance = self._chance(estimate.table)
             ours = self._scores(estimate.table, ARMS, contrast.arm)
             family.add(
@@ -130,40 +159,18 @@ class _Summary:
             measures = []
             for agreement in (Agreement(**measure) for measure in declared["measures"]):
                 ours, theirs = (
-                    self._scores(agreement.table, ARMS, pair[side]) for side in ("arm", "against")
+                    self._scores(agreement.table, ARMS, pair[side]).scores for side in ("arm", "against")
                 )
                 measures.append(
                     agreements.measure(agreement, ours, theirs, declared.get("reducer"), self._bootstrap)
                 )
             yield pair | {"measures": measures}
 
-    def _answers(self, who: Json) -> Json:
-        def tables(*fits: Instance) -> list[Columns]:
-            return [read_table(self._root / fit.file(ANSWERS), *answers.Answer._fields) for fit in fits]
-
-        def of_arm(arm: str, view: str) -> list[Columns]:
-            return tables(*(Instance("answer", view, arm, seed) for seed in self._analysis.seeds))
-
-        views = [view["name"] for view in self._analysis.views]
-        return {
-            ARMS: {
-                arm: answers.pool(
-                    [of_arm(arm, view) for view in views],
-                    [table for view in who["final"] for table in of_arm(arm, view)],
-                )
-                for arm in self._analysis.arms
-            },
-            BASELINES: {
-                name: answers.pool([tables(Instance("answer", view, baseline=name)) for view in views])
-                for name in who[BASELINES]
-            },
-        }
-
-    def _chance(self, table: str) -> Scores | None:
+    def _chance(self, table: str) -> Observed | None:
         name = self._analysis.chance
         return self._scores(table, BASELINES, name) if name and self._tables[table]["baselines"] else None
 
-    def _read(self, title: str, group: str, name: str) -> Scores:
+    def _read(self, title: str, group: str, name: str) -> Observed:
         """Components and unseen classes come from the cohort, and never from an evaluator's table."""
         analysis, cohort, table = self._analysis, self._cohort, self._tables[title]
         rows = analysis.gather(self._root, cohort, table, group, name)
@@ -175,7 +182,7 @@ class _Summary:
         place = np.searchsorted(cohort["item"], rows["item"])
         flags = {flag: rows[flag].astype(bool) for flag in table.get("flags", ())}
         part = factorize(rows["part"])[1] if "part" in analysis.views[0] else None
-        return Scores(
+        scores = Scores(
             rows,
             table["keys"],
             unit=self._units[place],
@@ -184,7 +191,9 @@ class _Summary:
             part=part,
             repeat=rows["repeat"] if "repeat" in analysis.views[0] else None,
             flags=flags | ({UNSEEN: cohort[UNSEEN][place]} if UNSEEN in cohort else {}),
+            home=codes([*([] if part is None else [part]), cohort["fold"][place]], len(place)),
         )
+        return Observed(scores, self._intervals, subject_name(group, name), self._witness)
 
     @cached_property
     def _units(self) -> Codes:

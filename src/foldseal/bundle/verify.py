@@ -17,14 +17,19 @@ _THREADS = 8
 class Verified(NamedTuple):
     files: int
     summary: Json
-    """As recomputed from the sealed tables."""
+    """As recomputed from the sealed tables or totals."""
     estimates: list[Json]
     """What each figure is. The bundle declares that itself, so a reader should see it."""
     study: Json
+    unchecked: dict[str, list[str]]
+    """What needs a private bundle's items: each `figure`, each `interval`, and the folder of each `fit`."""
 
 
-def verify(bundle: Path, sha256: str) -> Verified:
-    """Raise `IntegrityError`, naming the file, unless `bundle` has that digest and agrees with itself."""
+def verify(bundle: Path, sha256: str, items: Path | None = None) -> Verified:
+    """Raise `IntegrityError`, naming the file, unless `bundle` has that digest and agrees with itself.
+
+    `items` is the folder of what a private bundle withholds, which must then agree with it too.
+    """
     if not re.fullmatch(r"[0-9a-f]{64}", sha256.strip().lower()):
         raise InputError(f'"{sha256}" is not a SHA-256 digest, which has 64 hexadecimal digits.')
     payload = bag.open_bag(bundle, sha256.strip().lower())
@@ -41,6 +46,6 @@ def verify(bundle: Path, sha256: str) -> Verified:
             bag.check_payload(bundle, parsed, digests.of_file)
             from foldseal.bundle.consistency import check_consistency
 
-            return Verified(len(files), *check_consistency(bundle / bag.PAYLOAD, files))
+            return Verified(len(files), *check_consistency(bundle / bag.PAYLOAD, files, items))
         finally:  # a damaged file is the cause of whatever else went wrong
             bag.check_payload(bundle, bulk, lambda path: hashing[path].result())

@@ -91,8 +91,14 @@ def _parser() -> argparse.ArgumentParser:
     status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")
     on_a_study(commands.lock)
     command(commands.audit, folder="results/NAME")
-    on_a_bundle(commands.verify)
-    replay = on_a_bundle(bundles.replay)
+    verify, replay = on_a_bundle(commands.verify), on_a_bundle(bundles.replay)
+    for each in (verify, replay):
+        withheld = "what a private bundle withholds: results/NAME, or results/NAME/items/DIGEST"
+        each.add_argument("--items", type=Path, metavar="PATH", help=withheld)
+    declared = "one of options.inputs, or a folder with some; may be repeated"
+    replay.add_argument(
+        "--input", type=Path, action="append", default=[], dest="inputs", metavar="PATH", help=declared
+    )
     data = "the data, unless the bundle has them; once for each path that the study read"
     replay.add_argument(
         "--source", type=Path, action="append", default=[], dest="sources", metavar="PATH", help=data

@@ -6,6 +6,10 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from foldseal.bundle.opened import Opened
 
 _ROUNDING = 1e-5
 """Of a column's largest value: what float32 inference on another processor may move a score by."""
@@ -14,67 +18,44 @@ _MOST_LISTED = 30
 
 
 def replay(
-    bundle: Path, sha256: str, sources: Sequence[Path], score_only: bool, trust_code: bool, cores: int | None
+    bundle: Path,
+    sha256: str,
+    sources: Sequence[Path],
+    inputs: Sequence[Path],
+    items: Path | None,
+    score_only: bool,
+    trust_code: bool,
+    cores: int | None,
 ) -> int:
     """Train a sealed study again from its source, and say how far each fit is from the sealed one."""
     from foldseal.bundle import comparison
     from foldseal.bundle.opened import Opened
-    from foldseal.cli.printing import print_table
-    from foldseal.errors import InputError, listing
+    from foldseal.errors import InputError
     from foldseal.provenance.layout import Results
-    from foldseal.provenance.receipts import USER_CODE, Receipt
+    from foldseal.provenance.receipts import Receipt
     from foldseal.running import replay as replaying
-    from foldseal.study.kind import find_kind
-    from foldseal.study.trust import foreign_code
 
-    sealed = Opened.verified(bundle, sha256)
+    sealed = Opened.verified(bundle, sha256).with_items(items)
     if not trust_code:
-        kind = sealed.study["kind"]
-        own = (
-            [kind]
-            if ":" in kind
-            else [*foreign_code(find_kind(kind, None)[0], sealed.every_options(), sealed.study)]
-        )
-        if own or (sealed.root / USER_CODE).exists():
-            raise InputError(
-                f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
-                f"{bundle}/data/code/, then pass --trust-code."
-            )
-    folder = Path(tempfile.mkdtemp(prefix="foldseal-replay-"))
+        _refuse_foreign_code(sealed)
+    base = Path(tempfile.mkdtemp(prefix="foldseal-replay-"))
     try:
-        replaying.lay_out(sealed, sources, folder)
-    except InputError:
-        shutil.rmtree(folder)
+        folder = replaying.lay_out(sealed, sources, inputs, base)
+        again = (replaying.rescore if score_only else replaying.retrain)(
+            sealed, folder, cores or os.cpu_count() or 1
+        )
+    except InputError as error:
+        if str(base) not in str(error):  # or else it names a log there
+            shutil.rmtree(base)
         raise
-    again = (replaying.rescore if score_only else replaying.retrain)(
-        sealed, folder, cores or os.cpu_count() or 1
-    )
 
-    rows, worst = [], comparison.Distance()
-    for subject in sorted({path.parent for path in sealed.root.glob("*/*/*/**/*.parquet")}):
-        name = subject.relative_to(sealed.root)
-        tables = [
-            path.name for path in subject.glob("*.parquet") if not (score_only and path.stem == "trace")
-        ]
-        gaps = [max(comparison.tables_distance(subject / each, again / name / each) for each in tables)]
-        if not score_only and (subject / "model.safetensors").exists():
-            gaps.insert(
-                0,
-                comparison.weights_distance(
-                    subject / "model.safetensors", again / name / "model.safetensors"
-                ),
-            )
-        worst = max(worst, *gaps, key=lambda gap: gap.relative)
-        rows.append([name, *[""] * (2 - score_only - len(gaps)), *(_apart(gap.absolute) for gap in gaps)])
-    print_table([["", *(["scores"] if score_only else ["weights", "scores"])], *rows])
-
+    holds = _print_gaps(sealed, again, score_only)
     receipts = [
         Receipt.read(again / name) for name in Results(again).receipts() if name != "seal.receipt.json"
     ]
     repeated = {receipt.instance for receipt in receipts}
     found = comparison.ingredients((each for each in sealed.receipts if each.instance in repeated), receipts)
     _print_sections(found)
-    holds = worst.relative <= (_ROUNDING if score_only else 0)
     if score_only:
         print(
             f"\nThe sealed scores {'are' if holds else 'are NOT'} those of the sealed models on this source."
@@ -84,16 +65,11 @@ def replay(
     elif holds:
         print("\nThe replay gave the same weights and scores. Its receipts differ, and so does its digest.")
     else:
-        _print_sections(
-            {
-                "estimates": list(
-                    comparison.estimates(sealed.summary, Opened.consistent(Results(again).bundle()).summary)
-                )
-            }
-        )
+        summary = Opened.consistent(Results(again).bundle()).summary
+        _print_sections({"estimates": list(comparison.estimates(sealed.summary, summary))})
         print(f"\nThe replay differs from the bundle. Its results are kept in {again}")
     if holds:
-        shutil.rmtree(folder)
+        shutil.rmtree(base)
     return int(not holds)
 
 
@@ -111,7 +87,58 @@ def diff(first: Path, second: Path) -> int:
     return 0
 
 
+def _refuse_foreign_code(sealed: "Opened") -> None:
+    from foldseal.errors import InputError, listing
+    from foldseal.provenance.receipts import USER_CODE
+    from foldseal.study.kind import find_kind
+    from foldseal.study.trust import foreign_code
+
+    kind = sealed.study["kind"]
+    own = (
+        [kind]
+        if ":" in kind
+        else [*foreign_code(find_kind(kind, None)[0], sealed.every_options(), sealed.study)]
+    )
+    if own or (sealed.root / USER_CODE).exists():
+        raise InputError(
+            f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
+            f"{sealed.root / USER_CODE}/, then pass --trust-code."
+        )
+
+
+def _print_gaps(sealed: "Opened", again: Path, score_only: bool) -> bool:
+    """Returns whether the replay bears the bundle out."""
+    from foldseal.bundle import replayed
+    from foldseal.cli.printing import print_table
+    from foldseal.errors import IntegrityError
+    from foldseal.format.concealment import is_private
+
+    found = list(replayed.gaps(sealed, again, score_only=score_only))
+    rows = [
+        [
+            subject,
+            *([] if score_only else [_apart(weights.absolute) if weights else ""]),
+            _apart(scores.absolute),
+        ]
+        for subject, weights, scores in found
+    ]
+    print_table([["", *(["scores"] if score_only else ["weights", "scores"])], *rows])
+    shares = [gap.relative for each in found for gap in (each.weights, each.scores) if gap]
+    # Rounding changes a digest, so for a withheld table the figures must decide.
+    holds = not any(share > _ROUNDING for share in shares) if score_only else not any(shares)
+    if holds and is_private(sealed.study):
+        try:
+            replayed.check_private_figures(sealed, again, score_only=score_only)
+        except IntegrityError as error:
+            print(f"\n{error}")
+            return False
+        print(f"\nThe replay's tables give the sealed {'figures' if score_only else 'totals and figures'}.")
+    return holds
+
+
 def _apart(gap: float) -> str:
+    if math.isnan(gap):
+        return "another digest"
     return (
         "identical" if gap == 0 else "other rows or shapes" if math.isinf(gap) else f"up to {gap:.2g} apart"
     )

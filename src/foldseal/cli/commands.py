@@ -68,12 +68,11 @@ def status(study_file: Path, seeds: Sequence[int], why: bool) -> int:
 
 def lock(study_file: Path, seeds: Sequence[int]) -> int:
     """Freeze the plan, so that the next run scores the reserve."""
-    from foldseal.running.ledger import DATA
     from foldseal.running.lock import write_lock
     from foldseal.study.file import load_study
 
     study = load_study(study_file, seeds)
-    (written, scored), compare = write_lock(study), study.settings["compare"]
+    (written, scored, units), compare = write_lock(study), study.settings["compare"]
     print(
         f"Locked {len(study.arms)} arm(s), their code, the endpoint {compare['endpoint']} and "
         f"{len(compare['contrasts'])} contrast(s) in {study.lock_file}."
@@ -86,7 +85,6 @@ def lock(study_file: Path, seeds: Sequence[int]) -> int:
     elif scored:
         print("This plan was the first to score the reserve. The next run restores that result.")
     else:
-        units = sum(not each.startswith(DATA) for each in written["reserve"])
         print(f"The next run scores the {units:,} reserved units. Publish the lock before it.")
     return 0
 
@@ -117,7 +115,7 @@ def audit(folder: Path) -> int:
     return 1 if found.faults else 0
 
 
-def verify(bundle: Path, sha256: str) -> int:
+def verify(bundle: Path, sha256: str, items: Path | None) -> int:
     """Rehash a bundle, follow its lineage and recompute every estimate."""
     from foldseal.bundle import verify as verifying
     from foldseal.provenance.importing import hide_pandas
@@ -128,15 +126,15 @@ def verify(bundle: Path, sha256: str) -> int:
     sys.setswitchinterval(1e-4)
     collector.disable()
     hide_pandas()
-    verified = verifying.verify(bundle, sha256)
+    verified = verifying.verify(bundle, sha256, items)
     collector.freeze()
 
-    from foldseal.cli.printing import print_definitions, print_overrides, print_summary
+    from foldseal.cli.printing import print_definitions, print_overrides, print_summary, print_verified
 
     print_summary(verified.summary)
     print_overrides(verified.study)
     print_definitions(verified.summary, verified.estimates)
-    print(f"\nVerified: {verified.files} files have their digests, and their tables give these figures.")
+    print_verified(verified, items)
     return 0
 
 

@@ -1,10 +1,13 @@
 """Results, for a terminal. Users' text is printed as text, never as markup."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from foldseal.bundle.disclosure import disclosures
+from foldseal.bundle.disclosure import disclosures, withholdings
 from foldseal.bundle.locking import CONFIRMATORY
+from foldseal.bundle.verify import Verified
 from foldseal.files import Json, read_json
+from foldseal.format.concealment import is_private
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
 
@@ -82,10 +85,43 @@ def print_definitions(summary: Json, estimates: Iterable[Json]) -> None:
             print(f"{estimate['name']}: {notation.definition(estimate)}; {counts}.")
 
 
+def print_verified(verified: Verified, items: Path | None) -> None:
+    basis = "tables" if not is_private(verified.study) else f"items in {items}" if items else "totals"
+    lacking = {
+        "figure": "Not recomputed",
+        "interval": "Recomputed but for the interval",
+    }
+    lines = [
+        f"{words}: {', '.join(names)}."
+        for what, words in lacking.items()
+        if (names := verified.unchecked.get(what))
+    ]
+    if fits := verified.unchecked.get("fit"):
+        lines.append(f"Not checked: the models and histories of {len(fits):,} fit(s), which are withheld.")
+    but = (
+        ", but for those below"
+        if verified.unchecked.get("figure") or verified.unchecked.get("interval")
+        else ""
+    )
+    print(
+        f"\nVerified: {verified.files} files have their digests, and their {basis} give these figures{but}."
+    )
+    if basis == "totals":
+        print(
+            *lines,
+            "This bundle is private. With --items, verify also checks the split and each item's scores.",
+            sep="\n",
+        )
+
+
 def print_conclusion(results: Results) -> None:
     bundle = results.bundle()
-    print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), "", sep="\n")
-    if notes := read_json(bundle / "data/dataset/admission.json")["notes"]:
+    print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), sep="\n")
+    if withheld := withholdings(bundle):
+        kept = f"It withholds these, which are kept in {results.items / bundle.name}:"
+        print(kept, *(f"  - {line}" for line in withheld), sep="\n")
+    print()
+    if notes := read_json(results.root / "dataset/admission.json")["notes"]:
         print(*notes, "", sep="\n")
     print_summary(read_json(results.root / "summary.json"))
     print_overrides(read_json(bundle / "data/study.json"))

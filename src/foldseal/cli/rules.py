@@ -100,8 +100,8 @@ class Rules:
             if not table.baselines
         }
 
-    def summaries(self) -> list[str]:
-        return [f"{self.results}/{name}" for name in self._run.graph.jobs["summarize"].outputs]
+    def outputs(self, job: str) -> list[str]:
+        return [f"{self.results}/{name}" for name in self._run.graph.jobs[job].outputs]
 
     def environment(self, wildcards: Any) -> None:
         """None of its own, even under `--sdm conda`: a job must find the libraries that its key names."""

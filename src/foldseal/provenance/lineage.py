@@ -39,6 +39,6 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
 
 def _crosses(producer: Receipt, consumer: Receipt, role: str) -> bool:
     """A fit may read its own earlier phases, and take its donor from another arm."""
-    free = {"extensions", "arm"} if role == "donor" else {"extensions"}
+    free = {"extensions", "arm"} if role.startswith("donor") else {"extensions"}
     ours, theirs = consumer.instance.coordinates, producer.instance.coordinates
     return any(ours[name] != theirs[name] for name in (ours.keys() & theirs.keys()) - free)

@@ -41,8 +41,9 @@ OUT_OF_FOLD = "out_of_fold.parquet"
 
 
 def source_digest(read: Mapping[str, str]) -> str | None:
-    """One digest for all that admission `read`, given by role. A single file's is its own."""
-    return read.get("source") or (digests.of_json(dict(read)) if read else None)
+    """One digest for the source, from what admission `read`, by role. A single file's is its own."""
+    source = {role: digest for role, digest in read.items() if not role.startswith(INPUTS)}
+    return source.get("source") or (digests.of_json(source) if source else None)
 
 
 def input_name(declared: str) -> str:

@@ -39,6 +39,8 @@ class Findings:
     gates: Sequence[Json] = ()
     privileges: Mapping[str, str] = field(default_factory=dict)
     """By arm, what it is given that a deployed model would lack."""
+    private: bool = False
+    """Whether the page is for a bundle that withholds the items."""
 
 
 class Panel(NamedTuple):
@@ -54,9 +56,12 @@ def render(findings: Findings) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.tests["fold"] = lambda view: not view.endswith(FINAL)
+    environment.filters["zip"] = zip
     summary = findings.summary
     curves = {
-        arm: _learning_curves([history for fit, history in findings.histories.items() if fit.arm == arm])
+        arm: _learning_curves(
+            [history for fit, history in findings.histories.items() if fit.arm == arm and history["epochs"]]
+        )
         for arm in summary["arms"]
     }
     return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8")).render(
@@ -141,7 +146,7 @@ def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
             yield from _points(findings, chart["estimates"], arm, series, x, x_label)
         return
     for name in chart["estimates"]:
-        lines = {label: series[name] for label, series in (arms | baselines).items() if name in series}
+        lines = {label: series[name] for label, series in (arms | baselines).items() if series.get(name)}
         yield Panel(
             "", figures.curves(lines, x, x_label, findings.estimates[name]["label"] or name, list(arms))
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from foldseal.files import Json, plain
+from foldseal.format.concealment import MARGINS, TOTALS, is_private
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.receipts import ANSWERS, OUT_OF_FOLD, SOURCE
 from foldseal.running.factory import Factory
@@ -28,7 +29,7 @@ _WORKING_FILES = (
 class Conclusion:
     def __init__(self, study: Study, plan: Plan, factory: Factory) -> None:
         self.study, self.settings, self.declared = study, study.settings, declare(study)
-        self.plan, self.factory = plan, factory
+        self.plan, self.factory, self.private = plan, factory, is_private(study.settings)
 
     def summarize(self, jobs: list[Job], confirmation: Json | None) -> Job:
         compare = self.settings["compare"]
@@ -69,6 +70,11 @@ class Conclusion:
         outputs = ["summary.json", *tables, *(["in_training.parquet"] if compare["in_training"] else [])]
         inputs = _named(_files(job for job in jobs if job.instance.view), "proof.json", ANSWERS, *tables)
         inputs[COHORT] = COHORT
+        if self.private:
+            views = [view.name for view in self.plan.views]
+            analysis["private"] = {"views": sorted(views), "models": self.settings["publish"]["models"]}
+            inputs |= _named(_files(jobs), "history.json", "gate.json")
+            outputs += ["summary.public.json", TOTALS, MARGINS]
         return self.factory.job(
             Instance("summarize"), plain(analysis), inputs, outputs, {"kind": self.study.declaration}
         )
@@ -81,7 +87,7 @@ class Conclusion:
             stage = stages.setdefault(_box(job.instance), {"jobs": 0, "reads": set()})
             stage["jobs"] += 1
             # A warm start from another arm would lead from `snapshot` back to `train`.
-            read = (name for role, name in job.inputs.items() if role != "donor")
+            read = (name for role, name in job.inputs.items() if not role.startswith("donor"))
             stage["reads"].update(writers[name] for name in (*read, *job.after) if name in writers)
         page = {
             "kind": settings["kind"],
@@ -109,7 +115,7 @@ class Conclusion:
         told = {"page": page, "seeds": settings["seeds"], "views": [view.name for view in self.plan.views]}
         told["estimates"] = list(map(asdict, self.declared.estimates))
         last = _files(job for job in jobs if job.instance.extensions is None and job.instance.inner is None)
-        inputs = _named(last, "summary.json", "admission.json", "history.json")
+        inputs = _named(last, "summary.json", "summary.public.json", TOTALS, "admission.json", "history.json")
         inputs |= _named(_files(jobs), "proof.json")
         told["pictures"], calls = [], {}
         told["pictured"] = [view.entry for view in self.plan.views if view.develops]
@@ -122,16 +128,18 @@ class Conclusion:
                 {name: each for name, each in asdict(picture).items() if name != "function"}
             )
             calls[f"picture-{index}"] = picture.function
-        return self.factory.job(Instance("report"), plain(told), inputs, ["report.html"], calls)
+        outputs = ["report.html", *(["report.public.html"] if self.private else [])]
+        return self.factory.job(Instance("report"), plain(told), inputs, outputs, calls)
 
     def seal(self, jobs: list[Job], outside: Iterable[str]) -> Job:
         publish = self.settings["publish"]
-        withheld = set(_WORKING_FILES)
+        withheld = {*_WORKING_FILES, *([] if self.private else ["history.public.json", "gate.public.json"])}
         if not publish["predictions"]:
             withheld |= {f"{table['name']}.parquet" for table in self.declared.tables if table["private"]}
         names = [name for job in jobs for name in job.products if name.rpartition("/")[2] not in withheld]
         names += [name for name in outside if publish["data"] or not name.startswith(SOURCE)]
-        return self.factory.job(Instance("seal"), {"study": self.settings}, _named(names), ["bundle.sha256"])
+        outputs = ["bundle.sha256", "study.json"]
+        return self.factory.job(Instance("seal"), {"study": self.settings}, _named(names), outputs)
 
 
 def _box(instance: Instance) -> str:

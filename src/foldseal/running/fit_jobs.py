@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldseal.files import Json
-from foldseal.provenance.instance import view_name
+from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.receipts import ANSWERS, DONORS, OUT_OF_FOLD
 from foldseal.running.factory import Factory
 from foldseal.running.jobs import Job
@@ -26,6 +26,11 @@ def training_view(view: View) -> dict[str, str]:
 def _data(fit: Fit) -> dict[str, str]:
     needs = {f"needs-{index}": inner.at("predict").file(OUT_OF_FOLD) for index, inner in enumerate(fit.needs)}
     return training_view(fit.view) | needs
+
+
+def _donated(donor: Instance) -> list[tuple[str, Instance, str]]:
+    """The role, the writer and the name of what a warm start takes from the fit `donor`."""
+    return [("donor", donor.at("snapshot"), "model.safetensors"), ("donor_history", donor, "history.json")]
 
 
 class FitJobs:
@@ -49,7 +54,12 @@ class FitJobs:
             )
             settings |= {"options": options, "gate": gate}
             job = self._factory.job(
-                replace(fit.at("gate"), gate=gate["name"]), settings, _data(fit), ["gate.json"], calls, fit
+                replace(fit.at("gate"), gate=gate["name"]),
+                settings,
+                _data(fit),
+                ["gate.json", "gate.public.json"],
+                calls,
+                fit,
             )
             yield replace(job, after=after)
             after = (job.instance.receipt,)
@@ -62,7 +72,7 @@ class FitJobs:
         for count in range(len(options["extend"]) + 1):
             train = replace(last, extensions=count) if count < len(options["extend"]) else last
             settings = {"options": options | {"extend": options["extend"][:count]}, **common, **told}
-            inputs, outputs = _data(fit) | start, ["state.safetensors", "history.json"]
+            inputs, outputs = _data(fit) | start, ["state.safetensors", "history.json", "history.public.json"]
             warm = {"inherit": "foldseal.stages.inherit:inherit"} if "donor" in start else {}
             yield replace(self._factory.job(train, settings, inputs, outputs, calls | warm, fit), after=after)
             told, start = {}, {"earlier": train.file("state.safetensors")}
@@ -168,13 +178,16 @@ class FitJobs:
         if declared is None:
             return {}, {}
         if "bundle" not in declared:
-            return {}, {"donor": replace(fit, arm=declared["arm"]).at("snapshot").file("model.safetensors")}
+            return {}, {
+                role: writer.file(file)
+                for role, writer, file in _donated(replace(fit, arm=declared["arm"]).at("train"))
+            }
         bundle, donors = declared["bundle"], self._study.donors
         fold = fit.view.held if declared["fold"] is None and not fit.view.final else declared["fold"]
         view, held = view_name(fold, fit.view.part), [] if fold is None else [fold]
-        model = replace(fit.at("snapshot"), view=view, arm=declared["arm"], seed=declared["seed"])
+        donor = replace(fit.at("train"), view=view, arm=declared["arm"], seed=declared["seed"])
         inputs = {"folds": FOLDS}
-        for role, name in (("donor", model.file("model.safetensors")), ("donor_folds", FOLDS)):
-            inputs[role] = f"{DONORS}{bundle}/{name}"
-            self.donors[inputs[role]] = donors.file(bundle, name)
+        for role, writer, file in (*_donated(donor), ("donor_folds", Instance("split"), "folds.parquet")):
+            inputs[role] = f"{DONORS}{bundle}/{writer.file(file)}"
+            self.donors[inputs[role]] = donors.output(bundle, writer, file)
         return fit.view.settings | {"donor_held": [*held, donors.reserve_fold(bundle)]}, inputs

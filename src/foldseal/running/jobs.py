@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from foldseal.files import Json, atomic
+from foldseal.format.concealment import concealed
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
@@ -52,7 +53,7 @@ class Job:
         written = (
             [Artifact(self.instance.file(name), outputs[name]) for name in self.outputs] if outputs else []
         )
-        return Receipt(self.instance, self.settings, self.code, inputs, tuple(written))
+        return Receipt(self.instance, concealed(self.settings), self.code, inputs, tuple(written))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import Receipt, source_digest
 from foldseal.study.file import Study
 
-DEVELOPMENT = "development"
+DEVELOPMENT, LOCKED = "development", "locked"
 DATA = "(data) "
 """Before the digest of a part's data, among the ids of units."""
 
@@ -20,7 +20,7 @@ DATA = "(data) "
 @dataclass(frozen=True)
 class Entry:
     plan: str
-    """The digest of a plan that scored its reserve, or else `development`."""
+    """The digest of a plan that scored its reserve, `development`, or `locked`, which used no unit."""
     by: str | None
     data: str | None
     units: list[str]
@@ -85,9 +85,12 @@ def users(
     return [
         entry.plan
         for entry in known
-        if len({entry.by, by} - {None}) > 1  # a kind that needs no `by` has just one kind of unit
-        or (positional and entry.data != data)
-        or not ours.isdisjoint(map(id_spelling, entry.units))
+        if entry.units
+        and (
+            len({entry.by, by} - {None}) > 1  # a kind that needs no `by` has just one kind of unit
+            or (positional and entry.data != data)
+            or not ours.isdisjoint(map(id_spelling, entry.units))
+        )
     ]
 
 

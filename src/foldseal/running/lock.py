@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.concealment import concealed_ids
 from foldseal.provenance import digests
 from foldseal.provenance.schemas import schema
 from foldseal.running.development import divide
-from foldseal.running.ledger import update_ledger
+from foldseal.running.ledger import DATA, LOCKED, update_ledger
 from foldseal.running.reserve import spent_by
 from foldseal.running.wiring import plan_of
 from foldseal.study.file import Study
 
 
-def write_lock(study: Study) -> tuple[Json, bool]:
-    """Returns the lock, and whether this very plan has scored the reserve already."""
+def write_lock(study: Study) -> tuple[Json, bool, int]:
+    """Returns the lock, whether this very plan has scored the reserve already, and the count of its units."""
     if "reserve" not in study.settings["split"]:
         raise InputError(
             f"{study.path.name} reserves no units, so there is nothing to lock. Set split.reserve."
@@ -22,9 +23,11 @@ def write_lock(study: Study) -> tuple[Json, bool]:
     update_ledger(study)
     entry, positional, cohort = divide(study)
     lock: Json = {"plan": plan_of(replace(study, locked=False)), "cohort": cohort}
-    lock |= {"reserve": entry.reserve, "positional": positional}
+    # A lock is meant to be published, so the ledger keeps the ids.
+    update_ledger(study, replace(entry, plan=LOCKED, units=[], share=None))
+    lock |= {"reserve": concealed_ids(entry.reserve), "positional": positional}
     own, earlier = digests.of_json(lock["plan"]), list(dict.fromkeys(spent_by(study, lock)))
     # The plan that came first stays the confirmation, whatever was explored after it.
     lock["spent_by"] = [] if earlier[:1] == [own] else [each for each in earlier if each != own]
     schema("lock").write(study.lock_file, lock)
-    return lock, own in earlier
+    return lock, own in earlier, sum(not each.startswith(DATA) for each in entry.reserve)

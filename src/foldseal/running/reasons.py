@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from foldseal.differences import differences
 from foldseal.errors import IntegrityError
+from foldseal.format.concealment import concealed
 from foldseal.provenance.receipts import Receipt
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.running.survey import Standing
@@ -38,7 +39,7 @@ def _changes(
         elif unsettled.isdisjoint(job.awaited):
             yield "it has not finished here"
         return
-    yield from differences(recorded.settings, job.settings)
+    yield from differences(recorded.settings, concealed(job.settings))
     for part in ("calls", "libraries"):
         yield from differences(recorded.code[part], job.code[part])
     yield from differences(recorded.code["python"], job.code["python"], "Python")

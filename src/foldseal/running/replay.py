@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -12,24 +13,32 @@ from foldseal.bundle.locking import CONFIRMATORY
 from foldseal.bundle.opened import Opened
 from foldseal.errors import FoldsealError, InputError, listing
 from foldseal.files import write_json
+from foldseal.format.concealment import has_concealed_ids
 from foldseal.provenance import digests
 from foldseal.provenance.layout import RESULTS, Results
-from foldseal.provenance.paths import roots_of, with_roots
-from foldseal.provenance.receipts import LOCK, SOURCE, USER_CODE
+from foldseal.provenance.paths import inputs_of, roots_of, with_roots
+from foldseal.provenance.receipts import LOCK, SOURCE
+from foldseal.running.development import divide
 from foldseal.running.direct import work
 from foldseal.running.ledger import Entry
 from foldseal.running.wiring import wire
 from foldseal.study.file import load_study
+from foldseal.study.recovery import lay_out_folder
 
 _STUDY = "study.yaml"
 _EVALUATIONS = ("score", "reach", "rollout", "recall", "validate", "answer")
 
 
-def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:
-    """The study as its authors had it, from the bundle and the source."""
-    study = bundle.study
-    if (bundle.root / USER_CODE).exists():
-        shutil.copytree(bundle.root / USER_CODE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+def lay_out(bundle: Opened, sources: Sequence[Path], inputs: Sequence[Path], base: Path) -> Path:
+    """The study as its authors had it, from the bundle and the source. Returns its folder, within `base`."""
+    study = bundle.items.study(bundle.study) if bundle.items else bundle.study
+    if has_concealed_ids(study):
+        raise InputError(
+            "This study names some of its units, and its bundle has only their digest. Ask its authors for "
+            "their folder results/NAME/items/DIGEST, and give that with --items."
+        )
+    near = [*inputs, *(source.absolute().parent for source in sources)]
+    folder = lay_out_folder(bundle, base, inputs_of(study), near, "--input")
     if roots := roots_of(study):
         study = with_roots(study, _link_sources(bundle, roots, sources, folder))
     elif sources:
@@ -51,8 +60,16 @@ def lay_out(bundle: Opened, sources: Sequence[Path], folder: Path) -> None:
         if data != lock["plan"]["data"]:  # then the replay is to show how far that matters
             write_json(place.with_suffix(".lock.json"), lock | {"plan": lock["plan"] | {"data": data}})
         first = digests.of_json(lock["plan"]) if confirmation["status"] == CONFIRMATORY else "an earlier one"
-        spent = Entry(first, study["split"].get("by"), data, lock["reserve"])
-        write_json(place.with_suffix(".ledger.json"), [asdict(spent)])
+        _spend_reserve(place, first, data)
+    return folder
+
+
+def _spend_reserve(study_file: Path, plan: str, data: str | None) -> None:
+    """A ledger in which `plan` has scored the reserve. A lock has no ids, so they come from the source."""
+    with chdir(study_file.parent):
+        study = load_study(study_file)
+        reserve = divide(study).entry.reserve
+    write_json(study.ledger_file, [asdict(Entry(plan, study.settings["split"].get("by"), data, reserve))])
 
 
 def retrain(bundle: Opened, folder: Path, cores: int) -> Path:
@@ -81,9 +98,14 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
         wire(load_study(folder / _STUDY)), results=Results(folder / RESULTS / bundle.study["name"])
     )
     graph.save()
-    for model in bundle.root.glob("fits/*/*/*/model.safetensors"):
-        (copy := graph.path(str(model.relative_to(bundle.root)))).parent.mkdir(parents=True)
-        shutil.copyfile(model, copy)
+    for job in graph.jobs.values():
+        if job.instance.stage == "snapshot" and job.instance.inner is None:
+            if not (model := bundle.output(name := job.instance.file("model.safetensors"))):
+                raise InputError(
+                    f"The bundle withholds {name}. Give its items with --items, or replay it whole."
+                )
+            graph.path(name).parent.mkdir(parents=True)
+            shutil.copyfile(model, graph.path(name))
     with ThreadPoolExecutor(cores) as pool:
         for stages in (["admit"], ["split"], ["mask"], _EVALUATIONS):
             list(

@@ -4,6 +4,7 @@ from foldseal.bundle.locking import CONFIRMATORY, EXPLORATORY
 from foldseal.differences import differences
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.concealment import concealed_ids, is_private
 from foldseal.provenance import digests
 from foldseal.provenance.schemas import schema
 from foldseal.running.ledger import entries, users
@@ -15,6 +16,11 @@ _SAME_RESERVE = ("source", "data", "split", "parts")
 def standing(study: Study, plan: Json) -> str:
     """Of a locked study, whose plan is now `plan`."""
     lock = schema("lock").read(study.lock_file)
+    if is_private(study.settings) and isinstance(lock["reserve"], list):
+        raise InputError(
+            f"{study.lock_file.name} lists the reserve's ids, which a private bundle must not hold. "
+            "Run foldseal lock again, or set publish.items."
+        )
     earlier, digest = spent_by(study, lock), digests.of_json(plan)
     changes = list(differences(lock["plan"], plan))
     if changes and earlier[:1] == [digest]:
@@ -33,5 +39,9 @@ def standing(study: Study, plan: Json) -> str:
 
 def spent_by(study: Study, lock: Json) -> list[str]:
     """Who has used any of the lock's reserve, from the first on."""
-    plan = lock["plan"]
-    return users(entries(study), lock["reserve"], plan["split"].get("by"), plan["data"], lock["positional"])
+    plan, known = lock["plan"], entries(study)
+    lists = (ids for entry in known for ids in (entry.reserve, entry.units))
+    # If the ledger has lost the reserve's ids, then any unit in it may be one of them.
+    every = [unit for entry in known for unit in entry.units]
+    reserve = next((ids for ids in lists if concealed_ids(ids) == concealed_ids(lock["reserve"])), every)
+    return users(known, reserve, plan["split"].get("by"), plan["data"], lock["positional"])

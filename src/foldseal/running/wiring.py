@@ -6,11 +6,12 @@ from pathlib import Path
 
 from foldseal.bundle.locking import frozen_plan
 from foldseal.files import Json
+from foldseal.format.concealment import concealed
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
 from foldseal.provenance.paths import sources_of
-from foldseal.provenance.receipts import LOCK, SOURCE, WHOLE_SOURCE, input_name
+from foldseal.provenance.receipts import INPUTS, LOCK, SOURCE, WHOLE_SOURCE, input_name
 from foldseal.running.conclusion import Conclusion
 from foldseal.running.factory import Factory
 from foldseal.running.fit_jobs import DATASET, FOLDS, FitJobs, training_view
@@ -94,7 +95,10 @@ class _Wiring:
     def frozen(self, development: list[Job]) -> Json:
         codes = [(job.instance.stage, job.code) for job in development]
         codes.append(("summarize", self.factory.code("summarize", {"kind": self.study.declaration})))
-        return frozen_plan(self.settings, self.study.donors.source_digest, codes)
+        graph, memo = _graph(self.study, development, {}), digests.Memo(Results.of(self.study.name).memo)
+        read = {name for job in development for name in job.inputs.values() if name.startswith(INPUTS)}
+        inputs = {name: graph.digest(name, memo) for name in read}
+        return frozen_plan(concealed(self.settings), self.study.donors.source_digest, codes, inputs)
 
     def reserve(self, plan: str) -> Iterator[Job]:
         """The first jobs to see reserved data name the plan, which is how the ledger learns of them."""

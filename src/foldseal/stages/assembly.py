@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from foldseal.data.dataset import Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.files import Json, write_json
+from foldseal.format.concealment import public_history
 from foldseal.provenance.collector import collect_as_usual
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
@@ -34,10 +36,19 @@ class Assembly:
     album: Album | None
     units: tuple[str, ...]
     validation_units: list[str]
+    training_items: int
+    validation_items: int
 
     @property
     def cap(self) -> int:
         return sum(phase.epochs for phase in self.phases)
+
+    def write_history(self, path: Path, history: Json) -> None:
+        """With what decides whether a private bundle may hold the fit, and beside it the twin for that."""
+        history = history | {"training_items": self.training_items, "validation_items": self.validation_items}
+        history["discloses"] = self.training.discloses
+        write_json(path, history)
+        write_json(path.with_suffix(".public.json"), public_history(history))
 
 
 def assemble(task: Task, items: int | None = None) -> Assembly:
@@ -55,9 +66,8 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     )
 
     configure_torch(task.settings["stream"], options["threads"], options["device"])
-    training: Training = task.function("learner")(
-        _first(lessons, items) if items else lessons, validation, options
-    )
+    lessons = _first(lessons, items) if items else lessons
+    training: Training = task.function("learner")(lessons, validation, options)
     collect_as_usual()  # a long fit's cycles may hold large tensors
     aside = aside if training.validates else []
     rule = options["select"] if aside else "last"
@@ -73,7 +83,8 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         phases.append(further(training.phases[-1], f"extension {number}", **extension))
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
-    assembly = Assembly(training, phases, rule, selection, album, view.units, aside)
+    counts = len(lessons[view.items]), len(validation[view.items]) if validation else 0
+    assembly = Assembly(training, phases, rule, selection, album, view.units, aside, *counts)
     if album and assembly.cap > MOST_SNAPSHOTS * album.every:
         raise InputError(
             f"snapshot_every: {album.every} would keep over {MOST_SNAPSHOTS:,} snapshots of {assembly.cap:,} "

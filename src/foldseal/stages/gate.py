@@ -4,7 +4,6 @@ from contextlib import closing
 from dataclasses import asdict, replace
 
 from foldseal.errors import TrainingError
-from foldseal.files import write_json
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.gates import shortfall
@@ -24,4 +23,4 @@ def gate(task: Task) -> None:
         raise TrainingError(
             f'The gate "{declared["name"]}" has failed: {cause}. The arm\'s fits wait for it.'
         )
-    write_json(task.out / "gate.json", asdict(history))
+    made.write_history(task.out / "gate.json", asdict(history))

@@ -2,6 +2,7 @@
 
 from foldseal.data.tables import read_division
 from foldseal.errors import IntegrityError
+from foldseal.files import read_json
 from foldseal.stages.task import Task
 from foldseal.training.loop import Training
 from foldseal.training.snapshots import Snapshot, units_digest
@@ -11,7 +12,8 @@ from foldseal.training.warm_start import require_unseen, start_from
 def inherit(task: Task, training: Training) -> list[str]:
     """Returns the units that the weights know from other studies. Another arm has seen this very view."""
     donor = Snapshot.read(task.inputs["donor"])
-    seen = set(donor.inherited)
+    is_concealed = isinstance(donor.inherited, dict)
+    seen = set(read_json(task.inputs["donor_history"])["inherited"] if is_concealed else donor.inherited)
     if "donor_folds" in task.inputs:
         ours = read_division(task.inputs["folds"], task.settings)[0]
         their_view = task.settings | {"fold": task.settings["donor_held"][0]}

@@ -1,18 +1,25 @@
 """A model out of a bundle."""
 
+import atexit
+import os
+import shutil
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from foldseal.bundle.opened import Opened
 from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, listing, suggest
+from foldseal.files import Json
+from foldseal.format.concealment import TOTALS
 from foldseal.provenance.importing import exact_imports, resolve, top_level
 from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.receipts import USER_CODE, Receipt
 from foldseal.study.kind import find_kind
+from foldseal.study.recovery import lay_out_folder
 from foldseal.study.trust import references
 from foldseal.training.snapshots import Snapshot
 
@@ -26,13 +33,17 @@ def load(
     arm: str | None = None,
     seed: int | None = None,
     trust_code: bool = False,
+    inputs: Sequence[str | Path] = (),
+    items: str | Path | None = None,
 ) -> Any:
     """Verify `bundle`, and return one of its models as its kind's predictor.
 
     Without a `fold` it is the final fit. `part`, `arm` and `seed` may be left out where there is just one.
-    A model or kind of the authors' own is their code, and runs only with `trust_code`.
+    A model or kind of the authors' own is their code, and runs only with `trust_code`. `inputs` are the files
+    that this code opens, and `items` the folder of what a private bundle withholds. Both are needed only if
+    they are not near the bundle.
     """
-    opened = Opened.verified(Path(bundle), sha256)
+    opened = Opened.verified(Path(bundle), sha256).with_items(Path(items) if items else None)
     study = opened.study
     if study.get("diagnostic"):
         raise InputError(
@@ -50,7 +61,7 @@ def load(
             f'The part "{part}" is reserved. It has fits only for its folds, and only after a lock.'
         )
     fit = Instance("train", view_name(fold, part), *chosen)
-    if not (path := opened.root / fit.file("model.safetensors")).is_file():
+    if not (opened.root / fit.receipt).is_file():
         folds = f"Give a fold from 0 to {fold_count(study['split']) - 1}"
         raise InputError(
             f"This study has no final fit. {folds}, or run it with final: true."
@@ -58,11 +69,17 @@ def load(
             else f"{folds}."
         )
 
+    if not (path := opened.output(fit.file("model.safetensors"))):
+        raise InputError(
+            f"The bundle withholds this model, since {opened.read(TOTALS)['withheld_fits'][fit.folder]}. "
+            "Pass items=, with its authors' folder results/NAME/items/DIGEST."
+        )
+
     if ":" in study["kind"] and not trust_code:
         raise InputError(_distrust([study["kind"]]))
-    with _sealed_modules(opened.root / USER_CODE) if trust_code else nullcontext():
-        kind = find_kind(study["kind"], opened.root / USER_CODE if trust_code else None)[0]
-        options = Receipt.read(opened.root / fit.receipt).settings["options"]
+    path, settings = path.absolute(), Receipt.read(opened.root / fit.receipt).settings
+    with _as_in_its_job(opened, settings, list(map(Path, inputs))) if trust_code else nullcontext() as folder:
+        kind, options = find_kind(study["kind"], folder)[0], settings["options"]
         if privilege := kind.privileged and kind.privileged(options):
             raise InputError(
                 f'The arm "{fit.arm}" is a control that is given {privilege}. It is not for deployment.'
@@ -86,9 +103,28 @@ def _distrust(names: Collection[str]) -> str:
 
 
 @contextmanager
+def _as_in_its_job(opened: Opened, settings: Json, inputs: Sequence[Path]) -> Iterator[Path]:
+    """With the sealed modules, their inputs beside them, and their variables. Yields their folder."""
+    folder, variables = opened.root / USER_CODE, settings.get("environment", {})
+    if declared := settings.get("inputs"):
+        base = mkdtemp(prefix="foldseal-load-")
+        atexit.register(shutil.rmtree, base)  # the model may open an input later
+        folder = lay_out_folder(opened, Path(base), declared, inputs, "inputs=[PATH]")
+    usual = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        with _sealed_modules(folder), chdir(folder) if declared else nullcontext():
+            yield folder
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(usual)
+
+
+@contextmanager
 def _sealed_modules(folder: Path) -> Iterator[None]:
     """The bundle's modules, in place of any others of their names, and only for this while."""
-    names = {path.stem for path in folder.glob("*")} - {"foldseal"}
+    names = {path.stem for path in folder.glob("*") if not path.is_symlink()} - {"foldseal"}
 
     def take() -> dict[str, Any]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if top_level(name) in names}

@@ -9,6 +9,7 @@ import numpy as np
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.tables import read_table, stack
 from foldseal.files import Json, read_json
+from foldseal.format.concealment import TOTALS, public_history
 from foldseal.provenance.instance import Instance
 from foldseal.report.figures import encoded, styled
 from foldseal.report.page import Findings, render
@@ -38,6 +39,23 @@ def report(task: Task) -> None:
         **settings["page"],
     )
     (task.out / "report.html").write_text(render(findings), encoding="utf-8")
+    if TOTALS in documents:
+        public = _for_a_private_bundle(
+            findings, documents["summary.public.json"], documents[TOTALS]["withheld_fits"]
+        )
+        (task.out / "report.public.html").write_text(render(public), encoding="utf-8")
+
+
+def _for_a_private_bundle(findings: Findings, summary: Json, withheld_fits: Json) -> Findings:
+    histories: dict[Instance, Json] = {
+        fit: public_history(history)
+        | ({"epochs": [], "withheld": withheld_fits[fit.folder]} if fit.folder in withheld_fits else {})
+        for fit, history in findings.histories.items()
+    }
+    admission: Json = findings.admission | {"notes": []}
+    return replace(
+        findings, summary=summary, admission=admission, histories=histories, pictures=(), private=True
+    )
 
 
 def _pictures(task: Task, summary: Json) -> Iterator[Json]:

@@ -4,9 +4,14 @@ import numpy as np
 
 from foldseal.bundle import summary
 from foldseal.bundle.analysis import Analysis
+from foldseal.bundle.private_summary import private_summary
+from foldseal.bundle.recording import Recorder
+from foldseal.bundle.totals import write_totals
+from foldseal.bundle.withheld_fits import withheld_fits
 from foldseal.coding import codes
 from foldseal.data.cohort import read_cohort
 from foldseal.data.tables import Columns, as_columns, select, with_nulls, write_table
+from foldseal.files import read_json
 from foldseal.provenance.schemas import schema
 from foldseal.stages.task import Task
 
@@ -14,7 +19,18 @@ from foldseal.stages.task import Task
 def summarize(task: Task) -> None:
     analysis, cohort = Analysis(**task.settings), read_cohort(task.inputs["dataset/cohort.parquet"])
     tables = {table["name"]: table for table in analysis.tables}
-    schema("summary").write(task.out / "summary.json", summary.summarize(analysis, task.results, cohort))
+    recorder = Recorder(analysis.intervals["seed"]) if analysis.private else None
+    found = summary.summarize(analysis, task.results, cohort, recorder)
+    schema("summary").write(task.out / "summary.json", found)
+    if recorder:
+        public, tallies = private_summary(analysis, found, recorder)
+        schema("summary").write(task.out / "summary.public.json", public)
+        histories = {
+            name.removesuffix(path.name): read_json(path)
+            for name, path in task.inputs.items()
+            if path.name in ("history.json", "gate.json")
+        }
+        write_totals(task.out, tallies, withheld_fits(analysis, cohort, histories))
     for name, table in tables.items():
         write_table(task.out / f"{name}.parquet", analysis.merged(task.results, table))
     if "recall" in tables:

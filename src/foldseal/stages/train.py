@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict
 
 from foldseal.errors import InputError
-from foldseal.files import write_json
+from foldseal.format.concealment import concealed
 from foldseal.provenance import digests
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
@@ -47,7 +47,9 @@ def train(task: Task) -> None:
     fitted = {
         "weights": state["model"],
         "config": made.training.config,
-        "origin": origin(digests.of_file(task.inputs["view"]), units_digest(made.units), task.settings),
+        "origin": origin(
+            digests.of_file(task.inputs["view"]), units_digest(made.units), concealed(task.settings)
+        ),
         "inherited": inherited,
     }
     album = made.album.up_to(made.cap, learner.state()["model"]) if made.album else {}
@@ -55,7 +57,7 @@ def train(task: Task) -> None:
         task.out / "state.safetensors", {"selected": fitted, "album": album, "end": whole.capture(history)}
     )
     choice = {"select": made.rule, "selected_epoch": epoch, "validation_units": made.validation_units}
-    write_json(task.out / "history.json", choice | asdict(history))
+    made.write_history(task.out / "history.json", choice | {"inherited": inherited} | asdict(history))
 
 
 def _take_over(task: Task, whole: WholeState, history: History) -> list[str]:

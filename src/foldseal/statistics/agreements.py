@@ -10,6 +10,7 @@ from foldseal.files import Json
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Agreement, Estimate
 from foldseal.statistics.estimation import estimate_whole
+from foldseal.statistics.evidence import Observed
 from foldseal.statistics.scores import Floats, Scores
 
 _RULES: dict[str, Callable[[Floats, Floats], Floats]] = {
@@ -42,7 +43,9 @@ def measure(
     column[first[defined]] = found[defined]
     compared = replace(ours, rows={**ours.rows, estimate.column: column}, flags={})
     estimate = replace(estimate, reducer=reducer, bounds=None if np.any(found[defined] < 0) else (0, None))
-    return {"name": agreement.name} | estimate_whole(estimate, compared, bootstrap)
+    return {"name": agreement.name} | estimate_whole(
+        estimate, Observed(compared, bootstrap.intervals), bootstrap
+    )
 
 
 def _in_order(estimate: Estimate, scores: Scores) -> Codes:

@@ -8,45 +8,70 @@ from foldseal.coding import codes
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.estimation import paired
-from foldseal.statistics.scores import Scores
-from foldseal.statistics.sums import unit_mean
+from foldseal.statistics.estimation import E
+from foldseal.statistics.evidence import Observed, figures_of
+from foldseal.statistics.tally import Tally, Totals, WithheldError
 
-Baseline = Callable[[str], Scores]
+SCREEN, CERTIFICATE = "screen/1", "certificate/1"
+
+Baseline = Callable[[str], Observed]
 """The scores of the baseline with this name."""
 
 
-def judge(check: Json, scores: Scores, baseline: Baseline) -> Json:
-    """The outcome for the arm with `scores`: what was `observed`, the units `left_out`, and `passed`."""
-    stated = {name: check[name] for name in ("name", "rule", "against", "limits")}
-    return stated | _RULES[check["rule"]](check, scores, baseline)
+def judge(check: Json, ours: Observed, baseline: Baseline) -> Json:
+    """The outcome for one arm: what was `observed`, the units `left_out`, and whether it `passed`."""
+    outcome = {name: check[name] for name in ("name", "rule", "against", "limits")}
+    outcome |= _RULES[check["rule"]](check, ours, baseline)
+    return outcome | {"passed": passes(check, outcome["observed"])}
 
 
-def _screen(check: Json, scores: Scores, baseline: Baseline) -> Json:
-    """A loss, with units weighing equally, is `at_most` this, and below the baseline's by the `margin`."""
-    (column,), limits, rows = check["columns"], check["limits"], scores.rows
-    pair = paired(Estimate(check["name"], column, table=check["table"]), scores, baseline(check["against"]))
-    if pair is None:
-        raise InputError(f"{check['against']} has {column} for other items than the arms have.")
-    available = set(rows["unit"][pair[0].layout.index])
-    loss = gain = None
-    if available:
-        means = [(unit_mean(side), side.layout.unit) for side in pair]
-        loss, rival = (mean.value(mean.totals(unit)) for mean, unit in means)
-        gain = None if loss is None or rival is None else rival - loss
-    return {
-        "observed": {"column": column, "value": loss, "gain": gain, "units": len(available)},
-        "left_out": sorted(set(rows["unit"]) - available),
-        "passed": None not in (loss, gain) and loss <= limits["at_most"] and gain >= limits["margin"],
-    }
+def passes(check: Json, observed: Json) -> bool:
+    limits = check["limits"]
+    if check["rule"] == CERTIFICATE:
+        return observed["units"] >= limits["units"] and not any(observed["failing"].values())
+    loss, gain = observed["value"], observed["gain"]
+    return None not in (loss, gain) and loss <= limits["at_most"] and gain >= limits["margin"]
 
 
-def _certificate(check: Json, scores: Scores, baseline: Baseline) -> Json:
+def screened(check: Json, ours: E, rival: E) -> Json:
+    """What a screen observes: a loss, with units weighing equally, and how far it is below the baseline's."""
+    estimate = _screen_estimate(check)
+    if (pair := ours.paired(estimate, rival)) is None:
+        raise InputError(f"{check['against']} has {estimate.column} for other items than the arms have.")
+
+    def mean(tally: Tally) -> float:
+        if not isinstance(tally.found, Totals):
+            raise WithheldError
+        return float(figures_of(estimate, tally.found.whole))
+
+    units = pair[0].counts.units
+    loss, gain = (mean(pair[0]), mean(pair[1]) - mean(pair[0])) if units else (None, None)
+    return {"column": estimate.column, "value": loss, "gain": gain, "units": units}
+
+
+def screen_name(check: Json) -> str:
+    """That of its tallies."""
+    return f"check {check['name']}"
+
+
+def _screen(check: Json, ours: Observed, baseline: Baseline) -> Json:
+    rival, unit = baseline(check["against"]), ours.scores.rows["unit"]
+    observed, pair = screened(check, ours, rival), ours.paired_rows(_screen_estimate(check), rival)
+    available = set(unit[pair[0].layout.index]) if pair else set()
+    return {"observed": observed, "left_out": sorted(set(unit) - available)}
+
+
+def _screen_estimate(check: Json) -> Estimate:
+    (column,) = check["columns"]
+    return Estimate(screen_name(check), column, "unit-mean/2", check["table"])
+
+
+def _certificate(check: Json, ours: Observed, baseline: Baseline) -> Json:
     """Wherever the exact value is known, each column is within `atol` + `rtol`·|exact| of it, for every seed.
 
     At least so many `units` must each have so many such `rows`.
     """
-    rows, keys = scores.rows, scores.keys
+    rows, keys = ours.scores.rows, ours.scores.keys
     limits, known = check["limits"], ~np.isnan(rows[check["against"]])
     exact, unit = rows[check["against"]][known], rows["unit"][known]
     item = codes([rows[name][known] for name in ("item", *keys)], len(exact))
@@ -60,8 +85,7 @@ def _certificate(check: Json, scores: Scores, baseline: Baseline) -> Json:
     return {
         "observed": {"rows": int(counts.sum()), "units": len(enough), "failing": failing, "largest": largest},
         "left_out": sorted(set(rows["unit"]) - enough),
-        "passed": len(enough) >= limits["units"] and not any(failing.values()),
     }
 
 
-_RULES = {"screen/1": _screen, "certificate/1": _certificate}
+_RULES = {SCREEN: _screen, CERTIFICATE: _certificate}

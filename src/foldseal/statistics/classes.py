@@ -18,35 +18,37 @@ def class_mean(rows: Scored) -> Sums:
         return np.hstack([by_class(rows, group, label, classes, terms) for terms in (rows.values, 1.0)])
 
     if not are_hits(rows.values):
-        return Sums(totals, _mean_of_ratios)
+        return Sums(totals, mean_of_ratios, fewest=1)  # a cell's one item of a class would show its score
     rarest, clump = rarest_class(rows, label)
     one = np.arange(classes) == rarest
     miss_and_hit = np.array([[*(0 * one), *one], [*one, *one]], dtype=np.float64)
-    return Sums(totals, _mean_of_ratios, SHARE, Imaginary(miss_and_hit, clump))
+    return Sums(
+        totals, mean_of_ratios, SHARE, Imaginary(miss_and_hit, clump), fewest=_count(rows, label, rarest)
+    )
 
 
 def macro_f1(rows: Scored) -> Sums:
     """The mean over classes of 2·hits / (true + predicted), given the class and the predicted class."""
+    return _of_confusion(rows, mean_f1, SHARE)
 
-    def finish(sums: Floats) -> Floats:
-        hits, true, predicted = np.split(sums, 3, axis=-1)
-        return _mean_of_ratios(np.concatenate([2 * hits, true + predicted], axis=-1))
 
-    return _of_confusion(rows, finish, SHARE)
+def mean_f1(sums: Floats) -> Floats:
+    hits, true, predicted = np.split(sums, 3, axis=-1)
+    return mean_of_ratios(np.concatenate([2 * hits, true + predicted], axis=-1))
 
 
 def matthews(rows: Scored) -> Sums:
     """The correlation between the class and the predicted class. It is 0 where either never varies."""
+    return _of_confusion(rows, correlation, (-1, 1))
 
-    def finish(sums: Floats) -> Floats:
-        hits, true, predicted = np.split(sums, 3, axis=-1)
-        count = true.sum(axis=-1, keepdims=True)
-        hits, true, predicted = hits / count, true / count, predicted / count
-        covariance = hits.sum(axis=-1) - (true * predicted).sum(axis=-1)
-        variances = (1 - (true**2).sum(axis=-1)) * (1 - (predicted**2).sum(axis=-1))
-        return np.where(variances > 1e-14, covariance / np.sqrt(variances), 0.0)
 
-    return _of_confusion(rows, finish, (-1, 1))
+def correlation(sums: Floats) -> Floats:
+    hits, true, predicted = np.split(sums, 3, axis=-1)
+    count = true.sum(axis=-1, keepdims=True)
+    hits, true, predicted = hits / count, true / count, predicted / count
+    covariance = hits.sum(axis=-1) - (true * predicted).sum(axis=-1)
+    variances = (1 - (true**2).sum(axis=-1)) * (1 - (predicted**2).sum(axis=-1))
+    return np.where(variances > 1e-14, covariance / np.sqrt(variances), 0.0)
 
 
 def _of_confusion(rows: Scored, finish: Finish, span: Span) -> Sums:
@@ -63,7 +65,12 @@ def _of_confusion(rows: Scored, finish: Finish, span: Span) -> Sums:
     sorts = [
         [*(true & guess), *true, *guess] for true, guess in ((rare, rare), (rare, common), (common, rare))
     ]
-    return Sums(totals, finish, span, Imaginary(np.array(sorts, dtype=np.float64), clump))
+    imaginary = Imaginary(np.array(sorts, dtype=np.float64), clump)
+    return Sums(totals, finish, span, imaginary, fewest=_count(rows, label, rarest))
+
+
+def _count(rows: Scored, label: Codes, of_class: int) -> int:
+    return int(np.count_nonzero(label[rows.layout.row_of_item] == of_class))
 
 
 def rarest_class(rows: Scored, label: Codes) -> tuple[int, float]:
@@ -91,7 +98,7 @@ def _labels(rows: Scored) -> tuple[list[Codes], int]:
     return np.split(label, len(rows.given)), len(names)
 
 
-def _mean_of_ratios(sums: Floats) -> Floats:
+def mean_of_ratios(sums: Floats) -> Floats:
     above, below = np.split(sums, 2, axis=-1)
     present = below > 1e-9  # what is left of a class once its rows are subtracted may not be quite 0
     return np.asarray(np.where(present, above / below, 0).sum(axis=-1) / present.sum(axis=-1))

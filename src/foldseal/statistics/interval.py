@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foldseal.files import Json
-from foldseal.statistics.scores import Layout
 from foldseal.statistics.student import student
+from foldseal.statistics.tally import Counts
 from foldseal.statistics.variation import Variation
 
 MOST_SHARE = 0.5
@@ -39,7 +39,7 @@ class Gain(NamedTuple):
         return 1.0 if self.value <= math.sqrt(luck) else (luck / self.value**2) ** 2
 
 
-def interval(variation: Variation, layout: Layout, *, echo: float = 0.0, exact: bool = False) -> Json:
+def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: bool = False) -> Json:
     """The `value`, `low` and `high`, or in place of the last two why they are `withheld`.
 
     `echo` is a variance to add to that of the items. With `exact`, the items add none.
@@ -47,17 +47,17 @@ def interval(variation: Variation, layout: Layout, *, echo: float = 0.0, exact: 
     value, level = variation.value, variation.intervals.level
     if not math.isfinite(value):
         return {"withheld": "these items do not define it"}
-    if cause := None if exact else _too_few(variation, layout):
+    if cause := None if exact else _too_few(variation, counts):
         return {"value": value, "withheld": cause}
 
     squares = np.zeros(2)
     if not exact:
         squares += variation.reach() ** 2
         squares += student(variation.cells - 1, level) ** 2 * echo if echo else 0
-    if degrees := layout.fits - int(layout.part_of_fit.max()) - 1:
+    if degrees := counts.fits - max(counts.part_of_fit) - 1:
         # With few fits, a small spread is often luck. So less of it is put down to the items.
         noise = 0.0 if exact else min(variation.variance + echo, variation.variance * math.sqrt(degrees / 4))
-        squares += student(degrees, level) ** 2 * _between_fits(variation, layout, noise, degrees)
+        squares += student(degrees, level) ** 2 * _between_fits(variation, counts, noise, degrees)
     if not np.isfinite(squares).all():
         return {"value": value, "withheld": "it is not defined without one of the fits"}
     if not squares.any():
@@ -72,27 +72,27 @@ def interval(variation: Variation, layout: Layout, *, echo: float = 0.0, exact: 
     }
 
 
-def _too_few(variation: Variation, layout: Layout) -> str | None:
-    group = "component" if layout.linked else "unit"
+def _too_few(variation: Variation, counts: Counts) -> str | None:
+    group = "component" if counts.linked else "unit"
     if variation.trials:
         return None
-    if len(layout.sizes) == 1:
+    if counts.components == 1:
         return f"all the items are of one {group}"
-    if layout.largest_share > MOST_SHARE:
+    if (counts.largest_share or 0) > MOST_SHARE:
         return f"one {group} has over half the items"
     if not np.isfinite(variation.samples).all():
         return f"it is not defined without one of the {group}s"
     return None
 
 
-def _between_fits(variation: Variation, layout: Layout, noise: float, degrees: int) -> float:
+def _between_fits(variation: Variation, counts: Counts, noise: float, degrees: int) -> float:
     """The variance that the fits add to the figure, beyond what the `noise` of their items explains."""
-    fits, part = layout.fits, layout.part_of_fit
-    if noise and layout.meetings == fits == len(layout.sizes):
+    fits, part = counts.fits, np.array(counts.part_of_fit)
+    if noise and counts.meetings == fits == counts.components:
         return 0.0  # each fit has one component, whose spread has counted already
     departures = variation.without_fit - (np.bincount(part, variation.without_fit) / np.bincount(part))[part]
     seen = variation.unless_rounding((fits - 1) ** 2 / fits * float(departures @ departures) / degrees)
     # Fits that score the same components share their noise, so it sets them apart the less.
-    overlap = layout.meetings / len(layout.sizes)
+    overlap = counts.meetings / counts.components
     explained = noise * (fits / overlap - 1) / (fits - 1)
     return float(np.maximum(seen - explained, 0))

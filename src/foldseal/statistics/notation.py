@@ -126,7 +126,10 @@ def check(outcome: Json) -> str:
             f"{limits['units']}) have {limits['rows']} or more rows"
         )
         left_out = "too few rows"
-    found += f"; {left_out}: {listing(outcome['left_out'])}" if outcome["left_out"] else ""
+    if isinstance(units := outcome["left_out"], int):  # a private bundle only counts them
+        found += f"; {left_out}: {units:,} unit(s)" if units else ""
+    else:
+        found += f"; {left_out}: {listing(units)}" if units else ""
     return f"{outcome['arm']} {outcome['name']}: {'passed' if outcome['passed'] else 'FAILED'}, with {found}"
 
 

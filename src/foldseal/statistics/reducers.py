@@ -23,17 +23,40 @@ class Reducer:
     """Whether its estimates must be grouped by seed."""
     ranks: bool = False
     """Whether it ranks the given classes within each fold. The items of a fold with just one are unscored."""
+    finish: str = "sums:quotient"
+    """What turns its sums into the figure, where only they are at hand."""
 
 
 _CURRENT = (
     Reducer("mean/2", "the mean over items", "sums:mean"),
     Reducer("unit-mean/2", "the mean over units of each unit's mean", "sums:unit_mean"),
-    Reducer("root-mean/2", "the square root of the mean over items", "sums:root_mean"),
+    Reducer(
+        "root-mean/2",
+        "the square root of the mean over items",
+        "sums:root_mean",
+        finish="sums:root_of_quotient",
+    ),
     Reducer("ratio/2", "the sum over items, as a share of the given column's sum,", "sums:ratio", 1),
-    Reducer("explained/2", "the share of variance that is not left as the mean", "sums:explained", 1),
-    Reducer("class-mean/2", "the mean over classes of each class's mean", "classes:class_mean", 1),
-    Reducer("macro-f1/2", "the mean over classes of the F1 score", "classes:macro_f1", 2),
-    Reducer("matthews/1", "Matthews' correlation coefficient", "classes:matthews", 2),
+    Reducer(
+        "explained/2",
+        "the share of variance that is not left as the mean",
+        "sums:explained",
+        1,
+        finish="sums:share_explained",
+    ),
+    Reducer(
+        "class-mean/2",
+        "the mean over classes of each class's mean",
+        "classes:class_mean",
+        1,
+        finish="classes:mean_of_ratios",
+    ),
+    Reducer(
+        "macro-f1/2", "the mean over classes of the F1 score", "classes:macro_f1", 2, finish="classes:mean_f1"
+    ),
+    Reducer(
+        "matthews/1", "Matthews' correlation coefficient", "classes:matthews", 2, finish="classes:correlation"
+    ),
     Reducer("auc/2", "the mean over folds of the area under the ROC curve", "ranking:auc", 1, ranks=True),
     Reducer(
         "ranking/1",
@@ -50,7 +73,7 @@ _CURRENT = (
         ranks=True,
     ),
     Reducer("median/2", "the median over items", "medians:median"),
-    Reducer("sum/2", "the sum over items", "sums:total"),
+    Reducer("sum/2", "the sum over items", "sums:total", finish="sums:only"),
     Reducer("proportion/2", "the share of independent trials", "sums:proportion", of_one_seed=True),
     Reducer(
         "pooled-proportion/2", "the share of independent trials, pooled over the seeds", "sums:proportion"

@@ -1,5 +1,6 @@
 """One arm's or baseline's rows of a table, and which item, unit and fit each row belongs to."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from foldseal.coding import Codes, codes, factorize, representatives
 from foldseal.errors import InputError, suggest
-from foldseal.statistics.cells import cells_of
+from foldseal.statistics.cells import Pooling, cells_of
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS
 
@@ -36,7 +37,17 @@ class Scores:
     repeat: Codes | None = None
     flags: Mapping[str, Mask] = field(default_factory=dict)
     """By name, the rows that a figure should remark on."""
+    home: Codes | None = None
+    """The fold that holds the item out in the first repeat. By default, the first `view` that has it."""
+    pooling: Pooling | None = None
+    """By default, the one that these rows call for."""
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.pooling is None:
+            repeats = _distinct(self.repeat)
+            folds = _distinct(self.view) // repeats if self.home is None else _distinct(self.home)
+            object.__setattr__(self, "pooling", Pooling.of(_distinct(self.rows["item"]), folds, repeats))
 
     def items(self, estimate: Estimate) -> "Items":
         """The rows that the estimate takes in. Estimates that take in the same rows share the work."""
@@ -56,10 +67,10 @@ class Scores:
         if self.repeat is None or not self.repeat.any():
             return self
         index = np.flatnonzero(self.repeat == 0)
-        numbers = (self.unit, self.component, self.view, self.part)
-        unit, component, view, part = (None if column is None else column[index] for column in numbers)
+        numbers = (self.unit, self.component, self.view, self.part, self.home)
+        unit, component, view, part, home = (None if column is None else column[index] for column in numbers)
         rows = {name: column[index] for name, column in self.rows.items()}
-        return Scores(rows, self.keys, unit, component, view, part)
+        return Scores(rows, self.keys, unit, component, view, part, home=home, pooling=self.pooling)
 
     def column(self, name: str, table: str) -> NDArray[Any]:
         if name not in self.rows:
@@ -164,16 +175,14 @@ class Layout:
         self.weight: Floats = 1 / (np.bincount(reading)[reading] * repeats)
         """A row's share of its item, so that neither seeds nor repeats count as more items."""
 
-        by_unit = resample == "unit"
+        by_unit, self._resample = resample == "unit", resample
         self.unit = self._number(
             scores.unit if by_unit and scores.unit is not None else scores.rows[resample]
         )
         self.linked = by_unit and scores.component is not None
         self.component = self._number(scores.component) if self.linked else self.unit
         self.view, self.seed = self._number(scores.view), self._number(scores.rows.get("seed"))
-        self.crossed = bool(self.view.any())
-        """Whether there are several folds, each scored by models that trained on the others."""
-        self.fit = self.view if self.crossed else self.seed
+        self.fit = self.view if self.view.any() else self.seed
         """What shows the luck of training. The seeds of one view share its data, so views come first."""
         self.fits = int(self.fit.max(initial=-1)) + 1
         self.measured: dict[object, Any] = {}
@@ -181,9 +190,21 @@ class Layout:
 
     def cell(self, seed: int) -> Codes:
         if seed not in self.measured:
-            self.measured[seed] = cells_of(self.sizes, seed)[self.component]
+            self.measured[seed] = self._cells(seed)[self.component]
         cell: Codes = self.measured[seed]
         return cell
+
+    def _cells(self, seed: int) -> Codes:
+        scores, components = self.scores, len(self.sizes)
+        if self._resample not in ("unit", "item") or scores.pooling is None:  # cells cannot keep items apart
+            return cells_of(self.sizes, np.zeros(components, dtype=np.int64), Pooling(math.inf, 1), seed)
+        sizes = self.sizes
+        if scores.keys:  # an item counts once, however many steps it has
+            item = codes([scores.rows["item"][self.index], self.component], len(self.index))
+            sizes = np.bincount(self.component[representatives(item)])
+        home = np.full(components, np.iinfo(np.int64).max)
+        np.minimum.at(home, self.component, self.view if scores.home is None else scores.home[self.index])
+        return cells_of(sizes, factorize(home)[1], scores.pooling, seed)
 
     @cached_property
     def row_of_item(self) -> Codes:
@@ -219,6 +240,10 @@ class Layout:
         return (
             np.zeros(len(self.index), dtype=np.int64) if column is None else factorize(column[self.index])[1]
         )
+
+
+def _distinct(column: NDArray[Any] | None) -> int:
+    return 1 if column is None else max(len(factorize(column)[0]), 1)
 
 
 class Scored(NamedTuple):

@@ -39,15 +39,13 @@ class Sums:
     """The successes and the count, if the rows are independent trials."""
     optimism: float = 0.0
     """How much too high the figure tends to be. Its interval holds for the figure without that too."""
+    fewest: int | None = None
+    """The fewest items behind any one sum, where the sums are by class."""
 
     def figures(self, sums: Floats) -> Floats:
         """NaN or infinite where the sums define none."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.finish(sums)
-
-    def value(self, totals: Floats) -> float | None:
-        value = float(self.figures(totals.sum(axis=0)))
-        return value if math.isfinite(value) else None
 
 
 def of_terms(weight: Floats, terms: list[Floats | float], finish: Finish, span: Span = UNBOUNDED) -> Sums:
@@ -63,6 +61,20 @@ def are_hits(values: Floats) -> bool:
 
 def quotient(sums: Floats) -> Floats:
     return sums[..., 0] / sums[..., 1]
+
+
+def root_of_quotient(sums: Floats) -> Floats:
+    return np.sqrt(quotient(sums))
+
+
+def only(sums: Floats) -> Floats:
+    return sums[..., 0]
+
+
+def share_explained(sums: Floats) -> Floats:
+    error, count, first, second = np.moveaxis(sums, -1, 0)
+    spread = second - first**2 / count
+    return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
 def mean(rows: Scored) -> Sums:
@@ -90,7 +102,7 @@ def proportion(rows: Scored) -> Sums:
 
 def total(rows: Scored) -> Sums:
     layout = rows.layout
-    sums = of_terms(layout.weight, [rows.values], lambda sums: sums[..., 0])
+    sums = of_terms(layout.weight, [rows.values], only)
     if not are_hits(rows.values):
         return sums
     return replace(sums, span=(0, layout.items), imaginary=Imaginary(np.array([[-1.0], [1.0]]), 1))
@@ -99,9 +111,7 @@ def total(rows: Scored) -> Sums:
 def root_mean(rows: Scored) -> Sums:
     if np.any(rows.values < 0):
         raise InputError("A root-mean needs a column without negative values.")
-    return of_terms(
-        rows.layout.weight, [rows.values, 1.0], lambda sums: np.sqrt(quotient(sums)), (0, math.inf)
-    )
+    return of_terms(rows.layout.weight, [rows.values, 1.0], root_of_quotient, (0, math.inf))
 
 
 def ratio(rows: Scored) -> Sums:
@@ -111,10 +121,6 @@ def ratio(rows: Scored) -> Sums:
 def explained(rows: Scored) -> Sums:
     """R² = 1 − Σ squared error / Σ (y − ȳ)², given y."""
     target = rows.given[0] - rows.given[0].mean()
-
-    def finish(sums: Floats) -> Floats:
-        error, count, first, second = np.moveaxis(sums, -1, 0)
-        spread = second - first**2 / count
-        return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
-
-    return of_terms(rows.layout.weight, [rows.values, 1.0, target, target**2], finish, (-math.inf, 1))
+    return of_terms(
+        rows.layout.weight, [rows.values, 1.0, target, target**2], share_explained, (-math.inf, 1)
+    )

@@ -5,16 +5,17 @@ The variation of one figure less that of another, on the same items, is that of 
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from foldseal.statistics.bootstrap import percentile_interval, resampled_sums
 from foldseal.statistics.estimates import Estimate, Intervals
-from foldseal.statistics.medians import Median
-from foldseal.statistics.scores import Floats, Layout
+from foldseal.statistics.evidence import figures_of
+from foldseal.statistics.scores import Floats
 from foldseal.statistics.student import normal, stretch, student
-from foldseal.statistics.sums import UNBOUNDED, Span, Sums
+from foldseal.statistics.sums import UNBOUNDED, Finish, Span
+from foldseal.statistics.tally import Draws, Tally, Totals, WithheldError
 from foldseal.statistics.wilson import wilson_interval
 
 _LEAST_ERROR = 0.25
@@ -87,7 +88,8 @@ class Variation:
     def _studentised(self) -> tuple[float, float]:
         """The bootstrap-t's multiples of the standard error, from each cell's influence on the figure."""
         cells, error = self.cells, math.sqrt(self.variance)
-        influence = (self.samples.mean() - self.samples) * (cells - 1) / cells / error
+        # Sorted, so that a bundle can list the cells in an order that says nothing of who is in them.
+        influence = (self.samples.mean() - np.sort(self.samples)) * (cells - 1) / cells / error
         first, second = resampled_sums(np.column_stack([influence, influence**2]), self.intervals).T
         variances = (second - first**2 / cells) * cells / (cells - 1)
         least = max(_LEAST_ERROR, max(self.steps) / error)
@@ -97,78 +99,62 @@ class Variation:
         return high, -low
 
 
-def variation_of(
-    statistic: Sums | Median, layout: Layout, estimate: Estimate, intervals: Intervals
-) -> Variation:
+def variation_of(tally: Tally, estimate: Estimate, intervals: Intervals) -> Variation:
     """Its reach will be that of `intervals.level`."""
     least, most = estimate.bounds or (None, None)
     declared = (-math.inf if least is None else least, math.inf if most is None else most)
-    if isinstance(statistic, Median):
-        return _of_median(statistic, layout, declared, intervals)
+    if isinstance(found := tally.found, Draws):
+        value, without_fit, samples, cells = found
+        return Variation(value, declared, without_fit, samples, cells, intervals, abs(value), resampled=True)
+    if found is None or found.by_cell is None or found.by_fit is None:
+        raise WithheldError
 
-    totals = statistic.totals(layout.cell(intervals.seed))
-    whole = totals.sum(axis=0)
-    value = float(statistic.figures(whole))
+    figures = partial(figures_of, estimate)
+    value = float(figures(found.whole))
     # Scores that happen to be all 0 look like misses. Declared bounds say whether they are.
-    mistaken = statistic.imaginary and estimate.bounds and declared != statistic.span
-    natural = UNBOUNDED if mistaken else statistic.span
+    mistaken = found.imaginary and estimate.bounds and declared != found.span
+    natural = UNBOUNDED if mistaken else found.span
     span = max(declared[0], natural[0]), min(declared[1], natural[1])
     steps = least_reach = (0.0, 0.0)
-    if statistic.imaginary and not mistaken:
-        steps, least_reach = _unseen(statistic, whole, value, intervals.level)
+    if found.imaginary and not mistaken:
+        steps, least_reach = _unseen(figures, found, value, intervals.level)
     return Variation(
         value,
         span,
-        _left_out(statistic, statistic.totals(layout.fit)),
-        _left_out(statistic, totals),
-        len(totals),
+        figures(_without_each(found.by_fit)),
+        figures(_without_each(found.by_cell)),
+        len(found.by_cell),
         intervals,
         size=max(abs(value), 1 if span[1] == 1 else 0),
         steps=steps,
         least_reach=least_reach,
-        optimism=statistic.optimism,
-        trials=statistic.trials,
+        optimism=found.optimism,
+        trials=found.trials,
     )
 
 
-def _left_out(statistic: Sums, totals: Floats) -> Floats:
-    """The figure without each group, with the rest scaled up to the whole. One group cannot be left out."""
+def _without_each(totals: Floats) -> Floats:
+    """The sums without each group, with the rest scaled up to the whole. One group cannot be left out."""
     whole, count = totals.sum(axis=0), len(totals)
-    return statistic.figures(totals if count == 1 else (whole - totals) * count / (count - 1))
+    return totals if count == 1 else np.asarray((whole - totals) * count / (count - 1))
 
 
 def _unseen(
-    statistic: Sums, whole: Floats, value: float, level: float
+    figures: Finish, totals: Totals, value: float, level: float
 ) -> tuple[tuple[float, float], tuple[float, float]]:
     """The steps and the least reach. Where no miss was seen, z² imaginary ones give Wilson's interval.
 
     Misses may come a whole component at a time. That is assumed until enough were seen to show otherwise.
     """
-    assert statistic.imaginary
-    sorts, clump = statistic.imaginary
+    assert totals.imaginary
+    sorts, clump = totals.imaginary
 
     def moves(count: float) -> Floats:
-        changes = np.nan_to_num(statistic.figures(whole + count * sorts) - value)
+        changes = np.nan_to_num(figures(totals.whole + count * sorts) - value)
         return np.maximum([-changes.min(), changes.max()], 0)
 
     steps, reach = moves(1), []
-    for side, seen in enumerate((statistic.span[1] - value, value - statistic.span[0])):
+    for side, seen in enumerate((totals.span[1] - value, value - totals.span[0])):
         together = 1 + (clump - 1) * steps[side] / (steps[side] + seen) if steps[side] else 1
         reach.append(float(moves(normal(level) ** 2 * together)[side]))
     return (float(steps[0]), float(steps[1])), (reach[0], reach[1])
-
-
-def _of_median(statistic: Median, layout: Layout, span: Span, intervals: Intervals) -> Variation:
-    cell = layout.cell(intervals.seed)
-    medians, sizes = statistic.of_fits(layout.fit)
-    without_fit = (medians @ sizes - medians * sizes) / (sizes.sum() - sizes) if len(sizes) > 1 else medians
-    return Variation(
-        statistic.value,
-        span,
-        without_fit,
-        statistic.resampled(cell, intervals),
-        int(cell.max()) + 1,
-        intervals,
-        size=abs(statistic.value),
-        resampled=True,
-    )

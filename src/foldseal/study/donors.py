@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.bundle import bag
+from foldseal.bundle.items import Items
 from foldseal.data.splits import reserve_fold
 from foldseal.errors import InputError, LeakError, suggest
 from foldseal.files import Json, read_json
+from foldseal.format.concealment import is_private
 from foldseal.provenance import digests
 from foldseal.provenance.digests import Memo
 from foldseal.provenance.instance import Instance
@@ -23,6 +25,7 @@ class _Bundle(NamedTuple):
     root: Path
     unchecked: dict[str, str]
     """The digests of the payload's files that have not been asked for yet."""
+    items: Items | None
 
 
 @dataclass
@@ -41,7 +44,8 @@ class Donors:
                     "warm_start takes a bundle, or else just the arm of this study to start from."
                 )
             return {"arm": _choose("arm", declared["arm"], arms)}
-        digest = self._open(self.folder / declared["bundle"])
+        items = self.folder / declared["items"] if "items" in declared else None
+        digest = self._open(self.folder / declared["bundle"], items)
         study = read_json(self.file(digest, "study.json"))
         if "arm" not in declared and len(study["arms"]) > 1:
             raise InputError(f"warm_start needs the bundle's arm. {suggest('', study['arms'])}")
@@ -65,9 +69,24 @@ class Donors:
     def reserve_fold(self, digest: str) -> int:
         return reserve_fold(read_json(self.file(digest, "study.json"))["split"])
 
+    def output(self, digest: str, writer: Instance, file: str) -> Path:
+        """A file as its job wrote it. Of a private bundle, only the items show what the donor saw."""
+        name, (root, _, items) = writer.file(file), self._bundles[digest]
+        is_sealed = file == "model.safetensors" and (root / bag.PAYLOAD / name).exists()
+        if is_sealed or not is_private(read_json(self.file(digest, "study.json"))):
+            return self.file(digest, name)
+        receipt = Receipt.read(self.file(digest, writer.receipt))
+        if items is None:
+            raise InputError(
+                "the donor of warm_start is a private bundle, which cannot show that it saw no held unit. "
+                f"Ask its authors for their folder results/NAME/items/{digest}, and name that as "
+                "warm_start.items."
+            )
+        return items.file(name, [receipt])
+
     def file(self, digest: str, name: str) -> Path:
         """A file of that bundle's payload, held to its manifest."""
-        root, unchecked = self._bundles[digest]
+        root, unchecked, _ = self._bundles[digest]
         entry = f"{bag.PAYLOAD}/{name}"
         if not (root / entry).is_file():
             raise InputError(f"warm_start needs {name}, which the bundle {root} does not have.")
@@ -97,12 +116,12 @@ class Donors:
     def source_digest(self) -> str | None:
         return self.sources.digest(Memo(Results.of(self.study["name"]).memo))
 
-    def _open(self, root: Path) -> str:
+    def _open(self, root: Path, items: Path | None) -> str:
         if not (root / bag.TAG_MANIFEST).is_file():
             raise InputError(f"warm_start.bundle leads to {root}, which is not a bundle.")
         digest = digests.of_file(root / bag.TAG_MANIFEST)
-        if digest not in self._bundles:
-            self._bundles[digest] = _Bundle(root, bag.open_bag(root, digest))
+        if digest not in self._bundles or items:
+            self._bundles[digest] = _Bundle(root, bag.open_bag(root, digest), Items.of(root, digest, items))
         return digest
 
 

@@ -197,6 +197,7 @@ def _resolve(path: Path, document: object) -> Study:
     if "gates" in settings:
         settings["gates"] = options.of_gates(settings["gates"])
     require_labels(settings, kind)
+    settings["publish"] = _publishing(settings["publish"], generated=not sources.roots or bool(kind.split))
     resources = settings.pop("resources")
     if resources["tensorboard"] and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
@@ -206,7 +207,20 @@ def _resolve(path: Path, document: object) -> Study:
     return Study(path, kind, declaration, sources, inputs, ordered, resources, requests, donors, locked)
 
 
+def _publishing(publish: Json, *, generated: bool) -> Json:
+    """Items that the study made itself are nobody's data."""
+    implied = [name for name in ("data", "predictions") if publish[name]]
+    if implied and publish["items"] is False:
+        raise InputError(f"publish.{implied[0]} discloses the items, so publish.items cannot be false.")
+    return publish | {"items": generated or bool(implied) if publish["items"] is None else publish["items"]}
+
+
 def _split(split: Json) -> Json:
+    if withheld := [name for name in (*SETS, "reserve") if isinstance(split.get(name), dict)]:
+        raise InputError(
+            f"split.{withheld[0]} must list ids. A private bundle's study.json has only their digest, and "
+            "the one among its items has the ids."
+        )
     declared = {name: sorted({_id(unit) for unit in split[name]}) for name in SETS if name in split}
     if isinstance(split.get("reserve"), list):
         split = split | {"reserve": sorted(set(map(_id, split["reserve"])))}

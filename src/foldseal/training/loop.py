@@ -63,6 +63,8 @@ class Training:
     """Under `select: best_validation`, a phase ends after so many epochs without a lower validation loss."""
     validates: bool = True
     """False if the learner could not keep the validation units apart and judge by them."""
+    discloses: str = ""
+    """If the model holds something of a single item, a clause that says so. A private bundle omits it."""
 
 
 def fit(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldseal.files import Json
+from foldseal.format.concealment import concealed_ids
 from foldseal.provenance import digests
 from foldseal.training.state import Tensors, read_header, read_tensors, write_tensors
 
@@ -14,11 +15,14 @@ class Snapshot:
     weights: Tensors
     config: Json
     origin: Json
-    inherited: Sequence[str] = ()
-    """The units that the donors of its warm start were trained or selected on, in other studies."""
+    inherited: Sequence[str] | Json = ()
+    """The units that the donors of its warm start were trained or selected on, in other studies.
+
+    From format 4 on, a file has their count and digest, and the fit's history has their ids.
+    """
 
     def write(self, path: Path) -> None:
-        header = {"config": self.config, "origin": self.origin, "inherited": self.inherited}
+        header = {"config": self.config, "origin": self.origin, "inherited": concealed_ids(self.inherited)}
         write_tensors(path, self.weights, header)
 
     @classmethod

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from foldseal.studies.causal.values import Floats
+from foldseal.training.coarsening import rounded_outward
 
 _BINS = 32
 
@@ -23,7 +24,7 @@ class Support(nn.Module):
         self.register_buffer("occupied", torch.zeros(levels or _BINS, dtype=torch.bool))
 
     def calibrate(self, values: Floats) -> None:
-        self.span.copy_(torch.tensor([values.min(), values.max()]))
+        self.span.copy_(torch.tensor(np.array(rounded_outward(values.min(), values.max()))))
         counts = np.bincount(self._bins(values), minlength=len(self.occupied))
         self.occupied.copy_(
             torch.from_numpy((counts if self.ordinal else np.convolve(counts, [1] * 5, "same")) > 0)

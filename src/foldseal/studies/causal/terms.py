@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from foldseal.files import Json
 from foldseal.studies.causal.values import Floats, Values
+from foldseal.training.coarsening import rounded_outward
 
 Levels = Mapping[str, int | None]
 """Of each node. A continuous one has None."""
@@ -46,9 +47,8 @@ class Inputs(nn.Module):
     def calibrate(self, values: Values) -> None:
         if self.scaling != "raw":
             raw, standard = self.raw(values), self.scaling == "standard"
-            offset, scale = (
-                (raw.mean(axis=0), raw.std(axis=0)) if standard else (raw.min(axis=0), np.ptp(raw, axis=0))
-            )
+            low, high = rounded_outward(raw.min(axis=0), raw.max(axis=0))
+            offset, scale = (raw.mean(axis=0), raw.std(axis=0)) if standard else (low, high - low)
             is_level = np.array([level is not None for _, level in self.columns])
             self.offset.copy_(torch.from_numpy(offset))
             self.scale.copy_(torch.from_numpy(np.where(is_level | (scale == 0), 1, scale)))

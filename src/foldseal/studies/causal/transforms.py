@@ -15,6 +15,7 @@ from zuko.transforms import MonotonicRQSTransform
 
 from foldseal.errors import InputError
 from foldseal.studies.causal.values import Floats
+from foldseal.training.coarsening import rounded_outward
 
 _SPAN = 2 * math.log(19)
 """From logit 0.05 to logit 0.95."""
@@ -36,7 +37,9 @@ class Transform(nn.Module, ABC):
                 f'The {ends} of "{name}" are both {low:g}, so it has no continuous distribution. Give it '
                 "levels, or leave it out."
             )
-        self.domain.copy_(torch.tensor([low, high]))
+        self.domain.copy_(
+            torch.tensor(np.array(rounded_outward(low, high, 256 if domain == "quantiles" else 16)))
+        )
 
     def log_prob(self, theta: Tensor, features: Tensor, shift: Tensor | float) -> Tensor:
         h, log_slope = self.evaluate(theta, features)

@@ -15,6 +15,7 @@ from foldseal.studies.horizon.diagnostics import Diagnostics
 from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.objective import Backup, Batch, double_q, huber
 from foldseal.studies.horizon.scorer import Scorer
+from foldseal.training.coarsening import rounded_outward
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
@@ -125,4 +126,5 @@ def _span_of_returns(log: Log, horizon: int, discount: float) -> tuple[float, fl
             )
             np.maximum.at(best, log.steps["state"][log.admitted], returns[log.admitted])
         ends.append(sign * float(best.max()))
-    return ends[0], ends[1]
+    low, high = rounded_outward(ends[0], ends[1], 256)
+    return float(low), float(high)

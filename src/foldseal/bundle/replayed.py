@@ -1,0 +1,85 @@
+"""How the results of a replay stand to the sealed bundle."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from foldseal.bundle.analysis import Analysis
+from foldseal.bundle.comparison import Distance, tables_distance, weights_distance
+from foldseal.bundle.division import COHORT
+from foldseal.bundle.figures import TOLERANCE, check_summary, check_totals
+from foldseal.bundle.malformed import malformed
+from foldseal.bundle.opened import Opened
+from foldseal.bundle.private_summary import private_summary
+from foldseal.bundle.recording import Recorder
+from foldseal.bundle.summary import summarize
+from foldseal.bundle.totals import read_totals
+from foldseal.data.cohort import read_cohort
+from foldseal.files import Json
+from foldseal.format.concealment import TOTALS, is_private
+from foldseal.provenance import digests
+from foldseal.provenance.instance import Instance
+from foldseal.provenance.receipts import OUT_OF_FOLD, Receipt
+
+UNKNOWN = Distance(math.nan, math.nan)
+"""Of a file with another digest, where the bundle has no more than that."""
+
+_ROUNDED_FIGURES = 1e-4
+
+
+class Gaps(NamedTuple):
+    subject: str
+    weights: Distance | None
+    scores: Distance
+
+
+def gaps(sealed: Opened, again: Path, *, score_only: bool) -> Iterator[Gaps]:
+    """For each fit and baseline that has any table."""
+    recorded = {name: digest for receipt in sealed.receipts for name, digest in receipt.outputs}
+    left_out = (OUT_OF_FOLD, *(["trace.parquet"] if score_only else []))
+
+    def distance(name: str) -> Distance | None:
+        if is_private(sealed.study) and digests.of_file(again / name) == recorded[name]:
+            return Distance()
+        if path := sealed.output(name):
+            return (tables_distance if name.endswith(".parquet") else weights_distance)(path, again / name)
+        return UNKNOWN if is_private(sealed.study) and not sealed.items else None
+
+    tables: dict[str, list[Distance]] = {}
+    for name in sorted(recorded):
+        subject, _, file = name.rpartition("/")
+        is_table = (
+            file.endswith(".parquet") and file not in left_out and subject.startswith(("fits/", "baselines/"))
+        )
+        if is_table and (found := distance(name)):
+            tables.setdefault(subject, []).append(found)
+    for subject, found_in_each in tables.items():
+        model = f"{subject}/model.safetensors"
+        weights = distance(model) if model in recorded and not score_only else None
+        yield Gaps(subject, weights, UNKNOWN if UNKNOWN in found_in_each else max(found_in_each))
+
+
+def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> None:
+    """Raise `IntegrityError` unless the replay's tables give the sealed figures and totals."""
+    analysis = Analysis(**Receipt.read(sealed.root / Instance("summarize").receipt).settings)
+    traced = [
+        estimate["name"] for estimate in analysis.estimates if estimate["table"] == "trace" and score_only
+    ]
+    analysis = replace(
+        analysis, estimates=[each for each in analysis.estimates if each["name"] not in traced]
+    )
+    recorder = Recorder(analysis.intervals["seed"])
+    with malformed(again):
+        whole = summarize(analysis, again, read_cohort(again / COHORT), recorder)
+    public, tallies = private_summary(analysis, whole, recorder)
+    expected: Json = sealed.read("summary.json")
+    for series in expected["groups"]["arms"].values():
+        for name in series.keys() & traced:
+            del series[name]
+    check_summary(
+        sealed.root / "summary.json", expected, public, _ROUNDED_FIGURES if score_only else TOLERANCE
+    )
+    if not score_only:
+        check_totals(sealed.root / TOTALS, read_totals(sealed.root), tallies)
