@@ -90,6 +90,12 @@ class Dataset:
     """What a fit is given and a deployed model would lack. Only a diagnostic study may have any."""
     origin: str | None = None
     """A digest of the measurement before any setting touched it, by which two parts are known to be one."""
+    target: str | None = None
+    """The array of the items that is to be predicted. It holds classes if it is text, or `CLASS` is given."""
+    features: tuple[str, ...] = ()
+    """The arrays of the items that it is predicted from. Admission warns of one that gives it away."""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """What the source calls those arrays, where that is not their name here."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
