@@ -11,6 +11,7 @@ from foldseal.data.copies import repeated_items, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
 from foldseal.data.names import spelling
 from foldseal.data.splits import check_split
+from foldseal.data.suspicions import suspicions
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
@@ -64,6 +65,7 @@ def admit(
         ends = np.array([place[name] for pair in pairs for name in pair])
         clusters = components(len(place), [(ends, np.arange(len(ends)) // 2)])
         dataset = replace(dataset, labels={**dataset.labels, TOGETHER: clusters[unit]})
+    suspected = suspicions(dataset, dataset.labels.get(TOGETHER, unit), repeats)
     return dataset, {
         "units": len(dataset.units),
         "items": len(unit),
@@ -72,7 +74,8 @@ def admit(
         "duplicates": pairs,
         "repeated_items": len(repeats),
         "on_duplicates": split["duplicates"],
-        "notes": list(dataset.notes),
+        "notes": [*dataset.notes, *suspected.notes],
+        "warnings": suspected.warnings,
     }
 
 
@@ -89,6 +92,13 @@ def _check_structure(dataset: Dataset) -> None:
     for name, block in dataset.blocks.items():
         if block.unit.dtype.kind not in "iu" or np.any((block.unit < 0) | (block.unit >= len(dataset.units))):
             raise InputError(f'In block "{name}", `unit` must hold indices into Dataset.units.')
+    arrays = dataset[dataset.items].arrays
+    declared = [] if dataset.target is None else [dataset.target, *dataset.features]
+    if unfit := [name for name in declared if name not in arrays or arrays[name].ndim != 1]:
+        raise InputError(
+            f'Dataset.target and Dataset.features must name arrays of the block "{dataset.items}" that have '
+            f"one value for each item. Leave out {listing(unfit)}."
+        )
     items = np.bincount(dataset[dataset.items].unit, minlength=len(dataset.units))
     for index in np.flatnonzero(items == 0):
         raise InputError(f'The unit "{dataset.units[index]}" has nothing to score. Remove it.')

@@ -64,6 +64,9 @@ def _joined(parts: Mapping[str | None, Json]) -> Json:
         "shared": sorted({name for each in every for name in each["shared"]}),
         "duplicates": [pair for each in every for pair in each["duplicates"]],
         "notes": [f"{part}: {' '.join(each['notes'])}" for part, each in parts.items() if each["notes"]],
+        "warnings": [
+            f'In the part "{part}": {warning}' for part, each in parts.items() for warning in each["warnings"]
+        ],
     }
 
 

@@ -59,6 +59,9 @@ def read(source: Source) -> Dataset:
         positional=by is None,
         labels=labels,
         notes=tuple(notes),
+        target=stored[target],
+        features=tuple(stored[name] for name in sorted(used - {target})),
+        titles={stored[name]: name for name in used},
     )
 
 
