@@ -37,6 +37,13 @@ def finished(once):
 
 
 @pytest.fixture(scope="session")
+def published(once):
+    """The same, with a bundle that holds its items."""
+    study = TABLE | {"publish": {"items": True}}
+    return once("published-table", lambda folder: Project.create(folder, study, padding=25_000).quickly())
+
+
+@pytest.fixture(scope="session")
 def finished_lakes(once):
     return once("finished-lakes", lambda folder: Project.create(folder, LAKES).snakemake())
 

@@ -228,6 +228,10 @@ class Project:
         return self.results / "bundles" / self.digest
 
     @property
+    def items(self):
+        return self.results / "items" / self.digest
+
+    @property
     def summary(self):
         return json.loads((self.results / "summary.json").read_text())
 

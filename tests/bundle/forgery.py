@@ -39,10 +39,20 @@ def rebind_bag(bundle):
 def rebind_all(bundle):
     """Make every digest and key in every receipt, and then the bag, agree with the files as they now are."""
 
+    def place(name):
+        """A private bundle has `X.public.json` as `X.json`. Its items, if at hand, lie beside it."""
+        if not (bundle / "data/totals.json").exists():
+            return bundle / "data" / name
+        if ".public." in name:
+            return bundle / "data" / name.replace(".public.", ".")
+        has_twin = name.endswith(("history.json", "gate.json", "summary.json", "report.html"))
+        is_withheld = has_twin or not (bundle / "data" / name).exists()
+        return (bundle.with_name("items") if is_withheld else bundle / "data") / name
+
     def rebind(statement):
         predicate = statement["predicate"]
         for artifact in [*statement["subject"], *predicate["inputs"].values()]:
-            if (path := bundle / "data" / artifact["name"]).is_file():
+            if (path := place(artifact["name"])).is_file():
                 artifact["digest"]["sha256"] = sha256(path)
         keyed = {name: predicate[name] for name in ("stage", "settings", "code")}
         keyed["inputs"] = {role: each["digest"]["sha256"] for role, each in predicate["inputs"].items()}

@@ -22,9 +22,14 @@ def writable_copy(source, target):
     return shutil.copytree(source, target, copy_function=shutil.copyfile)
 
 
+@pytest.fixture(params=["published", "finished"], ids=["published", "private"])
+def sealed(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
-def bundle(finished, tmp_path):
-    return writable_copy(finished.bundle, tmp_path / "moved")
+def bundle(sealed, tmp_path):
+    return writable_copy(sealed.bundle, tmp_path / "moved")
 
 
 @pytest.fixture
@@ -32,16 +37,23 @@ def data(bundle):
     return bundle / "data"
 
 
+@pytest.fixture
+def tables(sealed, bundle, data):
+    """Where the item tables are. `refused` gives them to `verify`, if they are not in the bundle."""
+    return writable_copy(sealed.items, bundle.with_name("items")) if sealed.items.exists() else data
+
+
 def refused(bundle, digest, file, problem):
+    items = bundle.with_name("items")
     with pytest.raises(IntegrityError, match=f"{re.escape(file)}.*{problem}"):
-        verify(bundle, digest)
+        verify(bundle, digest, items if items.exists() else None)
 
 
-def test_a_moved_copy_verifies_without_the_source_torch_or_its_own_code(bundle, finished, tmp_path):
+def test_a_moved_copy_verifies_without_the_source_torch_or_its_own_code(bundle, sealed, tmp_path):
     script = (
         "import sys; sys.modules.update(torch=None, my_hooks=None); from foldseal.cli.app import main; main()"
     )
-    command = [sys.executable, "-c", script, "verify", "moved", "--sha256", finished.digest.upper()]
+    command = [sys.executable, "-c", script, "verify", "moved", "--sha256", sealed.digest.upper()]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert "mae: the mean over items of scores.absolute_error; 48 items in 6 units.\n" in ran.stdout
@@ -53,47 +65,47 @@ def test_a_moved_copy_verifies_without_the_source_torch_or_its_own_code(bundle, 
     assert ran.stderr.startswith("foldseal: moved/data/summary.json: ")
 
 
-def test_rebinding_alone_passes_so_the_forgeries_below_fail_for_their_content(bundle, finished):
+def test_rebinding_alone_passes_so_the_forgeries_below_fail_for_their_content(bundle, sealed):
     digest = rebind_all(bundle)
-    assert digest != finished.digest
-    assert verify(bundle, digest).summary == finished.summary
+    assert digest != sealed.digest
+    assert verify(bundle, digest).summary["arms"] == sealed.summary["arms"]
 
 
-def test_a_flipped_byte_in_any_file(bundle, finished):
+def test_a_flipped_byte_in_any_file(bundle, sealed):
     for path in [path for path in bundle.rglob("*") if path.is_file()]:
         flip_byte(path)
-        refused(bundle, finished.digest, str(path), "digest")
+        refused(bundle, sealed.digest, str(path), "digest")
         flip_byte(path)
 
 
-def test_a_truncated_file(bundle, data, finished):
+def test_a_truncated_file(bundle, data, sealed):
     (data / "report.html").write_text("")
-    refused(bundle, finished.digest, "report.html", "does not have the digest")
+    refused(bundle, sealed.digest, "report.html", "does not have the digest")
 
 
-def test_a_missing_file(bundle, data, finished):
+def test_a_missing_file(bundle, data, sealed):
     (data / FIT / "model.safetensors").unlink()
-    refused(bundle, finished.digest, f"{FIT}/model.safetensors", "is missing")
+    refused(bundle, sealed.digest, f"{FIT}/model.safetensors", "is missing")
     refused(bundle, rebind_all(bundle), f"{FIT}/model.safetensors", "is missing")
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "data/notes.txt", "data/code/notes.txt"])
-def test_an_extra_file(bundle, finished, name):
+def test_an_extra_file(bundle, sealed, name):
     (bundle / name).write_text("trust me")
-    refused(bundle, finished.digest, name, "extra file")
+    refused(bundle, sealed.digest, name, "extra file")
     refused(bundle, rebind_all(bundle), "notes.txt", "extra file")
 
 
 @pytest.mark.parametrize("name", ["data/summary.json", "data/fits", "tagmanifest-sha256.txt"])
-def test_a_symbolic_link_to_the_right_content(bundle, finished, tmp_path, name):
+def test_a_symbolic_link_to_the_right_content(bundle, sealed, tmp_path, name):
     (bundle / name).symlink_to((bundle / name).rename(tmp_path / "outside"))
-    refused(bundle, finished.digest, name, "symbolic link")
+    refused(bundle, sealed.digest, name, "symbolic link")
 
 
-def test_a_named_pipe_is_not_opened(bundle, data, finished):
+def test_a_named_pipe_is_not_opened(bundle, data, sealed):
     (data / "report.html").unlink()
     os.mkfifo(data / "report.html")
-    refused(bundle, finished.digest, "report.html", "special file")
+    refused(bundle, sealed.digest, "report.html", "special file")
 
 
 @pytest.mark.parametrize("path", ["data/../../outside", "../outside", "/outside"])
@@ -159,21 +171,21 @@ def _with_first(table, column, value):
         (lambda table: table.drop_columns("item"), 'no column "item"'),
     ],
 )
-def test_a_bad_score_row(bundle, data, file, change, problem):
-    edit_table(data / file, change)
-    refused(bundle, rebind_all(bundle), f"data/{file}", problem)
+def test_a_bad_score_row(bundle, tables, file, change, problem):
+    edit_table(tables / file, change)
+    refused(bundle, rebind_all(bundle), f"{tables.name}/{file}", problem)
 
 
-def test_an_edited_score(bundle, data):
+def test_an_edited_score(bundle, tables):
     for file in (f"{FIT}/scores.parquet", "scores.parquet"):
-        edit_table(data / file, lambda table: _with_first(table, "squared_error", 0.0))
+        edit_table(tables / file, lambda table: _with_first(table, "squared_error", 0.0))
     refused(
-        bundle, rebind_all(bundle), "summary.json", "arms.main.rmse.value is .* but the sealed tables give"
+        bundle, rebind_all(bundle), "summary.json", "arms.main.rmse.value is .* but the scores give"
     )
 
 
 @pytest.mark.parametrize("field", ["value", "low", "high", "n"])
-def test_an_edited_figure(bundle, data, field):
+def test_an_edited_figure(bundle, data, tables, field):
     def nudge(summary):
         summary["arms"]["main"]["rmse"][field] += 1 if field == "n" else -1e-7
 
@@ -206,8 +218,8 @@ def test_an_edited_figure_in_the_report(bundle, data, pattern, text, problem):
     refused(bundle, rebind_all(bundle), "report.html", problem)
 
 
-def test_an_item_dropped_from_the_cohort_and_every_table(bundle, data):
-    for path in [data / "dataset/cohort.parquet", *data.rglob("scores.parquet")]:
+def test_an_item_dropped_from_the_cohort_and_every_table(bundle, tables):
+    for path in [tables / "dataset/cohort.parquet", *tables.rglob("scores.parquet")]:
         edit_table(path, lambda table: table.filter(table["item"].to_numpy() != 0))
     refused(bundle, rebind_all(bundle), "cohort.parquet", "the 48 items that were admitted")
 
@@ -236,9 +248,9 @@ def test_a_proof_that_failed(bundle, data):
     refused(bundle, rebind_all(bundle), "views/fold-2/proof.json", "does not prove")
 
 
-def test_a_unit_moved_to_another_fold(bundle, data):
+def test_a_unit_moved_to_another_fold(bundle, tables):
     edit_table(
-        data / "dataset/folds.parquet", lambda t: _with_first(t, "fold", (t["fold"][0].as_py() + 1) % 3)
+        tables / "dataset/folds.parquet", lambda t: _with_first(t, "fold", (t["fold"][0].as_py() + 1) % 3)
     )
     refused(bundle, rebind_all(bundle), "folds.parquet", "not the split")
 

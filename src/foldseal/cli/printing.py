@@ -125,7 +125,7 @@ def print_conclusion(results: Results) -> None:
         print(*notes, "", sep="\n")
     print_summary(read_json(results.root / "summary.json"))
     print_overrides(read_json(bundle / "data/study.json"))
-    for warning in read_json(bundle / "data/dataset/admission.json").get("warnings", ()):
+    for warning in read_json(results.root / "dataset/admission.json").get("warnings", ()):
         print(f"Warning: {warning}")
     print(f"\nReport  {results.root / 'report.html'}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
 
