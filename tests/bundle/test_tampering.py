@@ -179,9 +179,7 @@ def test_a_bad_score_row(bundle, tables, file, change, problem):
 def test_an_edited_score(bundle, tables):
     for file in (f"{FIT}/scores.parquet", "scores.parquet"):
         edit_table(tables / file, lambda table: _with_first(table, "squared_error", 0.0))
-    refused(
-        bundle, rebind_all(bundle), "summary.json", "arms.main.rmse.value is .* but the scores give"
-    )
+    refused(bundle, rebind_all(bundle), "summary.json", "arms.main.rmse.value is .* but the scores give")
 
 
 @pytest.mark.parametrize("field", ["value", "low", "high", "n"])

@@ -85,7 +85,7 @@ def test_a_run_warns_in_the_terminal_and_in_the_claim(tmp_path, capfd):
     np.savetxt(tmp_path / "firms.csv", table, "%.6f", ",", header=",".join(columns), comments="")
     project.quickly()
 
-    feature, rows = json.loads((project.bundle / "data/dataset/admission.json").read_text())["warnings"]
+    feature, rows = json.loads((project.results / "dataset/admission.json").read_text())["warnings"]
     assert feature.startswith('The target "y" follows almost exactly from the feature "Y Cents" alone.')
     assert rows.startswith("1 item is nearly identical")
     print_conclusion(Results(project.results))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,11 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from foldseal.execution import landlock
+from tests.execution import scans, test_inputs
 from tests.htcondor.pool import Pool, wait_for
 from tests.project import BIN, REPOSITORY, TABLE, Project
 
 GATE = """\
-import pathlib, signal, time
+import os, pathlib, signal, time
 
 CONTROL = pathlib.Path({control!r})
 
@@ -28,7 +31,7 @@ def gate():
             if (CONTROL / "fail").exists():
                 raise RuntimeError("told to fail")
             ballast = b"x" * (300 << 20) if (CONTROL / "swell").exists() else b""
-            (CONTROL / "reached").touch()
+            os.utime(CONTROL / "reached")  # the fence lets it change no more than that
             seen, usual = [], signal.getsignal(signal.SIGTERM)
             signal.signal(signal.SIGTERM, lambda *given: (seen.append(1), usual(*given)))
             deadline = time.monotonic() + (8 if ballast else 0)
@@ -39,6 +42,7 @@ def gate():
 """
 
 FIT = "fits/main/fold-0/seed-0/train"
+_FENCE = "landlock" if landlock.version() else "hook"
 UNSHARED = ["--", "--shared-fs-usage", "none"]
 both_modes = pytest.mark.parametrize("mode", [[], UNSHARED], ids=["shared", "unshared"])
 
@@ -53,7 +57,7 @@ def pool():
 def local(tmp_path_factory):
     study = TABLE | {"split": {"folds": 2, "by": "firm"}}
     project = Project.create(tmp_path_factory.mktemp("local"), study)
-    project.control = tmp_path_factory.mktemp("control")
+    project.control = unreached(tmp_path_factory.mktemp("control"))
     (project.folder / "gate.py").write_text(GATE.format(control=str(project.control)))
     project.change(options={"hooks": [{"use": "gate:gate"}], "threads": 1})
     project.snakemake()
@@ -64,7 +68,17 @@ def local(tmp_path_factory):
 def control(local):
     for path in local.control.iterdir():
         path.unlink()
-    return local.control
+    return unreached(local.control)
+
+
+def unreached(control):
+    (control / "reached").touch()
+    os.utime(control / "reached", (0, 0))
+    return control
+
+
+def is_reached(control):
+    return (control / "reached").stat().st_mtime > 0
 
 
 @pytest.fixture
@@ -108,7 +122,7 @@ def waiting(pool, project, control, mode=()):
     """A run whose fit stands still after its second epoch. Yields it, and the fit's cluster."""
     (control / "wait").touch()
     with started(project, mode) as run:
-        wait_for(lambda: (control / "reached").exists() or run.poll() is not None)
+        wait_for(lambda: is_reached(control) or run.poll() is not None)
         (ad,) = pool.jobs("condor_q", project.folder)
         yield run, str(ad["ClusterId"])
 
@@ -162,9 +176,9 @@ def test_without_a_shared_file_system(pool, local, project):
 def test_a_vacated_job(pool, local, project, control, mode):
     with waiting(pool, project, control, mode) as (run, cluster):
         assert ("on pool" if mode else "1 of 5") in project.foldseal("status", "study.yaml").output
-        (control / "reached").unlink()
+        unreached(control)
         pool.call("condor_vacate_job", cluster)
-        wait_for((control / "reached").exists if mode else lambda: attempts(project))
+        wait_for(lambda: is_reached(control) if mode else attempts(project))
         (control / "wait").unlink()
         assert run.wait(120) == 0
     assert project.digest == local.digest
@@ -256,3 +270,24 @@ def test_a_python_that_the_execute_host_lacks_is_named(project):
     project.change(resources={"python": "/no/such/python", "retries": 1})
     assert "/no/such/python: not found" in project.foldseal(*command(UNSHARED), expect=1).output
     assert outcomes(project) == ["failed", "failed"]
+
+
+@both_modes
+@pytest.mark.parametrize("make", [scans.create, test_inputs.create], ids=["named files", "declared inputs"])
+def test_the_fence_and_what_it_lets_in_follow_a_job_to_the_pool(pool, tmp_path, mode, make):
+    expected = make(tmp_path / "local").quickly().digest
+    project = make(tmp_path / "pooled")
+    project.environment |= pool.environment
+    project.change(resources={"on_pool": ["admit", "train"]})
+    project.foldseal(*command(mode))
+    assert project.digest == expected
+    assert (attempts(project)[-1]["fence"], "ticket" in attempts(project)[-1]) == (_FENCE, True)
+
+
+@both_modes
+def test_a_trespass_on_the_pool_is_named_and_not_tried_again(project, mode):
+    with (project.folder / "gate.py").open("a") as file:
+        file.write(f"open({str(project.folder / 'firms.csv')!r})\n")
+    run = project.foldseal(*command([]), "--only", "main/fold-0", *mode, expect=1)
+    assert re.search(r"gate.py, line \d+ opened .*firms.csv", run.output)
+    assert outcomes(project) == ["failed"]

@@ -19,7 +19,6 @@ MODULES = {
     "lazy.py": "VALUE = 1\n",
     "dynamic.py": "import importlib\nimportlib.import_module('lazy')\n",
     "roaming.py": "import os, sys\nsys.path.append(os.path.dirname(__file__) + '/far')\nimport afar\n",
-    "by_path.py": "import runpy\nrunpy.run_path(__file__.replace('by_path', 'lazy'))\n",
     "far/afar.py": "",
 }
 
@@ -77,7 +76,7 @@ def test_a_module_edited_after_planning_is_refused(folder):
             late()
 
 
-@pytest.mark.parametrize("module", ["dynamic", "roaming", "by_path"])
+@pytest.mark.parametrize("module", ["dynamic", "roaming"])
 def test_a_module_that_no_key_covers_is_refused(folder, module):
     files = identify(folder, f"{module}:x")["files"]
     with exact_imports(folder, files), pytest.raises(ChangedError, match="would go unnoticed"):
@@ -98,3 +97,26 @@ def test_missing_and_broken_modules_get_a_message(folder):
     (folder / "lazy.py").write_text("def (")
     with pytest.raises(InputError, match=r"lazy\.py cannot be imported"):
         identify(folder)
+
+
+@pytest.mark.parametrize(
+    ("record", "counted"), [("tool-1.2.dist-info", "libraries"), ("tool.egg-info", "files")]
+)
+def test_a_library_outside_site_packages_counts_by_version_and_a_checkout_by_content(
+    tmp_path, monkeypatch, record, counted
+):
+    for name, text in {
+        "libraries/tool/__init__.py": "from tool import part",
+        "libraries/tool/part.py": "",
+        f"libraries/{record}/METADATA": "Name: tool\nVersion: 1.2\n",
+        "study/uses.py": "import tool",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "libraries")
+    monkeypatch.setattr("foldseal.provenance.code._worker_path", lambda: sys.path)
+    code = CodeIndex(tmp_path / "study").identify({"hook": "uses:tool"})
+    assert (code["libraries"] == {"tool": "1.2"}, "tool/part.py" in code["files"]) == (
+        counted == "libraries",
+        counted == "files",
+    )

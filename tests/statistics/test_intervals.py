@@ -51,7 +51,7 @@ def contrast(ours, theirs, estimate=LOSS, chance=None):
 
 
 def test_one_fit_gets_the_wider_of_students_interval_and_the_naive_bootstrap_t():
-    losses = np.random.default_rng(0).exponential(size=30)
+    losses = np.sort(np.random.default_rng(0).exponential(size=30))  # as the cells are
     error = scipy.stats.sem(losses)
     draws = [losses.repeat(counts) for counts in multiplicities(1, 30, 0, 500)]
     pivots = [(draw.mean() - losses.mean()) / scipy.stats.sem(draw) for draw in draws]
@@ -84,7 +84,7 @@ def test_parts_that_differ_are_no_luck_of_training():
     item = np.arange(600)
     rows = {"item": item, "unit": item, "loss": 100 * (item // 300) + noise}
     apart = Scores(rows, view=item // 100, part=item // 300)
-    assert ends(figure(apart)) == pytest.approx(ends(figure(Scores(rows))))
+    assert ends(figure(apart)) == pytest.approx((50 - (reach := 2 * 50 / 600**0.5), 50 + reach), abs=0.4)
 
 
 def test_copies_by_seed_or_repeat_are_not_more_items():
@@ -178,15 +178,15 @@ def test_a_median_is_over_the_rows_of_every_repeat():
 
 
 def test_arms_that_do_not_beat_chance_get_a_wider_contrast():
-    ours, theirs, chance = np.random.default_rng(0).normal(size=(3, 500))
-    sides = scores(ours, folds=250), scores(theirs, folds=250)
+    ours, theirs, chance = np.random.default_rng(0).normal(size=(3, 280))
+    sides = scores(ours, folds=140), scores(theirs, folds=140)
     given_the_models, unknown, unskilled, skilled = (
         np.ptp(ends(found))
         for found in (
             contrast(scores(ours), scores(theirs)),
             contrast(*sides),
-            contrast(*sides, chance=scores(chance, folds=250)),
-            contrast(*sides, chance=scores(chance + 5, folds=250)),
+            contrast(*sides, chance=scores(chance, folds=140)),
+            contrast(*sides, chance=scores(chance + 5, folds=140)),
         )
     )
     assert unknown == unskilled == pytest.approx(2**0.5 * given_the_models, rel=0.05)

@@ -45,7 +45,8 @@ def test_a_class_that_training_never_saw_is_counted_beside_each_figure(tmp_path)
 
     forged = writable_copy(project.bundle, tmp_path / "forged")
     edit_table(
-        forged / "data/dataset/folds.parquet", lambda table: table.set_column(1, "fold", pa.array([2] * 6))
+        writable_copy(project.items, tmp_path / "items") / "dataset/folds.parquet",
+        lambda table: table.set_column(1, "fold", pa.array([2] * 6)),
     )
     refused(forged, rebind_all(forged), "folds.parquet", "is not the split")
 

@@ -19,7 +19,7 @@ def test_a_run_ends_with_the_table_the_report_and_the_digest(project):
         assert re.search(r"tiny +rmse +mae +r2\nmain +\d", run.output)
         assert "Criterion: main rmse is at most 0.001: FAILED" in run.output
         assert 'your own code: "my_hooks.py", "my_limits.py"' in run.output
-        assert "each held row's target" in run.output
+        assert f"withholds these, which are kept in results/tiny/items/{project.digest}" in run.output
         assert "Report  results/tiny/report.html" in run.output
         assert f"Digest  {project.digest}" in run.output
 
@@ -95,10 +95,10 @@ def test_gc_frees_only_what_no_run_needs(project, finished):
     project.change(compare={"level": 0.8})
     project.snakemake()
     stored = set(project.folder.glob(".foldseal/*/*/*"))
-    assert "Would remove 6 files" in project.foldseal("gc", "--dry-run").output
+    assert "Would remove 8 files" in project.foldseal("gc", "--dry-run").output
     project.foldseal("gc")
-    # The old summary, report and pointer, and the three receipts of their keys.
-    assert len(stored - set(project.folder.glob(".foldseal/*/*/*"))) == 6
+    # The old summary and its public twin, the report and its twin, the pointer, the study, and three receipts.
+    assert len(stored - set(project.folder.glob(".foldseal/*/*/*"))) == 8
 
     project.foldseal("verify", f"results/tiny/bundles/{finished.digest}", "--sha256", finished.digest)
     (project.results / "dataset/dataset.h5").unlink()

@@ -93,7 +93,7 @@ def test_a_failed_gate_holds_the_fits_back_and_a_passed_one_retrains_nothing(pro
         work(JobGraph.load(Results.of("tiny")), "fits/main/fold-1/seed-0/train")
 
     project.change(gates=[gate | {"fall": 0.01}])
-    assert project.rerun().computed == {f"{FIT}/gate-learns/gate", "report", "seal"}
+    assert project.rerun().computed == {f"{FIT}/gate-learns/gate", "summarize", "report", "seal"}
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import os, pathlib, sys
 
 def trap():
     def call(learner, history):
-        order = pathlib.Path("trap")
+        order = pathlib.Path("trap")  # it may be looked at, though not opened
         if order.exists() and "b/fold-1/" in sys.argv[2] and len(history.epochs) == 2:
-            if order.read_text() == "kill":
+            if order.stat().st_size == len("kill"):
                 os.kill(os.getpid(), 9)
             next(learner.model.parameters()).data.fill_(float("nan"))
 

@@ -43,7 +43,7 @@ def luck(prediction, target):
 
 
 def create(folder, **sections):
-    project = Project.create(folder, REPEATED)
+    project = Project.create(folder, REPEATED | {"publish": {"items": True}})
     (folder / "net.py").write_text(NET)
     project.change(**sections)
     return project

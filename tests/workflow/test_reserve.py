@@ -102,7 +102,7 @@ def test_a_change_afterwards_is_exploratory_and_the_first_plan_comes_back(confir
     assert not project.foldseal("run", "study.yaml").computed - {"seal"}
     assert project.digest == confirmed.digest
     plans = [entry["plan"] for entry in json.loads((project.folder / "study.ledger.json").read_text())]
-    assert len(set(plans) - {"development"}) == 3
+    assert len(set(plans) - {"development", "locked"}) == 3
 
 
 def test_a_confirmed_study_replays_to_the_same_bundle(confirmed):

@@ -1,7 +1,6 @@
 """Real runs, stopped by real signals, end in the digest of an undisturbed one."""
 
 import json
-import os
 import signal
 import subprocess
 
@@ -15,8 +14,8 @@ import os
 
 def after(epochs):
     def send(learner, history):
-        if len(history.epochs) == epochs and "SEND" in os.environ:
-            os.killpg(0, int(os.environ["SEND"]))
+        if len(history.epochs) == epochs and os.path.exists("send"):
+            os.killpg(0, os.path.getsize("send"))
 
     return send
 """
@@ -47,14 +46,15 @@ def test_a_signal_to_the_whole_run(undisturbed, tmp_path, number):
     project.forget("train")
     (project.results / "fits/main/fold-0/seed-0/train.receipt.json").unlink()
     project.change(resources={"checkpoint_seconds": 0 if number == signal.SIGKILL else 3600})
+    (project.folder / "send").write_bytes(bytes(number))  # the hook cannot read it, but can see its size
     stopped = subprocess.run(
         project.snakemake_command(),
         cwd=project.folder,
-        env=os.environ | {"SEND": str(int(number))},
         capture_output=True,
         start_new_session=True,
         check=False,
     )
+    (project.folder / "send").unlink()
     assert stopped.returncode != 0
     assert not (project.results / "bundle.sha256").exists()
     attempts = project.results / "attempts/fits/main/fold-0/seed-0/train"

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from tests.project import edit_in_disguise, flip_byte
+from foldseal.running import worker
+from tests.project import HOOKS, edit_in_disguise, flip_byte
 
 FOLDS = range(3)
 CONCLUSIONS = {"summarize", "report", "seal"}
@@ -107,7 +108,7 @@ def test_editing_the_report_or_another_kind_retrains_nothing(project):
 
 def test_a_second_run_is_refused_while_the_first_lives(project):
     (project.folder / "my_limits.py").write_text(
-        "import pathlib, time\nSLACK = 0\npathlib.Path('waiting').touch()\ntime.sleep(120)\n"
+        "import os, time\nSLACK = 0\nos.mkdir(os.environ['FOLDSEAL_ATTEMPT'] + '/waiting')\ntime.sleep(120)\n"
     )
     first = subprocess.Popen(
         project.snakemake_command(cores=1),
@@ -117,7 +118,7 @@ def test_a_second_run_is_refused_while_the_first_lives(project):
         start_new_session=True,
     )
     try:
-        while not (project.folder / "waiting").exists():
+        while not any(project.results.glob("attempts/**/waiting")):
             assert first.poll() is None
             time.sleep(0.1)
         second = project.snakemake(expect=1)
@@ -133,8 +134,15 @@ def test_a_second_run_is_refused_while_the_first_lives(project):
     assert not project.snakemake().computed  # no --unlock, and the killed job lost nothing
 
 
-def test_a_job_that_finds_other_code_than_its_key_names_fails(project):
-    (project.folder / "my_limits.py").write_text("SLACK = 0\nopen('my_hooks.py', 'a').write('# edited')\n")
-    run = project.snakemake(cores=1, expect=1)
-    assert "my_hooks.py has changed since this run was planned" in run.output
+def test_a_job_that_finds_other_code_than_its_key_names_fails(project, monkeypatch):
+    (project.folder / "my_limits.py").write_text("SLACK = 1\n")
+    work = worker.main
+
+    def after_an_edit(results, name):
+        (project.folder / "my_hooks.py").write_text(f"{HOOKS}# edited")
+        return work(results, name)
+
+    monkeypatch.setattr(worker, "main", after_an_edit)
+    with pytest.raises(RuntimeError, match=r"my_hooks\.py has changed since this run was planned"):
+        project.quickly()
     assert not (project.results / "bundle.sha256").exists()

@@ -23,7 +23,8 @@ from foldseal.data.cohort import read_cohort
 from foldseal.data.tables import Columns, read_table
 from foldseal.errors import IntegrityError
 from foldseal.files import Json, read_json
-from foldseal.format.concealment import TOTALS, concealed, is_among_items, is_private, twin
+from foldseal.format.concealment import concealed, is_private
+from foldseal.format.private_files import TOTALS, is_among_items, twin
 from foldseal.provenance import digests, lineage, schemas
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.receipts import INPUTS, LOCK, Receipt, source_digest

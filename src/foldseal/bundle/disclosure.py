@@ -6,7 +6,7 @@ from pathlib import Path
 from foldseal.bundle.bag import PAYLOAD
 from foldseal.errors import listing
 from foldseal.files import read_json
-from foldseal.format.concealment import TOTALS
+from foldseal.format.private_files import TOTALS
 from foldseal.provenance.receipts import ANSWERS, SOURCE, USER_CODE, Receipt
 
 

@@ -77,6 +77,7 @@ def _is_same_tally(ours: Tally, theirs: Tally) -> bool:
             *(totals.imaginary or ()),
             totals.trials or (),
             totals.optimism,
+            totals.cells_of_parts,
         ]
         return np.concatenate([np.ravel(part) for part in parts])
 

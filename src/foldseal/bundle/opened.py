@@ -12,8 +12,8 @@ from foldseal.bundle.verify import verify
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json
 from foldseal.format.concealment import is_private
+from foldseal.format.declared import inputs_of
 from foldseal.provenance import digests
-from foldseal.provenance.paths import inputs_of
 from foldseal.provenance.receipts import Receipt, input_name
 
 

@@ -12,10 +12,12 @@ from foldseal.bundle.analysis import Analysis
 from foldseal.bundle.crate import CRATE
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
-from foldseal.format.concealment import MARGINS, TOTALS, concealed, is_private, is_sealed_in_private, twin
+from foldseal.format.concealment import concealed, is_private
+from foldseal.format.declared import declared, inputs_of
+from foldseal.format.private_files import MARGINS, TOTALS, is_sealed_in_private, twin
 from foldseal.provenance import schemas
 from foldseal.provenance.instance import Instance, view_name
-from foldseal.provenance.paths import inputs_of, roots_of, sources_of, without_paths
+from foldseal.provenance.paths import roots_of, sources_of, without_paths
 from foldseal.provenance.receipts import (
     ANSWERS,
     DONORS,
@@ -126,10 +128,11 @@ class Protocol:
 
     def _declared_inputs(self, receipt: Receipt) -> set[str]:
         """A fit that runs the authors' code reads all that its options declare. Other jobs may read some."""
-        declared, options = set(receipt.settings.get("inputs", ())), receipt.settings.get("options", {})
-        if not all(call.startswith("foldseal.") for call in receipt.code["calls"].values()):
-            declared.update(options.get("inputs", ()))
-        return set(map(input_name, declared.intersection(inputs_of(self.study))))
+        read, known = set(receipt.settings.get("inputs", ())), inputs_of(self.study)
+        is_own = not all(call.startswith("foldseal.") for call in receipt.code["calls"].values())
+        if known and is_own and "options" in receipt.settings:
+            read.update(declared("inputs", receipt.settings["options"]))
+        return set(map(input_name, read.intersection(known)))
 
     def _published_source(self, files: Mapping[str, str]) -> set[str]:
         if (read := self._source()) != {WHOLE_SOURCE}:

@@ -1,7 +1,7 @@
 """Which of a summary's tallies and bins a private bundle may hold."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -155,13 +155,16 @@ def _anonymous_orders(records: Iterable[_Record]) -> dict[tuple[int, ...], np.nd
     """Anyone who knows the ids could work out who is in the k-th cell. So they are sorted by their totals."""
     columns: dict[tuple[int, ...], list[np.ndarray]] = {}
     for record in records:
-        columns.setdefault(record.cells, []).extend(_by_cell(record))
-    return {cells: np.lexsort(keys[::-1]) for cells, keys in columns.items() if keys}
-
-
-def _by_cell(record: _Record) -> Iterator[np.ndarray]:
-    if record.has_margins and isinstance(totals := record.tally.found, Totals) and totals.by_cell is not None:
-        yield from totals.by_cell.T
+        if (
+            record.has_margins
+            and isinstance(totals := record.tally.found, Totals)
+            and totals.by_cell is not None
+        ):
+            sizes = totals.cells_of_parts or [len(totals.by_cell)]
+            columns.setdefault(record.cells, [np.repeat(np.arange(len(sizes)), sizes)]).extend(
+                totals.by_cell.T
+            )
+    return {cells: np.lexsort(keys[::-1]) for cells, keys in columns.items()}
 
 
 def _as_sealed(record: _Record, orders: dict[tuple[int, ...], np.ndarray]) -> Tally:

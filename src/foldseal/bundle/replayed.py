@@ -18,7 +18,8 @@ from foldseal.bundle.summary import summarize
 from foldseal.bundle.totals import read_totals
 from foldseal.data.cohort import read_cohort
 from foldseal.files import Json
-from foldseal.format.concealment import TOTALS, is_private
+from foldseal.format.concealment import is_private
+from foldseal.format.private_files import TOTALS
 from foldseal.provenance import digests
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.receipts import OUT_OF_FOLD, Receipt

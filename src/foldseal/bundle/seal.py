@@ -8,14 +8,8 @@ from foldseal.bundle import bag
 from foldseal.bundle.crate import CRATE, describe
 from foldseal.bundle.verify import verify
 from foldseal.files import Json, read_json, shipped, write_json
-from foldseal.format.concealment import (
-    TOTALS,
-    concealed,
-    is_among_items,
-    is_private,
-    is_sealed_in_private,
-    twin,
-)
+from foldseal.format.concealment import concealed, is_private
+from foldseal.format.private_files import TOTALS, is_among_items, is_sealed_in_private, twin
 from foldseal.provenance import schemas
 from foldseal.provenance.receipts import Receipt
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from foldseal.data.tables import read_arrow, write_table
 from foldseal.errors import IntegrityError
 from foldseal.files import Json, read_json, write_json
-from foldseal.format.concealment import MARGINS, TOTALS
+from foldseal.format.private_files import MARGINS, TOTALS
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.evidence import Scope
 from foldseal.statistics.scores import Floats
@@ -106,6 +106,7 @@ def _described(totals: Totals) -> Json:
         "imaginary": imaginary and {"sums": imaginary.sums.tolist(), "clump": float(imaginary.clump)},
         "trials": totals.trials,
         "optimism": totals.optimism,
+        "cells_of_parts": totals.cells_of_parts,
     }
 
 
@@ -123,6 +124,7 @@ def _totals(described: Json, by_cell: Floats | None, by_fit: Floats | None) -> T
         imaginary and Imaginary(np.array(imaginary["sums"], np.float64), imaginary["clump"]),
         described["trials"] and tuple(described["trials"]),
         described["optimism"],
+        described["cells_of_parts"],
     )
 
 

@@ -1,19 +1,12 @@
-"""What a private bundle holds in place of ids and of the files that have any."""
+"""What a private bundle holds in place of lists of ids."""
 
 from collections.abc import Sequence
 
 from foldseal.files import Json
 from foldseal.provenance import digests
-from foldseal.provenance.receipts import ANSWERS, LOCK, USER_CODE
 
 FEWEST_ITEMS = 10
 """That a total, a bin or a difference of them may cover in a private bundle."""
-
-TOTALS, MARGINS = "totals.json", "totals.parquet"
-
-_WITH_TWINS = ("gate.json", "history.json", "report.html", "summary.json")
-_OF_A_FIT = ("gate.json", "history.json", "model.safetensors")
-_HARMLESS = (*_WITH_TWINS, *_OF_A_FIT, "proof.json", ANSWERS, TOTALS, MARGINS, LOCK, "study.json")
 
 
 def is_private(study: Json) -> bool:
@@ -47,28 +40,6 @@ def has_concealed_ids(study: Json) -> bool:
     return any(isinstance(each, dict) for each in lists)
 
 
-def twin(name: str) -> str | None:
-    """The file that a private bundle has under this name, if it is another: `summary.public.json`."""
-    stem, _, suffix = name.rpartition(".")
-    return (
-        f"{stem}.public.{suffix}" if _base(name) in _WITH_TWINS and not name.startswith(USER_CODE) else None
-    )
-
-
-def is_sealed_in_private(name: str, withheld_fits: Json) -> bool:
-    """Only what is known to be harmless is. `withheld_fits` has the folders of those that are not."""
-    if name.startswith((USER_CODE, "schemas/")) or name.endswith(".receipt.json"):
-        return True
-    return _base(name) in _HARMLESS and not (
-        _base(name) in _OF_A_FIT and name.removesuffix(_base(name)) in withheld_fits
-    )
-
-
-def is_among_items(name: str, withheld_fits: Json) -> bool:
-    """Whether the folder that is kept beside a private bundle has it."""
-    return bool(twin(name)) or _base(name) == ANSWERS or not is_sealed_in_private(name, withheld_fits)
-
-
 def public_history(history: Json) -> Json:
     """Without ids, and without the validation curves of too few items."""
     history = _with_concealed(history, "validation_units", "inherited")
@@ -82,7 +53,3 @@ def public_history(history: Json) -> Json:
 
 def _with_concealed(document: Json, *names: str) -> Json:
     return document | {name: concealed_ids(document[name]) for name in names if name in document}
-
-
-def _base(name: str) -> str:
-    return name.rpartition("/")[2]

@@ -31,14 +31,6 @@ def roots_of(study: Json) -> list[str]:
     return roots
 
 
-def inputs_of(study: Json) -> list[str]:
-    """What any arm, override or gate declares under `inputs`."""
-    changes = (each["options"] for name in ("overrides", "gates") for each in study.get(name, ()))
-    return sorted(
-        {each for options in (*study["arms"].values(), *changes) for each in options.get("inputs", ())}
-    )
-
-
 def with_roots(study: Json, roots: list[Any]) -> Json:
     """`study` with these in place of its own."""
     other = dict(zip(roots_of(study), roots, strict=True))

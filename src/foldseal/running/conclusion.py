@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from foldseal.files import Json, plain
-from foldseal.format.concealment import MARGINS, TOTALS, is_private
+from foldseal.format.concealment import is_private
+from foldseal.format.private_files import MARGINS, TOTALS
 from foldseal.provenance.instance import Instance
 from foldseal.provenance.receipts import ANSWERS, OUT_OF_FOLD, SOURCE
 from foldseal.running.factory import Factory

@@ -68,11 +68,8 @@ class Enclosure:
         environment = Environment(
             scratch, self.attempt.folder.resolve(), job.threads, job.settings.get("environment", {})
         )
-        at_homes = {
-            place: path
-            for each in job.settings.get("inputs", ())
-            if (place := at_home(each, path := graph.path(input_name(each)).absolute()))
-        }
+        inputs = {each: graph.path(input_name(each)).absolute() for each in job.settings.get("inputs", ())}
+        at_homes = {place: path for each, path in inputs.items() for place in at_home(each, path)}
         writable = environment.enter()
         for place in sorted(at_homes):
             link(environment.home / place, at_homes[place])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldseal.files import Json
+from foldseal.format.declared import declared
 from foldseal.provenance import schemas
 from foldseal.provenance.code import CodeIndex
 from foldseal.provenance.instance import Instance
@@ -61,17 +62,17 @@ class Factory:
         """
         if not (job.runs_own_code or (options and len(job.code["calls"]) > 1)):
             return job
-        first, *others = [options] if options else self._study.arms.values()
-        inputs = sorted(set(first["inputs"]).intersection(*(each["inputs"] for each in others)))
+        sharers = [options] if options else list(self._study.arms.values())
+        inputs = sorted(set.intersection(*(set(declared("inputs", each)) for each in sharers)))
+        variables = set.intersection(*(set(declared("environment", each).items()) for each in sharers))
         inputs = inputs if job.runs_own_code else []
-        environment = {
-            name: value
-            for name, value in first["environment"].items()
-            if all(each["environment"].get(name) == value for each in others)
+        told = {
+            name: each
+            for name, each in (("inputs", inputs), ("environment", dict(sorted(variables))))
+            if each
         }
-        declared = {name: each for name, each in (("inputs", inputs), ("environment", environment)) if each}
         names = {name: name for name in map(input_name, inputs)}
-        return replace(job, settings=job.settings | declared, inputs={**job.inputs, **names})
+        return replace(job, settings=job.settings | told, inputs={**job.inputs, **names})
 
     def _options_of(self, fit: Fit) -> Json:
         return self._study.options_of(fit.arm, fit.view.held, fit.view.part)

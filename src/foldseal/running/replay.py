@@ -14,9 +14,10 @@ from foldseal.bundle.opened import Opened
 from foldseal.errors import FoldsealError, InputError, listing
 from foldseal.files import write_json
 from foldseal.format.concealment import has_concealed_ids
+from foldseal.format.declared import inputs_of
 from foldseal.provenance import digests
 from foldseal.provenance.layout import RESULTS, Results
-from foldseal.provenance.paths import inputs_of, roots_of, with_roots
+from foldseal.provenance.paths import roots_of, with_roots
 from foldseal.provenance.receipts import LOCK, SOURCE
 from foldseal.running.development import divide
 from foldseal.running.direct import work

@@ -14,7 +14,7 @@ from foldseal.bundle.opened import Opened
 from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
-from foldseal.format.concealment import TOTALS
+from foldseal.format.private_files import TOTALS
 from foldseal.provenance.importing import exact_imports, resolve, top_level
 from foldseal.provenance.instance import Instance, view_name
 from foldseal.provenance.receipts import USER_CODE, Receipt

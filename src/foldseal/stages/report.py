@@ -9,7 +9,8 @@ import numpy as np
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.tables import read_table, stack
 from foldseal.files import Json, read_json
-from foldseal.format.concealment import TOTALS, public_history
+from foldseal.format.concealment import public_history
+from foldseal.format.private_files import TOTALS
 from foldseal.provenance.instance import Instance
 from foldseal.report.figures import encoded, styled
 from foldseal.report.page import Findings, render

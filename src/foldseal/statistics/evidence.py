@@ -130,12 +130,18 @@ class Observed:
         if isinstance(statistic := statistic_of(estimate, rows), medians.Median):
             return Tally(counts, self._draws(statistic, layout)), layout.items
         by_cell, by_fit = statistic.totals(layout.cell(self.intervals.seed)), statistic.totals(layout.fit)
-        rest = statistic.span, statistic.imaginary, statistic.trials, statistic.optimism
+        rest = (
+            statistic.span,
+            statistic.imaginary,
+            statistic.trials,
+            statistic.optimism,
+            layout.cells_of_parts(self.intervals.seed),
+        )
         fewest = layout.items if statistic.fewest is None else statistic.fewest
         return Tally(counts, Totals(by_cell.sum(axis=0), by_cell, by_fit, *rest)), fewest
 
     def _draws(self, median: medians.Median, layout: Layout) -> Draws:
-        cell, (of_fits, sizes) = layout.cell(self.intervals.seed), median.of_fits(layout.fit)
+        cell, (of_fits, sizes) = layout.cell(self.intervals.seed, of_totals=False), median.of_fits(layout.fit)
         without = (of_fits @ sizes - of_fits * sizes) / (sizes.sum() - sizes) if len(sizes) > 1 else of_fits
         return Draws(median.value, without, median.resampled(cell, self.intervals), int(cell.max()) + 1)
 

@@ -188,15 +188,23 @@ class Layout:
         self.measured: dict[object, Any] = {}
         """What was worked out for these rows and is wanted again, as by a figure and by its contrasts."""
 
-    def cell(self, seed: int) -> Codes:
-        if seed not in self.measured:
-            self.measured[seed] = self._cells(seed)[self.component]
-        cell: Codes = self.measured[seed]
+    def cell(self, seed: int, *, of_totals: bool = True) -> Codes:
+        """A median has no totals to publish, so it is pooled only for the sake of its cost."""
+        if (key := (seed, of_totals and self._resample in ("unit", "item"))) not in self.measured:
+            self.measured[key] = self._cells(*key)[self.component]
+        cell: Codes = self.measured[key]
         return cell
 
-    def _cells(self, seed: int) -> Codes:
+    def cells_of_parts(self, seed: int) -> list[int]:
+        """How many cells each part has, if there are several parts, and components are pooled within them."""
+        cell, part = self.cell(seed), self.part_of_fit[self.fit]
+        of_cell = part[representatives(cell)]
+        is_nested = part.any() and len(of_cell) < len(self.sizes) and np.array_equal(of_cell[cell], part)
+        return np.bincount(of_cell).tolist() if is_nested and np.all(np.diff(of_cell) >= 0) else []
+
+    def _cells(self, seed: int, publishable: bool) -> Codes:
         scores, components = self.scores, len(self.sizes)
-        if self._resample not in ("unit", "item") or scores.pooling is None:  # cells cannot keep items apart
+        if not publishable or scores.pooling is None:
             return cells_of(self.sizes, np.zeros(components, dtype=np.int64), Pooling(math.inf, 1), seed)
         sizes = self.sizes
         if scores.keys:  # an item counts once, however many steps it has

@@ -42,7 +42,7 @@ class Counts:
 
 
 class Totals(NamedTuple):
-    """Of a figure that is a function of sums. The other fields are those of its `Sums`."""
+    """Of a figure that is a function of sums. `Sums` and `Layout` explain the later fields."""
 
     whole: Floats
     """(sums,)"""
@@ -53,6 +53,7 @@ class Totals(NamedTuple):
     imaginary: Imaginary | None
     trials: tuple[int, int] | None
     optimism: float
+    cells_of_parts: Sequence[int]
 
 
 class Draws(NamedTuple):

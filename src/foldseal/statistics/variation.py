@@ -4,6 +4,7 @@ The variation of one figure less that of another, on the same items, is that of 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -122,7 +123,7 @@ def variation_of(tally: Tally, estimate: Estimate, intervals: Intervals) -> Vari
         value,
         span,
         figures(_without_each(found.by_fit)),
-        figures(_without_each(found.by_cell)),
+        _as_if_mixed(figures(_without_each(found.by_cell)), found.cells_of_parts, tally.counts.components),
         len(found.by_cell),
         intervals,
         size=max(abs(value), 1 if span[1] == 1 else 0),
@@ -137,6 +138,17 @@ def _without_each(totals: Floats) -> Floats:
     """The sums without each group, with the rest scaled up to the whole. One group cannot be left out."""
     whole, count = totals.sum(axis=0), len(totals)
     return totals if count == 1 else np.asarray((whole - totals) * count / (count - 1))
+
+
+def _as_if_mixed(samples: Floats, cells_of_parts: Sequence[int], components: int) -> Floats:
+    """A cell lies in one part, so the parts' differences must not count as if each cell were one item."""
+    cells, parts = len(samples), len(cells_of_parts)
+    if not 0 < 2 * parts <= cells:
+        return samples
+    part = np.repeat(np.arange(parts), cells_of_parts)
+    means = (np.bincount(part, samples) / cells_of_parts)[part]
+    within = (samples - means) * math.sqrt((cells - 1) / (cells - parts))
+    return np.asarray(samples.mean() + within + (means - samples.mean()) * math.sqrt(cells / components))
 
 
 def _unseen(

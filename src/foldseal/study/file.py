@@ -9,9 +9,10 @@ from pathlib import Path
 from foldseal.data.splits import SETS
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
+from foldseal.format.declared import NAMES, alias, inputs_of
 from foldseal.provenance import schemas
 from foldseal.provenance.layout import Results
-from foldseal.provenance.paths import inputs_of, roots_of, sources_of, with_roots, without_paths
+from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
 from foldseal.provenance.trees import Tree
 from foldseal.study.arms import limit_fits, require_labels, resolve_cross_fit
 from foldseal.study.comparing import resolve_comparisons
@@ -174,7 +175,7 @@ def _resolve(path: Path, document: object) -> Study:
         check_split_of_parts(split, settings["parts"])
     limit_fits(settings)
     keys, donors = (
-        closed({**kind.options, **schema["$defs"]["options"]["properties"]}),
+        closed({**kind.options, **_common_options(schema, kind)}),
         Donors(path.parent, settings, sources),
     )
     options = Options(
@@ -205,6 +206,14 @@ def _resolve(path: Path, document: object) -> Study:
     locked = "reserve" in split and path.with_suffix(".lock.json").exists()
     inputs = find_inputs(path.parent, inputs_of(settings), sources.tree, Results.of(settings["name"]))
     return Study(path, kind, declaration, sources, inputs, ordered, resources, requests, donors, locked)
+
+
+def _common_options(schema: Json, kind: Kind) -> Json:
+    taken = kind.options.keys() & set(NAMES)
+    return {
+        alias(name) if name in taken else name: each
+        for name, each in schema["$defs"]["options"]["properties"].items()
+    }
 
 
 def _publishing(publish: Json, *, generated: bool) -> Json:

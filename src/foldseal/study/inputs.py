@@ -1,7 +1,7 @@
 """`options.inputs`: the files and folders that the user's code opens."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from foldseal.errors import InputError
@@ -64,15 +64,16 @@ def is_beside_study(declared: str) -> bool:
     return not declared.startswith((HUB, "/", "~"))
 
 
-def at_home(declared: str, path: Path) -> Path | None:
-    """Where in its home a job's code will look for the input that lies at `path`, if there."""
+def at_home(declared: str, path: Path) -> Iterator[Path]:
+    """Where in its home a job's code may look for the input that lies at `path`."""
     if declared.startswith(HUB):
-        return _HUB_AT_HOME / _hub_folder(declared)
+        yield _HUB_AT_HOME / _hub_folder(declared)
+    elif hub := next((place for place, part in enumerate(path.parts) if part.startswith("models--")), None):
+        yield _HUB_AT_HOME.joinpath(*path.parts[hub:])
     if declared.startswith("~/"):
-        return Path(declared.removeprefix("~/"))
-    if hub := next((place for place, part in enumerate(path.parts) if part.startswith("models--")), None):
-        return _HUB_AT_HOME.joinpath(*path.parts[hub:])
-    return path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else None
+        yield Path(declared.removeprefix("~/"))
+    elif path.is_relative_to(Path.home()):
+        yield path.relative_to(Path.home())
 
 
 def room_for(declared: Iterable[str], base: Path) -> Path:

@@ -7,6 +7,7 @@ from itertools import product
 from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
+from foldseal.format.declared import key_of
 from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind
 from foldseal.study.settings import resolve
@@ -90,7 +91,8 @@ class Options:
         options = resolve(self.schema, self.common | (self.arms[arm] or {}) | change, "options")
         if options["warm_start"] is not None:
             options["warm_start"] = self.donors.resolve(options["warm_start"], self.arms)
-        options["environment"] = {name: str(value) for name, value in options["environment"].items()}
+        variables = key_of("environment", options)
+        options[variables] = {name: str(value) for name, value in options[variables].items()}
         options = self.kind.for_options(options) if self.kind.for_options else options
         return _with_validation(options, self.split, self.kind.validation_share)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from foldseal.bundle.opened import Opened
 from foldseal.errors import InputError
+from foldseal.format.declared import inputs_of
 from foldseal.provenance import digests
-from foldseal.provenance.paths import inputs_of
 from foldseal.provenance.receipts import USER_CODE
 from foldseal.provenance.trees import tree_digest
 from foldseal.study.inputs import is_beside_study, link, locate, room_for, tree_of

@@ -56,12 +56,18 @@ every_node = pytest.mark.parametrize(
 )
 
 
+def domain_of(flow):
+    return next(each.tolist() for name, each in flow.named_buffers() if name.endswith("domain"))
+
+
 @pytest.mark.parametrize(("domain", "ends"), [("quantiles", [0.05, 0.95]), ("range", [0, 1])])
 def test_at_zero_the_affine_density_is_logistic_on_the_domain(domain, ends):
     frame = rows()
     flow = Flow({"a": {"transform": "affine"}}, domain=domain).calibrate(frame, marginal_init=False)
     assert not any(each.any() for each in flow.parameters())
-    low, high = frame.a.quantile(ends)
+    (low, high), exact = domain_of(flow), frame.a.quantile(ends).to_numpy()
+    slack = np.ptp(exact) / (256 if domain == "quantiles" else 16)
+    assert exact[0] - slack < low < exact[0] < exact[1] < high < exact[1] + slack
     np.testing.assert_allclose(
         flow.log_prob(frame), stats.logistic(low, high - low).logpdf(frame.a), rtol=1e-12
     )
@@ -71,7 +77,7 @@ def test_at_zero_the_affine_density_is_logistic_on_the_domain(domain, ends):
 def test_the_marginal_start_matches_the_quantiles_and_the_shares(transform):
     frame = rows()
     flow = Flow({"a": {"transform": transform}, "z": {"levels": 4, "linear": "a"}}).calibrate(frame)
-    ends = pd.DataFrame({"a": frame.a.quantile([0.05, 0.95])})
+    ends = pd.DataFrame({"a": domain_of(flow)})
     np.testing.assert_allclose(flow.abduct(ends, "a"), logit([0.05, 0.95]), rtol=1e-5)
     np.testing.assert_allclose(flow.pmf(frame, "z").iloc[0], np.bincount(frame.z) / len(frame), rtol=1e-5)
 

@@ -35,7 +35,7 @@ def create(folder, study=CAUSAL):
 
 @pytest.fixture(scope="module")
 def crossed(once):
-    return once("causal", lambda folder: create(folder).quickly())
+    return once("causal", lambda folder: create(folder, CAUSAL | {"publish": {"items": True}}).quickly())
 
 
 def ask(predictor, queries, **shared):
