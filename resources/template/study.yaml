@@ -20,6 +20,7 @@ options:
   target: flowered
   features: [light, water, soil]
   epochs: 40                 # the cap; a network stops sooner if its validation loss no longer falls
+  # inputs: [trunk.pt]       # any files that model.py opens; it can read no others
 
 arms:                        # each replaces some of the options
   linear: {hidden: []}       # logistic regression or least squares; `mlp: {}` would be the built-in MLP
@@ -31,3 +32,4 @@ compare:
     - {arm: mine, against: constant, metric: log_loss}
 
 # final: true                # also fit on all the gardens, for foldseal.load
+# publish: {items: true}     # also seal the gardens' ids and each plant's scores, which a bundle otherwise withholds

@@ -103,9 +103,9 @@ def test_five_fields_make_25_folds_and_each_can_be_chosen_alone(tmp_path, monkey
 
 def test_a_reserved_exposure_is_cross_validated_under_a_lock_and_confirms_once(fields, tmp_path, monkeypatch):
     project = fields.copy(tmp_path / "work")
-    assert {unit.partition("/")[0] for unit in lock(project, monkeypatch)["reserve"] if "/" in unit} == {
-        "later"
-    }
+    count = lock(project, monkeypatch)["reserve"]["count"]
+    reserve = json.loads((project.folder / "study.ledger.json").read_text())[-1]["reserve"]
+    assert (len(reserve), {unit.partition("/")[0] for unit in reserve if "/" in unit}) == (count, {"later"})
     trained = {name.split("/")[2] for name in project.rerun().computed if name.endswith("/train")}
     assert trained == {"later.fold-0", "later.fold-1"}
     assert project.summary["confirmation"]["status"] == "confirmatory"

@@ -40,7 +40,8 @@ def standing(study: Study, plan: Json) -> str:
 def spent_by(study: Study, lock: Json) -> list[str]:
     """Who has used any of the lock's reserve, from the first on."""
     plan, known = lock["plan"], entries(study)
-    lists = (ids for entry in known for ids in (entry.reserve, entry.units))
+    lists = [ids for entry in known for ids in (entry.reserve, entry.units)]
+    lists += [lock["reserve"]] if isinstance(lock["reserve"], list) else []  # as it was before format 4
     # If the ledger has lost the reserve's ids, then any unit in it may be one of them.
     every = [unit for entry in known for unit in entry.units]
     reserve = next((ids for ids in lists if concealed_ids(ids) == concealed_ids(lock["reserve"])), every)
