@@ -232,6 +232,18 @@ def test_a_few_unscored_items_leave_the_cells_whole(tmp_path):
     assert verified.unchecked == {"figure": [], "interval": ["log_loss_by_fold"], "fit": []}
 
 
+def test_the_digest_of_a_table_cannot_be_matched_by_guessing_its_targets(tmp_path):
+    """The constant's table follows from the ids and the targets. Its bytes follow from the features too."""
+    project, _ = clinic(tmp_path, 30)
+    table = project.quickly().results / "baselines/constant/fold-0/scores.parquet"
+    before = pq.read_table(table), table.read_bytes()
+    source = pd.read_csv(tmp_path / "clinic.csv", dtype=str)
+    source.assign(b=source.b + "1").assign(a=source.a.str[:5]).to_csv(tmp_path / "clinic.csv", index=False)
+    project.quickly()
+    assert pq.read_table(table) == before[0]
+    assert table.read_bytes() != before[1]
+
+
 def scaled(table, factor, only=None):
     sums = [
         np.multiply(each["sums"], factor if only in (None, each["margin"]) else 1)

@@ -170,7 +170,7 @@ def test_a_study_within_a_system_folder_is_carved_out_of_it(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     zones = {"usr": Zone.READ, "usr/src/app": Zone.STUDY, "usr/src/app/venv": Zone.READ}
-    fence = Fence({str(tmp_path / name): zone for name, zone in zones.items()}, (), (), ())
+    fence = Fence({str(tmp_path / name): zone for name, zone in zones.items()})
 
     def readable():
         fence.enforce(landlock.version())

@@ -97,7 +97,7 @@ def test_gc_frees_only_what_no_run_needs(project, finished):
     stored = set(project.folder.glob(".foldseal/*/*/*"))
     assert "Would remove 8 files" in project.foldseal("gc", "--dry-run").output
     project.foldseal("gc")
-    # The old summary and its public twin, the report and its twin, the pointer, the study, and three receipts.
+    # The old summary, report, pointer and study, one public twin, and the three receipts of their keys.
     assert len(stored - set(project.folder.glob(".foldseal/*/*/*"))) == 8
 
     project.foldseal("verify", f"results/tiny/bundles/{finished.digest}", "--sha256", finished.digest)

@@ -73,7 +73,7 @@ def check_consistency(
         unchecked["fit"] = sorted(withheld_fits)
         if items:
             withheld = [name for name in every if is_among_items(name, withheld_fits)]
-            recomputed, unchecked = payload.check_withheld(Items.given(items), withheld, summary), {}
+            recomputed, unchecked = payload.check_withheld(Items.given(items), withheld), {}
     if read_json(root / CRATE) != describe(study, files.keys() - {CRATE}, receipts.values()):
         raise IntegrityError(root / CRATE, "does not describe this payload.")
     return recomputed, analysis.estimates, study, unchecked
@@ -88,19 +88,22 @@ class _Payload:
     def find(self, name: str) -> Path | None:
         return self.root / name if name in self.files else None
 
-    def check_items(
-        self, folder: Path, find: Find, study: Json, names: Collection[str], recorder: Recorder | None = None
-    ) -> Json:
+    def check_items(self, folder: Path, find: Find, study: Json, names: Collection[str]) -> Json:
         """All that takes the item tables, which are in `folder`. Returns the whole summary."""
         analysis = self.protocol.analysis
         with malformed(folder / FOLDS):
             folds, cohort = read_table(folder / FOLDS, "unit", "fold"), read_cohort(folder / COHORT)
             check_division(folder, folds, cohort, study, read_json(folder / ADMISSION), self.protocol.version)
         self._check_fits(find, folds)
+        recorder = Recorder(analysis.intervals["seed"], cohort["unit"]) if analysis.private else None
         with malformed(self.root / _SUMMARIZE):
             recomputed = summarize(analysis, folder, cohort, recorder)
             check_tables(folder, analysis, cohort, names)
         _check_figures(folder, recomputed, study)
+        if recorder:
+            public, tallies = private_summary(analysis, recomputed, recorder)
+            check_summary(self.root / "summary.json", read_json(self.root / "summary.json"), public)
+            check_totals(self.root / TOTALS, read_totals(self.root), tallies)
         return recomputed
 
     def check_private(self, sealed: Json) -> tuple[Json, Unchecked]:
@@ -113,19 +116,12 @@ class _Payload:
         _check_figures(self.root, recomputed, self.protocol.study)
         return recomputed, unchecked
 
-    def check_withheld(self, items: Items, names: Collection[str], sealed: Json) -> Json:
+    def check_withheld(self, items: Items, names: Collection[str]) -> Json:
         """The items pass the checks of a bundle that publishes them, and give the sealed totals."""
-        analysis, study = self.protocol.analysis, items.study(self.protocol.study)
+        study = items.study(self.protocol.study)
         writers = {output.name: each for each in self.protocol.receipts.values() for output in each.outputs}
         paths = {name: items.file(name, [writers[name]]) for name in sorted(names)}
-        recorder = Recorder(analysis.intervals["seed"])
-        whole = self.check_items(
-            items.folder, lambda name: paths.get(name) or self.find(name), study, paths, recorder
-        )
-        public, tallies = private_summary(analysis, whole, recorder)
-        check_summary(self.root / "summary.json", sealed, public)
-        check_totals(self.root / TOTALS, read_totals(self.root), tallies)
-        return whole
+        return self.check_items(items.folder, lambda name: paths.get(name) or self.find(name), study, paths)
 
     def check_lock(self, confirmation: Json) -> None:
         """Any result may be called exploratory. A confirmatory one must be of the plan that was locked."""

@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from foldseal.bundle.totals import DEVELOPMENT, Tallies
+from foldseal.coding import Array
 from foldseal.files import Json
 from foldseal.format.concealment import FEWEST_ITEMS
 from foldseal.statistics.estimates import Estimate
@@ -45,8 +46,9 @@ class _Record:
 class Recorder:
     """It is told of every tally. Then it admits them one by one, for as long as no item is given away."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, units: Array) -> None:
+        """`seed` is that of the intervals, and `units` has the ids."""
+        self._seed, self._units = seed, units
         self._secrecy = Secrecy()
         self._records: dict[tuple[str, Scope], _Record] = {}
         self._disclosed: dict[tuple[str, ...], Sets] = defaultdict(frozenset)
@@ -98,7 +100,11 @@ class Recorder:
 
     def _bins(self, records: list[_Record], groups: Json) -> list[_Record]:
         """Of one estimate. A small bin goes for all subjects, with as many others as it takes to hide it."""
-        if _NAMING.intersection(records[0].estimate.by):
+        places = (_figure(groups, record)["at"] for record in records)
+        words = {
+            value for at in places for name, value in at.items() if name != "part" and isinstance(value, str)
+        }
+        if _NAMING.intersection(records[0].estimate.by) or (words and not words.isdisjoint(self._units)):
             return []
         bins: dict[str, list[_Record]] = {}
         for record in records:

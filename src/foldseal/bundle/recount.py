@@ -115,7 +115,7 @@ class _Recount:
             try:
                 figure = comparison.figure()
             except WithheldError:
-                first, second = (_value(estimate, side) for side in comparison.pair())
+                first, second = (_value(estimate, side) for side in comparison.pair)
                 of_ratios = contrast.statistic != "difference"
                 value = None if of_ratios or first is None or second is None else first - second
                 name = f"{contrast.arm} against {contrast.against} in {contrast.metric}"

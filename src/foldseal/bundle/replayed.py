@@ -71,9 +71,10 @@ def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> N
     analysis = replace(
         analysis, estimates=[each for each in analysis.estimates if each["name"] not in traced]
     )
-    recorder = Recorder(analysis.intervals["seed"])
+    cohort = read_cohort(again / COHORT)
+    recorder = Recorder(analysis.intervals["seed"], cohort["unit"])
     with malformed(again):
-        whole = summarize(analysis, again, read_cohort(again / COHORT), recorder)
+        whole = summarize(analysis, again, cohort, recorder)
     public, tallies = private_summary(analysis, whole, recorder)
     expected: Json = sealed.read("summary.json")
     for series in expected["groups"]["arms"].values():

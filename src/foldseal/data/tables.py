@@ -18,11 +18,10 @@ Columns = dict[str, Array]
 """A table in memory. A null, which stands for an item that could not be scored, is NaN here."""
 
 
-def write_table(path: Path, columns: Mapping[str, object] | pa.Table) -> None:
-    """Write `columns`; the masked entries of a masked array become nulls."""
-    pq.write_table(
-        columns if isinstance(columns, pa.Table) else pa.table(dict(columns)), path, compression="zstd"
-    )
+def write_table(path: Path, columns: Mapping[str, object] | pa.Table, salt: str | None = None) -> None:
+    """Write `columns`; the masked entries of a masked array become nulls. A `salt` changes its digest."""
+    table = columns if isinstance(columns, pa.Table) else pa.table(dict(columns))
+    pq.write_table(table.replace_schema_metadata({"salt": salt}) if salt else table, path, compression="zstd")
 
 
 def read_arrow(path: Path, *required: str) -> pa.Table:

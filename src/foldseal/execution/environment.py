@@ -6,8 +6,8 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _FIXED = {
     "HF_HUB_OFFLINE": "1",
@@ -35,13 +35,14 @@ _CACHES = {
 }
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(NamedTuple):
     scratch: Path
     """It holds the job's empty home and its temporary files, and goes when the job ends."""
     attempt: Path
     threads: int
     declared: Mapping[str, str]
+    own_kernels: str | None = None
+    """If the user's code may use numba, a digest of that code. numba watches only a kernel's own file."""
 
     @property
     def home(self) -> Path:
@@ -69,6 +70,7 @@ class Environment:
         with suppress(OSError):
             root.mkdir(parents=True, exist_ok=True)
         root = root if os.access(root, os.W_OK) else self.scratch
-        for name in _CACHES.values():
+        names = _CACHES | ({"NUMBA_CACHE_DIR": f"numba-{self.own_kernels}"} if self.own_kernels else {})
+        for name in names.values():
             (root / name).mkdir(exist_ok=True)
-        return {variable: root / name for variable, name in _CACHES.items()}
+        return {variable: root / name for variable, name in names.items()}

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
@@ -23,16 +22,23 @@ class Zone(Enum):
         return self in (Zone.STUDY, Zone.SOURCE, Zone.RESULTS)
 
 
-@dataclass(frozen=True)
 class Fence:
-    zones: Mapping[str, Zone]
-    """By the real path of a folder or file. The innermost one around a path decides."""
-    files: Collection[str]
-    """Those that may be read, wherever they lie."""
-    import_folders: Collection[str]
-    """Those that may be listed, as Python must to find a module."""
-    input_folders: Collection[str]
-    """Those that may be listed, with all the folders in them."""
+    def __init__(
+        self,
+        zones: Mapping[str, Zone],
+        files: Collection[str] = (),
+        import_folders: Collection[str] = (),
+        input_folders: Collection[str] = (),
+    ) -> None:
+        self.zones = zones
+        """By the real path of a folder or file. The innermost one around a path decides."""
+        self.files = files
+        """Those that may be read, wherever they lie."""
+        self.import_folders = import_folders
+        """Those that may be listed, as Python must to find a module."""
+        self.input_folders = input_folders
+        """Those that may be listed, with all the folders in them."""
+        self._guarded = [place for place, zone in zones.items() if zone.is_guarded]
 
     def zone_of(self, path: str) -> Zone:
         while path and path not in self.zones:
@@ -68,7 +74,7 @@ class Fence:
 
     def _around_guarded(self, path: str) -> Iterator[str]:
         """Landlock can only allow. So for a study in /usr/src/app, the rest of /usr is allowed in pieces."""
-        if not any(zone.is_guarded and _is_within(place, path) for place, zone in self.zones.items()):
+        if not any(_is_within(place, path) for place in self._guarded):
             yield path
         elif not self.zone_of(path).is_guarded:
             for entry in os.scandir(path):

@@ -26,7 +26,7 @@ def top_level(module: str) -> str:
 def file_name(spec: ModuleSpec) -> str:
     """A module's file relative to its import root, such as `models/net.py`."""
     depth = spec.name.count(".") + (1 if spec.submodule_search_locations is None else 2)
-    return "/".join(Path(spec.origin or "").parts[-depth:])
+    return "/".join((spec.origin or "").split("/")[-depth:])
 
 
 def is_installed(spec: ModuleSpec, study: Path) -> bool:

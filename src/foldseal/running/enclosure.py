@@ -3,9 +3,9 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from foldseal.errors import ChangedError, FenceError, FoldsealError
 from foldseal.execution import landlock, system
@@ -15,7 +15,7 @@ from foldseal.execution.fence import Fence, Zone
 from foldseal.execution.watch import Watch
 from foldseal.provenance.attempts import Attempt
 from foldseal.provenance.code import require_environment
-from foldseal.provenance.digests import Memo
+from foldseal.provenance.digests import Memo, of_json
 from foldseal.provenance.importing import exact_imports, hide_pandas, resolve
 from foldseal.provenance.layout import RESULTS, STORE
 from foldseal.provenance.receipts import USER_CODE, input_name
@@ -41,8 +41,7 @@ def named_files(graph: JobGraph, job: Job) -> dict[str, str]:
     return {name: digest for each in data for name, digest in files_in(graph.path(each)).items()}
 
 
-@dataclass(frozen=True)
-class Enclosure:
+class Enclosure(NamedTuple):
     graph: JobGraph
     job: Job
     task: Task
@@ -64,9 +63,14 @@ class Enclosure:
     def _inside(self, scratch: Path, abi: int, trespass: Slot) -> list[str]:
         """Returns the libraries' files that had no bytecode."""
         graph, job, home = self.graph, self.job, Path.home()
-        open_to_all = [*system.system_folders()]
+        open_to_all = set(system.system_folders())
+        compiles = job.runs_own_code and "numba" in job.code["libraries"]
         environment = Environment(
-            scratch, self.attempt.folder.resolve(), job.threads, job.settings.get("environment", {})
+            scratch,
+            self.attempt.folder.resolve(),
+            job.threads,
+            job.settings.get("environment", {}),
+            of_json(job.code["files"]) if compiles else None,
         )
         inputs = {each: graph.path(input_name(each)).absolute() for each in job.settings.get("inputs", ())}
         at_homes = {place: path for each, path in inputs.items() for place in at_home(each, path)}
@@ -120,7 +124,7 @@ class Enclosure:
 
     def _fence(
         self,
-        system_folders: list[str],
+        system_folders: set[str],
         writable: list[Path],
         modules: Mapping[str, str],
         named: Mapping[str, str],
@@ -129,7 +133,7 @@ class Enclosure:
         guarded = {real(graph.folder): Zone.STUDY}
         guarded |= {real(path): Zone.RESULTS for path in (RESULTS, STORE, graph.results.root)}
         guarded |= {real(root): Zone.SOURCE for root in self.task.roots}
-        around = Fence(guarded, (), (), ())
+        around = Fence(guarded)
         # The study's own bin/ may be on the search path, and is no more the system's for that.
         readable = [
             folder

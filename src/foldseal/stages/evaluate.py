@@ -1,12 +1,13 @@
 """`score`, `reach` and `rollout`: a frozen model or a baseline, on the data that its view holds out."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from foldseal.data.cohort import check_cover, of_fold, of_part, read_cohort
-from foldseal.data.dataset import Array
+from foldseal.data.dataset import Array, Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.data.tables import Columns, fold_column, write_table
@@ -14,10 +15,13 @@ from foldseal.errors import FoldsealError
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
 
+_SALTED_VALUES = 256
+
 
 def evaluate(task: Task) -> None:
-    for name, rows in Examination(task).tables(subject(task)).items():
-        write_table(task.out / f"{name}.parquet", rows)
+    examination = Examination(task)
+    for name, rows in examination.tables(subject(task)).items():
+        examination.write(name, rows)
 
 
 def subject(task: Task) -> Any:
@@ -44,6 +48,7 @@ class Examination:
         )
         self._cohort = cohort or of_fold(every, task.settings["fold"])
         self._held, self._around = keep(dataset, set(self._cohort["unit"])), {}
+        self._salt = _salt(self._held)
         if task.settings.get("whole"):
             reserved = every["unit"][every["fold"] == task.settings.get("reserve")]
             self._around = {"whole": keep(dataset, set(dataset.units).difference(reserved))}
@@ -57,6 +62,21 @@ class Examination:
         for name, keys in settings["tables"].items():
             check_cover(tables[name], keys, self._cohort, f'The table "{name}"')
         return tables
+
+    def write(self, name: str, rows: Columns) -> None:
+        """A bundle has its digest. Without a salt, trying every class for a few items would match that."""
+        write_table(self._task.out / f"{name}.parquet", rows, self._salt)
+
+
+def _salt(held: Dataset) -> str:
+    """From the start of each array, features included, which no private bundle has."""
+    digest = hashlib.sha256()
+    for _, block in sorted(held.blocks.items()):
+        columns = {name: files.digests for name, files in block.admitted_files.items()} | dict(block.arrays)
+        columns |= {name: stream[0] for name, stream in block.streams.items() if len(stream)}
+        for _, array in sorted(columns.items()):
+            digest.update(repr(array.flat[:_SALTED_VALUES].tolist()).encode())
+    return digest.hexdigest()
 
 
 def _identified(table: Mapping[str, Array], cohort: Columns, name: str) -> Columns:

@@ -1,7 +1,6 @@
 """Score a model on the units that it was trained on, to set beside their held-out scores."""
 
 from foldseal.data.cohort import of_other_folds, of_part, read_cohort
-from foldseal.data.tables import write_table
 from foldseal.stages.evaluate import Examination, predictor
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
@@ -12,4 +11,4 @@ def recall(task: Task) -> None:
         task, of_other_folds(of_part(read_cohort(task.inputs["cohort"]), task.part), *task.held)
     )
     (rows,) = examination.tables(predictor(task, Snapshot.read(task.inputs["model"]))).values()
-    write_table(task.out / "recall.parquet", rows)
+    examination.write("recall", rows)

@@ -19,7 +19,7 @@ from foldseal.stages.task import Task
 def summarize(task: Task) -> None:
     analysis, cohort = Analysis(**task.settings), read_cohort(task.inputs["dataset/cohort.parquet"])
     tables = {table["name"]: table for table in analysis.tables}
-    recorder = Recorder(analysis.intervals["seed"]) if analysis.private else None
+    recorder = Recorder(analysis.intervals["seed"], cohort["unit"]) if analysis.private else None
     found = summary.summarize(analysis, task.results, cohort, recorder)
     schema("summary").write(task.out / "summary.json", found)
     if recorder:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from foldseal.data.tables import write_table
 from foldseal.stages.evaluate import Examination, predictor
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
@@ -19,7 +18,7 @@ def trace(task: Task) -> None:
         ]
         parts.append(rows | {"epoch": np.full(len(rows["item"]), epoch)})
     joined = {name: _join([part[name] for part in parts]) for name in parts[0]}
-    write_table(task.out / "trace.parquet", joined)
+    examination.write("trace", joined)
 
     tensors = {
         f"{epoch}/{name}": each for epoch, kept in fitted["album"].items() for name, each in kept.items()

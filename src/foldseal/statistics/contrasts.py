@@ -1,6 +1,7 @@
 """One subject against another, paired by item, with an interval and a verdict."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Generic
 
 from foldseal.errors import InputError
@@ -91,7 +92,7 @@ class Comparison(Generic[E]):
 
     def blank(self) -> Json:
         """All but the value and the interval."""
-        ours, theirs = (side.counts for side in self.pair())
+        ours, theirs = (side.counts for side in self.pair)
         figure: Json = self.counted(ours) | {
             "scope": METHODS if ours.fits > 1 else THESE_MODELS,
             "folds": ours.folds,
@@ -101,7 +102,7 @@ class Comparison(Generic[E]):
         return figure
 
     def figure(self) -> Json:
-        counts = self.pair()[0].counts
+        counts = self.pair[0].counts
         if not (variation := self._variation(once=False)):
             return self.blank()
         echo = 0.0
@@ -110,6 +111,7 @@ class Comparison(Generic[E]):
             echo = max(self._echo() * (once.variance if once else 0), LEAST_ECHO * variation.variance)
         return self.blank() | interval(variation, counts, echo=echo, exact=self.estimate.exact)
 
+    @cached_property
     def pair(self) -> tuple[Tally, Tally]:
         if not (pair := self.ours.paired(self.estimate, self.theirs)):
             raise self.unpaired
@@ -118,7 +120,8 @@ class Comparison(Generic[E]):
     def _variation(self, *, once: bool) -> Variation | None:
         """None if no item has both scores."""
         estimate, widened = self.estimate, replace(self.intervals, level=self.level)
-        if not (pair := self.ours.paired(estimate, self.theirs, once=once)) or not pair[0].counts.items:
+        pair = self.ours.paired(estimate, self.theirs, once=True) if once else self.pair
+        if not pair or not pair[0].counts.items:
             return None
         if self.contrast.statistic == "median_log_ratio":
             ratios = self.ours.ratios(estimate, self.theirs, once=once)

@@ -1,0 +1,69 @@
+"""What the fence adds to a job, and a whole study of 100,000 files."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+
+from tests.benchmarks.measure import cost
+from tests.execution import scans
+from tests.project import BIN
+
+# All that it takes a new interpreter to run a stage that does nothing: the imports, the fork and the fence.
+_TIMER = """
+import sys, time
+from pathlib import Path
+import foldseal.provenance.code, foldseal.running.worker
+from foldseal.provenance.attempts import Attempt
+from foldseal.provenance.instance import Instance
+from foldseal.provenance.layout import Results
+from foldseal.provenance.trees import Tree
+from foldseal.running.jobs import Job, JobGraph
+from foldseal.stages.task import Task
+
+count = int(sys.argv[1])
+tree = Tree([Path("files").absolute()], [[f"/{number}" for number in range(count)]])
+code = {"calls": {"stage": "builtins:id"}, "files": {}, "libraries": {}, "python": sys.version.split()[0]}
+job = Job(Instance("admit"), {}, code, {"source": "source/*"}, ())
+graph = JobGraph(Results.of("timed"), Path.cwd(), {}, {}, {"source/*": tree})
+attempt = Attempt(graph.results, job.instance)
+task = Task({}, {}, code["calls"], (), attempt.outputs, Path(), Path(), None, {})
+start = time.perf_counter()
+from foldseal.running.enclosure import Enclosure
+Enclosure(graph, job, task, attempt).run()
+print(time.perf_counter() - start)
+"""
+
+FILES = 100_000
+
+
+def overhead(folder):
+    (folder / "files").mkdir()
+    for number in range(FILES):
+        (folder / f"files/{number}").touch()
+
+    def seconds(count, landlock):
+        command = [sys.executable, "-c", _TIMER, str(count)]
+        environment = os.environ | {"FOLDSEAL_LANDLOCK": landlock}
+        return statistics.median(
+            float(subprocess.check_output(command, cwd=folder, env=environment)) for _ in range(9)
+        )
+
+    for landlock in ("on", "off"):
+        empty, full = seconds(0, landlock), seconds(FILES, landlock)
+        each = (full - empty) / FILES
+        yield f"Landlock {landlock}: {empty * 1e3:.1f} ms for a job, and {each * 1e6:.1f} µs for each file"
+
+
+def many_files(folder):
+    project, run = (
+        scans.create(folder, writers=1000, each=FILES // 1000),
+        [BIN / "foldseal", "run", "study.yaml"],
+    )
+    whole = cost(run, folder)
+    records = [json.loads(path.read_text()) for path in project.results.glob("attempts/**/attempt.json")]
+    longest = {each["stage"]: each["seconds"] for each in sorted(records, key=lambda each: each["seconds"])}
+    stages = ", ".join(f"{stage} {longest[stage]:.1f} s" for stage in ("admit", "train", "score", "seal"))
+    yield f"{FILES:,} files in three folds: {whole.seconds:.0f} s and {whole.megabytes:.0f} MB ({stages})"
+    yield f"a rerun with nothing to do: {cost(run, folder).seconds:.1f} s"
