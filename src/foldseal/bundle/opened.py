@@ -27,8 +27,8 @@ class Opened:
     """What it withholds, if that is at hand."""
 
     @classmethod
-    def verified(cls, bundle: Path, sha256: str) -> "Opened":
-        found = verify(bundle, sha256)
+    def verified(cls, bundle: Path, sha256: str, items: Path | None = None) -> "Opened":
+        found = verify(bundle, sha256, items)
         return cls(bundle.absolute() / bag.PAYLOAD, found.study, found.summary)
 
     def with_items(self, given: Path | None) -> "Opened":

@@ -35,7 +35,7 @@ def replay(
     from foldseal.provenance.receipts import Receipt
     from foldseal.running import replay as replaying
 
-    sealed = Opened.verified(bundle, sha256).with_items(items)
+    sealed = Opened.verified(bundle, sha256, items).with_items(items)
     if not trust_code:
         _refuse_foreign_code(sealed)
     base = Path(tempfile.mkdtemp(prefix="foldseal-replay-"))
