@@ -12,6 +12,8 @@ from foldseal.errors import BusyError, IntegrityError
 
 Json = dict[str, Any]
 
+MOST_DEPTH = 64
+
 
 def shipped(name: str) -> Path:
     """`schemas`, `Snakefile` and the like: inside an installed wheel, or at the top of a checkout."""
@@ -56,11 +58,24 @@ def write_json(path: Path, document: object, indent: int | None = 2) -> None:
 def read_json(path: Path) -> Any:
     """Parse strictly: a repeated key could show a reader one value and a program another."""
     try:
-        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return _shallow(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
     except OSError as error:
         raise IntegrityError(path, f"cannot be read: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise IntegrityError(path, f"is not valid JSON: {error}.") from error
+
+
+def _shallow(document: Any) -> Any:
+    level = [document]
+    for _ in range(MOST_DEPTH):
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        if not (level := [value for values in nested for value in values]):
+            return document
+    raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:

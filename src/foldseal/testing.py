@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.division import divide
 from foldseal.data.files import Files
+from foldseal.data.grouping import open_sheet
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.names import spelling
-from foldseal.data.readers import read_sheet
 from foldseal.data.splits import within
 from foldseal.errors import InputError, LeakError
 from foldseal.files import Json
@@ -73,16 +73,22 @@ def poison_table(source: Source, held: set[str], scratch: Path) -> Source:
     """The poison for a table: in a held row, every number moves far away and every word becomes a new one."""
     if source.path is None or source.by is None:
         raise InputError("poison_table needs source.path and split.by.")
-    wanted = {name for use in source.uses for name in use.get("features", ())}
-    sheet = read_sheet(source.path, wanted or [source.by], source.settings.get("encoding", "utf-8"))
+    listed = (use["features"] for use in source.uses if isinstance(use.get("features"), list))
+    wanted = {name for features in listed for name in features}
+    sheet = open_sheet(source.path, source.settings, wanted or {source.uses[0].get("target", source.by)})
     sheet = sheet.with_decimal_of(wanted, source.settings.get("decimal"))
     by = sheet.title(source.by) if sheet.has(source.by) else None
-    ids = sheet.ids(by) if by else map(str, range(len(sheet.rows)))
+    ids = sheet.ids(by) if by is not None else map(str, range(len(sheet.rows)))
     known = set(map(spelling, held))
     is_held = np.array([spelling(each) in known for each in ids])
     columns = {name: sheet.table[name] for name in sheet.table.column_names}
     for name in columns.keys() - {by}:
-        if (values := sheet.numbers_or_nan(name)) is not None:
+        if sheet.header.count(name) > 1:
+            continue
+        if sheet.is_temporal(name):
+            first = columns[name].drop_null()[0]
+            columns[name] = pc.if_else(is_held, first, columns[name])
+        elif (values := sheet.numbers_or_nan(name)) is not None:
             if pa.types.is_string(columns[name].type) or sheet.is_wordy(name):
                 words = [word and f"~{word}" for word in sheet.words(name)]
                 ruined = np.where(np.isnan(values), words, (10**6 + np.arange(len(values))).astype(str))

@@ -53,11 +53,10 @@ def test_a_csv_file_gives_its_values_and_ids_keep_their_zeros(tmp_path, text):
     assert contents(read(tmp_path / "T.CSV", text)) == (("007", "7"), {"a": [1, 3], "y": [2, 4.5]})
 
 
-def test_a_held_cell_of_an_unused_column_leaves_the_other_rows_alone(tmp_path):
+def test_an_unused_column_is_not_read(tmp_path):
     for cell in ("5", "", '"two\nlines"'):
-        assert (
-            read(tmp_path / "t.csv", f"firm,a,y,year\n1,1,2,1999\n2,3,4,{cell}\n")["rows"]["year"][0] == 1999
-        )
+        rows = read(tmp_path / "t.csv", f"firm,a,y,year\n1,1,2,1999\n2,3,4,{cell}\n")["rows"]
+        assert {name: each.tolist() for name, each in rows.arrays.items()} == {"a": [1, 3], "y": [2, 4]}
 
 
 @pytest.mark.parametrize(
@@ -79,14 +78,17 @@ def test_grouped_digits_missing_marks_and_respelt_ids(tmp_path):
     assert 'Missing values: 2 in "a", 1 in "y".' in data.notes
 
 
-def test_only_a_column_without_digits_is_categorical_unasked(tmp_path):
+def test_only_a_column_of_words_is_categorical_unasked(tmp_path):
+    assert read(tmp_path / "t.csv", "firm,a,y\n1,none,1\n2,11th,2\n3,PhD,2\n")["rows"]["a"][1] == "11th"
     assert read(tmp_path / "t.csv", "firm,a,y\n1,red,1\n2,,2\n")["rows"]["a"].tolist() == ["red", ""]
     assert read(tmp_path / "t.csv", CLEAN.replace(",1,", ",01,"), categorical=["A"])["rows"][
         "a"
     ].tolist() == ["01", "3"]
 
 
-@pytest.mark.parametrize(("spellings", "found"), [("keep", ["AA", "Aa", "2"]), ("merge", ["AA", "AA", "2"])])
+@pytest.mark.parametrize(
+    ("spellings", "found"), [("keep", ["AA", "Aa", "2.0"]), ("merge", ["AA", "AA", "2"])]
+)
 def test_the_user_says_whether_case_parts_categories(tmp_path, spellings, found):
     text = "firm,a,y\n1,AA,1\n1.0,Aa,2\n1,2.0,3\n"
     data = read(tmp_path / "t.csv", text, categorical=["a"], spellings=spellings)
@@ -117,7 +119,7 @@ def test_parquet_gives_what_csv_does(fresh):
         (CLEAN + " ,1,1\n", 'row 4: column "firm" is empty'),
         ("Title\n" + CLEAN + "8,1\n", "row 5 has 2 cells, but the header has 3"),
         (CLEAN.replace(",y", ",yy"), 'no column "y". Did you mean "yy"'),
-        (CLEAN.replace(",y", ",a"), '2 columns named "a"'),
+        ("firm,a,a,y\n1,1,1,1\n", '2 columns named "a"'),
         (CLEAN + "8,1,1\n" * 3 + "Summe,7,9.5\nMittel,1.4,1.9\n", "row 7 holds the totals"),
         (CLEAN + "8,1,1\n" * 3 + "Total,,9.5\n", "row 7 holds the totals"),
         ("firm,a,y\n1,AA,1\n2,aa,2\n", 'row 3: column "a" holds "aa", and other rows "AA"'),

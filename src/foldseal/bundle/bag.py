@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from foldseal.bundle.mishaps import converted_line_ends, litter
 from foldseal.errors import InputError, IntegrityError
 from foldseal.provenance import digests
 
@@ -48,7 +49,8 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
         with (root / name).open("rb") as file:
             content = file.read(_MOST_TAG_BYTES)
         if (found := digests.of_bytes(content)) != expected:
-            raise IntegrityError(root / name, f"has the digest {found}, but {witness} is {expected}.")
+            mishap = converted_line_ends(root / name, expected)
+            raise IntegrityError(root / name, f"has the digest {found}, but {witness} is {expected}.{mishap}")
         return content.decode(errors="replace")
 
     tags = _parse_manifest(root / TAG_MANIFEST, tag(TAG_MANIFEST, sha256, "the digest that you gave"))
@@ -63,8 +65,11 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
             raise IntegrityError(root / MANIFEST, f"lists {name}, a path that leaves the bundle's payload.")
         if name not in present:
             raise IntegrityError(root / name, "is missing.")
-    for name in sorted(present - {*payload, *tags, TAG_MANIFEST}):
-        raise IntegrityError(root / name, "is an extra file, which the manifest does not list.")
+    if extras := sorted(present - {*payload, *tags, TAG_MANIFEST}):
+        name = next((each for each in extras if not litter([each])), extras[0])
+        raise IntegrityError(
+            root / name, f"is an extra file, which the manifest does not list.{litter(extras)}"
+        )
     if text[INFO] != _info([(root / name).stat().st_size for name in payload], version):
         check_payload(root, payload, digests.of_file)  # to name the file whose size has changed, if any
         raise IntegrityError(root / INFO, "does not describe this payload.")
@@ -74,7 +79,8 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
 def check_payload(root: Path, payload: Mapping[str, str], digest_of: Callable[[Path], str]) -> None:
     for name, expected in payload.items():
         if digest_of(root / name) != expected:
-            raise IntegrityError(root / name, f"does not have the digest that {MANIFEST} lists.")
+            mishap = converted_line_ends(root / name, expected)
+            raise IntegrityError(root / name, f"does not have the digest that {MANIFEST} lists.{mishap}")
 
 
 def is_intact(root: Path, digest_of: Callable[[Path], str]) -> bool:

@@ -85,6 +85,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--keep-going", "-k", action="store_true", help="after a failure, finish the other folds"
     )
+    run.add_argument(
+        "--replace", action="store_true", help="take over the results of another file with this name"
+    )
     run.add_argument("--smoke", action="store_true", help="time a few steps of one fit, and keep nothing")
     run.add_argument("--profile", metavar="htcondor|FOLDER", help="a Snakemake profile")
     status = on_a_study(commands.status)

@@ -41,8 +41,10 @@ class Rules:
                 raise InputError(
                     f"The config has seeds={config['seeds']}. Give whole numbers, separated by commas."
                 )
-            recompute = config.get("recompute") in (True, "true")
-            self._run = Run(Path(config["study"]), only, list(map(int, seeds)), recompute=recompute)
+            recompute, replace = (config.get(name) in (True, "true") for name in ("recompute", "replace"))
+            self._run = Run(
+                Path(config["study"]), only, list(map(int, seeds)), recompute=recompute, replace_other=replace
+            )
         self.results = str(self._run.results.root)
         # Snakemake loads each plugin that is installed.
         if "snakemake_executor_plugin_htcondor" in sys.modules:

@@ -19,6 +19,7 @@ def run(
     cores: str,
     only: Sequence[str],
     recompute: bool,
+    replace: bool,
     keep_going: bool,
     smoke: bool,
     profile: str | None,
@@ -40,11 +41,12 @@ def run(
                 "--smoke runs on this machine and without Snakemake, so it takes none of its options."
             )
         return _smoke(study_file, seeds, only)
-    planned = Run(study_file, only, seeds, recompute=recompute)
+    planned = Run(study_file, only, seeds, recompute=recompute, replace_other=replace)
     if not snakemake_arguments and planned.is_done:
         print("Nothing to do: every result is up to date.")
         print_conclusion(planned.results)
         return 0
+    planned.require_folder()
     # First the user's arguments: a target after --config would be taken for one more setting.
     command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
     command += [
@@ -56,6 +58,7 @@ def run(
     command += ["--profile", _profile(profile)] if profile else []
     command += ["--keep-going"] * keep_going
     command += ["--cores", cores, "--config", f"study={study_file.absolute()}", f"recompute={recompute}"]
+    command += ["replace=True"] * replace
     # The last comma keeps Snakemake from reading a list of one, such as "1e3", as a number.
     lists = {"only": only, "seeds": list(map(str, seeds))}
     command += [f"{name}={','.join(values)}," for name, values in lists.items() if values]

@@ -1,12 +1,12 @@
 """What every data set must satisfy, whatever kind read it."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import components
+from foldseal.coding import Codes, components, representatives
 from foldseal.data.copies import repeated_items, shared_files, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
 from foldseal.data.names import spelling
@@ -15,6 +15,7 @@ from foldseal.data.suspicions import suspicions
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
+_EXAMPLES = 3
 _WAY_OUT = (
     "Set split.duplicates to together, which keeps such units in one fold, or to allow if they are truly "
     "distinct. The report records the choice."
@@ -37,7 +38,11 @@ def admit(
     check_split(dataset.units, split)
     respelt = _repeats(dataset.units, map(spelling, dataset.units))
     copied = _repeats(dataset.units, unit_contents(dataset))
-    unit, (repeats, firsts) = dataset[dataset.items].unit, repeated_items(dataset)
+    unit, (equal, earlier, is_copy) = dataset[dataset.items].unit, repeated_items(dataset)
+    repeats, firsts = equal[is_copy], earlier[is_copy]
+    if len(equal) and len(dataset.blocks) == 1:  # a unit of one item is a copy only if that item is
+        single = {dataset.units[each] for each in unit[equal][np.bincount(unit)[unit[equal]] == 1]}
+        copied = [(first, second) for first, second in copied if second not in single]
     sharing = [
         (dataset.units[one], dataset.units[other])
         for one, other in zip(unit[firsts], unit[repeats], strict=True)
@@ -60,11 +65,11 @@ def admit(
                 f'The units "{first}" and "{second}" have identical content, so one could be trained on '
                 f"while the other is held out. Remove one, or give both one id.\n{_WAY_OUT}"
             )
-        for first, second in sharing:
+        if sharing:
             raise InputError(
                 f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while "
-                f'its copy is held out. The first is item {repeats[0]} of "{second}", which equals item '
-                f'{firsts[0]} of "{first}".\n{_WAY_OUT}'
+                f"its copy is held out. The first is {dataset.place(repeats[0])}, which equals "
+                f"{dataset.place(firsts[0])}.\n{_WAY_OUT}"
             )
     pairs = sorted({*respelt, *copied, *sharing, *((first, second) for first, _, second, _ in twice)})
     if split["duplicates"] == "together" and pairs:
@@ -72,18 +77,47 @@ def admit(
         ends = np.array([place[name] for pair in pairs for name in pair])
         clusters = components(len(place), [(ends, np.arange(len(ends)) // 2)])
         dataset = replace(dataset, labels={**dataset.labels, TOGETHER: clusters[unit]})
-    suspected = suspicions(dataset, dataset.labels.get(TOGETHER, unit), repeats)
+    suspected = suspicions(dataset, dataset.labels.get(TOGETHER, unit), equal)
     return dataset, {
         "units": len(dataset.units),
         "items": len(unit),
         "positional": dataset.positional,
         "shared": sorted(dataset.shared),
-        "duplicates": pairs,
+        "duplicates": _as_in_the_file(dataset, pairs),
         "repeated_items": len(repeats),
         "on_duplicates": split["duplicates"],
-        "notes": [*dataset.notes, *suspected.notes],
+        "notes": [
+            *dataset.notes,
+            *_notes(dataset, len(equal), repeats, firsts, split["duplicates"]),
+            *suspected.notes,
+        ],
         "warnings": suspected.warnings,
     }
+
+
+def _notes(dataset: Dataset, equal: int, repeats: Codes, firsts: Codes, choice: str) -> Iterator[str]:
+    if by_chance := equal - len(repeats):
+        yield (
+            f"{by_chance:,} item(s) equal an earlier one in the columns used. So few values could agree "
+            "by chance, so they count as distinct."
+        )
+    if len(repeats):
+        pairs = zip(firsts[:_EXAMPLES], repeats[:_EXAMPLES], strict=True)
+        examples = "; ".join(f"{dataset.place(first)} and {dataset.place(copy)}" for first, copy in pairs)
+        fate = "stay in the fold of their original" if choice == "together" else "may lie in any fold"
+        end = "; …" if len(repeats) > _EXAMPLES else "."
+        yield f"{len(repeats):,} item(s) are copies beyond chance, and {fate}: {examples}{end}"
+
+
+def _as_in_the_file(dataset: Dataset, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """An id that only counts the rows means nothing to the user."""
+    if not (pairs and dataset.positional and dataset.rows is not None):
+        return pairs
+    item = dict(zip(dataset.units, representatives(dataset[dataset.items].unit).tolist(), strict=True))
+    return [
+        (dataset.place(first), dataset.place(second))
+        for first, second in sorted((item[a], item[b]) for a, b in pairs)
+    ]
 
 
 def _check_structure(dataset: Dataset) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from foldseal.coding import Codes, factorize
+from foldseal.data.coincidence import are_copies
 from foldseal.data.dataset import Array, Dataset
 from foldseal.data.files import Files
 
@@ -42,14 +43,17 @@ def fingerprint(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def repeated_items(dataset: Dataset) -> tuple[Codes, Codes]:
-    """The items that equal an earlier item of another unit, and for each that earlier item."""
+def repeated_items(dataset: Dataset) -> tuple[Codes, Codes, Array]:
+    """The items that equal an earlier one of another unit, that one, and whether that is beyond chance."""
     codes = _row_codes(dataset, dataset.items) if dataset.distinct_items else None
     if codes is None:
-        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
     unit, first = dataset[dataset.items].unit, np.unique(codes, return_index=True)[1][codes]
-    repeats = np.flatnonzero(unit != unit[first])
-    return repeats, first[repeats]
+    if not len(repeats := np.flatnonzero(unit != unit[first])):
+        return repeats, repeats, np.zeros(0, dtype=bool)
+    arrays = _identifying(dataset, dataset.items)
+    columns = [_numbered([column]) for array in arrays for column in array.reshape(len(unit), -1).T]
+    return repeats, first[repeats], are_copies(codes, columns)[repeats]
 
 
 def shared_files(dataset: Dataset) -> Iterator[tuple[str, Path, str, Path]]:
@@ -66,25 +70,28 @@ def shared_files(dataset: Dataset) -> Iterator[tuple[str, Path, str, Path]]:
 
 def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     """Equal for the rows of a block that agree in all its identifying arrays."""
-    block = dataset[name]
-    arrays = [
-        array
-        for label, array in block.arrays.items()
-        if dataset.identity is None or (name, label) in dataset.identity
-    ]
+    arrays, rows = _identifying(dataset, name), dataset[name].unit.size
+    return _numbered([array.reshape(rows, -1) for array in arrays]) if arrays and rows else None
+
+
+def _identifying(dataset: Dataset, name: str) -> list[Array]:
+    block, identity = dataset[name], None if dataset.identity is None else set(dataset.identity)
+    arrays = [array for label, array in block.arrays.items() if identity is None or (name, label) in identity]
     arrays += [
         np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in stream], dtype=object)
         for label, stream in block.streams.items()
-        if dataset.identity is None or (name, label) in dataset.identity
+        if identity is None or (name, label) in identity
     ]
     arrays += [
         files.digests
         for label, files in block.admitted_files.items()
-        if dataset.identity is None or (name, label) in dataset.identity
+        if identity is None or (name, label) in identity
     ]
-    if not arrays or not block.unit.size:
-        return None
-    rows = np.hstack([_as_bytes(array, block.unit.size) for array in arrays])
+    return arrays
+
+
+def _numbered(arrays: list[Array]) -> Codes:
+    rows = np.hstack([_as_bytes(array, len(array)) for array in arrays])
     return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
 
 

@@ -105,11 +105,18 @@ class Dataset:
     """The array of the items that is to be predicted. It holds classes if it is text, or `CLASS` is given."""
     features: tuple[str, ...] = ()
     """The arrays of the items that it is predicted from. Admission warns of one that gives it away."""
+    rows: Array | None = None
+    """For each item, its row as the source's file counts them, for messages."""
     titles: Mapping[str, str] = field(default_factory=dict)
     """What the source calls those arrays, where that is not their name here."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
+
+    def place(self, item: int) -> str:
+        """For a message: its row in the file, and its unit unless that is only the row."""
+        where = f"item {item}" if self.rows is None else f"row {self.rows[item]}"
+        return where if self.positional else f'{where} of "{self.units[self[self.items].unit[item]]}"'
 
     def with_files(self, admitted: Callable[[Sequence[Path]], Files]) -> "Dataset":
         blocks = {
@@ -139,6 +146,8 @@ class Source:
     """By role, where `source.path` is a mapping."""
     folds: int | None = None
     """The study's `split.folds`, for a kind that has a label to assign them."""
+    stratify: str | None = None
+    """That one of the `labels` which the study stratifies by."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -1,16 +1,16 @@
 """A CSV or TSV file as a table of text, so that an id such as 007 keeps its zeros.
 
-The study names its columns. So the header is the first line that has them, and the separator is the one
-that sets them apart: nothing is guessed from the shape of the rows.
+The separator is the one that sets the study's columns apart: nothing is guessed from the shape of the rows.
 """
 
 import csv
+import io
 import re
-from collections.abc import Collection
-from functools import reduce
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,45 +18,85 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from foldseal.data.dataset import Array
-from foldseal.data.names import spelling
+from foldseal.data.header import MOST_TITLE_ROWS, Cells, Header, Wish, find_header, require_header
+from foldseal.data.quotes import refuse_open_quote
 from foldseal.errors import InputError
 
-SEPARATORS = ",;\t|"
-MOST_TITLE_LINES = 100
+if TYPE_CHECKING:
+    from _csv import Reader
+
+SEPARATORS = ",;\t| "
+"""A space stands for any run of spaces and tabs, and is the last resort."""
+
+_BLOCK_BYTES = 1 << 24
+_CELL = re.compile(r'(?:"[^"]*"|\S)+')
 
 
-class Delimited(NamedTuple):
-    table: pa.Table
-    rows: Array
-    """The number that a spreadsheet shows for each row."""
-    separator: str
-
-
-def read_delimited(path: Path, wanted: Collection[str], encoding: str) -> Delimited:
+def read_delimited(path: Path, wish: Wish, encoding: str) -> Cells:
     try:
-        line, separator, names = _find_header(path, wanted, encoding)
-        table, rows = _read_rows(path, encoding, line, separator, len(names))
+        with _text(path, encoding) as file:
+            separator, header = _find_header(list(islice(file, MOST_TITLE_ROWS + 2)), path.name, wish)
+        table, rows = _read_rows(path, encoding, separator, header, chosen := wish.chosen(header.titles))
     except (UnicodeError, pa.ArrowInvalid, csv.Error, LookupError) as error:
         raise InputError(
             f"{path.name} cannot be read as {encoding} text: {error}\n"
             "Save it as UTF-8, or name its encoding, such as cp1252 or utf-16, in source.encoding."
         ) from error
-    # A cell may have several lines, but not whole rows: a quote that was never closed has swallowed those.
-    mark = re.escape(separator)
-    swallowed = rf"[\r\n]([^\r\n{mark}]*{mark}){{{min(max(len(names) - 1, 1), 100)}}}"
-    for name, column in zip(names, table.columns, strict=True):
-        for index in np.flatnonzero(pc.match_substring_regex(column, swallowed).to_numpy())[:1]:
-            raise InputError(
-                f'{path.name}, row {rows[index]}: column "{name}" opens a quote that runs on through the '
-                "next rows. Close it, or remove it."
-            )
-    filled = ~reduce(np.logical_and, map(is_blank, table.columns))
-    table = pa.table(list(map(_unquoted, table.columns)), [name.strip() for name in names])
-    return Delimited(table if filled.all() else table.filter(filled), rows[filled], separator)
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error}") from error
+    named = pa.table(list(map(_unquoted, table.columns)), [header.titles[index] for index in chosen])
+    return Cells(named, rows, header.titles, separator)
 
 
-def is_blank(cells: pa.ChunkedArray) -> Array:
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy())
+def _text(path: Path, encoding: str) -> TextIO:
+    """Arrow unpacks it, if its name ends in .gz or the like."""
+    return io.TextIOWrapper(
+        pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding, newline=""
+    )
+
+
+def _spaced(line: str) -> str:
+    return " ".join(_CELL.findall(line)) + "\n"
+
+
+def _records(lines: Iterator[str], separator: str) -> "Reader":
+    return csv.reader(
+        map(_spaced, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
+    )
+
+
+def _find_header(lines: list[str], file: str, wish: Wish) -> tuple[str, Header]:
+    def numbered(separator: str) -> Iterator[tuple[int, list[str]]]:
+        reader = _records(iter(lines[: MOST_TITLE_ROWS + 1]), separator)
+        with suppress(csv.Error):  # a field past the module's limit, and so no header
+            rows = ((reader.line_num, cells) for cells in reader if any(cells))
+            yield from _as_wide_as_the_next(list(rows)) if separator == " " else rows
+
+    def rank(separator: str) -> tuple[int, ...]:
+        header = headers[separator]
+        if header is None:
+            return (-1,)
+        is_whole = header.found == len(wish.wanted) and header.width > 1
+        return header.found, separator != " " or not header.found, -header.row if is_whole else header.width
+
+    present = [each for each in SEPARATORS if each == "," or any(each in line for line in lines)]
+    headers = {separator: find_header(numbered(separator), wish) for separator in present}
+    separator = max(present, key=lambda each: rank(each) if each != " " or rank(each)[0] > 0 else (-1,))
+    header = require_header(headers[separator], file, wish)
+    first: list[str] = next(filter(any, _records(iter(lines[header.row :]), separator)), [])
+    if separator in " \t" and len(first) == len(header.titles) + 1 and first[-1]:
+        header = header._replace(
+            titles=["", *header.titles]
+        )  # R's write.table gives the rows' names no title
+    return separator, header
+
+
+def _as_wide_as_the_next(rows: list[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """A title has spaces too, and may name the columns. But no row as wide follows it."""
+    rows = [(number, cells[1:] if cells[0] == "#" else cells) for number, cells in rows]
+    for (number, cells), (_, following) in pairwise([*rows, *rows[-1:]]):
+        if len(following) - len(cells) in (0, 1):
+            yield number, cells
 
 
 def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -66,28 +106,9 @@ def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(cells, r'^\s+"([^"]*)"\s*$', r"\1")
 
 
-def _find_header(path: Path, wanted: Collection[str], encoding: str) -> tuple[int, str, list[str]]:
-    """The line on which it ends, the separator and the names. Failing a whole match, the nearest."""
-    with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
-        lines = list(islice(file, MOST_TITLE_LINES + 1))
-    names, candidates = set(map(spelling, wanted)), []
-    for separator in SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            for cells in reader:
-                found = len(names.intersection(map(spelling, cells)))
-                rank = (found, 0 if found == len(names) else sum(map(bool, cells)), -reader.line_num)
-                candidates.append((rank, reader.line_num, separator, cells))
-                if found == len(names):
-                    break
-        except csv.Error:  # a field past the module's limit, and so no header
-            continue
-    if not any(cells for *_, cells in candidates):
-        raise InputError(f"{path.name} is empty.")
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
-
-
-def _read_rows(path: Path, encoding: str, line: int, separator: str, width: int) -> tuple[pa.Table, Array]:
+def _read_rows(
+    path: Path, encoding: str, separator: str, header: Header, chosen: list[int]
+) -> tuple[pa.Table, Array]:
     blank: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -98,23 +119,42 @@ def _read_rows(path: Path, encoding: str, line: int, separator: str, width: int)
         blank.append(row.number)
         return "skip"
 
-    names = list(map(str, range(width)))
+    def check_quotes() -> None:
+        with _text(path, encoding) as file:
+            refuse_open_quote(
+                _records(islice(file, header.row, None), separator), path.name, header, separator
+            )
+
+    with _text(path, encoding) as file:
+        respaced = io.BytesIO("".join(map(_spaced, file)).encode()) if separator == " " else None
+    names, width = list(map(str, range(len(header.titles)))), len(header.titles)
     read = pyarrow.csv.ReadOptions(
-        use_threads=False, block_size=1 << 24, skip_rows=line, column_names=names, encoding=encoding
+        use_threads=False,
+        block_size=_BLOCK_BYTES,
+        skip_rows=header.row,
+        column_names=names,
+        encoding="utf-8" if respaced else encoding,
     )
     parse = pyarrow.csv.ParseOptions(
         delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
     )
-    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    as_text = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()), include_columns=[names[index] for index in chosen]
+    )
     try:
-        table = pyarrow.csv.read_csv(path, read, parse, as_text)
+        table = pyarrow.csv.read_csv(respaced or path, read, parse, as_text)
     except pa.ArrowInvalid as error:
+        if "Empty CSV file" in str(error) or "Could not skip" in str(error):
+            raise InputError(f"{path.name} has no rows.") from error
+        check_quotes()
         for row in ragged:
             raise InputError(
                 f"{path.name}, row {row.number} has {row.actual_columns} cells, but the header has {width}: "
                 f'"{row.text[:60]}". Mend the row, or remove it. Quote a cell that holds the separator.'
             ) from error
-        if "Empty CSV file" in str(error) or "Could not skip" in str(error):
-            raise InputError(f"{path.name} has no rows.") from error
         raise
-    return table, np.setdiff1d(np.arange(table.num_rows + len(blank)) + line + 1, blank, assume_unique=True)
+    count = table.num_rows + len(blank)
+    with _text(path, encoding) as file:
+        if sum(1 for _ in file) > header.row + count:  # some cell, perhaps unread, has several lines
+            check_quotes()
+    return table, np.setdiff1d(np.arange(count) + header.row + 1, blank, assume_unique=True)

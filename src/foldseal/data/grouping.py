@@ -1,6 +1,6 @@
 """A table whose units are the groups in `split.by`, or single rows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,24 +11,43 @@ from foldseal.data.dataset import Array, Source
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.data.words import is_known, unified
 from foldseal.errors import InputError, listing
+from foldseal.files import Json
 
 BY_ROW = "row"
 
 
-def open_sheet(path: Path, source: Source, wanted: Collection[str]) -> Sheet:
-    sheet = read_sheet(path, wanted, source.settings["encoding"])
-    return replace(sheet, missing=list(map(str, source.settings["missing"])))
+def open_sheet(
+    path: Path, settings: Json, wanted: Collection[str], only: Collection[str] | None = None
+) -> Sheet:
+    """`settings` are those of `schema.TABLE_FILE`, or some of them."""
+    sheet = read_sheet(
+        path,
+        wanted,
+        settings.get("encoding", "utf-8"),
+        only=only,
+        columns=settings.get("columns"),
+        sheet=settings.get("sheet"),
+    )
+    return with_marks(sheet, settings)
 
 
-def open_grouped(path: Path | None, source: Source, wanted: Collection[str]) -> tuple[Sheet, str | None]:
-    """With the title of the groups' column, if there is one."""
+def with_marks(sheet: Sheet, settings: Json) -> Sheet:
+    missing, not_missing = (list(map(str, settings.get(name, ()))) for name in ("missing", "not_missing"))
+    return replace(sheet, missing=missing, not_missing=not_missing)
+
+
+def open_grouped(
+    path: Path | None, source: Source, wanted: Collection[str], *, whole: bool = False
+) -> tuple[Sheet, str | None]:
+    """With the title of the groups' column, if there is one. Unless `whole`, it has just those in use."""
     if path is None or source.by is None:
         raise InputError(
             "A table needs split.by: the column whose groups must never straddle a fold. If the rows are "
             f"independent of one another, write by: {BY_ROW}."
         )
-    sheet = open_sheet(path, source, {*wanted, *{source.by} - {BY_ROW}})
-    by_row = source.by == BY_ROW and BY_ROW not in sheet.table.column_names
+    only = None if whole else {*wanted, source.by, *source.labels}
+    sheet = open_sheet(path, source.settings, {*wanted, *{source.by} - {BY_ROW, ""}}, only)
+    by_row = source.by == BY_ROW and BY_ROW not in sheet.header
     return sheet, None if by_row else sheet.title(source.by)
 
 
@@ -49,28 +68,3 @@ def label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
     if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
         return numbers
     return unified(words)
-
-
-def refuse_totals(sheet: Sheet, columns: Iterable[Array], unit: Codes) -> None:
-    suspects, filled = np.bincount(unit)[unit] == 1, np.zeros(len(unit), dtype=np.int64)
-    for values in (values for values in columns if values.dtype != object):
-        if suspects.any():
-            blank, column = np.isnan(values), np.nan_to_num(values)
-            suspects &= blank | _sums_up(column) | _sums_up(column[::-1])[::-1]
-            filled += ~blank
-    # Within the table one column proves little: some value may be near a running sum by chance.
-    suspects[1:-1] &= filled[1:-1] > 1
-    for index in np.flatnonzero(suspects & (filled > 0))[:1]:
-        raise InputError(
-            f"{sheet.name}, row {sheet.rows[index]} holds the totals of other rows, and so would carry held "
-            "values into training. Remove it."
-        )
-
-
-def _sums_up(column: Array) -> Array:
-    """Which values are the sum of five or more before them, and no repeat of one of those."""
-    sums = np.isclose(column, np.cumsum(column) - column, rtol=1e-3, atol=0)
-    sums[:5] = False
-    first = np.zeros_like(sums)
-    first[np.unique(column, return_index=True)[1]] = True
-    return np.asarray(sums & first)

@@ -1,6 +1,9 @@
 """When two ids or column names are the same to a reader."""
 
+import re
 import unicodedata
+
+_WHOLE = re.compile(r"(-?\d+)(\.0+|,00?)")
 
 
 def spelling(name: str) -> str:
@@ -10,6 +13,6 @@ def spelling(name: str) -> str:
 
 
 def id_spelling(name: str) -> str:
-    """Also without the `.0` that a spreadsheet or a data frame gives a whole number."""
+    """Also without the `.0` or `,00` that a spreadsheet or a data frame gives a whole number."""
     plain = spelling(name)
-    return plain[:-2] if plain.endswith(".0") and plain[:-2].lstrip("-").isdigit() else plain
+    return whole[1] if plain.endswith("0") and (whole := _WHOLE.fullmatch(plain)) else plain

@@ -43,9 +43,9 @@ def suspicions(dataset: Dataset, unit: Codes, repeats: Codes) -> Suspicions:
         "trained on. Remove such copies, or give each the group id of its original and split by that id."
     )
     pairs = zip(copies[:_EXAMPLES], originals[:_EXAMPLES], strict=True)
-    examples = "; ".join(f"{_item(dataset, original)} and {_item(dataset, copy)}" for copy, original in pairs)
+    examples = "; ".join(f"{dataset.place(original)} and {dataset.place(copy)}" for copy, original in pairs)
     rest = f"; and {len(copies) - _EXAMPLES:,} more" if len(copies) > _EXAMPLES else ""
-    return Suspicions(warnings, [f"Nearly identical items, counted from 0: {examples}{rest}."])
+    return Suspicions(warnings, [f"Nearly identical items: {examples}{rest}."])
 
 
 def _about_features(dataset: Dataset, copies: Codes) -> list[str]:
@@ -60,8 +60,3 @@ def _about_features(dataset: Dataset, copies: Codes) -> list[str]:
                 "it from their features."
             )
     return warnings
-
-
-def _item(dataset: Dataset, item: int) -> str:
-    unit = dataset.units[dataset[dataset.items].unit[item]]
-    return str(item) if dataset.positional else f'{item} of "{unit}"'

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.data.dataset import Array
+from foldseal.data.expansion import is_too_dense, read_within_limits
 from foldseal.data.splits import Folds, nested, part_of
 from foldseal.errors import IntegrityError
 from foldseal.files import Json
@@ -21,13 +22,18 @@ Columns = dict[str, Array]
 def write_table(path: Path, columns: Mapping[str, object] | pa.Table, salt: str | None = None) -> None:
     """Write `columns`; the masked entries of a masked array become nulls. A `salt` changes its digest."""
     table = columns if isinstance(columns, pa.Table) else pa.table(dict(columns))
-    pq.write_table(table.replace_schema_metadata({"salt": salt}) if salt else table, path, compression="zstd")
+    table = table.replace_schema_metadata({"salt": salt}) if salt else table
+    pq.write_table(table, path, compression="zstd")
+    if is_too_dense(table, path):
+        pq.write_table(table, path, compression="none", use_dictionary=False)
 
 
 def read_arrow(path: Path, *required: str) -> pa.Table:
     try:
-        with pq.ParquetFile(path) as file:
-            table = file.read(use_threads=False)
+        metadata = pq.read_metadata(path)
+        text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+        with pq.ParquetFile(path, metadata=metadata, read_dictionary=text) as file:
+            table = read_within_limits(file, path)
     except (pa.ArrowException, OSError) as error:
         raise IntegrityError(path, f"is not a readable Parquet file: {error}") from error
     if len(set(table.column_names)) < table.num_columns:

@@ -1,5 +1,6 @@
 """Columns of text, in which an empty string is a missing value."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -8,6 +9,8 @@ import numpy as np
 from foldseal.coding import factorize
 from foldseal.data.dataset import Array
 from foldseal.data.names import id_spelling
+
+_WHOLE = re.compile(r"(-?\d+)\.00?")
 
 
 def is_known(values: Array) -> Array:
@@ -23,6 +26,10 @@ def vocabulary(words: Array) -> list[str]:
 def respelt(words: Array, respell: Callable[[str], str]) -> Array:
     levels, level = factorize(words)
     return np.array(list(map(respell, levels)), dtype=object)[level]
+
+
+def without_zero_decimals(word: str) -> str:
+    return whole[1] if (whole := _WHOLE.fullmatch(word)) else word
 
 
 def unified(ids: Array) -> Array:

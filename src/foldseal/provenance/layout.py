@@ -50,6 +50,11 @@ class Results:
         return self.root / ".via.json"
 
     @property
+    def owner(self) -> Path:
+        """The path of the study file that was last run here."""
+        return self.root / ".study-file.json"
+
+    @property
     def lock(self) -> Path:
         return self.root / ".lock"
 

@@ -16,6 +16,7 @@ from foldseal.provenance.digests import Memo
 from foldseal.provenance.layout import STORE
 from foldseal.provenance.receipts import Receipt
 from foldseal.provenance.store import Store
+from foldseal.running import ownership
 from foldseal.running.development import divide, record_development
 from foldseal.running.ledger import update_ledger
 from foldseal.running.pool.ticket import Ticket
@@ -34,10 +35,12 @@ class Run:
         seeds: Sequence[int] = (),
         *,
         recompute: bool = False,
+        replace_other: bool = False,
     ) -> None:
         self.started = datetime.now(UTC)
         self.study_file = study_file
         self.seeds = seeds
+        self._replace_other = replace_other
         self.study = load_study(study_file, seeds)
         graph = wire(self.study)
         self._chosen = matching(graph, only) if only else None
@@ -65,13 +68,20 @@ class Run:
         reached = with_sequel(self.graph, self._chosen, self.standings)
         return sorted(reached.difference(*(self.graph.parents[name] for name in reached)))
 
+    def require_folder(self) -> None:
+        ownership.require_writable(self.results)
+        if not self._replace_other:
+            ownership.require_own(self.study, self.results)
+
     def begin(self, via: Sequence[str]) -> None:
         """Take the folder, clear what no longer holds, and hand the jobs out."""
+        self.require_folder()
         refusal = f"Another run is using {self.results.root}. Wait for it, or rename this study."
         self._locks = [
             lock(self.results.lock, refusal),
             Store(STORE).in_use(),
         ]
+        ownership.take(self.study, self.results)
         self._before = self._receipts(self._afresh)
         update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
         if (

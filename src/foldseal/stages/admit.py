@@ -51,7 +51,15 @@ def sources(reading: Json, roots: Sequence[Path]) -> dict[str | None, Source]:
         paths = mapped(numbers, roots.__getitem__)
         (path, *further), files = listed(paths) or [None], paths if isinstance(paths, dict) else {}
         found[part] = Source(
-            path, settings, split.get("by"), uses, labels, tuple(further), files, split.get("folds")
+            path,
+            settings,
+            split.get("by"),
+            uses,
+            labels,
+            tuple(further),
+            files,
+            split.get("folds"),
+            split.get("stratify"),
         )
     return found
 

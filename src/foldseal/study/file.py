@@ -160,7 +160,7 @@ def _resolve(path: Path, document: object) -> Study:
 
     if kind.split is not None:
         fixed = resolve(schema, {"name": "fixed", "kind": "", "split": kind.split})["split"]
-        if settings["split"] not in (fixed, {"duplicates": fixed["duplicates"]}):
+        if _split(settings["split"]) not in (_split(fixed), _split({})):
             raise InputError(f"the kind {settings['kind']} makes its own split. Leave split out.")
         settings["split"] = fixed
     split = settings["split"] = _split(settings["split"])
@@ -230,6 +230,9 @@ def _split(split: Json) -> Json:
             f"split.{withheld[0]} must list ids. A private bundle's study.json has only their digest, and "
             "the one among its items has the ids."
         )
+    split = split | {
+        "duplicates": split.get("duplicates", "together" if split.get("by") == "row" else "refuse")
+    }
     declared = {name: sorted({_id(unit) for unit in split[name]}) for name in SETS if name in split}
     if isinstance(split.get("reserve"), list):
         split = split | {"reserve": sorted(set(map(_id, split["reserve"])))}

@@ -32,6 +32,16 @@ SHEET: dict[str, Json] = {
 }
 """The keys of `source` that say how to read a table."""
 
+TABLE_FILE: dict[str, Json] = SHEET | {
+    "not_missing": {"type": "array", "items": {"type": "string"}, "default": []},
+    "columns": {"type": ["array", "null"], "items": {"type": "string"}, "minItems": 1, "default": None},
+    "sheet": {"type": ["string", "integer", "null"], "default": None},
+}
+"""With those for a table that has no header, or lies in a workbook."""
+
+SHEET_FOLDER = ("**/*.parquet",)
+"""The `source_files` of a table that is a folder."""
+
 _REFERENCE = {"pattern": r"^[\w.]+:[\w.]+$", "description": "Write module:name."}
 
 CODE = {"type": ["string", "null"], "default": None, **_REFERENCE}

@@ -90,8 +90,9 @@ CAUSAL = Kind(
     source={
         "path": closed({"data": {"type": "string"}, "population": {"type": "string"}})
         | {"type": ["string", "object"]},
-        **schema.SHEET,
+        **schema.TABLE_FILE,
     },
+    source_files=schema.SHEET_FOLDER,
     options={
         "dag": {"type": "object"},
         "variables": {"type": "object", "default": {}, "description": "It follows from the dag."},

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset, Source
-from foldseal.data.grouping import BY_ROW, groups, label, open_grouped, open_sheet, refuse_totals
+from foldseal.data.grouping import BY_ROW, groups, label, open_grouped, open_sheet
 from foldseal.data.readers import Sheet
+from foldseal.data.totals import refuse_totals
 from foldseal.errors import InputError, listing, suggest
 from foldseal.studies.causal.mechanisms import simulate
 from foldseal.studies.causal.truths import equations
@@ -28,7 +29,9 @@ def read(source: Source) -> Dataset:
     refuse_totals(sheet, (values[name] for name in levels if not levels[name]), unit)
     shared = {}
     if "population" in source.files:
-        others = open_sheet(source.files["population"], source, levels)
+        others = open_sheet(
+            source.files["population"], source.settings | {"columns": None, "sheet": None}, levels
+        )
         if not (present := {name: count for name, count in levels.items() if others.has(name)}):
             raise InputError(f"{others.name} has no column that is a node of the dag.")
         notes.append(
@@ -37,18 +40,16 @@ def read(source: Source) -> Dataset:
         if absent := sorted(levels.keys() - present.keys()):
             notes.append(f"It lacks {listing(absent, most=200)}, which queries over it draw from the flow.")
         shared = {POPULATION + name: each for name, each in _values(others, source, present).items()}
-    # Rows of levels alone repeat by chance.
-    identity = tuple(("rows", name) for name in levels) if None in levels.values() else ()
     return Dataset(
         units,
         {"rows": Block(unit, values)},
         "rows",
         shared,
-        identity,
         distinct_items=True,
         labels={name: label(sheet, name, as_text=False) for name in source.labels},
         notes=tuple(notes),
         positional=by is None,
+        rows=sheet.rows,
     )
 
 

@@ -140,7 +140,9 @@ def _catalogue(source: Source) -> dict[str, Floats]:
         raise InputError(
             f"{path.name} is not a .fits, .csv, .tsv or .parquet file. Save the catalogue as one of those."
         )
-    sheet = open_sheet(path, source, wanted) if plain else _fits_table(path, source)
+    sheet = (
+        open_sheet(path, source.settings | {"columns": None}, wanted) if plain else _fits_table(path, source)
+    )
     names = declared | {
         role: declared[role] or next(filter(sheet.has, usual), None) for role, usual in _USUAL.items()
     }

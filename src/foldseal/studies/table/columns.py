@@ -1,10 +1,31 @@
 """How a table's columns lie in a data set: numbers as floats, and categories as text."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from foldseal.coding import Codes, factorize
 from foldseal.data.dataset import Array, Block
 from foldseal.data.names import spelling
+from foldseal.files import Json
+
+ALL = "the names of all the features"
+"""A shared array, where some arm takes them all."""
+
+CLOCK = "(clock) "
+"""Before the name of a date, time or duration: the array that its cycles are taken from."""
+
+
+def chosen_features(declared: list[str] | str | Json, every: Sequence[str]) -> list[str]:
+    """`declared` is a list, `all`, or `{except: a list}`."""
+    if isinstance(declared, list):
+        return declared
+    left_out = set(map(spelling, declared["except"])) if isinstance(declared, dict) else ()
+    return [name for name in every if spelling(name) not in left_out]
+
+
+def clock(rows: Block, name: str) -> Array | None:
+    return rows.arrays.get(CLOCK + (name if name in rows.arrays else spelling(name)))
 
 
 def column(rows: Block, name: str) -> Array:

@@ -13,10 +13,12 @@ from torch import Tensor
 from foldseal.data.dataset import Array, Block
 from foldseal.data.words import vocabulary
 from foldseal.files import Json
-from foldseal.studies.table.columns import column, look_up
+from foldseal.studies.table.columns import clock, column, look_up
 
 BATCH = 8192
 """Rows at a time, where all of them are gone through at once."""
+
+_PERIODS = {"day": 1, "week": 7, "year": 365.2425}
 
 _ALWAYS_KEPT = 100
 """Beyond so many categories, one needs a second row, so that a column of names gets no input for each."""
@@ -38,6 +40,8 @@ class Encoding:
     """For each categorical feature, those that get an input of their own. Missing is one like any other."""
     gaps: Sequence[str] = ()
     """The numeric features that get a second input, which says whether they are missing."""
+    cycles: Mapping[str, list[str]] = field(default_factory=dict)
+    """For each date, time or duration, the cycles that it also gets a sine and a cosine for."""
 
     @classmethod
     def fit(cls, rows: Block, features: Sequence[str], most_categories: int) -> "Encoding":
@@ -49,18 +53,23 @@ class Encoding:
                 categories[name] = _worth_an_input(values)[:most_categories]
             elif 0 < np.isnan(values).sum() < len(values):
                 gaps.append(name)
-        return cls(features, categories, gaps)
+        clocks = {name: days for name in features if (days := clock(rows, name)) is not None}
+        return cls(features, categories, gaps, {name: _cycles_in(days) for name, days in clocks.items()})
 
     @classmethod
     def described(cls, config: Json) -> "Encoding":
-        return cls(config["features"], config.get("categories", {}), config.get("gaps", ()))
+        return cls(
+            config["features"], config.get("categories", {}), config.get("gaps", ()), config.get("cycles", {})
+        )
 
     def description(self) -> Json:
         return {name: value for name, value in asdict(self).items() if value}
 
     @cached_property
     def numeric(self) -> list[str]:
-        return [name for name in self.features if name not in self.categories]
+        """The features that are numbers, and then each sine and cosine."""
+        waves = (f"{name}: {cycle}" for name, cycle in self._waves for _ in range(2))
+        return [*self._numbers, *waves]
 
     @cached_property
     def indicators(self) -> int:
@@ -78,14 +87,18 @@ class Encoding:
             for name in self.features
             if name in self.categories
         ]
-        columns = [*(column(rows, name) for name in self.numeric), *codes]
+        angles = (
+            2 * np.pi * (np.asarray(clock(rows, name)) / _PERIODS[cycle] % 1) for name, cycle in self._waves
+        )
+        waves = (wave(angle) for angle in angles for wave in (np.sin, np.cos))
+        columns = [*(column(rows, name) for name in self._numbers), *waves, *codes]
         return torch.from_numpy(np.column_stack(columns).astype(np.float64, copy=False)).to(device)
 
     def inputs(self, table: Tensor, standardised: Tensor) -> Inputs:
         """`standardised` holds the table's numbers. A missing one becomes the mean."""
         numbers = standardised.nan_to_num(0)
         if self.gaps:
-            flags = table[:, [self.numeric.index(name) for name in self.gaps]].isnan()
+            flags = table[:, self._gap_columns].isnan()
             numbers = torch.cat([numbers, flags], dim=1)
         codes = table[:, len(self.numeric) :].long()
         return Inputs(
@@ -101,10 +114,35 @@ class Encoding:
         return torch.cat([numbers, one_hot[:, :-1]], dim=1)
 
     @cached_property
+    def _numbers(self) -> list[str]:
+        return [name for name in self.features if name not in self.categories]
+
+    @cached_property
+    def _waves(self) -> list[tuple[str, str]]:
+        return [(name, cycle) for name in self.features for cycle in self.cycles.get(name, ())]
+
+    @cached_property
+    def _gap_columns(self) -> list[int]:
+        place = {name: index for index, name in enumerate(self._numbers)}
+        return [place[name] for name in self.gaps]
+
+    @cached_property
     def _starts(self) -> list[int]:
         """The first indicator of each categorical feature."""
         sizes = [len(self.categories[name]) for name in self.features if name in self.categories]
         return list(accumulate(sizes, initial=0))[:-1]
+
+
+def _cycles_in(days: Array) -> list[str]:
+    """Those that the rows go round twice, in three phases or more. Times of day have that one cycle."""
+    if not len(days := days[~np.isnan(days)]):
+        return []
+    span = 2 if 0 <= days.min() <= days.max() < 1 else np.ptp(days)
+    return [
+        cycle
+        for cycle, period in _PERIODS.items()
+        if span >= 2 * period and len(np.unique((days / period % 1).round(2) % 1)) >= 3
+    ]
 
 
 def _worth_an_input(values: Array) -> list[str]:

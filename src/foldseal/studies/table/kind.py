@@ -14,6 +14,17 @@ _FLAGS = {
     "prediction may be poor"
 }
 
+_NAMES = {"items": {"type": "string"}, "uniqueItems": True}
+_FEATURES = _NAMES | {
+    "type": ["array", "string", "object"],
+    "description": "Write a list of columns, all, or {except: [columns]}.",
+    "minItems": 1,
+    "pattern": "^all$",
+    "properties": {"except": _NAMES | {"type": "array"}},
+    "required": ["except"],
+    "additionalProperties": False,
+}
+
 _PREDICTIONS = Table("predictions", private=True)
 
 _TABLES = {
@@ -91,12 +102,14 @@ TABLE = Kind(
         "path": {"type": "string"},
         "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
         "spellings": {"enum": ["merge", "keep", None], "default": None},
-        **schema.SHEET,
+        "dates": {"enum": ["day-first", "month-first", None], "default": None},
+        **schema.TABLE_FILE,
     },
+    source_files=schema.SHEET_FOLDER,
     options={
         "problem": {"enum": list(_TABLES), "default": "regression"},
         "target": {"type": "string"},
-        "features": {"type": "array", "items": {"type": "string"}, "minItems": 1, "uniqueItems": True},
+        "features": _FEATURES,
         "most_categories": schema.integer(1000, most=100_000),
         "model": schema.CODE,
         "model_options": {"type": "object", "default": {}},

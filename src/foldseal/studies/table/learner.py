@@ -12,7 +12,7 @@ from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.format.concealment import FEWEST_ITEMS
 from foldseal.provenance.importing import resolve
-from foldseal.studies.table.columns import column, look_up
+from foldseal.studies.table.columns import ALL, chosen_features, column, look_up
 from foldseal.studies.table.encoding import Encoding
 from foldseal.studies.table.lessons import Lessons, lessons_of
 from foldseal.studies.table.linear import Linear, LinearObjective, usual_penalty
@@ -36,7 +36,9 @@ _OWN_LOSS_TOLERANCE = 1e-3
 
 def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
     device, lessons = options["device"], lessons_of(training, validation, options)
-    config = _configure(lessons, options)
+    config = _configure(
+        lessons, chosen_features(options["features"], list(training.shared.get(ALL, ()))), options
+    )
     model = Model(config, resolve(options["model"]) if options["model"] else None).to(device)
     loss = own_loss(options["loss"]) if options["loss"] else usual_loss
 
@@ -138,8 +140,8 @@ def _require_whole_state(model: Model, config: Json, rows: Tensor) -> None:
             )
 
 
-def _configure(lessons: Lessons, options: Json) -> Json:
-    config = Encoding.fit(lessons.training, options["features"], options["most_categories"]).description()
+def _configure(lessons: Lessons, features: list[str], options: Json) -> Json:
+    config = Encoding.fit(lessons.training, features, options["most_categories"]).description()
     config |= {"version": VERSION} | ({"classes": lessons.classes} if lessons.classes else {})
     if options["model"]:
         return config | {"model": options["model"], "model_options": options["model_options"]}

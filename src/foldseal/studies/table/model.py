@@ -96,6 +96,7 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> P
     def outlying(rows: Block) -> Array:
         return np.asarray(fitted.inputs.outlying(encoding.table(rows)[:, : len(encoding.numeric)]).numpy())
 
+    far = outlying if has_bounds else None
     return Predictor(
-        respond, classes, encoding.features, encoding.categories, outlying if has_bounds else None
+        respond, classes, encoding.features, encoding.categories, far, temporal=tuple(encoding.cycles)
     )

@@ -10,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from foldseal.data.dataset import Array, Block
-from foldseal.data.names import spelling
-from foldseal.data.readers import Sheet, read_sheet
+from foldseal.data.grouping import open_sheet, with_marks
+from foldseal.data.names import id_spelling, spelling
+from foldseal.data.readers import Sheet
 from foldseal.data.words import respelt
 from foldseal.errors import InputError, listing
+from foldseal.studies.table.columns import CLOCK
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Predictor:
     """
     tally: Array | None = None
     """Of the constant: the training rows of each class. Its class is scored as the commonest overall."""
+    temporal: Sequence[str] = ()
+    """The features that are dates, times or durations."""
 
     def predict(self, rows: Any, **reading: Any) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.
 
-        Columns are found by name, and others are ignored. `missing`, `decimal` and `encoding` may be given,
-        as in the study's `source`.
+        Columns are found by name, and others are ignored. `missing`, `decimal`, `dates`, `encoding`,
+        `columns` and `sheet` may be given, as in the study's `source`.
         """
         response = self.respond(self._block(rows, **reading))
         return np.array(self.classes, dtype=object)[response.argmax(axis=1)] if self.classes else response
@@ -49,17 +53,29 @@ class Predictor:
         return np.asarray(np.exp(self.respond(self._block(rows, **reading))))
 
     def _block(
-        self, rows: Any, missing: Sequence[str] = (), decimal: str | None = None, encoding: str = "utf-8"
+        self, rows: Any, decimal: str | None = None, dates: str | None = None, **reading: Any
     ) -> Block:
+        if unknown := sorted(reading.keys() - {"missing", "encoding", "columns", "sheet"}):
+            raise TypeError(f"{listing(unknown)} is no setting for reading the rows.")
         if isinstance(rows, str | Path):
-            sheet = read_sheet(Path(rows), self.features, encoding)
+            sheet = open_sheet(Path(rows), reading, self.features, self.features)
         else:
-            sheet = Sheet("The input", table := self._table(rows), np.arange(table.num_rows))
-        sheet = replace(sheet, missing=list(map(str, missing)))
-        numeric = [name for name in self.features if name not in self.categories]
+            sheet = with_marks(
+                Sheet("The input", table := self._table(rows), np.arange(table.num_rows)), reading
+            )
+        numeric = [
+            name for name in self.features if name not in self.categories and name not in self.temporal
+        ]
         sheet = sheet.with_decimal_of(numeric, decimal)
         columns = {name: sheet.numbers(name) for name in numeric}
-        columns |= {name: _as_known(sheet.words(name), known) for name, known in self.categories.items()}
+        for name in self.temporal:
+            columns[name], columns[CLOCK + name] = sheet.moments(name, dates)
+        # A word that the model knows is a category, even if it usually marks a missing value.
+        sheet = replace(sheet, not_missing=[word for known in self.categories.values() for word in known])
+        columns |= {
+            name: _as_known(sheet.words(name, as_written=True), known)
+            for name, known in self.categories.items()
+        }
         block = Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)
         if self.outlying and len(far := np.flatnonzero(self.outlying(block))):
             warnings.warn(
@@ -85,5 +101,5 @@ class Predictor:
 
 def _as_known(words: Array, known: Sequence[str]) -> Array:
     """A word that is not known is taken for the commonest category that is spelt like it, if any is."""
-    alike = {spelling(word): word for word in reversed(known)} | {word: word for word in known}
-    return respelt(words, lambda word: alike.get(word) or alike.get(spelling(word), word))
+    alike = {id_spelling(word): word for word in reversed(known)} | {word: word for word in known}
+    return respelt(words, lambda word: alike.get(word) or alike.get(id_spelling(word), word))

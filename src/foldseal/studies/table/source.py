@@ -1,100 +1,119 @@
 """A table as a data set: one block of rows, whose units are the groups in `split.by`, or single rows."""
 
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 
-from foldseal.coding import Codes
 from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
-from foldseal.data.grouping import groups, label, open_grouped, refuse_totals
+from foldseal.data.grouping import groups, label, open_grouped
 from foldseal.data.names import spelling
-from foldseal.data.readers import Sheet
-from foldseal.data.words import is_known, named, unified, vocabulary
+from foldseal.data.sheet import Sheet
+from foldseal.data.totals import refuse_totals
+from foldseal.data.words import is_known, named, vocabulary
 from foldseal.errors import InputError, listing, suggest
+from foldseal.studies.table.categories import categories
+from foldseal.studies.table.columns import ALL, CLOCK, chosen_features
+
+_ROW_NAMES = ("", "unnamed: 0", "__index_level_0__")
+"""The titles under which R and pandas write a frame's index."""
+
+_MOST_LISTED = 20
 
 
 def read(source: Source) -> Dataset:
-    wanted = {name for use in source.uses for name in (use["target"], *use["features"])}
-    sheet, by = open_grouped(source.path, source, wanted)
-    used = _used_columns(source, sheet, by)
-    target = sheet.title(source.uses[0]["target"])
-    classifies = source.uses[0]["problem"] == "classification"
-    declared = {sheet.title(name) for name in source.settings["categorical"]}
-    wordy = (declared | {name for name in used if sheet.is_wordy(name)} | {target}) - {by}
-    if not classifies:
-        wordy.remove(target)
-    sheet = sheet.with_decimal_of(sorted(used - wordy), source.settings["decimal"])
+    settings, listed = (
+        source.settings,
+        [use["features"] for use in source.uses if isinstance(use["features"], list)],
+    )
+    wanted = {source.uses[0]["target"], *(name for features in listed for name in features)}
+    takes_all = len(listed) < len(source.uses)
+    sheet, by = open_grouped(source.path, source, wanted, whole=takes_all)
+    target, classifies = sheet.title(source.uses[0]["target"]), source.uses[0]["problem"] == "classification"
+    every = _all_features(source, sheet, target, by) if takes_all else []
+    features = _used_features(source, sheet, target, by, every)
 
-    def values(name: str) -> Array | None:
+    declared = {sheet.title(name) for name in settings["categorical"]}
+    temporal = [
+        name
+        for name in features
+        if sheet.is_temporal(name) and not (name in declared and _repeats(sheet, name))
+    ]
+    wordy = {name for name in features if name in declared or sheet.is_wordy(name)}.difference(temporal)
+    wordy |= {target} if classifies else set()
+    sheet = sheet.with_decimal_of(
+        sorted({target, *features}.difference(wordy, temporal)), settings["decimal"]
+    )
+    moments = {name: sheet.moments(name, settings.get("dates")) for name in temporal}
+
+    def values(name: str) -> Array:
+        if name in moments:
+            return moments[name].days
         if name in wordy:
-            return _categories(sheet, name, source.settings["spellings"])
+            return categories(sheet, name, settings["spellings"], are_classes=name == target)
         if name == target:
             return sheet.numbers(name, " If the target is a class, set problem: classification.")
-        if name in used:
-            return sheet.numbers(name, " If the column holds categories, list it under source.categorical.")
-        # Unused numbers are kept, so that one arm's choice of features changes no other arm's training view.
-        return sheet.numbers_or_nan(name)
+        return sheet.numbers(name, " If the column holds categories, list it under source.categorical.")
 
-    titles = [name for name in sheet.table.column_names if name != by]
-    columns = {name: found for name in titles if (found := values(name)) is not None}
+    columns = {name: values(name) for name in sorted([target, *features])}
     units, unit, notes = groups(sheet, by)
-    _require_data_rows(sheet, {name: columns[name] for name in sorted(used)}, target, unit)
-    notes += _describe(sheet, {name: columns[name] for name in sorted(used)})
+    _require_data_rows(sheet, columns, target)
+    refuse_totals(sheet, (each for name, each in columns.items() if name not in moments), unit)
+    notes += _describe(sheet, columns, temporal)
 
-    labels = {name: label(sheet, name, as_text=sheet.title(name) in wordy) for name in source.labels}
+    labels = {
+        name: label(sheet, name, as_text=sheet.title(name) in wordy | declared) for name in source.labels
+    }
     if classifies:
         labels[CLASS] = columns[target]
         _require_class(source.uses[0].get("positive"), columns[target])
 
-    alike = Counter(map(spelling, sheet.table.column_names))
+    alike = Counter(map(spelling, sheet.header))
     stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in columns}
+    arrays = {stored[name]: found for name, found in columns.items()}
     return Dataset(
         units,
-        {"rows": Block(unit, {stored[name]: found for name, found in columns.items()})},
+        {"rows": Block(unit, arrays | {CLOCK + stored[name]: each.clock for name, each in moments.items()})},
         items="rows",
-        # Unused columns do not identify a row: a column of row numbers would hide every copy.
-        identity=tuple(("rows", stored[name]) for name in used),
+        shared={ALL: np.array(every, dtype=object)} if takes_all else {},
+        identity=tuple(("rows", name) for name in arrays),
         distinct_items=True,
         positional=by is None,
         labels=labels,
         notes=tuple(notes),
         target=stored[target],
-        features=tuple(stored[name] for name in sorted(used - {target})),
-        titles={stored[name]: name for name in used},
+        features=tuple(stored[name] for name in features),
+        rows=sheet.rows,
+        titles={stored[name]: name for name in columns},
     )
 
 
-def _used_columns(source: Source, sheet: Sheet, by: str | None) -> set[str]:
+def _all_features(source: Source, sheet: Sheet, target: str, by: str | None) -> list[str]:
+    """All columns but the target, the rows' names, and those that give groups, folds and links."""
+    taken = {target, by, *(sheet.title(name) for name in source.labels if name != source.stratify)}
+    return [
+        name for name in sheet.table.column_names if name not in taken and spelling(name) not in _ROW_NAMES
+    ]
+
+
+def _used_features(source: Source, sheet: Sheet, target: str, by: str | None, every: list[str]) -> list[str]:
     used: set[str] = set()
     for use in source.uses:
-        target, features = sheet.title(use["target"]), set(map(sheet.title, use["features"]))
-        if target in features:
-            raise InputError(f'"{target}" is the target, so it cannot also be one of the features.')
-        used |= {target, *features}
-    if by in used:
+        for name in use["features"]["except"] if isinstance(use["features"], dict) else ():
+            if not sheet.has(name):
+                sheet.title(name)  # which refuses it, since a misspelt id would stay among the features
+        if not (features := chosen_features(use["features"], every)):
+            raise InputError(f"{sheet.name} has no column left to be a feature.")
+        used.update(map(sheet.title, features))
+    if target in used:
+        raise InputError(f'"{target}" is the target, so it cannot also be one of the features.')
+    if by in (target, *used):
         raise InputError(f'"{by}" names the groups, so it cannot also be the target or a feature.')
-    return used
+    return sorted(used)
 
 
-def _categories(sheet: Sheet, name: str, spellings: str | None) -> Array:
-    """`Loam` and `loam` are one soil, but `AA` and `aa` may be two genotypes. Of codes, the user must say."""
-    words, first = sheet.words(name), dict[str, str]()
-    for word in vocabulary(words) if spellings is None else ():
-        other = first.setdefault(spelling(word), word)
-        if other != word and (_is_code(word) or _is_code(other)):
-            raise InputError(
-                f'{sheet.place(int(np.argmax(words == word)), name)} holds "{word}", and other rows '
-                f'"{other}". Set source.spellings to merge if those are one category, or to keep if they '
-                "are two."
-            )
-    return words if spellings == "keep" else unified(words)
-
-
-def _is_code(word: str) -> bool:
-    """Whether its case may mean something: it is very short, or has a capital after a small letter."""
-    capital_inside = any(one.islower() and other.isupper() for one, other in pairwise(word))
-    return capital_inside or (sum(map(str.isalpha, word)) <= 2 and spelling(word) != "no")
+def _repeats(sheet: Sheet, name: str) -> bool:
+    """Whether a date that the study calls a category has enough rows for that, as the day of a batch does."""
+    return 3 * len(set(sheet.words(name))) <= len(sheet.rows)
 
 
 def _require_class(positive: object, target: Array) -> None:
@@ -104,7 +123,7 @@ def _require_class(positive: object, target: Array) -> None:
         )
 
 
-def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: Codes) -> None:
+def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str) -> None:
     for name, values in used.items():
         if not is_known(values).any():
             raise InputError(f'{sheet.name}: column "{name}" has no values.')
@@ -113,15 +132,27 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, unit: 
             f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."
         )
-    refuse_totals(sheet, used.values(), unit)
 
 
-def _describe(sheet: Sheet, used: dict[str, Array]) -> list[str]:
+def _describe(sheet: Sheet, used: dict[str, Array], temporal: list[str]) -> list[str]:
     wordy = [name for name, values in used.items() if values.dtype == object]
     gaps = {name: int(np.sum(~is_known(values))) for name, values in used.items()}
-    counts = ", ".join(f'{count:,} in "{name}"' for name, count in gaps.items() if count)
+    lacking = [f'{count:,} in "{name}"' for name, count in gaps.items() if count]
+    counts = ", ".join(lacking[:_MOST_LISTED]) + f", and some in {len(lacking) - _MOST_LISTED:,} more" * (
+        len(lacking) > _MOST_LISTED
+    )
+    marks = sorted(
+        {mark for name in wordy for mark in sheet.ids(name, blanks=True)[used[name] == ""]}
+        - {"", *sheet.missing}
+    )
     return [
         *(["Numbers were read with a decimal comma."] if sheet.decimal == "," else []),
-        *([f"Categorical: {listing(wordy, most=len(wordy))}."] if wordy else []),
+        *([f"Categorical: {listing(wordy, _MOST_LISTED)}."] if wordy else []),
+        *([f"Dates, times or durations: {listing(temporal, _MOST_LISTED)}."] if temporal else []),
         *([f"Missing values: {counts}."] if counts else []),
+        *(
+            [f"Among categories, {listing(marks)} counted as missing. source.not_missing would keep that."]
+            if marks
+            else []
+        ),
     ]
