@@ -81,10 +81,13 @@ def _without(scenes: Scenes, excluded: Sequence[str]) -> Scenes:
         *scenes,
         *(f"{name}/{frame.name}" for name, paths in scenes.items() for path in paths for frame in path),
     ]
-    for name in sorted(set(excluded).difference(known)):
+    unread = scenes.keys() & excluded
+    if unknown := sorted(
+        name for name in set(excluded).difference(known) if name.split("/")[0] not in unread
+    ):
         raise InputError(
-            f'source.exclude lists "{name}", which is no SCENE or SCENE/FRAME. '
-            f"{suggest(name, known[:10_000])}"
+            f'source.exclude lists "{unknown[0]}", which is no SCENE or SCENE/FRAME. '
+            f"{suggest(unknown[0], known[:10_000])}"
         )
     if not (names := [name for name in scenes if name not in excluded]):
         raise InputError("The source has no scene.")

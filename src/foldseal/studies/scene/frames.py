@@ -56,7 +56,7 @@ def known(depth: Array) -> Array:
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, Image.DecompressionBombError) as error:
+    except (OSError, EOFError, ValueError, OverflowError, KeyError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 

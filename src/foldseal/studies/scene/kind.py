@@ -77,6 +77,16 @@ _WINDOWS = {
 }
 
 _FOLDER = {"path": {"type": "string"}, **_WINDOWS}
+_RECORDING = (
+    "color/[!.]*",
+    "depth/[!.]*",
+    "pose.txt",
+    "trajectory.log",
+    "pose/[!.]*",
+    *(f"[!.]*.{role}.*" for role in ("color", "depth", "pose")),
+    "intrinsics.txt",
+    "intrinsic/intrinsic_depth.txt",
+)
 _FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
     "hypersim": (
         _FOLDER,
@@ -91,7 +101,7 @@ _FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
     "rgbd": (
         _FOLDER
         | {
-            "intrinsics": _numbers(4, {"type": "number"}),
+            "intrinsics": _numbers(4, {"type": "number"}, type=["array", "null"], default=None),
             "depth_scale": _POSITIVE,
             "depth": {"enum": ["z", "ray"]},
             "axes": {"enum": ["opencv", "opengl"]},
@@ -99,7 +109,7 @@ _FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
             "quaternion": {"enum": ["xyzw", "wxyz"], "default": "xyzw"},
             "position_scale": _POSITIVE | {"default": 1},
         },
-        ("*/color/[!.]*", "*/depth/[!.]*", "*/pose.txt"),
+        tuple(f"{folder}/{files}" for folder in ("*", "*/*") for files in _RECORDING),
     ),
 }
 

@@ -1,52 +1,52 @@
 """Folders of posed RGB-D frames, in the conventions that the study declares."""
 
-import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.transform import Rotation
 
 from foldseal.data.dataset import Array, Dataset, Source
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.studies.scene.cameras import Camera, Floats, pinhole, rigid
+from foldseal.studies.scene.cameras import Camera, Floats, Shape, pinhole
 from foldseal.studies.scene.collection import as_dataset
 from foldseal.studies.scene.frames import Frame, known, read_colour, reading
-
-_SUFFIXES = {"color": (".png", ".jpg", ".jpeg"), "depth": (".png", ".npy")}
+from foldseal.studies.scene.intrinsics import Intrinsics, read_intrinsics
+from foldseal.studies.scene.layout import Recording, intrinsics_files, recordings_in
+from foldseal.studies.scene.lines import read_text
+from foldseal.studies.scene.poses import parse_poses
 
 
 def read(source: Source) -> Dataset:
-    root = source.paths[0]
-    folders = sorted({path.parents[1] for kind in _SUFFIXES for path in root.glob(f"*/{kind}/*")})
-    return as_dataset({folder.name: [frames_in(folder, source.settings)] for folder in folders}, source)
-
-
-def frames_in(folder: Path, settings: Json) -> list[Frame]:
-    """Images go together, and with the lines of pose.txt, in the order of the numbers in their names."""
-    (colours, depths), poses = (
-        (_images(folder / kind) for kind in _SUFFIXES),
-        _poses(folder / "pose.txt", settings),
+    root, settings = source.paths[0], source.settings
+    scenes: dict[str, list[list[Frame]]] = {}
+    overruled: list[Path] = []
+    for scene in sorted(root.glob("[!.]*")):
+        if folders := recordings_in(scene):
+            folders = [] if scene.name in settings["exclude"] else folders  # it may be broken
+            scenes[scene.name] = [frames_in(folder, settings, scene) for folder in folders]
+            if settings["intrinsics"]:
+                overruled += (path for folder in folders for path in intrinsics_files(folder, scene))
+    dataset = as_dataset(scenes, source)
+    if not overruled:
+        return dataset
+    note = (
+        f"source.intrinsics holds for every scene, so {len(set(overruled)):,} file(s) such as "
+        f"{overruled[0].relative_to(root)} were not read. Remove the setting to use them."
     )
-    if not len(colours) == len(depths) == len(poses) > 0:
-        raise InputError(
-            f"{folder} has {len(colours)} colour images, {len(depths)} depth images and {len(poses)} poses. "
-            "Give each frame all three."
-        )
-    names = [[path.stem for path in paths] for paths in (colours, depths)]
-    if names[0] != names[1] and not set(names[0]).isdisjoint(names[1]):
-        odd = min(set(names[0]) ^ set(names[1]))
-        raise InputError(f'In {folder}, "{odd}" is the name of a colour or a depth image, but not of both.')
+    return replace(dataset, notes=(*dataset.notes, note))
 
-    fx, fy, cx, cy = settings["intrinsics"]
-    shape = _raw_depth(depths[0]).shape
-    if not (fx > 0 and fy != 0 and 0 < cx < shape[1] and 0 < cy < shape[0]):
-        raise InputError(
-            "source.intrinsics must be [fx, fy, cx, cy] in the pixels of the depth images, which are "
-            f"{shape[1]}×{shape[0]}."
-        )
+
+def frames_in(folder: Path, settings: Json, scene: Path | None = None) -> list[Frame]:
+    """Those of one recording, whose `folder` is its scene's unless that is given."""
+    scene = scene or folder
+    recording = Recording.at(folder)
+    poses = _poses(recording, settings)
+    recording.require_whole_frames(len(poses))
+    shape = _raw_depth(recording.depths[0]).shape
+    fx, fy, cx, cy = _intrinsics(folder, scene, shape, settings)
     if settings["axes"] == "opengl":
         poses = [pose * [1, -1, -1, 1] for pose in poses]
     if fy < 0:  # y is up, so the world is mirrored too
@@ -54,84 +54,70 @@ def frames_in(folder: Path, settings: Json) -> list[Frame]:
     cameras = [Camera(pinhole(fx, abs(fy), cx, cy, shape), pose) for pose in poses]
     return [
         Frame(
-            depth.name,
+            str(folder.relative_to(scene) / depth.name),
             camera,
             partial(_colour, colour, shape),
             partial(_depth, depth, camera, shape, settings),
         )
-        for camera, colour, depth in zip(cameras, colours, depths, strict=True)
+        for camera, colour, depth in zip(cameras, recording.colours, recording.depths, strict=True)
     ]
 
 
-def _images(folder: Path) -> list[Path]:
-    def by_numbers(path: Path) -> list[float | str]:
-        pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)", path.stem)
-        return [float(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-
-    found = (path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES[folder.name])
-    return sorted(found, key=by_numbers)
-
-
-def _poses(path: Path, settings: Json) -> list[Floats]:
-    """Lines before the first that is mostly numbers are taken for a title or a header."""
-    with reading(path):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    poses: list[Floats] = []
-    for number, line in enumerate(lines, start=1):
-        text = line.partition("#")[0]
-        spaced = re.search(r"[^,\s]\s+[^,\s]|;", text)  # then a comma is a decimal one
-        cells = (text.replace(",", ".").replace(";", " ") if spaced else text.replace(",", " ")).split()
-        if cells and (
-            poses
-            or 2 * sum(bool(re.match(r'(?i)"?([-+.\d]|nan$|inf$)', cell)) for cell in cells) > len(cells)
-        ):
-            try:
-                poses.append(_pose(np.array([cell.strip('"') for cell in cells], dtype=np.float64), settings))
-            except (ValueError, np.linalg.LinAlgError) as error:
-                raise InputError(f"{path}, line {number}, is no pose: {error}.") from error
+def _poses(recording: Recording, settings: Json) -> list[Floats]:
+    if recording.trajectory:
+        return parse_poses(read_text(recording.trajectory), str(recording.trajectory), settings)
+    poses = []
+    for path in recording.poses:
+        if len(found := parse_poses(read_text(path), str(path), settings)) != 1:
+            raise InputError(
+                f"{path} has {len(found)} poses. Give a frame's file just one, or nan if it has none."
+            )
+        poses += found
     return poses
 
 
-def _pose(numbers: Floats, settings: Json) -> Floats:
-    if not np.isfinite(numbers).all():  # tracking was lost
-        return np.full((4, 4), np.nan)
-    if len(numbers) in (7, 8):
-        position, quaternion = numbers[-7:-4], numbers[-4:]
-        if abs(np.linalg.norm(quaternion) - 1) > 0.01:
-            raise ValueError(
-                f"its last four numbers have the length {np.linalg.norm(quaternion):.3g}, so they are no "
-                "quaternion"
-            )
-        pose = rigid(
-            Rotation.from_quat(quaternion, scalar_first=settings["quaternion"] == "wxyz").as_matrix(),
-            position,
+def _intrinsics(folder: Path, scene: Path, shape: Shape, settings: Json) -> Intrinsics:
+    if settings["intrinsics"]:
+        declared = Intrinsics(*settings["intrinsics"])
+        declared.require_within(shape, "source.intrinsics", folder)
+        return declared
+    if not (files := intrinsics_files(folder, scene)):
+        raise InputError(
+            f"{folder} has no intrinsics. Write fx, fy, cx and cy in a file intrinsics.txt there, or give "
+            "source.intrinsics for all the scenes."
         )
-    elif len(numbers) == 12 or (len(numbers) == 16 and np.allclose(numbers[12:], [0, 0, 0, 1])):
-        pose = np.vstack([numbers[:12].reshape(3, 4), [0, 0, 0, 1]])
-    else:
-        raise ValueError(
-            f"it has {len(numbers)} numbers. Write a position and a quaternion, perhaps after a time, or a "
-            "matrix row by row"
-        )
-    pose[:3, 3] /= settings["position_scale"]
-    return pose if settings["poses"] == "camera_to_world" else np.linalg.inv(pose).astype(np.float64)
+    # The user's own file comes first, so that it can correct the one that ScanNet exports.
+    return read_intrinsics(files[0], shape, folder)
 
 
 def _raw_depth(path: Path) -> Array:
     with reading(path):
-        depth = (
-            np.load(path, allow_pickle=False)
-            if path.suffix.lower() == ".npy"
-            else np.asarray(Image.open(path))
-        )
+        depth = np.load(path, allow_pickle=False) if path.suffix.lower() == ".npy" else _samples(path)
         if depth.ndim != 2 or depth.dtype.kind not in "iuf" or depth.itemsize < 2:
             raise ValueError("a depth image has one channel of at least 16 bits")
     return np.asarray(depth)
 
 
+def _samples(path: Path) -> Array:
+    """As they are stored. Pillow would stretch those of a PGM, so that its header's maximum became 65,535."""
+    with Image.open(path) as image:
+        if (image.format, image.mode) != ("PPM", "I"):
+            return np.asarray(image)
+        content, start, count = path.read_bytes(), image.tile[0][2], image.height * image.width
+        if content.startswith(b"P2"):
+            samples = np.array(content[start:].split(), dtype=np.uint16)
+        else:
+            samples = np.frombuffer(content[start:], ">u2")
+        if len(samples) != count:
+            raise ValueError(f"it has {len(samples):,} samples, where its header promises {count:,}")
+        return samples.reshape(image.height, image.width)
+
+
 def _depth(path: Path, camera: Camera, shape: tuple[int, ...], settings: Json) -> Array:
     if (raw := _raw_depth(path)).shape != shape:
-        raise InputError(f"{path} has the shape {raw.shape}, but the scene's first depth image has {shape}.")
+        raise InputError(
+            f"{path} has the shape {raw.shape}, but the first depth image beside it has {shape}."
+        )
     saturated = raw == 65535 if raw.dtype.kind in "iu" else False
     depth = np.where(saturated, 0, raw) / settings["depth_scale"]
     return known(depth / camera.own_rays(shape)[..., 2] if settings["depth"] == "z" else depth)

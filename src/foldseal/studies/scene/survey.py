@@ -1,7 +1,8 @@
 """Admission's look at one scene, which it refuses if the scene does not agree with itself."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from foldseal.studies.scene.reprojection import Disagreement, Probe, disagreemen
 
 _DIRECTIONS = unit(np.random.default_rng(0).normal(size=(64, 3)))
 _STARTS, _GAPS = 4, (4, 16, 64, 256)
+_NEAR_MISS = 0.05
+"""Of the depth. A greater error is more likely to come from a wrong convention than from rough poses."""
+
 _ADVICE = (
     "Check the units of depth and positions, the camera's axes, and which way the poses map. To leave a "
     "frame or a scene out, list it under source.exclude."
@@ -31,19 +35,21 @@ class Survey(NamedTuple):
 def survey(
     scene: str, trajectories: Sequence[Sequence[Frame]], windows: list[list[Frame]], tolerance: float
 ) -> Survey:
-    def refuse(cause: str) -> InputError:
-        return InputError(f'In the scene "{scene}", {cause}.\n{_ADVICE}')
+    def refuse(cause: str, remedy: str = "") -> InputError:
+        return InputError(f'In the scene "{scene}", {cause}.\n{_ADVICE}{remedy}')
 
     def require_close(error: Disagreement | None, what: str) -> None:
         if error and error.share > tolerance:
             raise refuse(
                 f"{what}: reprojected, the depth is off by a median of {1000 * error.metres:,.0f} mm, or "
-                f"{error.share:.1%}, and source.tolerance allows {tolerance:.1%}"
+                f"{error.share:.1%}, and source.tolerance allows {tolerance:.1%}",
+                _if_rough(error.share),
             )
 
     for frame in (frame for trajectory in trajectories for frame in trajectory):
         rotation = frame.camera.rotation
-        if not np.allclose(rotation.T @ rotation, np.eye(3), atol=1e-3) or np.linalg.det(rotation) < 0:
+        # Rounding and a tracker's drift leave a real rotation off by about 0.001.
+        if not np.allclose(rotation.T @ rotation, np.eye(3), atol=5e-3) or np.linalg.det(rotation) < 0:
             raise refuse(f"the pose of the frame {frame.name} is no rigid motion")
     kept, hull, errors, distances = [], np.zeros((0, 3)), [], []
     for window in windows:
@@ -57,8 +63,6 @@ def survey(
         found = [
             median(each for pair, each in pairs.items() if index in pair) for index in range(len(window))
         ]
-        worst, frame = max(zip(found, window, strict=True), key=lambda each: each[0] or (0, 0))
-        require_close(worst, f"the frame {frame.name} does not agree with its neighbours")
         hull = np.vstack([hull, *(each.points for each in probes)])
         hull = hull[(_DIRECTIONS @ hull.T).argmax(axis=1)]
         kept.append(window)
@@ -66,6 +70,8 @@ def survey(
         distances.append(np.median(np.linalg.norm(probes[-1].own, axis=1)))
     if not kept:
         raise refuse("no window's target has any known depth")
+    worst, frame = max(zip(errors, chain(*kept), strict=True), key=lambda each: each[0] or (0, 0))
+    require_close(worst, f"the frame {frame.name} does not agree with its neighbours")
     if 2 * (alone := errors.count(None)) > len(errors):
         raise refuse(
             f"{alone} of {len(errors)} frames see no surface that another frame of their window sees"
@@ -75,6 +81,15 @@ def survey(
     distant = (each for trajectory in trajectories for each in _far_apart(trajectory, tolerance))
     require_close(median(distant), "frames that are further apart do not agree")
     return Survey(kept, hull, errors)
+
+
+def _if_rough(share: float) -> str:
+    if share > _NEAR_MISS:
+        return ""
+    return (
+        "\nThis is a near miss. If the conventions are right and the poses or the depth are only rough, "
+        f"raise source.tolerance to {math.ceil(1000 * share) / 1000:g} or more."
+    )
 
 
 def _far_apart(trajectory: Sequence[Frame], tolerance: float) -> Iterator[Disagreement | None]:
