@@ -216,6 +216,27 @@ def test_hypersims_layout_is_read_with_absent_frames_and_asset_units(tmp_path):
     (scene.parent / hypersim.CAMERAS).write_text(f"scene_name,{names}\nai_001_002,{matrix}\n")
     assert_shows_the_room(admitted(tmp_path, study_of(format="hypersim"))[0], "ai_001_002")
 
+    for path, old, new, message in [
+        (
+            scene / "_detail/metadata_scene.csv",
+            "0.0254",
+            "",
+            'ai_001_002.*row 2.* holds "", which is no number',
+        ),
+        (scene / "_detail/metadata_scene.csv", "0.0254", "0", "is 0. Give the metres"),
+        (
+            scene.parent / hypersim.CAMERAS,
+            "\nai",
+            f"\nai_001_002,{matrix}\nai",
+            'row 3.* repeats "ai_001_002"',
+        ),
+    ]:
+        path.write_text((whole := path.read_text()).replace(old, new))
+        with pytest.raises(InputError, match=message):
+            hypersim.scenes_in(scene.parent)
+        assert hypersim.scenes_in(scene.parent, ["ai_001_002"]) == {"ai_001_002": []}
+        path.write_text(whole)
+
 
 def test_a_tilt_shifted_hypersim_frame_has_its_floor_at_zero(reference):
     ((frame,),) = hypersim.scenes_in(reference / "rgbd/hypersim")["ai_037_002"]

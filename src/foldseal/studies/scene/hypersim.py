@@ -1,7 +1,8 @@
 """Hypersim (Roberts et al., ICCV 2021) in its own layout, with each scene's own camera matrix."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import h5py
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset, Source
-from foldseal.data.readers import read_sheet
+from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError
 from foldseal.studies.scene.cameras import Camera, Floats, rigid
 from foldseal.studies.scene.collection import as_dataset
@@ -17,45 +18,72 @@ from foldseal.studies.scene.frames import Frame, known, read_colour, reading
 
 CAMERAS = "metadata_camera_parameters.csv"
 _TO_OPENCV = np.diag([1.0, -1, -1])
+_ENTRIES = [f"M_cam_from_uv_{row}{column}" for row, column in np.ndindex(3, 3)]
 _SCALE = "settings_units_info_meters_scale"
 
 
 def read(source: Source) -> Dataset:
-    return as_dataset(scenes_in(source.paths[0]), source)
+    return as_dataset(scenes_in(source.paths[0], source.settings["exclude"]), source)
 
 
-def scenes_in(root: Path) -> dict[str, list[list[Frame]]]:
+def scenes_in(root: Path, excluded: Collection[str] = ()) -> dict[str, list[list[Frame]]]:
+    """An `excluded` scene may be broken, and is not read."""
     if not (root / CAMERAS).is_file():
         raise InputError(
             f"{root} has no {CAMERAS}. Hypersim's cameras differ by scene, so copy it there from its "
             "repository."
         )
-    entries = [f"M_cam_from_uv_{row}{column}" for row, column in np.ndindex(3, 3)]
-    sheet = read_sheet(root / CAMERAS, ["scene_name", *entries])
-    sheet = sheet.with_decimal_of(entries, None)
-    rows = {name: row for row, name in enumerate(sheet.ids("scene_name"))}
-    # Its v runs up the image.
-    matrices = _TO_OPENCV @ np.column_stack(list(map(sheet.numbers, entries))).reshape(-1, 3, 3) * [1, -1, 1]
-    scenes = {}
+    sheet = read_sheet(root / CAMERAS, ["scene_name", *_ENTRIES])
+    sheet = sheet.with_decimal_of([*_ENTRIES, _SCALE] if sheet.has(_SCALE) else _ENTRIES, None)
+    scenes: dict[str, list[list[Frame]]] = {}
     for folder in sorted(
         {path.parents[2] for path in root.glob("ai_*/images/*_geometry_hdf5/*.depth_meters.hdf5")}
     ):
-        if folder.name not in rows or not abs(np.linalg.det(matrices[rows[folder.name]])) > 0:
-            raise InputError(f"{CAMERAS} has no camera matrix for {folder.name}.")
+        if folder.name in excluded:
+            scenes[folder.name] = []
+            continue
+        row = _row(sheet, "scene_name", folder.name)
+        entries = np.reshape([_number(sheet, row, column) for column in _ENTRIES], (3, 3))
+        matrix = _TO_OPENCV @ entries * [1, -1, 1]  # its v runs up the image
+        if np.linalg.det(matrix) == 0:
+            raise InputError(
+                f"{sheet.place(row, 'scene_name')} is {folder.name}, whose M_cam_from_uv is singular. "
+                "Copy the row again from Hypersim's repository."
+            )
         own = folder / "_detail/metadata_scene.csv"
-        scale = _scale(own) if own.is_file() else sheet.numbers(_SCALE)[rows[folder.name]]
-        scenes[folder.name] = list(_trajectories(folder, matrices[rows[folder.name]], scale))
+        scale = _own_scale(own) if own.is_file() else _scale(sheet, row, _SCALE)
+        scenes[folder.name] = list(_trajectories(folder, matrix, scale))
     if not scenes:
         raise InputError(f"{root} has no folder ai_VVV_NNN with depth images.")
     return scenes
 
 
-def _scale(path: Path) -> float:
-    sheet = read_sheet(path, ["parameter_name", "parameter_value"]).with_decimal_of(["parameter_value"], None)
-    for name, value in zip(sheet.ids("parameter_name"), sheet.numbers("parameter_value"), strict=True):
-        if name == "meters_per_asset_unit":
-            return float(value)
-    raise InputError(f"{path} has no row meters_per_asset_unit.")
+def _row(sheet: Sheet, column: str, name: str) -> int:
+    rows = np.flatnonzero(sheet.ids(column, blanks=True) == name).tolist()
+    if not rows:
+        raise InputError(f'{sheet.name} has no row for "{name}". Copy the file again from Hypersim.')
+    if len(rows) > 1:
+        raise InputError(f'{sheet.place(rows[1], column)} repeats "{name}". Keep one of its rows.')
+    return int(rows[0])
+
+
+def _own_scale(path: Path) -> float:
+    sheet = replace(read_sheet(path, ["parameter_name", "parameter_value"]), name=str(path))
+    sheet = sheet.with_decimal_of(["parameter_value"], None)
+    return _scale(sheet, _row(sheet, "parameter_name", "meters_per_asset_unit"), "parameter_value")
+
+
+def _scale(sheet: Sheet, row: int, column: str) -> float:
+    if not (scale := _number(sheet, row, column)) > 0:
+        raise InputError(f"{sheet.place(row, column)} is {scale:g}. Give the metres in a unit of the scene.")
+    return scale
+
+
+def _number(sheet: Sheet, row: int, column: str) -> float:
+    if (values := sheet.numbers_or_nan(column)) is None or np.isnan(values[row]):
+        text = sheet.ids(column, blanks=True)[row][:60]
+        raise InputError(f'{sheet.place(row, column)} holds "{text}", which is no number. Correct the cell.')
+    return float(values[row])
 
 
 def _trajectories(scene: Path, matrix: Floats, scale: float) -> Iterator[list[Frame]]:
