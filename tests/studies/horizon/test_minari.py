@@ -1,11 +1,15 @@
 """Data sets that Minari itself has written, against what it reads back."""
 
+import itertools
+import json
 import warnings
 
 import gymnasium
+import h5py
 import minari
 import numpy as np
 import pytest
+from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 
 import foldseal
@@ -86,7 +90,8 @@ def test_what_cannot_be_read_is_named(record):
 
 def test_a_whole_study_learns_that_each_step_is_worth_one(record, tmp_path):
     _, root = record("CartPole-v1", count=8)
-    study = {"name": "tiny", "kind": "horizon", "source": {"path": str(root), "format": "minari"}}
+    source = {"path": str(root), "format": "minari", "leave_out": ["observation[0]"]}
+    study = {"name": "tiny", "kind": "horizon", "source": source}
     study |= {
         "split": {"test": ["logs-v0/episode_0"]},
         "options": {"horizon": 2, "epochs": 200, "hidden": [8]},
@@ -95,8 +100,153 @@ def test_a_whole_study_learns_that_each_step_is_worth_one(record, tmp_path):
     project.change(options={"learning_rate": 0.05})
     assert project.quickly().summary["arms"]["main"]["reward_error"]["value"] < 0.1
     scorer = foldseal.load(project.bundle, sha256=project.digest, fold=0)
-    upright = {f"observation[{index}]": [0, 0] for index in range(4)} | {
+    upright = {f"observation[{index}]": [0, 0] for index in range(1, 4)} | {
         "action=0": [1, 0],
         "action=1": [0, 1],
     }
     assert scorer.choose(upright, [True, True], 2).values == pytest.approx([2, 2], abs=0.2)
+
+
+MIXED = spaces.Dict(
+    {
+        "bits": spaces.MultiBinary([2, 3]),
+        "cell": spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[0, -1], [5, 0]]),
+        "pair": spaces.Tuple([spaces.MultiBinary(2), spaces.Discrete(3, start=1)]),
+        "speed": spaces.Box(0, 1, (3,)),
+    }
+)
+AWKWARD = {
+    "mission": spaces.Text(8),
+    "photo": spaces.Box(0, 255, (84, 84, 3), np.uint8),
+    "thumb": spaces.Box(0, 255, (32, 32), np.uint8),
+}
+TWO = spaces.Discrete(2)
+
+
+def stacked(values):
+    """As Minari's collector arranges what an environment gave at each step."""
+    if isinstance(values[0], dict):
+        return {key: stacked([each[key] for each in values]) for key in values[0]}
+    return tuple(map(stacked, zip(*values, strict=True))) if isinstance(values[0], tuple) else list(values)
+
+
+@pytest.fixture
+def sample(tmp_path, monkeypatch):
+    """An episode of five random steps. Gives the folder, the observations and the actions."""
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+
+    def write(observation, action=TWO, mask=None):
+        observation.seed(0)
+        action.seed(0)
+        seen, taken = [observation.sample() for _ in range(6)], [action.sample() for _ in range(5)]
+        ends = {"terminations": [False] * 4 + [True], "truncations": [False] * 5}
+        infos = {} if mask is None else stacked([{"action_mask": mask}] * 6)
+        buffer = EpisodeBuffer(
+            observations=stacked(seen), actions=taken, rewards=[1.0] * 5, infos=infos, **ends
+        )
+        with warnings.catch_warnings(action="ignore"):
+            minari.create_dataset_from_buffers(
+                "drawn-v0", [buffer], observation_space=observation, action_space=action
+            )
+        return tmp_path / "drawn-v0", seen, taken
+
+    return write
+
+
+def log_of(root, *left_out):
+    return Log.of(episodes.read(Source(root, {"leave_out": left_out})))
+
+
+@pytest.mark.parametrize(
+    ("action", "count"),
+    [
+        (spaces.Discrete(3, start=-1), 3),
+        (spaces.MultiDiscrete([2, 3], start=[1, -1]), 6),
+        (spaces.MultiDiscrete([[2, 3], [1, 2]]), 12),
+        (spaces.MultiBinary(3), 8),
+    ],
+    ids=str,
+)
+def test_each_space_is_flattened_as_gymnasium_does(sample, action, count):
+    root, seen, taken = sample(MIXED, action)
+    log = log_of(root)
+    expected = [
+        np.hstack([spaces.flatten(MIXED, observed), spaces.flatten(action, chosen)])
+        for observed, chosen in zip(seen, taken, strict=False)
+    ]
+    features = log.candidates["features"]
+    assert np.array_equal(features[log.first[:-1] + log.steps["chosen"]], expected)
+    assert len(np.unique(features[: log.count[0]], axis=0)) == log.count[0] == count
+    column = log.contract.names.index(f"observation/cell[2]={seen[0]['cell'][1, 0]}")
+    assert features[0, column] == 1
+
+
+@pytest.mark.parametrize("arrange", [tuple, np.concatenate])
+def test_a_mask_of_levels_allows_their_combinations(sample, arrange):
+    mask = arrange([np.array([0, 1], "i1"), np.array([1, 0, 1], "i1")])
+    root, *_ = sample(TWO, spaces.MultiDiscrete([2, 3]), mask)
+    expected = [first == 1 and second != 1 for first, second in itertools.product(range(2), range(3))]
+    assert log_of(root).candidates["legal"].tolist() == expected * 6
+
+
+@pytest.mark.parametrize("action", [spaces.MultiDiscrete([2, 2]), spaces.MultiBinary(4)], ids=str)
+def test_an_ambiguous_mask_is_refused_unless_it_is_left_out(sample, action):
+    root, *_ = sample(TWO, action, np.array([1, 0, 1, 1], "i1"))
+    with pytest.raises(InputError, match="action_mask could mean several things"):
+        log_of(root)
+    assert log_of(root, "infos/action_mask").candidates["legal"].all()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("mission", "Text space"), ("photo", "over 4,096"), ("thumb", "stored as JPEG")]
+)
+def test_an_entry_that_gives_no_features_can_be_left_out(sample, name, cause):
+    root, seen, _ = sample(spaces.Dict({name: AWKWARD[name], "speed": MIXED["speed"]}))
+    with pytest.raises(InputError, match=f'{cause}.* list "observation/{name}" under source.leave_out'):
+        log_of(root)
+    features = log_of(root, f"observation/{name}").candidates["features"]
+    assert np.array_equal(features[::2, :-2], [each["speed"] for each in seen])
+
+
+def test_whole_spaces_and_single_values_can_be_left_out(sample):
+    root, *_ = sample(MIXED)
+    left_out = ("observation/pair", "observation/cell[1]", "observation/speed[0]")
+    whole, part = log_of(root), log_of(root, *left_out)
+    kept = [not name.startswith(left_out) for name in whole.contract.names]
+    assert part.contract.names == list(itertools.compress(whole.contract.names, kept))
+    assert np.array_equal(part.candidates["features"], whole.candidates["features"][:, kept])
+    with pytest.raises(InputError, match='Did you mean "observation/speed"'):
+        log_of(root, "observation/sped")
+    with pytest.raises(InputError, match=r'"observation/speed\[3\]", which is no entry'):
+        log_of(root, "observation/speed[3]")
+    with pytest.raises(InputError, match="leaves nothing"):
+        log_of(root, "observation")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("observations/bits", np.full((6, 2, 3), 2), "does not fit its MultiBinary space"),
+        ("observations/cell", np.zeros((6, 2, 2)), "does not fit its MultiDiscrete space"),
+        ("observations/pair/_index_1", np.ones((6, 3)), r"has the shape \(6, 3\)"),
+        ("observations/speed", np.full((6, 3), 1e300), r"holds 1e\+300 at step 0"),
+        ("actions", np.full(5, 0.5), "does not fit its Discrete space"),
+    ],
+)
+def test_values_outside_their_space_are_refused(sample, key, value, message):
+    root, *_ = sample(MIXED)
+    with h5py.File(root / "data/main_data.hdf5", "r+") as file:
+        del file[f"episode_0/{key}"]
+        file[f"episode_0/{key}"] = value
+    with pytest.raises(InputError, match=f"episode_0/{key} {message}"):
+        log_of(root)
+
+
+def test_too_many_actions_and_a_broken_space_are_refused(sample):
+    root, *_ = sample(TWO, spaces.MultiBinary(40))
+    with pytest.raises(InputError, match="over 4,096 possible actions"):
+        log_of(root)
+    path = root / "data/metadata.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"observation_space": '{"type": "Box"}'}))
+    with pytest.raises(InputError, match="is not Minari's"):
+        log_of(root)

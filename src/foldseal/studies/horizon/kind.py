@@ -23,6 +23,7 @@ _STORE = replace(
 _MINARI = replace(
     _STORE,
     read=f"{HERE}.episodes:read",
+    source={**_STORE.source, "leave_out": {"type": "array", "items": {"type": "string"}, "default": []}},
     evaluators=(Evaluator("score", f"{HERE}.consistency:score", baselines=False),),
     baselines={},
     chance=None,
