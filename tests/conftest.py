@@ -12,6 +12,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# `Project.quickly` forks this process, whose libraries must already have the caches that a job may write in.
+CACHES = Path(os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache")), "foldseal")
+os.environ |= {"NUMBA_CACHE_DIR": str(CACHES / "numba"), "MPLCONFIGDIR": str(CACHES / "matplotlib")}
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,9 @@ import pytest
 from safetensors.numpy import load_file
 
 import foldseal
+from foldseal.bundle.private_summary import TOO_FEW
 from foldseal.bundle.verify import verify
+from foldseal.data.splits import assign
 from foldseal.errors import InputError, IntegrityError
 from foldseal.studies.causal.source import draw
 from tests.bundle.forgery import edit_json, edit_table, rebind_all
@@ -216,11 +218,47 @@ def test_leaving_one_out_withholds_what_would_give_each_target_away(tmp_path):
 
 
 def test_a_category_that_names_a_unit_keeps_the_models_out(tmp_path):
-    project, _ = clinic(tmp_path, 60, options={"features": ["a", "name"]}, source={"categorical": ["name"]})
+    project, _ = clinic(
+        tmp_path, 120, 12, options={"features": ["a", "name"]}, source={"categorical": ["name"]}
+    )
     table = pd.read_csv(tmp_path / "clinic.csv")
     table.assign(name=table.patient).to_csv(tmp_path / "clinic.csv", index=False)
     assert MARK not in contents(project.quickly().bundle)[0]
     assert MARK.encode() in next(project.items.rglob("*.safetensors")).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("sections", "blank", "sealed"),
+    [
+        ({"arms": {"main": {"validation": 0.1}, "more": {"validation": 0.11}}}, lambda table, held: table, 3),
+        ({"final": True}, lambda table, held: table.assign(y=table.y.mask(table.patient.isin(held[1:]))), 1),
+        ({"final": True}, lambda table, held: table.assign(b=table.b.mask(table.index != 5)), 0),
+    ],
+    ids=["arms that differ by a row", "one target in a fold", "one value of a feature"],
+)
+def test_models_whose_means_would_give_a_value_away_are_withheld(tmp_path, sections, blank, sealed):
+    project, _ = clinic(tmp_path, 200, **sections)
+    held = sorted(
+        unit
+        for unit, fold in assign(
+            pd.read_csv(tmp_path / "clinic.csv").patient, CLINIC["split"] | {"seed": 0}
+        ).items()
+        if fold == 0
+    )
+    blank(pd.read_csv(tmp_path / "clinic.csv"), held).to_csv(tmp_path / "clinic.csv", index=False)
+    assert len(list(project.quickly().bundle.rglob("*.safetensors"))) == sealed
+
+
+def test_a_recomputed_figure_cannot_pass_a_criterion_by_claiming_to_be_withheld(tmp_path):
+    project, _ = clinic(tmp_path / "study", 60, compare={"criteria": [{"metric": "rmse", "at_most": 0.1}]})
+    bundle = writable_copy(project.quickly().bundle, tmp_path / "moved")
+
+    def forge(summary):
+        summary["arms"]["main"]["rmse"]["withheld"] = TOO_FEW["withheld"]
+        summary["criteria"][0]["passed"] = True
+
+    edit_json(bundle / "data/summary.json", forge)
+    refused(bundle, rebind_all(bundle), "summary.json", "criteria.0.passed")
 
 
 def test_a_few_unscored_items_leave_the_cells_whole(tmp_path):
@@ -277,6 +315,18 @@ def narrowed(table):
             lambda totals: totals["tallies"].append(totals["tallies"][0]),
             "totals.json",
             "twice",
+        ),
+        (
+            "summary.json",
+            lambda summary: summary["groups"]["arms"]["main"]["rmse_by_fold"].pop(),
+            "totals.json",
+            "malformed",
+        ),
+        (
+            "summary.json",
+            lambda summary: summary["groups"]["arms"]["main"]["rmse_by_fold"][0]["at"].update(fold=1),
+            "summary.json",
+            "at.fold",
         ),
         ("totals.json", lambda totals: totals.pop("tallies"), "totals.json", "malformed"),
         (

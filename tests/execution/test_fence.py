@@ -2,10 +2,13 @@
 
 import json
 import os
+import py_compile
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
 
 import pytest
@@ -14,7 +17,7 @@ from foldseal.errors import FoldsealError
 from foldseal.execution import landlock
 from foldseal.execution.child import KilledError, in_child
 from foldseal.execution.fence import Fence, Zone
-from tests.project import TABLE, Project
+from tests.project import TABLE, Project, edit_in_disguise
 
 STUDY = TABLE | {"split": {"test": ["f0", "f1"], "by": "firm"}}
 TRAIN = "fits/main/fold-0/seed-0/train"
@@ -100,10 +103,58 @@ def test_the_kernel_stops_what_the_hook_cannot_see(tmp_path, statement):
         doing(tmp_path, statement).quickly()
 
 
+def test_an_interpreter_that_the_job_starts_is_watched_too(tmp_path, fence):
+    program = "try: open('firms' + '.csv')\nexcept OSError: pass"
+    with pytest.raises(RuntimeError, match=r"opened .*firms.csv, which belongs to the study's source"):
+        doing(tmp_path, f"subprocess.run([sys.executable, '-c', {program!r}], check=True)").quickly()
+
+
+def test_spawned_workers_run_the_keyed_modules_and_leave_no_bytecode(tmp_path, fence):
+    code = """
+        import joblib, task
+        print("got", joblib.Parallel(2)(joblib.delayed(task.double)(n) for n in (1, 2)))
+    """
+    project = doing(tmp_path, code)
+    (tmp_path / "task.py").write_text("def double(n): return 3 * n")
+    py_compile.compile(tmp_path / "task.py")
+    edit_in_disguise(tmp_path / "task.py", b"3", b"2")
+    assert "got [2, 4]" in log(project.quickly())
+
+
+def test_the_users_compiled_kernels_are_not_kept_from_job_to_job(tmp_path):
+    code = """
+        import numba
+        GAIN = float(os.environ["GAIN"])
+        @numba.njit(cache=True)
+        def gain(): return GAIN
+        print("gain", gain())
+    """
+    project = doing(tmp_path, code, environment={"GAIN": "1"}).quickly()
+    project.change(options={"environment": {"GAIN": "100"}})
+    assert "gain 100" in log(project.quickly())
+
+
+@with_landlock
+def test_shared_memory_is_no_way_around(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as staged:
+        source = shutil.copy(doing(tmp_path, "").folder / "firms.csv", staged)
+        with pytest.raises(RuntimeError, match=r"firms.csv, which this job has not declared"):
+            doing(tmp_path, f"open({source!r})").quickly()
+        project = doing(tmp_path, f"import pyarrow.csv; pyarrow.csv.read_csv({source!r})")
+        project.change(source={"path": source})
+        with pytest.raises(RuntimeError, match="Permission denied"):
+            project.quickly()
+
+
+def test_a_variable_that_is_not_declared_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAIN", "5")
+    with pytest.raises(RuntimeError, match=r"variable GAIN unless options.environment declares it"):
+        doing(tmp_path, "os.environ['GAIN']").quickly()
+
+
 def test_a_probe_elsewhere_finds_nothing_and_fails_nothing(tmp_path, fence, monkeypatch):
     (home := tmp_path / "home").mkdir()
     (home / ".toolrc").write_text("stale")
-    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")))  # noqa: PTH111
     monkeypatch.setenv("HOME", str(home))
     code = f"""
         print("exists", pathlib.Path("~/.toolrc").expanduser().exists())

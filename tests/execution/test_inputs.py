@@ -114,7 +114,6 @@ def test_a_model_of_the_hub_is_in_the_jobs_own_cache(tmp_path, monkeypatch, decl
     (model / "snapshots/1").mkdir(parents=True)
     (model / "blob").write_text("1")
     (model / "snapshots/1/slack").symlink_to("../../blob")
-    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")))  # noqa: PTH111
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
     project = Project.create(tmp_path / "study", TABLE | {"split": STUDY["split"]})

@@ -1,5 +1,6 @@
 """Which of a summary's tallies and bins a private bundle may hold."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,18 +9,20 @@ from itertools import groupby
 
 import numpy as np
 
-from foldseal.bundle.totals import DEVELOPMENT, Tallies
+from foldseal.bundle.totals import DEVELOPMENT, Tallies, subject_name
 from foldseal.coding import Array
 from foldseal.files import Json
 from foldseal.format.concealment import FEWEST_ITEMS
 from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.evidence import Scope, Witness
+from foldseal.statistics.evidence import Scope, Witness, group_name
 from foldseal.statistics.scores import Layout
 from foldseal.statistics.secrecy import Secrecy, Sets
 from foldseal.statistics.tally import Tally, Totals
 
 _NAMING = {"unit", "item", "component"}
 """To group by one of these is to name units or items."""
+
+_OF_THE_STUDY = {"part", "repeat", "fold", "seed", "epoch"}
 
 
 @dataclass
@@ -35,6 +38,10 @@ class _Record:
     fits: tuple[int, ...]
     has_whole: bool = False
     has_margins: bool = False
+
+    @property
+    def at(self) -> Json:
+        return dict(json.loads(self.scope.group or "{}"))
 
     @property
     def quantities(self) -> list[tuple[str, ...]]:
@@ -70,20 +77,31 @@ class Recorder:
         for record in headlines:
             record.has_margins = record.has_whole and self._admits([record], margins=True)
 
-        public: Json = {
-            group: {name: {each: [] for each in series} for name, series in subjects.items()}
-            for group, subjects in groups.items()
-        }
         binned = sorted(
             (each for each in self._records.values() if each.scope.group is not None), key=_estimate_of
         )
         sealed = {(record.stage, record.scope): record for record in headlines}
         for _, records in groupby(binned, _estimate_of):
-            for record in self._bins(list(records), groups):
-                group, name = record.scope.subject.split("/")
-                figures = public[group][name][record.scope.estimate]
-                sealed[DEVELOPMENT, record.scope._replace(group=len(figures))] = record
-                figures.append(_figure(groups, record))
+            sealed |= {(record.stage, record.scope): record for record in self._bins(list(records))}
+
+        def kept(subject: str, estimate: str, figures: list[Json]) -> list[Json]:
+            scope = Scope(subject, estimate)
+            return [
+                each
+                for each in figures
+                if (DEVELOPMENT, scope._replace(group=group_name(each["at"]))) in sealed
+            ]
+
+        public = {
+            group: {
+                name: {
+                    estimate: kept(subject_name(group, name), estimate, each)
+                    for estimate, each in series.items()
+                }
+                for name, series in subjects.items()
+            }
+            for group, subjects in groups.items()
+        }
         orders = _anonymous_orders(sealed.values())
         return {key: _as_sealed(record, orders) for key, record in sealed.items()}, public
 
@@ -98,27 +116,32 @@ class Recorder:
             layout.measured[self] = (number(item)[0], *(number(item, group) for group in margins))
         self._records[stage, scope] = _Record(stage, scope, estimate, tally, fewest, *layout.measured[self])
 
-    def _bins(self, records: list[_Record], groups: Json) -> list[_Record]:
-        """Of one estimate. A small bin goes for all subjects, with as many others as it takes to hide it."""
-        places = (_figure(groups, record)["at"] for record in records)
+    def _names_units(self, records: list[_Record]) -> bool:
+        """By its columns, by its values, or in effect, since each group has just one unit."""
+        own = set(records[0].estimate.by) - _OF_THE_STUDY
         words = {
-            value for at in places for name, value in at.items() if name != "part" and isinstance(value, str)
+            value
+            for record in records
+            for name, value in record.at.items()
+            if name in own and isinstance(value, str)
         }
-        if _NAMING.intersection(records[0].estimate.by) or (words and not words.isdisjoint(self._units)):
+        are_single = all(record.tally.counts.units <= 1 for record in records)
+        return bool(own & _NAMING or (own and are_single) or (words and not words.isdisjoint(self._units)))
+
+    def _bins(self, records: list[_Record]) -> list[_Record]:
+        """Of one estimate. A small bin goes for all subjects, with as many others as it takes to hide it."""
+        if self._names_units(records):
             return []
         bins: dict[str, list[_Record]] = {}
         for record in records:
-            at = {name: value for name, value in _figure(groups, record)["at"].items() if name != "seed"}
-            bins.setdefault(repr(at), []).append(record)
+            bins.setdefault(group_name(record.at | {"seed": None}), []).append(record)
         sizes = {place: min(self._secrecy.size([each.items]) for each in own) for place, own in bins.items()}
         hidden = 0
         for place in sorted(bins, key=sizes.__getitem__):
             if sizes[place] < FEWEST_ITEMS or 0 < hidden < FEWEST_ITEMS:
                 hidden += sizes[place]
                 del bins[place]
-        kept = sorted(
-            (record for own in bins.values() for record in own), key=lambda record: record.scope.group or 0
-        )
+        kept = [record for record in records if group_name(record.at | {"seed": None}) in bins]
         summed = [record for record in kept if isinstance(record.tally.found, Totals)]
         if not self._allows(summed, margins=False):
             return []
@@ -149,12 +172,6 @@ class Recorder:
 
 def _estimate_of(record: _Record) -> str:
     return record.scope.estimate
-
-
-def _figure(groups: Json, record: _Record) -> Json:
-    group, name = record.scope.subject.split("/")
-    figure: Json = groups[group][name][record.scope.estimate][record.scope.group]
-    return figure
 
 
 def _anonymous_orders(records: Iterable[_Record]) -> dict[tuple[int, ...], np.ndarray]:

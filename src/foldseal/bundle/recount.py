@@ -76,12 +76,12 @@ class _Recount:
 
     def _bins(self, estimate: Estimate, group: str, name: str) -> list[Json]:
         figures = []
-        for number, sealed in enumerate(self._sealed["groups"][group][name][estimate.name]):
-            tally = self._subject(group, name).tally(estimate, number)
+        listed = self._sealed["groups"][group][name][estimate.name]
+        for (at, tally), sealed in zip(self._subject(group, name).bins(estimate), listed, strict=True):
             figure = self._figure(
                 estimate, partial(figure_of, estimate, tally, self._intervals), tally, sealed
             )
-            figures.append(figure | {"at": sealed["at"]})
+            figures.append(figure | {"at": at})
         return figures
 
     def _figure(self, estimate: Estimate, recomputed: Callable[[], Json], tally: Tally, sealed: Json) -> Json:
@@ -100,7 +100,7 @@ class _Recount:
 
     def _criteria(self, arms: Json) -> Iterator[Json]:
         for index, outcome in enumerate(criteria(self._analysis, arms)):
-            is_hidden = arms[outcome["arm"]][outcome["metric"]].get("withheld") == TOO_FEW["withheld"]
+            is_hidden = _is_hidden(arms[outcome["arm"]][outcome["metric"]])
             yield outcome | ({"passed": self._sealed["criteria"][index]["passed"]} if is_hidden else {})
 
     def _contrasts(self) -> Iterator[Json]:
@@ -120,8 +120,7 @@ class _Recount:
                 value = None if of_ratios or first is None or second is None else first - second
                 name = f"{contrast.arm} against {contrast.against} in {contrast.metric}"
                 figure = comparison.blank() | self._partly(name, value, sealed)
-            is_hidden = figure.get("withheld") == TOO_FEW["withheld"]
-            yield figure | {"verdict": sealed["verdict"] if is_hidden else verdict(figure)}
+            yield figure | {"verdict": sealed["verdict"] if _is_hidden(figure) else verdict(figure)}
 
     def _checks(self) -> Iterator[Json]:
         asked = [(check, arm) for check in self._analysis.checks or () for arm in self._analysis.arms]
@@ -147,6 +146,11 @@ class _Recount:
     def _note(self, what: str, name: str) -> None:
         if self._prefix + name not in self._unchecked[what]:
             self._unchecked[what].append(self._prefix + name)
+
+
+def _is_hidden(figure: Json) -> bool:
+    """It then has no value and is listed as not recomputed, and its verdict is taken as sealed."""
+    return TOO_FEW.items() <= figure.items()
 
 
 def _value(estimate: Estimate, tally: Tally) -> float | None:

@@ -1,5 +1,6 @@
 """The tallies that a private bundle seals in place of its item tables: two files, and evidence from them."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -78,8 +79,17 @@ class Sealed:
     name: str
     repeated: bool
 
-    def tally(self, estimate: Estimate, group: int | None = None) -> Tally:
-        return self.tallies[self.stage, Scope(self.name, estimate.name, group=group)]
+    def tally(self, estimate: Estimate) -> Tally:
+        return self.tallies[self.stage, Scope(self.name, estimate.name)]
+
+    def bins(self, estimate: Estimate) -> list[tuple[Json, Tally]]:
+        """Each after the values that name it."""
+        own = (self.stage, self.name, estimate.name)
+        return [
+            (json.loads(scope.group), tally)
+            for (stage, scope), tally in self.tallies.items()
+            if scope.group is not None and (stage, scope.subject, scope.estimate) == own
+        ]
 
     def paired(self, estimate: Estimate, other: Self, *, once: bool = False) -> tuple[Tally, Tally] | None:
         ours, theirs = self._beside(estimate, other, once), other._beside(estimate, self, once)

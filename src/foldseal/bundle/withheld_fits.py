@@ -5,16 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from foldseal.bundle.analysis import Analysis
-from foldseal.data.cohort import of_fold, of_part
+from foldseal.data.cohort import THIN, of_fold, of_part
 from foldseal.data.tables import Columns
 from foldseal.files import Json
 from foldseal.format.concealment import FEWEST_ITEMS
 from foldseal.provenance.instance import FINAL
 from foldseal.statistics.secrecy import Secrecy
 
-_SMALL_FOLDS = "the folds are so small that differences between their models could give items away"
+_SMALL_FOLDS = (
+    "the folds are so small, or a column so sparse, that differences between models could give items away"
+)
 _FEW_TRAINED = "fewer than ten items were trained on"
-_FEW_ASIDE = "fewer than ten items were set aside for validation, and the scalers would give their mean away"
+_FEW_ASIDE = "fewer than ten items set these fits apart from the whole view, or from another fit"
 _INNER = "inner fits differ by few items"
 
 
@@ -23,12 +25,19 @@ def withheld_fits(analysis: Analysis, cohort: Columns, histories: Mapping[str, J
     if not analysis.private or analysis.private["models"]:
         return {}
     exposed, reasons = _exposed_views(analysis, cohort), {}
+    aside: dict[str, set[int]] = {}
+    for folder, history in histories.items():
+        aside.setdefault(folder.split("/")[2], {0}).add(
+            history["validation_items"] * ("/gate-" not in folder and "/inner-" not in folder)
+        )
     for folder, history in sorted(histories.items()):
+        # The validation units of one view are nested, so their counts say by how many items two fits differ.
+        further = (history["validation_items"] - other for other in aside[folder.split("/")[2]])
         causes = {
             _INNER: folder.split("/")[-2].startswith("inner-"),
             _SMALL_FOLDS: folder.split("/")[2] in exposed,
             _FEW_TRAINED: history["training_items"] < FEWEST_ITEMS,
-            _FEW_ASIDE: 0 < history["validation_items"] < FEWEST_ITEMS and "/gate-" not in folder,
+            _FEW_ASIDE: any(0 < count < FEWEST_ITEMS for count in further) and "/gate-" not in folder,
             history["discloses"]: bool(history["discloses"]) and "/gate-" not in folder,
         }
         if reason := next(filter(causes.get, causes), None):
@@ -45,8 +54,9 @@ def _exposed_views(analysis: Analysis, cohort: Columns) -> set[str]:
     has_final = any(name.endswith(FINAL) for name in (analysis.private or {})["views"])
     exposed, secrecy = set[str](), Secrecy()
     for part, views in parts.items():
-        held = [of_fold(of_part(cohort, part), view["fold"])["item"] for view in views]
+        folds = [of_fold(of_part(cohort, part), view["fold"]) for view in views]
+        held, is_thin = [fold["item"] for fold in folds], any(fold[THIN].any() for fold in folds)
         sets = frozenset(secrecy.number(items)[0] for items in (*held, np.concatenate(held)))
-        if len(views) + has_final > 1 and not secrecy.holds(sets):
+        if len(views) + has_final > 1 and (is_thin or not secrecy.holds(sets)):
             exposed.update(view["name"] for view in views)
     return exposed

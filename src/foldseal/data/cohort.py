@@ -10,6 +10,7 @@ from foldseal.data.dataset import Array, Dataset
 from foldseal.data.splits import Folds
 from foldseal.data.tables import Columns, fold_column, fold_columns, read_table, select
 from foldseal.errors import IntegrityError
+from foldseal.format.concealment import FEWEST_ITEMS
 
 VALIDATION = -1
 """In a cohort, the fold of the validation units, where they are scored too."""
@@ -19,6 +20,20 @@ COMPONENT = "component"
 
 UNSEEN = "unseen_class"
 """A column of the cohort, where the items have classes: whether a training view lacks the item's."""
+
+THIN = "few_known"
+"""A column of the cohort: whether the item's fold, in some repeat, knows fewer than ten of some number."""
+
+
+def thinly_known(dataset: Dataset, cohort: Columns) -> Array:
+    """The models' means of a number that is mostly missing differ by just those few values."""
+    thin = np.zeros(len(cohort["item"]), dtype=bool)
+    for array in dataset[dataset.items].arrays.values():
+        if array.dtype.kind == "f" and array.ndim == 1 and np.isnan(array).any():
+            for fold in (column - VALIDATION for column in fold_columns(cohort)):
+                known = np.bincount(fold, ~np.isnan(array[cohort["item"]]))
+                thin |= ((known > 0) & (known < FEWEST_ITEMS))[fold]
+    return thin
 
 
 def freeze_cohort(dataset: Dataset, repeats: Sequence[Folds], component: Array | None = None) -> Columns:

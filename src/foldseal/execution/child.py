@@ -22,17 +22,14 @@ class KilledError(FoldsealError):
     """By SIGKILL, which most often means that memory ran out."""
 
 
-class Slot:
-    """Shared memory for one document from any forked process. It works on a full disk too."""
+class _Slot:
+    """Shared memory for the child's last word. It works on a full disk too."""
 
     def __init__(self) -> None:
         self._memory = mmap.mmap(-1, 1 << 23)
 
     def put(self, document: object) -> None:
-        """The first one stays."""
-        if not self._memory[0]:
-            content = json.dumps(document).encode()
-            self._memory[: len(content)] = content
+        self._memory.write(json.dumps(document).encode())
 
     def get(self) -> Any:
         return json.loads(self._memory[: self._memory.find(b"\0")] or b"null")
@@ -40,7 +37,7 @@ class Slot:
 
 def in_child(work: Callable[[], Any]) -> Any:
     """Return the JSON that `work` returns, or raise its failure. SIGINT and SIGTERM are passed on to it."""
-    ending, parent, stopped = Slot(), os.getpid(), []
+    ending, parent, stopped = _Slot(), os.getpid(), []
     _flush()
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     if not (child := os.fork()):
@@ -74,7 +71,7 @@ def in_child(work: Callable[[], Any]) -> Any:
     raise FoldsealError(f"The job's process {cause} before it had finished.")
 
 
-def _live(work: Callable[[], Any], ending: Slot, parent: int) -> NoReturn:
+def _live(work: Callable[[], Any], ending: _Slot, parent: int) -> NoReturn:
     try:
         _die_with(parent)
         atexit._clear()  # those are the parent's

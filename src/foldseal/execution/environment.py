@@ -2,6 +2,7 @@
 
 import os
 import site
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import NamedTuple
 _FIXED = {
     "HF_HUB_OFFLINE": "1",
     "LANG": "C.UTF-8",
+    "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "TZ": "UTC",
     "USER": "foldseal",
@@ -41,8 +43,8 @@ class Environment(NamedTuple):
     attempt: Path
     threads: int
     declared: Mapping[str, str]
-    own_kernels: str | None = None
-    """If the user's code may use numba, a digest of that code. numba watches only a kernel's own file."""
+    own_kernels: bool = False
+    """Whether the user's code uses numba, whose cache would keep the globals that an earlier job saw."""
 
     @property
     def home(self) -> Path:
@@ -61,6 +63,7 @@ class Environment(NamedTuple):
         os.environ.clear()
         os.environ.update(variables | dict(self.declared))
         time.tzset()
+        sys.dont_write_bytecode = True
         tempfile.tempdir = None
         return [self.scratch, self.attempt, *caches.values()]
 
@@ -70,7 +73,8 @@ class Environment(NamedTuple):
         with suppress(OSError):
             root.mkdir(parents=True, exist_ok=True)
         root = root if os.access(root, os.W_OK) else self.scratch
-        names = _CACHES | ({"NUMBA_CACHE_DIR": f"numba-{self.own_kernels}"} if self.own_kernels else {})
-        for name in names.values():
-            (root / name).mkdir(exist_ok=True)
-        return {variable: root / name for variable, name in names.items()}
+        folders = {variable: root / name for variable, name in _CACHES.items()}
+        folders |= {"NUMBA_CACHE_DIR": self.scratch / "numba"} if self.own_kernels else {}
+        for folder in folders.values():
+            folder.mkdir(exist_ok=True)
+        return folders

@@ -62,19 +62,20 @@ class Fence:
     def lets_write(self, path: str) -> bool:
         return self.zone_of(path) is Zone.WRITE or self.zone_of(os.path.realpath(path)) is Zone.WRITE
 
+    def guards_within(self, folder: str) -> bool:
+        return any(_is_within(place, folder) for place in self._guarded)
+
     def enforce(self, abi: int) -> None:
         """In the kernel, for this process and all that it starts."""
         places = [(folder, landlock.LIST) for folder in (*self.import_folders, *self.input_folders)]
         for path, zone in self.zones.items():
-            if zone is Zone.WRITE:
-                places.append((path, landlock.WRITE))
-            elif zone is Zone.READ:
-                places += ((piece, landlock.READ) for piece in self._around_guarded(path))
+            if rights := {Zone.READ: landlock.READ, Zone.WRITE: landlock.WRITE}.get(zone):
+                places += ((piece, rights) for piece in self._around_guarded(path))
         landlock.restrict(abi, self.files, places)
 
     def _around_guarded(self, path: str) -> Iterator[str]:
         """Landlock can only allow. So for a study in /usr/src/app, the rest of /usr is allowed in pieces."""
-        if not any(_is_within(place, path) for place in self._guarded):
+        if not self.guards_within(path):
             yield path
         elif not self.zone_of(path).is_guarded:
             for entry in os.scandir(path):

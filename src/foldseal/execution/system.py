@@ -16,6 +16,7 @@ _SYSTEM = (
     *("/var/lib/sss", "/snap", "/nix/store", "/gnu/store", "/System", "/Library"),
 )
 
+SHARED_MEMORY = "/dev/shm"
 DEVICES = ("/dev", "/proc")
 """These are written to as well: by shared memory, and by a GPU's driver."""
 
@@ -29,6 +30,11 @@ def system_folders() -> Iterator[str]:
         yield folder
         if (programs := Path(folder)).name == "bin":
             yield from (str(programs.with_name(name)) for name in ("lib", "lib64", "libexec"))
+
+
+def shared_already() -> list[str]:
+    """What lay in shared memory before the job began, such as data that was staged there."""
+    return list(map(str, Path(SHARED_MEMORY).glob("*")))
 
 
 def library_folders(import_path: Iterable[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from foldseal.execution.fence import Fence, Zone
@@ -30,11 +31,9 @@ _NO_NETWORK = (
 
 
 class Watch:
-    def __init__(
-        self, fence: Fence, own_code: Collection[str], homes: tuple[str, str], trespass: Callable[[str], None]
-    ) -> None:
-        """`homes` are the job's and the user's. `trespass` is told of what must fail the job."""
-        self._fence, self._own_code, self._homes, self._trespass = fence, own_code, homes, trespass
+    def __init__(self, fence: Fence, own_code: Collection[str], homes: tuple[str, str], record: str) -> None:
+        """`homes` are the job's and the user's. The file `record` gets the job's first trespass."""
+        self.fence, self.own_code, self.homes, self.record = fence, own_code, homes, record
         self.compiled: list[str] = []
         """The files that Python had to compile."""
         self._handlers: dict[str, Callable[..., None]] = {
@@ -70,22 +69,24 @@ class Watch:
     def _read(self, given: Any) -> None:
         if not (path := _absolute(given)):
             return
-        private, usual = self._homes
+        private, usual = self.homes
         if path.startswith(f"{private}/") and not os.path.lexists(path):
             # The job's own home is empty. What it meant is in the user's, if anywhere.
             if os.path.isfile(meant := usual + path.removeprefix(private)):
                 zone = self._zone(meant)
                 self._refuse("opened", meant, zone if zone in (Zone.SOURCE, Zone.RESULTS) else Zone.ELSEWHERE)
-        elif not self._fence.lets_read(path) and os.path.isfile(path):
+        elif not self.fence.lets_read(path) and os.path.isfile(path):
+            if "/__pycache__/" in path:  # Python then compiles the source, which is in the key
+                raise FileNotFoundError(errno.ENOENT, path)
             self._refuse("opened", path, self._zone(path))
 
     def _list(self, given: Any) -> None:
         path = _absolute("." if given is None else given)
-        if path and not self._fence.lets_list(path) and os.path.isdir(path):
+        if path and not self.fence.lets_list(path) and os.path.isdir(path):
             self._refuse("listed", path, self._zone(path))
 
     def _write(self, given: Any) -> None:
-        if (path := _absolute(given)) and not self._fence.lets_write(path):
+        if (path := _absolute(given)) and not self.fence.lets_write(path):
             message = f"{self._culprit()} would change {path}, {_NO_WRITING}"
             if self._zone(path).is_guarded:
                 self._trespass(message)
@@ -116,8 +117,8 @@ class Watch:
             raise PermissionError(errno.EACCES, f"{self._culprit()} called {address[0]}, {_NO_NETWORK}")
 
     def _zone(self, path: str) -> Zone:
-        real = self._fence.zone_of(os.path.realpath(path))
-        return real if real.is_guarded else self._fence.zone_of(path)
+        real = self.fence.zone_of(os.path.realpath(path))
+        return real if real.is_guarded else self.fence.zone_of(path)
 
     def _refuse(self, verb: str, path: str, zone: Zone) -> NoReturn:
         message = f"{self._culprit()} {verb} {path}, {_REFUSALS[zone]}"
@@ -126,10 +127,14 @@ class Watch:
         self._trespass(message)
         raise PermissionError(errno.EACCES, message)
 
+    def _trespass(self, message: str) -> None:
+        with suppress(FileExistsError), open(self.record, "x", encoding="utf-8", errors="replace") as file:
+            file.write(message)
+
     def _culprit(self) -> str:
         """The innermost line of the user's own code that is running."""
         for frame, line in traceback.walk_stack(sys._getframe()):
-            if frame.f_code.co_filename in self._own_code:
+            if frame.f_code.co_filename in self.own_code:
                 return f"{frame.f_code.co_filename}, line {line}"
         return "This job"
 

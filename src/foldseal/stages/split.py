@@ -6,7 +6,7 @@ Parts are split apart, and numbered on from one another.
 import numpy as np
 
 from foldseal.data.classes import unseen_classes
-from foldseal.data.cohort import UNSEEN, VALIDATION, freeze_cohort
+from foldseal.data.cohort import THIN, UNSEEN, VALIDATION, freeze_cohort, thinly_known
 from foldseal.data.dataset import CLASS
 from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import parts_in, read_dataset
@@ -31,6 +31,7 @@ def split(task: Task) -> None:
         cohort = freeze_cohort(dataset, [folds | scored for folds in repeats], component)
         if CLASS in dataset.labels:
             cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme)[cohort["item"]]
+        cohort[THIN] = thinly_known(dataset, cohort)
         cohort["item"] += items
         cohorts.append(cohort | ({"part": np.full(len(cohort["item"]), part, dtype=object)} if part else {}))
         facts.append(found)

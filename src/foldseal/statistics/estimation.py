@@ -9,7 +9,7 @@ from foldseal.files import Json
 from foldseal.statistics import percentile
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Estimate, Intervals
-from foldseal.statistics.evidence import Evidence, Observed, Scope, statistic_of
+from foldseal.statistics.evidence import Evidence, Observed, Scope, group_name, statistic_of
 from foldseal.statistics.interval import Gain, interval
 from foldseal.statistics.reducers import REDUCERS
 from foldseal.statistics.scores import Scored
@@ -35,8 +35,8 @@ def estimate_whole(
 def estimate_groups(estimate: Estimate, ours: Observed, bootstrap: Bootstrap) -> list[Json]:
     """The figure for each group of `estimate.by`, which `at` names."""
     figures = []
-    for number, (at, items) in enumerate(ours.groups(estimate)):
-        rows, scope = items.scored(estimate), Scope(ours.name, estimate.name, group=number)
+    for at, items in ours.groups(estimate):
+        rows, scope = items.scored(estimate), Scope(ours.name, estimate.name, group=group_name(at))
         if REDUCERS[estimate.reducer].interval == "percentile":
             figures.append(_of_earlier_formats(estimate, rows, bootstrap))
         else:

@@ -1,5 +1,6 @@
 """Where the tallies of one arm or baseline come from: its rows of a table, or else a bundle's totals."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
@@ -48,7 +49,12 @@ class Scope(NamedTuple):
     once: bool = False
     beside: str | None = None
     """The other subject, if that one could not score some of the items."""
-    group: int | None = None
+    group: str | None = None
+    """As `group_name` gives it."""
+
+
+def group_name(at: Json) -> str:
+    return json.dumps(at, sort_keys=True)
 
 
 Witness = Callable[[Scope, Estimate, Tally, Layout, int], None]

@@ -15,7 +15,7 @@ from foldseal.files import read_json, write_json
 from foldseal.provenance.layout import Results
 from foldseal.provenance.receipts import USER_CODE, WHOLE_SOURCE, input_name
 from foldseal.provenance.trees import place_of
-from foldseal.running.enclosure import named_files
+from foldseal.running.bounds import named_files
 from foldseal.running.jobs import Job, JobGraph
 from foldseal.study.inputs import is_beside_study, link, room_for
 

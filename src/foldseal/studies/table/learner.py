@@ -2,17 +2,15 @@
 
 import copy
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from foldseal.coding import codes, representatives
 from foldseal.data.dataset import Block, Dataset
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.format.concealment import FEWEST_ITEMS
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import ALL, chosen_features, column, look_up
+from foldseal.studies.table.disclosure import disclosure
 from foldseal.studies.table.encoding import Encoding
 from foldseal.studies.table.lessons import Lessons, lessons_of
 from foldseal.studies.table.linear import Linear, LinearObjective, usual_penalty
@@ -54,25 +52,12 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
     if options["model"]:
         _require_whole_state(model, config, taught.table[:_PROBED])
 
-    validates, discloses = aside is not None, _disclosure(lessons, model.encoding, options["target"])
+    validates, discloses = aside is not None, disclosure(lessons, model.encoding, options["target"])
     if isinstance(model.net, Linear):
         solver, phase = _solving(model, model.net, taught, aside, loss, options)
         return Training(solver, [phase], config, None, validates, discloses)
     descent, phase = _descending(model, taught, aside, loss, options)
     return Training(descent, [phase], config, options["patience"], validates, discloses)
-
-
-def _disclosure(lessons: Lessons, encoding: Encoding, target: str) -> str:
-    """A category of a few rows of one unit names that unit, and its weight is about their target."""
-    rows = lessons.training
-    vocabularies = {**encoding.categories, target: lessons.classes}
-    for name, words in ((name, words) for name, words in vocabularies.items() if words):
-        code = look_up(column(rows, name), words) + 1  # 0 is for those without an input
-        in_each_unit = code[representatives(codes([code, rows.unit], len(code)))]
-        items, units = (np.bincount(each, minlength=len(words) + 1)[1:] for each in (code, in_each_unit))
-        if np.any((units <= 1) & (items < FEWEST_ITEMS)):
-            return f'a category of "{name}" occurs in only a few rows of one unit'
-    return ""
 
 
 def _solving(
