@@ -92,20 +92,21 @@ def _photutils(dataset, folds, fold):
     return np.sum(cut(squares, own, 15, 0) * core, axis=(1, 2)) / core.sum(axis=(1, 2))
 
 
-def kepler_study(folder, reference):
+def documented_study(folder, reference, name):
     """As docs/stars.md gives it."""
-    text = (REPOSITORY / "docs/stars.md").read_text().split("# kepler.yaml\n")[1].split("```")[0]
+    text = (REPOSITORY / "docs/stars.md").read_text().split(f"# {name}.yaml\n")[1].split("```")[0]
     for path in (reference / "stars").iterdir():
         (folder / path.name).symlink_to(path)
-    (folder / "kepler.yaml").write_text(text)
-    return folder / "kepler.yaml"
+    (folder / f"{name}.yaml").write_text(text)
+    return folder / f"{name}.yaml"
 
 
 def on_kepler(folder):
     if "FOLDSEAL_REFERENCE_DATA" not in os.environ:
         yield "skipped: FOLDSEAL_REFERENCE_DATA is not set"
         return
-    study, dataset, folds = _admitted(kepler_study(folder, Path(os.environ["FOLDSEAL_REFERENCE_DATA"])))
+    reference = Path(os.environ["FOLDSEAL_REFERENCE_DATA"])
+    study, dataset, folds = _admitted(documented_study(folder, reference, "kepler"))
     with ProcessPoolExecutor(2) as pool:
         theirs = np.concatenate(
             list(pool.map(_photutils, *zip(*((dataset, folds, fold) for fold in range(5)), strict=True)))

@@ -12,7 +12,7 @@ from foldseal.data.masks import held_view
 from foldseal.errors import InputError
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.scores import score
-from tests.benchmarks.stars import kepler_study
+from tests.benchmarks.stars import documented_study
 from tests.studies.psf.fields import admitted, folds_of, study_of, write_field
 
 
@@ -136,9 +136,17 @@ def test_an_unusable_source_is_refused_with_its_cause(tmp_path, spoil, source, m
 
 
 def test_the_kepler_images_distorted_wcs_puts_the_stars_on_their_detections(reference, tmp_path):
-    dataset = admitted(tmp_path, YAML().load(kepler_study(tmp_path, reference)))[0]
+    dataset = admitted(tmp_path, YAML().load(documented_study(tmp_path, reference, "kepler")))[0]
     np.testing.assert_allclose(
         dataset.shared["positions"], pd.read_csv(tmp_path / "kepler_detections.csv")[["x", "y"]], atol=2e-3
     )
     assert not dataset["pixels"]["valid"][:20].any()
     assert not dataset["pixels"]["valid"][:, :12].any()
+
+
+def test_the_kepler_images_noise_is_borne_out_as_a_plane_too(reference, tmp_path):
+    study = YAML().load(documented_study(tmp_path, reference, "kepler"))
+    pixels = admitted(tmp_path, study)[0]["pixels"]
+    fits.writeto(tmp_path / "noise.fits", pixels["noise"])
+    study["source"]["path"]["noise"] = "noise.fits"
+    assert np.array_equal(admitted(tmp_path, study)[0]["pixels"]["noise"], pixels["noise"])

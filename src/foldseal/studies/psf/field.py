@@ -14,6 +14,7 @@ from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.provenance import digests
 from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
+from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
 
 MOST_PAIRS = 5_000_000
 _COINCIDENT = 0.25
@@ -30,6 +31,13 @@ class Field:
     magnitude: Floats
     colour: Floats
     """NaN where it is unknown, as for the magnitude."""
+    scale: float = 1.0
+    """From the unit of the image, its noise, `sky` and `saturation` to e⁻/s."""
+    notes: tuple[str, ...] = ()
+
+
+def saturated(image: Floats, settings: Json) -> Flags:
+    return image >= (np.inf if settings["saturation"] is None else settings["saturation"])
 
 
 def as_dataset(field: Field, source: Source) -> Dataset:
@@ -80,7 +88,12 @@ def as_dataset(field: Field, source: Source) -> Dataset:
         identity=(),
         origin=digests.of_bytes(field.image.tobytes()),
         labels={"lattice": fold, "island": island[inside] * (source.folds or 1) + fold},
-        notes=(f"Stars: {stars}.", *([f"Found: {found}."] if found else []), *_noise_note(field, settings)),
+        notes=(
+            f"Stars: {stars}.",
+            *([f"Found: {found}."] if found else []),
+            *field.notes,
+            *_noise_note(field, settings),
+        ),
     )
 
 
@@ -123,27 +136,29 @@ def _tiles(shape: tuple[int, ...], stars: Floats, source: Source) -> tuple[Index
 
 def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str, int]]:
     with np.errstate(over="ignore", invalid="ignore"):
-        data = (field.image - (settings["sky"] or 0)).astype(np.float32)
-        saturated = field.image >= (np.inf if settings["saturation"] is None else settings["saturation"])
-        usable = np.isfinite(data) & ~field.masked & ~saturated
-        noise = (_noise(field, usable, tile, settings) if field.noise is None else field.noise).astype(
-            np.float32
-        )
+        data = ((field.image - (settings["sky"] or 0)) * field.scale).astype(np.float32)
+        full = saturated(field.image, settings)
+        usable = np.isfinite(data) & ~field.masked & ~full
+        noise = (
+            _noise(field, usable, tile, settings) if field.noise is None else field.noise * field.scale
+        ).astype(np.float32)
     valid = usable & np.isfinite(noise) & (noise > 0)
     if not valid.any():
         raise InputError(
-            "No pixel is valid. A mask is 0 where a pixel is good, and the noise must be above 0."
+            "No pixel is valid. A mask is 0 where a pixel is good, unless source.mask_bits says which flags "
+            "count, and the noise must be above 0."
         )
     level, spread = np.median(data[valid]), float(np.median(noise[valid]))
     if settings["sky"] is None and abs(level) > max(spread, _scatter(data[valid])) / 2:
         raise InputError(
-            f"The image's median is {level:.4g}, so its sky seems not to have been subtracted, and the model "
-            "has none. Give its level as source.sky, or 0 if that light is all from the catalogue's stars."
+            f"The image's median is {level / field.scale:.4g}, so its sky seems not to have been subtracted, "
+            "and the model has none. Give its level as source.sky, or 0 if that light is all from the "
+            "catalogue's stars."
         )
     counts = {
         "pixels that are not finite": np.sum(~np.isfinite(data)),
         "masked pixels": field.masked.sum(),
-        "saturated pixels": np.sum(saturated & np.isfinite(data)),
+        "saturated pixels": np.sum(full & np.isfinite(data)),
         "further pixels without a usable noise": np.sum(usable & ~valid),
     }
     arrays = {"data": np.where(valid, data, 0), "noise": np.where(valid, noise, 1), "valid": valid}
@@ -151,19 +166,32 @@ def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str,
 
 
 def _noise(field: Field, usable: Flags, tile: Index, settings: Json) -> Floats:
-    """From the detector's figures, or else from the scatter within each tile by itself."""
-    seconds = settings["exposure"]
+    """In e⁻/s: from the detector's figures, or else from the scatter within each tile by itself."""
+    seconds, image = settings["exposure"], field.image * field.scale
     if settings["read_noise"] is not None:
         if seconds is None:
             raise InputError("source.read_noise needs source.exposure, in seconds.")
-        return np.asarray(np.sqrt(field.image.clip(0) * seconds + settings["read_noise"] ** 2) / seconds)
+        noise = np.asarray(np.sqrt(image.clip(0) * seconds + settings["read_noise"] ** 2) / seconds)
+        if settings["noise_scale"] is None:
+            _require_borne_out(noise, measure(image, usable, field.positions))
+        return np.asarray(noise * (settings["noise_scale"] or 1))
     order = np.argsort(tile[usable], kind="stable")
     ends = np.bincount(tile[usable], minlength=tile.max() + 1).cumsum()[:-1]
-    scatter = np.array(
-        [_scatter(each) if len(each) else 0 for each in np.split(field.image[usable][order], ends)]
-    )
-    photons = (field.image - (settings["sky"] or 0)).clip(0) / seconds if seconds else 0
+    scatter = np.array([_scatter(each) if len(each) else 0 for each in np.split(image[usable][order], ends)])
+    photons = (image - (settings["sky"] or 0) * field.scale).clip(0) / seconds if seconds else 0
     return np.asarray(np.sqrt(scatter[tile] ** 2 + photons))
+
+
+def _require_borne_out(noise: Floats, scatter: Scatter | None) -> None:
+    if scatter and not 1 / MOST_RATIO <= (ratio := scatter.over(noise)) <= MOST_RATIO:
+        typical = scatter.typical(noise)
+        raise InputError(
+            f"source.exposure and source.read_noise give a noise of {typical:.3g} e⁻/s, where the image "
+            f"scatters by {ratio * typical:.3g}. They are seconds, and electrons over the whole exposure, "
+            "with the photons of a sky that was subtracted. Correct them or source.gain, or leave read_noise "
+            "out, so that each tile's own scatter stands for it. If they are right, set source.noise_scale "
+            "to 1."
+        )
 
 
 def _scatter(values: Array) -> float:

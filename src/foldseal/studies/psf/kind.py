@@ -40,16 +40,22 @@ _FIELD = {
     "sky": _optional("number"),
 }
 
+_BITS = {"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 2**63}}
+
 _FILES = {
+    **schema.SHEET,
     "path": closed(dict.fromkeys(("image", "catalogue", "noise", "mask"), _TEXT))
     | {"required": ["image", "catalogue"]},
     "hdu": closed(dict.fromkeys(("image", "noise", "mask", "catalogue"), _optional(["integer", "string"])))
     | {"default": {}},
-    "columns": closed(
-        {name: _TEXT | {"default": name} for name in ("ra", "dec")}
-        | dict.fromkeys(("magnitude", "flux", "colour"), _optional("string"))
-    )
+    "columns": closed(dict.fromkeys(("ra", "dec", "magnitude", "flux", "colour"), _optional("string")))
     | {"default": {}},
+    "frame": {"enum": ["icrs", "fk5", "fk4", "galactic", None], "default": None},
+    "noise_is": {"enum": ["sigma", "variance", "weight", None], "default": None},
+    "noise_scale": _optional("number", exclusiveMinimum=0),
+    "mask_bits": closed({"except": _BITS}) | _BITS | _optional(["array", "object"]),
+    "unit": _optional("string"),
+    "gain": _optional("number", exclusiveMinimum=0),
     "trim": {
         "type": "array",
         "items": {"type": "integer", "minimum": 0},
@@ -59,7 +65,6 @@ _FILES = {
     },
     "exposure": _optional("number", exclusiveMinimum=0),
     "read_noise": _optional("number", exclusiveMinimum=0),
-    **schema.SHEET,
 }
 
 _GENERATED: Json = {
