@@ -184,6 +184,7 @@ def cut_short(stars, path):
     ("write", "source", "message"),
     [
         (in_unit("ra", "pix"), {}, 'column "ra" is in "pix", which is no angle'),
+        (in_unit("ra", "deg/yr"), {}, "which is no angle"),
         (in_unit("mag", "mJy"), {}, 'is in "mJy", so it is no magnitude'),
         (in_unit("mag", "mag"), {"columns": {"flux": "mag"}}, "so it is no flux"),
         (lambda stars, path: with_coosys(stars, path, 'system="ecl_FK5"'), {}, 'in the frame "ecl_FK5"'),

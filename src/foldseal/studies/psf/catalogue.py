@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from astropy import units
@@ -20,8 +21,12 @@ from foldseal.studies.psf.planes import Plane
 _PAIRS = (("ra", "dec"), ("l", "b"), ("glon", "glat"))
 _USUAL = {"magnitude": ("magnitude", "mag"), "colour": ("colour", "color")}
 _SEXAGESIMAL = re.compile(r"[+\-−]?\d{1,3}([:hd°] ?\d\d?\b.*|[hd°] ?\d\d?m.*| +\d\d? +\d\d?(\.\d*)?)")
-_SPELT_OUT = {"deg": units.deg, "rad": units.rad, "hour": units.hourangle, "hr": units.hourangle}
-"""The beginnings of units that astropy does not know, such as `Degrees`."""
+_SPELT_OUT = {
+    **dict.fromkeys(("deg", "degree"), units.deg),
+    **dict.fromkeys(("rad", "radian"), units.rad),
+    **dict.fromkeys(("h", "hr", "hour"), units.hourangle),
+}
+"""What astropy does not know as an angle, such as `Degrees`."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,12 @@ def read_catalogue(source: Source, image: Plane) -> Catalogue:
     settings, declared = source.settings, source.settings["columns"]
     if declared["magnitude"] and declared["flux"]:
         declared = declared | {"magnitude": None}
-    named = declared | {role: declared[role] or role for role in ("ra", "dec")}
-    longitudes = [declared["ra"]] if declared["ra"] else [first for first, _ in _PAIRS]
-    listing = read_listing(source, image, longitudes, [name for name in named.values() if name])
+    pair = declared["ra"] or "ra", declared["dec"] or "dec"
+    pairs = (pair,) if declared["ra"] or declared["dec"] else _PAIRS
+    wanted = {*chain(*pairs), *filter(None, declared.values())}
+    listing = read_listing(source, image, [longitude for longitude, _ in pairs], sorted(wanted))
     sheet = listing.sheet
 
-    pair = (named["ra"], named["dec"])
     if not (declared["ra"] or declared["dec"]):
         usual = (*_PAIRS, *(listing.pairs if len(listing.pairs) == 1 else ()))
         pair = next((each for each in usual if all(map(sheet.has, each))), pair)
@@ -123,10 +128,7 @@ def _decimal(sheet: Sheet, title: str, unit: units.UnitBase | None) -> Floats:
     """In degrees."""
     if unit is None:
         return sheet.numbers(title)
-    spelt = (known for start, known in _SPELT_OUT.items() if str(unit).lower().startswith(start))
-    angle = (
-        units.hourangle if unit == units.hour else unit if unit.is_equivalent("deg") else next(spelt, None)
-    )
+    angle = unit if unit.is_equivalent("deg") else _SPELT_OUT.get(str(unit).lower().removesuffix("s"))
     if angle is None:
         raise InputError(
             f'{sheet.name}: column "{title}" is in "{unit}", which is no angle. Name the positions on the '

@@ -144,7 +144,10 @@ def _ecsv(path: Path, source: Source) -> Listing:
             "in source.encoding."
         ) from error
     except Exception as error:  # the header is YAML, which can hold anything
-        raise InputError(f"{path.name} cannot be read as ECSV: {str(error)[:400]}") from error
+        raise InputError(
+            f"{path.name} cannot be read as ECSV: {str(error)[:400]}\nCorrect the file, or list a text that "
+            "marks a missing value under source.missing."
+        ) from error
     return _listing(path, source, table, {}, None)
 
 
@@ -163,7 +166,7 @@ def _listing(
             system[longitude] = system[latitude] = System(column.frame.name, equinox and str(equinox))
             pairs.append((longitude, latitude))
         elif isinstance(column, np.ndarray):
-            meta = column.info.meta or {}
+            meta = getattr(column, "meta", None) or {}
             columns.append((meta.get("title", name), column))
             if frame := next((each for each in _BY_UCD if f"pos.{each}." in str(meta.get("ucd"))), None):
                 system[name] = System(frame)

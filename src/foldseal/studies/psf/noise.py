@@ -101,7 +101,7 @@ def _rival(
     if following[lit] > 0.9:
         if lit == meaning:
             return None
-        too_slow = lit == "sigma" and 1 - following[meaning] > 10 * (1 - following[lit]) + 0.01
+        too_slow = lit == "sigma" and 1 - following[meaning] > 10 * (1 - following[lit]) + 0.002
         if not stated or following[meaning] < 0 or too_slow:
             return lit
     if following[meaning] > 0.9 and following[nearest] < 0:

@@ -59,7 +59,7 @@ def _quietest(image: Floats, valid: Flags) -> Scatter | None:
     patches = np.ma.masked_array(image[rows, columns], ~valid[rows, columns])
     # The even rows choose and the odd rows measure, or the choice would favour low draws of the noise.
     choosing, measuring = patches[:, ::2].reshape(len(some), -1), patches[:, 1::2]
-    curvature = np.ma.diff(measuring, n=2, axis=2).reshape(len(some), -1)
+    curvature = (measuring[..., :-2] - 2 * measuring[..., 1:-1] + measuring[..., 2:]).reshape(len(some), -1)
     loudness = choosing.std(axis=1).filled(0)
     usable = np.flatnonzero((curvature.count(axis=1) >= _SIDE) & (loudness > 0))
     if len(usable) < _FEWEST_PATCHES:
