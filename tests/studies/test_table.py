@@ -14,7 +14,14 @@ from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak, poison_table
 from tests.project import REPOSITORY
 
-SOURCE = {"categorical": [], "missing": [], "spellings": None, "decimal": None, "encoding": "utf-8"}
+SOURCE = {
+    "categorical": [],
+    "missing": [],
+    "spellings": None,
+    "decimal": None,
+    "encoding": "utf-8",
+    "columns": None,
+}
 CLEAN = "firm,a,y\n007,1,2\n7,3,4.5\n"
 
 

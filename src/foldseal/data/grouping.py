@@ -26,6 +26,7 @@ def open_sheet(
         settings.get("encoding", "utf-8"),
         only=only,
         columns=settings.get("columns"),
+        may_be_named="columns" in settings,
         sheet=settings.get("sheet"),
     )
     return with_marks(sheet, settings)

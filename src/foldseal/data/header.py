@@ -21,6 +21,8 @@ class Wish(NamedTuple):
     """The columns to read, if not all. The first is read too, since it may say what a row is."""
     names: Sequence[str] | None = None
     """Those of all its columns, if it has no header."""
+    may_be_named: bool = False
+    """Whether the study has a way to give those."""
 
     def chosen(self, header: Sequence[str]) -> list[int]:
         """Of two columns with one title, the first. A column without a title counts only as the first."""
@@ -81,9 +83,9 @@ def require_header(header: Header | None, file: str, wish: Wish) -> Header:
             f"{header.width:,}."
         )
     if wish.wanted and not header.found:
+        remedy = " If it has no header, name all its columns, in order, under source.columns."
         raise InputError(
             f"{file} has none of the columns {listing(sorted(wish.wanted))}. Its first full row is "
-            f"{listing(header.titles)}. If it has no header, name all its columns, in order, under "
-            "source.columns."
+            f"{listing(header.titles)}.{remedy if wish.may_be_named else ''}"
         )
     return header

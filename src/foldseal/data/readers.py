@@ -29,13 +29,15 @@ def read_sheet(
     *,
     only: Collection[str] | None = None,
     columns: Sequence[str] | None = None,
+    may_be_named: bool = False,
     sheet: str | int | None = None,
 ) -> Sheet:
     """`wanted` are the columns by which to know the header, and `only` those to read, if not all.
 
-    `columns` names those of a file without a header, and `sheet` one of a workbook.
+    `columns` names those of a file without a header, which a message suggests if they `may_be_named`.
+    `sheet` is one of a workbook.
     """
-    wish, suffix = Wish(set(wanted), only, columns), path.suffix.lower()
+    wish, suffix = Wish(set(wanted), only, columns, may_be_named), path.suffix.lower()
     if path.is_dir() or suffix in (".parquet", ".pq"):
         cells = read_parquet(path, wish)
     elif suffix in _WORKBOOKS:
