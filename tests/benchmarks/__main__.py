@@ -50,6 +50,7 @@ BENCHMARKS = {
     "strata": strata.against_scikit_learn,
     "tables": tables.long_tables,
     "rows": tables.a_million_units,
+    "columns": tables.wide_tables,
     "warnings": flags.rates_and_times,
     "defaults": defaults.against_scikit_learn,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},

@@ -1,11 +1,16 @@
 """Whole studies on long tables of 50 columns."""
 
 import json
+import time
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from foldseal.data.admission import admit
+from foldseal.data.dataset import Source
+from foldseal.studies.table.source import read
 from tests.benchmarks.measure import cost
 from tests.project import TABLE, Project
 
@@ -56,3 +61,21 @@ def a_million_units(folder):
             for attempt in attempts
         )
         yield f"{problem}: {seconds:.0f} s in all; {stages}"
+
+
+def wide_tables(folder):
+    """Reading and admitting 100 rows, beside pandas' reading of the same columns."""
+    settings = {"categorical": [], "spellings": None, "decimal": None}
+    for width in (2000, 20_000):
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, width)).round(3)).add_prefix("c")
+        table.to_csv(path := folder / "wide.csv", index=False)
+        for features in (["c1", "c2"], "all"):
+            use = {"problem": "regression", "target": "c0", "features": features}
+            times = [time.perf_counter()]
+            dataset = read(Source(path, settings, "row", (use,)))
+            times.append(time.perf_counter())
+            admit(dataset, {"folds": 5, "seed": 0, "duplicates": "together"})
+            times.append(time.perf_counter())
+            pd.read_csv(path, usecols=None if features == "all" else ["c0", *features])
+            reading, admitting, theirs = np.diff([*times, time.perf_counter()])
+            yield f"{width:,} columns, {features}: {reading:.2f} s against {theirs:.2f} s for pandas; {admitting:.1f} s to admit"

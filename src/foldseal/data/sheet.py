@@ -131,12 +131,13 @@ class Sheet:
         return whole[0]
 
     def is_wordy(self, column: str) -> bool:
-        """Whether most of its cells have no digit, and none is a number: 11th may stand among words."""
+        """Whether most of its cells have no digit, and none is a number. An ordinal such as 3rd is a word."""
         if not self._is_text(column) or self._is_plain(column):
             return False
         cells = self._text(column)
         filled = cells.filter(pc.invert(self._is_missing(cells)))
-        with_digits = filled.filter(pc.match_substring_regex(filled, r"\pN"))
+        without_ordinals = pc.replace_substring_regex(filled, r"\d+(st|nd|rd|th)\b", "")
+        with_digits = filled.filter(pc.match_substring_regex(without_ordinals, r"\pN"))
         if 2 * len(with_digits) >= len(filled):
             return False
         return not any(np.isfinite(numerals.parse(with_digits, mark)).any() for mark in numerals.OTHER)
