@@ -78,4 +78,5 @@ def wide_tables(folder):
             times.append(time.perf_counter())
             pd.read_csv(path, usecols=None if features == "all" else ["c0", *features])
             reading, admitting, theirs = np.diff([*times, time.perf_counter()])
-            yield f"{width:,} columns, {features}: {reading:.2f} s against {theirs:.2f} s for pandas; {admitting:.1f} s to admit"
+            read_in = f"{reading:.2f} s against {theirs:.2f} s for pandas"
+            yield f"{width:,} columns, {features}: {read_in}; {admitting:.1f} s to admit"
