@@ -1,5 +1,6 @@
 """The Markov chain that a stationary policy induces on a graph."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from foldseal.compiling import kernel
 from foldseal.errors import InputError
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.policy import Policy
-from foldseal.reachability.rounding import NORMAL, ROUNDOFF, Floats, Offsets, States
+from foldseal.reachability.rounding import EPS, NORMAL, ROUNDOFF, Floats, Offsets, States
 
 _BLOCK_ROWS = 1 << 15
 """Rows composed at a time, so that no joint policy is ever held whole."""
@@ -46,6 +47,8 @@ class Chain:
     roundings: int
     """The most by which a weight, or a missing mass, differs from the exact chain's."""
     roundoff: Roundoff
+    uncertainty: float = 0.0
+    """The graph's, which `roundings` includes."""
 
     @property
     def states(self) -> int:
@@ -56,7 +59,7 @@ class Chain:
         return not self.rows.missing.any()
 
     def as_graph(self) -> Graph:
-        return Graph(np.arange(self.states + 1), *self.rows[:3])
+        return Graph(np.arange(self.states + 1), *self.rows[:3], self.uncertainty)
 
 
 def induce(graph: Graph, policy: Policy | ArrayLike | None = None) -> Chain:
@@ -95,7 +98,8 @@ def induce(graph: Graph, policy: Policy | ArrayLike | None = None) -> Chain:
         )
         longest = max(longest, int(np.diff(graph.offsets[span[0] : span[1] + 1]).max(initial=0)))
     # A missing mass is a sum of deficits, of which at most two thirds cancel.
-    return Chain(rows, 3 * (policy.roundings + policy.actions + 2 + longest // 1000) + repeats, roundoff)
+    roundings = 3 * (policy.roundings + policy.actions + 2 + longest // 1000) + repeats
+    return Chain(rows, roundings + math.ceil(graph.uncertainty / (EPS / 2)), roundoff, graph.uncertainty)
 
 
 def as_policy(graph: Graph, policy: Policy | ArrayLike | None) -> Policy:

@@ -78,8 +78,11 @@ def eliminate_in_order(problem: Problem, states: States) -> bool:
 
 
 @kernel
-def settle(problem: Problem, components: Components, first: int, space: Workspace) -> int:
-    """Solve the components from `first` on, as long as each is cheap. Returns the first that is not."""
+def settle(problem: Problem, components: Components, first: int, space: Workspace, largest: int) -> int:
+    """Solve the components from `first` on, as long as each is cheap. Returns the first that is not.
+
+    One of more than `largest` states is not eliminated here.
+    """
     offsets, successors, weights, missing = problem.rows
     lower, upper, place = problem.lower, problem.upper, problem.place
     for component in range(first, len(components.offsets) - 1):
@@ -112,7 +115,7 @@ def settle(problem: Problem, components: Components, first: int, space: Workspac
             terms = offsets[state + 1] - offsets[state] + 2
             low, high = _enclose(low, high, 2 * (problem.roundings + terms), 2 * terms)
             lower[state], upper[state], solved = max(least, low), min(most, high), True
-        elif not solved:
+        elif not solved and end - begin <= largest:
             solved = eliminate(problem, components.states[begin:end], space, _FREE_WORK)
         for index in range(begin, end):
             place[components.states[index]] = OUTSIDE
@@ -134,7 +137,8 @@ def eliminate(problem: Problem, states: States, space: Workspace, budget: int) -
     exits, low_column, high_column = size, size + 1, size + 2
     row_owner[: size + 3] = -1
     earlier[0] = 0
-    used = roundings = ends[0] = 0
+    used = ends[0] = 0
+    roundings = 0.0  # with uncertain weights, an integer could overflow
 
     def add(row: int, column: int, value: float, scale: int, used: int) -> int:
         if column == row or value == 0:
@@ -207,7 +211,7 @@ def eliminate(problem: Problem, states: States, space: Workspace, budget: int) -
 
 
 @kernel
-def _substitute(problem: Problem, states: States, space: Workspace, roundings: int) -> None:
+def _substitute(problem: Problem, states: States, space: Workspace, roundings: float) -> None:
     """From the last row back to the first, each is a mixture of what is already known."""
     size = len(states)
     low, high = space.solution[: size + 3, 0], space.solution[: size + 3, 1]
@@ -227,9 +231,11 @@ def _substitute(problem: Problem, states: States, space: Workspace, roundings: i
 
 
 @kernel
-def _enclose(low: float, high: float, roundings: int, specks: int) -> tuple[float, float]:
+def _enclose(low: float, high: float, roundings: float, specks: int) -> tuple[float, float]:
     """As `rounding.enclose`. Above 1e-280, one more rounding covers the specks, and is faster."""
     error = (roundings + 3) * EPS
+    if error > 1:
+        return 0.0, 1.0
     slack = specks * SPECK if low < 1e-280 else 0.0
     return low * (1 - error) - slack, high * (1 + error) + slack
 

@@ -16,11 +16,13 @@ from foldseal.reachability.elimination import (
     settle,
     workspace,
 )
-from foldseal.reachability.rounding import FAINT, Bounds, Floats, Mask, States
+from foldseal.reachability.rounding import EPS, FAINT, Bounds, Floats, Mask, States
 from foldseal.reachability.start import Start
 from foldseal.reachability.traps import solve_by_traps
 
 _LARGE = 64
+_WIDE = 1e-3
+"""A certificate with a greater relative gap is worth trying to improve."""
 
 
 class Eventual(NamedTuple):
@@ -57,12 +59,21 @@ def _solve(
     space = _workspace_for_all(chain, sizes.max(initial=0))
     # A path may cross every large component, and their gaps add up.
     share = tolerance / 2 / max(1, int(np.sum(sizes > _LARGE)))
-    component = settle(problem, components, 0, space)
+    # Elimination charges every state of a component for uncertain weights, and the certificate only those
+    # that the chain visits. So the certificate goes first where that charge would use up the tolerance.
+    charge = 4 * chain.roundings * EPS if chain.uncertainty else 0.0
+    largest = max(_LARGE, int(tolerance / 2 / charge)) if charge else chain.states
+    component = settle(problem, components, 0, space, largest)
     while component < len(sizes):
         states = np.sort(components.states[components.offsets[component] : components.offsets[component + 1]])
-        if not (certify(problem, states, share) or solve_by_traps(problem, states, share)):
+        as_by_elimination = min(charge * len(states), _WIDE)
+        if not (
+            certify(problem, states, share)
+            or (as_by_elimination > share and certify(problem, states, as_by_elimination))
+            or solve_by_traps(problem, states, share)
+        ):
             eliminate_in_order(problem, states[_sparing_order(problem, states)])
-        component = settle(problem, components, component + 1, space)
+        component = settle(problem, components, component + 1, space, largest)
     return problem.lower, problem.upper
 
 

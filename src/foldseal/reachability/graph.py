@@ -13,6 +13,9 @@ from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets, States
 from foldseal.reachability.start import Start
 
 MOST_STATES = 2**31 - 4
+MOST_UNCERTAINTY = 1e-3
+
+ARRAYS = ("choices", "offsets", "successors", "probabilities")
 
 GymnasiumTable = Mapping[int, Mapping[int, Sequence[Sequence[Any]]]]
 
@@ -38,9 +41,13 @@ class Graph:
     """(rows + 1,): where each row's edges begin."""
     successors: States
     probabilities: Floats
+    uncertainty: float = 0.0
+    """The most by which a true probability differs from the given one, relative. Each row keeps its sum."""
 
     def __post_init__(self) -> None:
-        arrays = {name: np.asarray(array) for name, array in vars(self).items()}
+        if not 0 <= self.uncertainty <= MOST_UNCERTAINTY:
+            raise InputError(f"The uncertainty must be from 0 to {MOST_UNCERTAINTY}, not {self.uncertainty}.")
+        arrays = {name: np.asarray(getattr(self, name)) for name in ARRAYS}
         for name, array in arrays.items():
             if array.ndim != 1 or array.dtype.kind not in ("fiu" if name == "probabilities" else "iu"):
                 raise InputError(
@@ -90,20 +97,10 @@ class Graph:
 
         actions: how many each state has, as one number or one for each state.
         """
-        if np.shape(actions) not in ((), (states,)):
-            raise InputError(f"`actions` must be one number, or one for each of {states} states.")
-        counts = np.broadcast_to(_indices(actions), states)
-        origin, choice, target = (_indices(column) for column in (state, action, successor))
-        if not origin.shape == choice.shape == target.shape == np.shape(probability):
+        if not np.shape(state) == np.shape(action) == np.shape(successor) == np.shape(probability):
             raise InputError("The four columns of the edges must be equally long.")
-        for edge in np.flatnonzero((origin < 0) | (origin >= states))[:1].tolist():
-            raise EdgeError(edge, f"There is no state {origin[edge]}: the last is {states - 1}.")
-        for edge in np.flatnonzero((choice < 0) | (choice >= counts[origin]))[:1].tolist():
-            raise EdgeError(edge, f"State {origin[edge]} has no action {choice[edge]}.")
-        choices = np.concatenate([[0], np.cumsum(counts)])
-        row = choices[origin] + choice
-        order = np.argsort(row, kind="stable")
-        offsets = np.concatenate([[0], np.cumsum(np.bincount(row, minlength=choices[-1]))])
+        choices, offsets, order = arrange(states, actions, state, action)
+        target = _indices(successor)
         try:
             return cls(choices, offsets, target[order], np.asarray(probability, dtype=np.float64)[order])
         except EdgeError as error:
@@ -143,7 +140,7 @@ class Graph:
 
     def deficits(self, first: int = 0, last: int | None = None) -> Floats:
         """1 less the sum of each of these rows, to full relative accuracy."""
-        return _deficits(self.offsets[first : None if last is None else last + 1], self.probabilities)
+        return row_deficits(self.offsets[first : None if last is None else last + 1], self.probabilities)
 
     def expect(self, values: Floats) -> Floats:
         """For each row, the expected value of the successor, with missing mass worth 0."""
@@ -161,7 +158,7 @@ class Graph:
         for row in np.flatnonzero(~(deficits >= -ROUNDOFF))[:1]:
             problem = f"has probabilities that sum to {1 - deficits[row]}, over 1"
             if deficits[row] > -1e-5:
-                problem += ". If they were rounded, as in Storm's DRN by default, export 17 digits or UMB"
+                problem += ". If they were rounded, give more digits: 17 lose nothing"
             raise self._fault(int(self.offsets[row]), problem)
 
     def _fault(self, edge: int, problem: str) -> EdgeError:
@@ -169,6 +166,24 @@ class Graph:
         state = np.searchsorted(self.choices, row, side="right") - 1
         action = f", action {row - self.choices[state]}" if self.actions > 1 else ""
         return EdgeError(edge, f"State {state}{action} {problem}.")
+
+
+def arrange(
+    states: int, actions: ArrayLike, state: ArrayLike, action: ArrayLike
+) -> tuple[Offsets, Offsets, Offsets]:
+    """A graph's `choices` and `offsets`, and the order that sorts the edges into its rows."""
+    if np.shape(actions) not in ((), (states,)):
+        raise InputError(f"`actions` must be one number, or one for each of {states} states.")
+    counts = np.broadcast_to(_indices(actions), states)
+    origin, choice = _indices(state), _indices(action)
+    for edge in np.flatnonzero((origin < 0) | (origin >= states))[:1].tolist():
+        raise EdgeError(edge, f"There is no state {origin[edge]}: the last is {states - 1}.")
+    for edge in np.flatnonzero((choice < 0) | (choice >= counts[origin]))[:1].tolist():
+        raise EdgeError(edge, f"State {origin[edge]} has no action {choice[edge]}.")
+    choices = np.concatenate([[0], np.cumsum(counts)])
+    row = choices[origin] + choice
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(row, minlength=choices[-1]))])
+    return choices, offsets, np.argsort(row, kind="stable")
 
 
 def _indices(column: ArrayLike) -> NDArray[Any]:
@@ -179,8 +194,8 @@ def _indices(column: ArrayLike) -> NDArray[Any]:
 
 
 @kernel
-def _deficits(offsets: Offsets, probabilities: Floats) -> Floats:
-    """In two words of precision: nearly all of the sum cancels."""
+def row_deficits(offsets: Offsets, probabilities: Floats) -> Floats:
+    """1 less the sum of each row, in two words of precision: nearly all of the sum cancels."""
     deficits = np.empty(len(offsets) - 1)
     for row in range(len(deficits)):
         high, low = 1.0, 0.0

@@ -38,6 +38,6 @@ class Bounds(NamedTuple):
 def enclose(low: Floats, high: Floats, roundings: Floats | float, specks: float) -> tuple[Floats, Floats]:
     """Bounds on non-negative results that have been through so many roundings and underflows."""
     error = (roundings + 2) * EPS
-    return np.maximum(low * (1 - error) - specks * SPECK, 0), np.minimum(
-        high * (1 + error) + specks * SPECK, 1
-    )
+    # Twice the sum of the errors covers their products only while it is small.
+    upper = np.where(error > 1, 1, high * (1 + error) + specks * SPECK)
+    return np.maximum(low * (1 - error) - specks * SPECK, 0), np.minimum(upper, 1)
