@@ -12,6 +12,7 @@ import stormpy
 from foldseal.errors import InputError
 from foldseal.reachability import Graph, reach
 from foldseal.reachability.formats import Model, read_model, read_policy, write_model
+from foldseal.reachability.graph import ARRAYS
 from tests.project import Project
 from tests.reachability.chains import haddad_monmege
 
@@ -61,7 +62,7 @@ def saved(tmp_path, text, labels=None):
 
 
 def contents(model):
-    arrays = [array.tolist() for array in vars(model.graph).values()]
+    arrays = [getattr(model.graph, name).tolist() for name in ARRAYS]
     return arrays, model.label("unsafe").tolist(), model.initial().tolist()
 
 
@@ -94,6 +95,68 @@ def test_missing_mass_survives_a_round_trip(tmp_path, name):
     assert (risk.eventual, risk.converged) == (pytest.approx((0.5, 1)), False)
 
 
+COIN = (
+    "dtmc\nmodule coin s : [0..2];\n[] s=0 -> 0.25 : (s'=1) + 0.75 : (s'=2);\n[] s>0 -> true;\nendmodule\n"
+    'label "unsafe" = s=1;\n'
+)
+
+
+@pytest.mark.parametrize("compression", ["gz", "xz"])
+def test_a_compressed_drn_is_a_tar_to_storm(tmp_path, compression):
+    (tmp_path / "coin.pm").write_text(COIN)
+    built = stormpy.build_model(stormpy.parse_prism_program(tmp_path / "coin.pm"))
+    stormpy.io.export_to_drn(built, tmp_path / "coin.drn")
+    with tarfile.open(path := tmp_path / f"coin.drn.{compression}", f"w:{compression}") as archive:
+        archive.add(tmp_path / "coin.drn", "coin.drn")
+    assert stormpy.build_model_from_drn(path).nr_states == 3
+    model = read_model(path)
+    assert reach(model.graph, model.label("unsafe"), model.initial()).eventual == pytest.approx((0.25, 0.25))
+
+    write_model(ours := tmp_path / "ours.drn.gz", model)
+    query = stormpy.parse_properties('P=? [F "unsafe"]')[0]
+    assert stormpy.model_checking(stormpy.build_model_from_drn(ours), query).get_value(0) == 0.25
+
+
+def test_plain_gzip_is_read_and_an_archive_of_two_files_is_not(tmp_path):
+    plain, path = saved(tmp_path, DRN), tmp_path / "g.drn.gz"
+    path.write_bytes(gzip.compress(plain.read_bytes()))
+    assert contents(read_model(path)) == contents(read_model(plain))
+    with tarfile.open(path, "w:gz") as archive:
+        archive.add(plain, "one.drn")
+        archive.add(plain, "two.drn")
+    with pytest.raises(InputError, match="an archive of 2 files"):
+        read_model(path)
+
+
+def test_lines_keep_their_numbers_in_a_long_file(tmp_path):
+    padding = "\n// nothing\r\n" * 200_000
+    with pytest.raises(InputError, match="line 400015: "):
+        read_model(saved(tmp_path, padding + DRN.replace("1/4", "a")))
+    (path := tmp_path / "g.drn").write_bytes((padding + DRN.replace("east", "é")).encode("latin-1"))
+    with pytest.raises(InputError, match="line 400014: the text is not UTF-8"):
+        read_model(path)
+
+
+@pytest.mark.parametrize("rate", [0.25, 3])
+def test_the_rates_of_a_ctmc_are_not_missing_mass(tmp_path, rate):
+    """One row in ten sums to 1 by chance, and the twenty deadlocks have their loops."""
+    rows = [f"{state} {state + 1} {rate if state else 1}" for state in range(10)]
+    edges = "\n".join([*rows, *(f"{state} {state} 1" for state in range(10, 30))]) + "\n"
+    labels = '0="init" 1="unsafe"\n0: 0\n10: 1\n'
+    with pytest.raises(InputError, match=rf"line 3: this row sums to {rate}, and 1 of the 10 .* CTMC"):
+        read_model(saved(tmp_path, "30 30\n" + edges, labels))
+    with pytest.raises(InputError, match="says that it is a CTMC"):
+        read_model(saved(tmp_path, "# Transitions (CTMC)\n30 30\n" + edges, labels))
+    for header in ("dtmc\n", "# Transitions (DTMC)\n30 30\n") if rate < 1 else ():
+        model = read_model(saved(tmp_path, header + edges, labels))
+        assert reach(model.graph, model.label("unsafe"), 0).eventual == pytest.approx((rate**9, 1))
+
+
+@pytest.mark.parametrize("rows", ["0 1 0.5\n1 2 1\n", "0 1 0.99\n1 2 0.999\n"])
+def test_some_missing_mass_is_no_sign_of_a_ctmc(tmp_path, rows):
+    assert read_model(saved(tmp_path, f"3 3\n{rows}2 2 1\n", PRISM[1])).graph.deficits()[0] > 0
+
+
 def test_storms_own_files_of_an_mdp(tmp_path):
     built = stormpy.build_model_from_explicit(EXAMPLES / "mdp/two_dice.tra", EXAMPLES / "mdp/two_dice.lab")
     stormpy.io.export_to_drn(built, tmp_path / "dice.drn")
@@ -122,7 +185,9 @@ def test_storms_own_files_of_an_mdp(tmp_path):
         ((DRN,), "unsafe\n\taction 0", "unsafe", "line 20: expected a state, then an action"),
         ((DRN,), "MDP", "CTMC", "must be a DTMC or an MDP"),
         ((DRN,), "2 : 1\n", "2 : 0.", "truncated"),
-        (STORM, "mdp", "ctmc", 'must begin with "dtmc" or "mdp"'),
+        ((DRN,), "1/4", "0.2500000002", "line 15: .* If they were rounded, give more digits"),
+        (STORM, "mdp", "ctmc", "says that it is a CTMC"),
+        (STORM, "mdp", "ma", 'must begin with "dtmc" or "mdp"'),
         (STORM, "0 1 0 1", "0 1 99999999999 1", "line 4: .* has a state outside"),
         (STORM, "0 1 0 1", "0 99999999999 0 1", "line 4: State 0 has no action 99999999999"),
         (STORM, "0 1 0 1", "0 1 -1 1", "line 4: .* leads to state -1"),
@@ -130,7 +195,6 @@ def test_storms_own_files_of_an_mdp(tmp_path):
         (STORM, "1 unsafe\n", "9 unsafe\n", 'gives "unsafe" to state 9'),
         (STORM, "1 unsafe\n", "1", r"g\.lab, line 5: the file is truncated"),
         (PRISM, "1: 1\n", "1:", "line 3: the file is truncated"),
-        ((DRN,), "1/4", "0.2500000002", "export 17 digits or UMB"),
         (PRISM, "3 4 5", "3 4 6", "line 1: the header claims 6 edges, but the file holds 5"),
         (PRISM, "3 4 5", "99999999999 4 5", "line 1: the header claims 99999999999 states"),
         (PRISM, "3 4 5", "3 5 5", "claims 5 choices"),
@@ -218,5 +282,7 @@ def test_the_command(tmp_path):
         'Did you mean "unsafe"?'
         in project.foldseal("reach", "chain.umb", "--label", "unsave", expect=2).output
     )
+    combined = project.foldseal("reach", "chain.umb", "--label", "!init & !unsafe", "--json").output
+    assert json.loads(combined)["eventual"] == pytest.approx({"lower": 0.75, "upper": 0.75})
     assert "needs a policy" in project.foldseal("reach", "g.drn", expect=2).output
     assert "would overwrite" in project.foldseal(*arguments, "--export", "g.drn", expect=2).output

@@ -110,7 +110,8 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--cores", type=int, metavar="N", help="by default, all")
     command(bundles.diff, first="BUNDLE", second="OTHER")
     reach = command(reach_command, graph="GRAPH")
-    reach.add_argument("--label", default="unsafe", help="of the unsafe states; by default, unsafe")
+    labelled = "of the unsafe states, or a combination such as 'done & !ok'; by default, unsafe"
+    reach.add_argument("--label", default="unsafe", help=labelled)
     reach.add_argument("--horizons", nargs="+", type=int, default=[], metavar="H", help="counts of steps")
     reach.add_argument(
         "--policy", nargs="+", type=Path, default=[], metavar="TABLE", help="one for each agent"

@@ -57,6 +57,7 @@ def reach(
         "converged": risk.converged and closed,
         "fixed_point": risk.fixed_point and closed,
         "roundoff": risk.roundoff._asdict(),
+        "rounding": {"digits": model.digits, "uncertainty": model.graph.uncertainty},
         "clipped": risk.clipped,
         "states": model.graph.states,
         "unsafe_states": int(unsafe.sum()),
@@ -88,6 +89,14 @@ def _print(document: Json, label: str, tolerance: float) -> None:
         )
     else:
         print(f"Not converged: the solver could not close the gap to {tolerance:g}. The bounds still hold.")
+    if uncertainty := document["rounding"]["uncertainty"]:
+        digits = document["rounding"]["digits"]
+        print(
+            f"The probabilities were rounded{f' to {digits} digits' if digits else ''}. "
+            f"The bounds allow for an error of {uncertainty:.1e} in each, relative."
+        )
+        if not document["fixed_point"]:
+            print("For narrower bounds, export the original chain as UMB or with 17 digits.")
     if count := document["roundoff"]["rows"]:
         print(f"Normalised {count:,} row(s) that missed 1 by at most {document['roundoff']['largest']:.1e}.")
     if document["clipped"]:

@@ -2,14 +2,19 @@
 
 import gzip
 import re
+import tarfile
+import tempfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldseal.errors import InputError
-from foldseal.reachability.formats.model import Model
+from foldseal.reachability.formats.digits import allow_for_rounding
+from foldseal.reachability.formats.labels import check_label_count
+from foldseal.reachability.formats.model import Model, noted_uncertainty, uncertainty_note
 from foldseal.reachability.formats.text import Lines
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.rounding import Mask
@@ -18,11 +23,12 @@ _STATE = r"^state\s*(?P<number>\S*)(?:\s*(?:\{[^}]*\}|\[[^\]]*\]))*\s*(?P<labels
 """Observations in braces and rewards in brackets are passed over."""
 
 _BLOCK_STATES = 50_000
+_MOST_HEADER_LINES = 1000
 
 
 def read(path: Path) -> Model:
     lines = Lines.read(path, comment="//")
-    starts = np.flatnonzero(lines.starting("@model"))
+    starts = np.flatnonzero(lines.starting("@model")[:_MOST_HEADER_LINES])
     if not len(starts):
         raise InputError(f"{path.name} has no @model section: it is truncated, or not a DRN file.")
     head = "\n".join(lines.text[: starts[0]].to_pylist())
@@ -49,10 +55,13 @@ def read(path: Path) -> Model:
 
     choices = np.append(np.cumsum(is_action)[is_state], is_action.sum())
     offsets = np.append(np.cumsum(is_edge)[is_action], len(edges))
+    by_storm = "// exported by storm" in lines.preamble.lower()
+    read = allow_for_rounding(offsets, edges.probabilities(probabilities), probabilities, by_storm=by_storm)
+    uncertainty = max(read.uncertainty, noted_uncertainty(lines.preamble))
     with edges.tracing_edges():
-        graph = Graph(choices, offsets, edges.integers(successors), edges.probabilities(probabilities))  # type: ignore[arg-type]
+        graph = Graph(choices, offsets, edges.integers(successors), read.probabilities, uncertainty)  # type: ignore[arg-type]
     lines.check_ending(graph)
-    return Model(graph, _labels(body.where(is_state)))
+    return Model(graph, _labels(body.where(is_state)), digits=read.digits)
 
 
 def _labels(states: Lines) -> dict[str, Mask]:
@@ -64,10 +73,31 @@ def _labels(states: Lines) -> dict[str, Mask]:
     for code, spelling in enumerate(spellings.dictionary.to_pylist()):
         for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', spelling):
             carriers.setdefault(quoted or bare, []).append(code)
+    check_label_count(states.name, len(carriers), len(states))
     return {name: np.isin(spellings.indices.to_numpy(), codes) for name, codes in carriers.items()}
 
 
-def write(path: Path, model: Model, *, compress: bool) -> None:
+def write(path: Path, model: Model) -> None:
+    with path.open("wb") as file:
+        _write(file, model)
+
+
+def write_archive(path: Path, model: Model, name: str) -> None:
+    """A gzipped tar of one file with that `name`, which is what Storm means by `.drn.gz`."""
+    with tempfile.TemporaryFile(dir=path.parent) as text:  # a tar gives the size before the content
+        _write(text, model)
+        member = tarfile.TarInfo(name)
+        member.size = text.tell()
+        text.seek(0)
+        with (
+            path.open("wb") as raw,
+            gzip.GzipFile("", "wb", 6, raw, mtime=0) as compressed,
+            tarfile.open(fileobj=compressed, mode="w") as archive,
+        ):
+            archive.addfile(member, text)
+
+
+def _write(file: IO[bytes], model: Model) -> None:
     graph = model.graph
     for name in model.labels:
         if not re.fullmatch(r'[^"\s\[{!][^"\n\r]*', name):
@@ -77,10 +107,11 @@ def write(path: Path, model: Model, *, compress: bool) -> None:
         "@parameters\n\n@reward_models\n\n"
         f"@nr_states\n{graph.states}\n@nr_choices\n{len(graph.offsets) - 1}\n@model\n"
     )
-    with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) if compress else raw as file:
-        file.write(header.encode())
-        for first in range(0, graph.states, _BLOCK_STATES):
-            file.write(_block(model, first, min(first + _BLOCK_STATES, graph.states)))
+    if graph.uncertainty:
+        file.write(f"// {uncertainty_note(graph)}\n".encode())
+    file.write(header.encode())
+    for first in range(0, graph.states, _BLOCK_STATES):
+        file.write(_block(model, first, min(first + _BLOCK_STATES, graph.states)))
 
 
 def _block(model: Model, first: int, last: int) -> bytes:

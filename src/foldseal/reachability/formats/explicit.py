@@ -6,9 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from foldseal.errors import InputError
+from foldseal.reachability.formats.digits import allow_for_rounding
+from foldseal.reachability.formats.labels import check_label_count
 from foldseal.reachability.formats.model import Model
 from foldseal.reachability.formats.text import Lines
-from foldseal.reachability.graph import Graph
+from foldseal.reachability.graph import Graph, arrange
+from foldseal.reachability.rounding import Floats, Mask, Offsets
+
+_NEAR = 0.011
+"""A row this near 1 is a distribution, however coarsely it was rounded."""
+_FEW = 0.1
+
+_AS_A_CHAIN = (
+    "For its eventual risk, export its embedded chain, whose rows are the rates divided by their sum."
+)
 
 
 def read(path: Path, label_file: Path) -> Model:
@@ -17,6 +28,12 @@ def read(path: Path, label_file: Path) -> Model:
     counts = (
         [int(word) for word in header] if all(re.fullmatch("[0-9]{1,18}", word) for word in header) else []
     )
+    comment = re.search(r"(?m)^# Transitions \((\w+)\)", lines.preamble)
+    kind = "ctmc" if header == ["ctmc"] else comment and comment[1].lower()
+    if kind == "ctmc":
+        raise InputError(
+            f"{path.name} says that it is a CTMC, which has rates and not probabilities. {_AS_A_CHAIN}"
+        )
     if header not in (["dtmc"], ["mdp"]) and len(counts) not in (2, 3):
         raise InputError(
             f'{path.name} must begin with "dtmc" or "mdp", as Storm writes, or with the counts of states, '
@@ -50,14 +67,46 @@ def read(path: Path, label_file: Path) -> Model:
         raise lines.fault(0, f"the header claims {counts[1]} choices, but the file holds {actions.sum()}.")
 
     with edges.tracing_edges():
-        graph = Graph.from_edges(states, actions, state, action, successor, edges.probabilities(probability))
+        choices, offsets, order = arrange(states, actions, state, action)
+    printed = edges.probabilities(probability)[order]
+    if counts and not kind:
+        _refuse_rates(edges, offsets, order, printed, (state != successor)[order], has_actions)
+    read = allow_for_rounding(offsets, printed, probability, by_storm=False)
+    with edges.tracing_edges(order):
+        graph = Graph(choices, offsets, successor[order], read.probabilities, read.uncertainty)  # type: ignore[arg-type]
     lines.check_ending(graph)
     for name, members in labelled.items():
         if members and max(members) >= states:
             raise InputError(
                 f'{label_file.name} gives "{name}" to state {max(members)}, but the last is {states - 1}.'
             )
-    return Model(graph, {name: np.isin(np.arange(states), members) for name, members in labelled.items()})
+    check_label_count(label_file.name, len(labelled), states)
+    labels = {name: np.zeros(states, dtype=bool) for name in labelled}
+    for name, members in labelled.items():
+        labels[name][members] = True
+    return Model(graph, labels, digits=read.digits)
+
+
+def _refuse_rates(
+    edges: Lines, offsets: Offsets, order: Offsets, printed: Floats, leaves: Mask, has_actions: bool
+) -> None:
+    """PRISM writes a CTMC just as it does a DTMC, and rates below 1 would pass for missing mass.
+
+    Rows that only loop are no evidence, since PRISM gives a deadlock a loop of 1 in either.
+    """
+    begins = offsets[:-1][np.diff(offsets) > 0]
+    moving = np.logical_or.reduceat(leaves, begins)
+    with np.errstate(all="ignore"):  # the graph refuses what is not finite
+        sums = np.add.reduceat(printed, begins)[moving]
+    off = np.abs(sums - 1) > _NEAR
+    if off.any() and np.mean(~off) <= _FEW:
+        word = "mdp" if has_actions else "dtmc"
+        raise edges.fault(
+            order[begins[moving][off][0]],
+            f"this row sums to {sums[off][0]:.6g}, and {np.sum(~off):,} of the {len(sums):,} rows that lead "
+            f"elsewhere sum to 1. So the file may hold the rates of a CTMC. {_AS_A_CHAIN} If the numbers are "
+            f'probabilities with missing mass, replace the counts at the top with "{word}".',
+        )
 
 
 def _read_labels(path: Path) -> dict[str, list[int]]:
@@ -68,7 +117,7 @@ def _read_labels(path: Path) -> dict[str, list[int]]:
     if text[:1] == ["#DECLARATION"] and "#END" in text:
         begin = text.index("#END") + 1
         names = {name: name for line in text[1 : begin - 1] for name in line.split()}
-    elif text and (declared := re.findall(r'(\d+)="([^"]*)"', text[0])):
+    elif text and (declared := re.findall(r'([0-9]{1,18})="([^"]*)"', text[0])):
         begin, names = 1, dict(declared)
     else:
         raise InputError(

@@ -9,11 +9,18 @@ from foldseal.reachability.formats.model import Model, for_storm, with_missing_m
 
 
 def read_model(path: str | Path) -> Model:
-    """From `.h5`, `.umb`, `.drn`, or `.tra` with the `.lab` beside it. The text formats may end in `.gz`."""
+    """From `.h5`, `.umb`, `.drn`, or `.tra` with the `.lab` beside it. All but HDF5 may be compressed."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
-    bare = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    try:
+        return with_missing_mass(_read(path))
+    except MemoryError:
+        raise InputError(f"{path.name} needs more memory to read than is available.") from None
+
+
+def _read(path: Path) -> Model:
+    bare = path.with_suffix("") if path.suffix.lower() in (".gz", ".xz") else path
     match bare.suffix.lower():
         case ".h5" | ".hdf5":
             from foldseal.reachability.formats import hdf5
@@ -28,13 +35,13 @@ def read_model(path: str | Path) -> Model:
         case ".tra":
             from foldseal.reachability.formats import explicit
 
-            beside = [bare.with_suffix(suffix) for suffix in (".lab", ".lab.gz", ".LAB")]
+            beside = [bare.with_suffix(suffix) for suffix in (".lab", ".lab.gz", ".lab.xz", ".LAB")]
             model = explicit.read(path, next(filter(Path.exists, beside), beside[0]))
         case _:
             raise InputError(
                 f"{path.name} does not end in .h5, .umb, .drn or .tra, so its format is unknown."
             )
-    return with_missing_mass(model)
+    return model
 
 
 def write_model(path: str | Path, model: Model) -> None:
@@ -48,7 +55,10 @@ def write_model(path: str | Path, model: Model) -> None:
         elif name.endswith((".drn", ".drn.gz")):
             from foldseal.reachability.formats import drn
 
-            drn.write(private, for_storm(model), compress=name.endswith(".gz"))
+            if name.endswith(".gz"):
+                drn.write_archive(private, for_storm(model), Path(path).stem)
+            else:
+                drn.write(private, for_storm(model))
         else:
             from foldseal.reachability.formats import hdf5
 

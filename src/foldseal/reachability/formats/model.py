@@ -1,11 +1,13 @@
 """What a file holds: a graph, its labels and its start."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError
+from foldseal.reachability.formats.labels import select
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.rounding import ROUNDOFF, Floats, Mask
 from foldseal.reachability.start import Start
@@ -22,6 +24,8 @@ class Model:
     labels: Mapping[str, Mask]
     start: Floats | None = None
     """A distribution. Only HDF5 keeps one; the other formats have just the label `init`."""
+    digits: int | None = None
+    """The digits that a text file's probabilities were rounded to. `graph.uncertainty` allows for that."""
 
     def __post_init__(self) -> None:
         for name, mask in self.labels.items():
@@ -33,9 +37,8 @@ class Model:
             Start.of(self.start, self.graph.states)
 
     def label(self, name: str) -> Mask:
-        if name not in self.labels:
-            raise InputError(f'No state is labelled "{name}". {suggest(name, self.labels)}')
-        return self.labels[name]
+        """The states with one label, or with a combination such as `done & !ok`."""
+        return select(name, self.labels)
 
     def initial(self, *, uniform: bool = False) -> Floats:
         """The start distribution. Several initial states give none, unless `uniform` is asked for."""
@@ -52,6 +55,16 @@ class Model:
     def initial_states(self) -> Mask:
         nowhere = np.zeros(self.graph.states, dtype=bool)
         return self.labels.get(INITIAL, nowhere) if self.start is None else np.asarray(self.start) > 0
+
+
+def uncertainty_note(graph: Graph) -> str:
+    """A comment for a format that has no place for the uncertainty. Without it, an export would be exact."""
+    return f"foldseal_uncertainty {graph.uncertainty:.17e}"
+
+
+def noted_uncertainty(comment: str) -> float:
+    note = re.search(r"foldseal_uncertainty ([0-9]\.[0-9]+e-[0-9]+)", comment)
+    return float(note[1]) if note else 0.0
 
 
 def for_storm(model: Model) -> Model:
@@ -77,7 +90,7 @@ def for_storm(model: Model) -> Model:
         choices = np.append(choices, len(lacking))
         labels = {name: np.append(mask, False) for name, mask in labels.items()}
         labels[MISSING] = np.append(labels.get(MISSING, np.zeros(graph.states + 1, dtype=bool))[:-1], True)
-    return Model(Graph(choices, matrix.indptr, matrix.indices, matrix.data), labels)
+    return Model(Graph(choices, matrix.indptr, matrix.indices, matrix.data, graph.uncertainty), labels)
 
 
 def with_missing_mass(model: Model) -> Model:

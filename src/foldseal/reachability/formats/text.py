@@ -1,8 +1,7 @@
 """The lines of a large text file, parsed by Arrow's kernels, with errors that name the line."""
 
 import bisect
-import gzip
-import zlib
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,8 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldseal.errors import InputError
+from foldseal.reachability.formats.archives import only_file
 from foldseal.reachability.graph import EdgeError, Graph
-from foldseal.reachability.rounding import ROUNDOFF, Floats
+from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets
+
+_BLOCK_BYTES = 1 << 20
+"""Split at a time, so that blank lines and comments take no memory."""
+_PREAMBLE_BYTES = 1000
 
 
 @dataclass(frozen=True)
@@ -27,20 +31,30 @@ class Lines:
     text: pa.Array
     numbers: NDArray[np.int64]
     ends_in_newline: bool
+    preamble: str
+    """How the file begins, comments included. That is where a tool says what it wrote."""
 
     @classmethod
     def read(cls, path: Path, comment: str) -> "Lines":
-        try:
-            with (gzip.open if path.suffix.lower() == ".gz" else open)(
-                path, "rt", encoding="utf-8-sig"
-            ) as file:
-                content = file.read()
-        except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
-            raise InputError(f"{path.name} cannot be read, or is truncated: {error}.") from error
-        whole = pa.array([content], pa.large_string())
-        text = pc.utf8_trim_whitespace(pc.split_pattern(whole, "\n").flatten())
-        every = cls(path.name, text, np.arange(1, len(text) + 1), content.endswith("\n"))
-        return every.where(~(every.starting(comment) | (pc.binary_length(text).to_numpy() == 0)))
+        content = only_file(path).removeprefix(codecs.BOM_UTF8)
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        texts, numbers, first = [], [], 1
+        for block in _blocks(content):
+            try:
+                whole = pa.array([block.decode()], pa.large_string())
+            except UnicodeDecodeError as error:
+                line = first + block.count(b"\n", 0, error.start)
+                raise InputError(f"{path.name}, line {line}: the text is not UTF-8. Save it so.") from None
+            text = pc.utf8_trim_whitespace(pc.split_pattern(whole, "\n").flatten())
+            kept = pc.and_not(pc.not_equal(pc.binary_length(text), 0), pc.starts_with(text, comment))
+            texts.append(text.filter(kept))
+            numbers.append(first + np.flatnonzero(kept.to_numpy(zero_copy_only=False)))
+            first += len(text)
+        preamble = content[:_PREAMBLE_BYTES].decode(errors="ignore")
+        return cls(
+            path.name, pa.concat_arrays(texts), np.concatenate(numbers), content.endswith(b"\n"), preamble
+        )
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -62,7 +76,10 @@ class Lines:
 
     def fields(self, form: str, least: int, most: int, separator: str | None = None) -> list[pa.Array]:
         """The first `least` fields of each line. `form` says what a line should look like."""
-        parts = pc.split_pattern(self.text, separator) if separator else pc.utf8_split_whitespace(self.text)
+        if separator:
+            parts = pc.split_pattern(self.text, separator, max_splits=most)
+        else:
+            parts = pc.utf8_split_whitespace(self.text, max_splits=most)
         counts = pc.list_value_length(parts).to_numpy()
         for index in np.flatnonzero((counts < least) | (counts > most))[:1].tolist():
             cut = " The file may be truncated." if index == len(self) - 1 else ""
@@ -82,12 +99,12 @@ class Lines:
             return np.where(np.isfinite(below), above / below, np.nan)
 
     @contextmanager
-    def tracing_edges(self) -> Iterator[None]:
-        """For lines that are one edge each."""
+    def tracing_edges(self, order: Offsets | None = None) -> Iterator[None]:
+        """For lines that are one edge each, which the graph may hold in another `order`."""
         try:
             yield
         except EdgeError as error:
-            raise self.fault(error.edge, str(error)) from None
+            raise self.fault(error.edge if order is None else order[error.edge], str(error)) from None
 
     def check_ending(self, graph: Graph) -> None:
         """A file that stops in mid-line with an incomplete row was cut, not written so."""
@@ -109,3 +126,12 @@ class Lines:
         except pa.ArrowInvalid:
             index = bisect.bisect_left(range(len(cells)), True, key=fails)
             raise self.fault(index, f'"{cells[index].as_py()[:60]}" is not {what}.') from None
+
+
+def _blocks(content: bytes) -> Iterator[bytes]:
+    """Whole lines, without the newline that ends the last of them."""
+    begin = 0
+    while (end := content.find(b"\n", begin + _BLOCK_BYTES)) >= 0:
+        yield content[begin:end]
+        begin = end + 1
+    yield content[begin:]

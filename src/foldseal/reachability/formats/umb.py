@@ -5,10 +5,8 @@ The arrays go straight into NumPy. The `umbi` library builds a Python object for
 
 import io
 import json
-import lzma
 import re
 import tarfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldseal.errors import InputError
-from foldseal.reachability.formats.model import INITIAL, Model
+from foldseal.reachability.formats.archives import expanded, members
+from foldseal.reachability.formats.model import INITIAL, Model, noted_uncertainty, uncertainty_note
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.rounding import Mask
 
 _DOUBLE = {"size": 64, "type": "double"}
+_MOST_INDEX_BYTES = 8 << 20
+_MOST_INDEX_DEPTH = 32
 
 
 def read(path: Path) -> Model:
+    files = members(path.name, expanded(path))
     try:
-        with tarfile.open(path) as archive:
-            files = {
-                member.name.removeprefix("./"): content.read()
-                for member in archive
-                if member.isfile() and (content := archive.extractfile(member))
-            }
-            # Only at its very end does a compressed stream check itself.
-            while archive.fileobj.read(1 << 20):
-                pass
         return _model(files)
-    except (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{path.name} is truncated, or not a UMB archive: {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             f"{path.name} has no valid index.json, or lacks a file that it names: {error}"
@@ -45,8 +36,28 @@ def read(path: Path) -> Model:
         raise InputError(f"{path.name}: {error}") from error
 
 
-def _model(files: dict[str, bytes]) -> Model:
-    index = json.loads(files["index.json"])
+def _index(content: memoryview) -> Any:
+    if len(content) > _MOST_INDEX_BYTES:
+        raise InputError(
+            f"index.json has {len(content):,} bytes, and at most {_MOST_INDEX_BYTES:,} are read."
+        )
+    too_deep = InputError(
+        f"index.json is nested more than {_MOST_INDEX_DEPTH} deep, which is not UMB. Export it again."
+    )
+    try:
+        index = json.loads(content.tobytes())
+    except RecursionError:
+        raise too_deep from None
+    level = [index]
+    for _ in range(_MOST_INDEX_DEPTH + 1):
+        if not (nested := [each for each in level if isinstance(each, dict | list)]):
+            return index
+        level = [child for each in nested for child in (each.values() if isinstance(each, dict) else each)]
+    raise too_deep
+
+
+def _model(files: dict[str, memoryview]) -> Model:
+    index = _index(files["index.json"])
     system = index["transition-system"]
     if index["format-version"] != 1:
         raise InputError(f"UMB version {index['format-version']} is unknown. This reads version 1.")
@@ -72,10 +83,15 @@ def _model(files: dict[str, bytes]) -> Model:
         )
 
     states, rows, edges = system["#states"], system["#choices"], system["#branches"]
+    if not all(type(count) is int and count >= 0 for count in (states, rows, edges)):
+        raise InputError("index.json must count the states, choices and branches in whole numbers.")
     successors = array("branch-to-target.bin", "<i8", edges)
     probabilities = array("branch-to-probability.bin", "<f8", edges)
     offsets = ranges("choice-to-branches.bin", rows, edges)
-    graph = Graph(ranges("state-to-choices.bin", states, rows), offsets, successors, probabilities)
+    uncertainty = noted_uncertainty(str(index.get("model-data", "")))
+    graph = Graph(
+        ranges("state-to-choices.bin", states, rows), offsets, successors, probabilities, uncertainty
+    )
     labels = {
         about.get("alias") or name: bits(f"annotations/aps/{name}/states/values.bin")
         for name, about in index.get("annotations", {}).get("aps", {}).items()
@@ -101,6 +117,7 @@ def write(path: Path, model: Model) -> None:
         "format-version": 1,
         "format-revision": 0,
         "file-data": {"tool": "foldseal"},
+        **({"model-data": {"comment": uncertainty_note(graph)}} if graph.uncertainty else {}),
         "transition-system": {f"#{name}": count for name, count in counts.items()}
         | {"time": "discrete", "branch-probability-type": _DOUBLE},
         "annotations": {"aps": {key: about | {"alias": name} for key, name in names.items()}}
