@@ -14,7 +14,8 @@ import h5py
 import numpy as np
 import pytest
 
-from foldseal.reachability.formats import read_model, write_model
+from foldseal.errors import InputError
+from foldseal.reachability.formats import Model, read_model, write_model
 from tests.reachability.chains import haddad_monmege
 
 MEMORY, SECONDS = 1 << 30, 30
@@ -48,7 +49,8 @@ def tar_header(size, kind=tarfile.REGTYPE, **pax):
 
 
 def with_index(path, change):
-    write_model(path, haddad_monmege(3))
+    model = haddad_monmege(3)
+    write_model(path, Model(model.graph, {**model.labels, "other": ~model.label("unsafe")}))
     with tarfile.open(path) as archive:
         content = change(archive.extractfile("index.json").read().decode()).encode()
     with tarfile.open(path, "a") as archive:
@@ -128,6 +130,13 @@ CASES = {
     "declared.tra": (many_declared_labels, "50,000 labels for 50,000 states"),
     "links.h5": (one_array_under_many_names, "its arrays expand to 2,010,"),
 }
+
+
+@pytest.mark.parametrize("alias", ["1.5", "true", '"other"'])
+def test_an_alias_must_be_text_and_must_not_hide_another_label(tmp_path, alias):
+    with_index(path := tmp_path / "g.umb", lambda index: index.replace(': "unsafe"', f": {alias}"))
+    with pytest.raises(InputError, match=r"g\.umb: index\.json gives the label .* the alias"):
+        read_model(path)
 
 
 def cap():

@@ -92,11 +92,16 @@ def _model(files: dict[str, memoryview]) -> Model:
     graph = Graph(
         ranges("state-to-choices.bin", states, rows), offsets, successors, probabilities, uncertainty
     )
-    labels = {
-        about.get("alias") or name: bits(f"annotations/aps/{name}/states/values.bin")
-        for name, about in index.get("annotations", {}).get("aps", {}).items()
-        if "states" in about["applies-to"]
-    }
+    labels: dict[str, Mask] = {}
+    for name, about in index.get("annotations", {}).get("aps", {}).items():
+        if "states" in about["applies-to"]:
+            alias = about.get("alias") or name
+            if not isinstance(alias, str) or alias in labels:
+                raise InputError(
+                    f'index.json gives the label "{name}" the alias {alias!r}. It must be text that no '
+                    "other label has."
+                )
+            labels[alias] = bits(f"annotations/aps/{name}/states/values.bin")
     return Model(
         graph, labels | ({INITIAL: bits("state-is-initial.bin")} if system["#initial-states"] else {})
     )
