@@ -34,7 +34,7 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
     """Complete the rows that rounding alone keeps from 1, and say how far any number may be from the truth.
 
     printed: (edges,), in the order of the rows.
-    cells: the same numbers as text, in any order.
+    cells: the same numbers as text.
     by_storm: whether the file says that Storm wrote it. Storm rounds to significant digits, by default ten.
     """
     as_given = Unrounded(printed)
@@ -42,7 +42,7 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
         return as_given  # the graph names the fault
     deficits = row_deficits(offsets, printed)
     off = np.abs(deficits) > (2 * EPS if by_storm else ROUNDOFF)
-    if not (by_storm or off.any()) or not (precision := _precision(cells)):
+    if not (by_storm or off.any()) or not (precision := _precision(cells, printed)):
         return as_given
     # Another tool may have fixed the decimal places instead, as %.10f does.
     shown, places = precision.digits, None if by_storm else precision.places
@@ -74,17 +74,17 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
     return Unrounded(probabilities, float(uncertainty), digits)
 
 
-def _precision(cells: pa.Array) -> _Precision | None:
+def _precision(cells: pa.Array, values: Floats) -> _Precision | None:
     """None if there is a fraction, or a double in full. 0 and 1 say nothing, however they are printed."""
-    for some in (cells[:1000], cells):  # a file in full precision usually shows it at once
-        distinct = pc.unique(some)
-        if pc.any(pc.match_substring(distinct, "/")).as_py():
+    telling = (values > 0) & (values < 1)
+    for count in (1000, len(cells)):  # a file in full precision usually shows it at once
+        text = cells[:count]
+        if pc.any(pc.match_substring(text, "/")).as_py():
             return None
-        mantissas = pc.list_element(pc.split_pattern(pc.ascii_lower(distinct), "e"), 0)
-        significant = pc.ascii_ltrim(pc.replace_substring(mantissas, ".", ""), "+-0")
-        values = distinct.cast(pa.float64()).to_numpy()
-        telling = (values > 0) & (values < 1)
-        digits = pc.binary_length(significant).to_numpy()[telling]
+        significant = pc.ascii_ltrim(text, "+0.")
+        exponent, point = (pc.find_substring(pc.ascii_lower(significant), sign).to_numpy() for sign in "e.")
+        length = np.where(exponent < 0, pc.binary_length(significant).to_numpy(), exponent)
+        digits = (length - (point >= 0))[telling[:count]]
         if digits.max(initial=0) > _MOST_DIGITS:
             return None
     places = digits - 1 - _decades(values[telling])

@@ -71,7 +71,7 @@ def read(path: Path, label_file: Path) -> Model:
     printed = edges.probabilities(probability)[order]
     if counts and not kind:
         _refuse_rates(edges, offsets, order, printed, (state != successor)[order], has_actions)
-    read = allow_for_rounding(offsets, printed, probability, by_storm=False)
+    read = allow_for_rounding(offsets, printed, probability.take(order), by_storm=False)
     with edges.tracing_edges(order):
         graph = Graph(choices, offsets, successor[order], read.probabilities, read.uncertainty)  # type: ignore[arg-type]
     lines.check_ending(graph)

@@ -84,7 +84,8 @@ class Lines:
         for index in np.flatnonzero((counts < least) | (counts > most))[:1].tolist():
             cut = " The file may be truncated." if index == len(self) - 1 else ""
             raise self.fault(index, f'expected "{form}", but found "{self[index][:60]}".{cut}')
-        return [pc.utf8_trim_whitespace(pc.list_element(parts, field)) for field in range(least)]
+        cells = [pc.list_element(parts, field) for field in range(least)]
+        return list(map(pc.utf8_trim_whitespace, cells)) if separator else cells
 
     def integers(self, cells: pa.Array) -> NDArray[np.int64]:
         return self._cast(cells, pa.int64(), "a whole number")
