@@ -11,7 +11,7 @@ UNIT = np.arange(60) // 2
 
 
 def dataset(x=None, **labels):
-    rows = Block(UNIT, {"x": np.arange(60.0) if x is None else x})
+    rows = Block(UNIT, dict.fromkeys("xy", np.arange(60.0) if x is None else x))
     return Dataset(
         tuple(f"u{index}" for index in range(30)), {"rows": rows}, "rows", distinct_items=True, labels=labels
     )

@@ -38,9 +38,7 @@ def test_only_the_notes_say_which_items():
     description = admit(leaky(distinct_items=True), SPLIT)[1]
     (warning,) = description["warnings"]
     assert re.findall(r"\d+|firm", warning) == ["1"]
-    assert description["notes"] == [
-        'Nearly identical items, counted from 0: 0 of "firm-0" and 60 of "firm-4".'
-    ]
+    assert description["notes"] == ['Nearly identical items: item 0 of "firm-0" and item 60 of "firm-4".']
 
 
 @pytest.mark.parametrize(("jitter", "warnings"), [(0, 0), (1e-6, 1)])
@@ -65,7 +63,7 @@ def test_the_rows_of_a_causal_study_are_searched_too(tmp_path):
     np.savetxt(path, table, "%.6f", ",", header=",".join(nodes), comments="")
     settings = {"encoding": "utf-8", "missing": [], "decimal": None}
     dataset = causal.read(Source(path, settings, "row", ({"variables": dict.fromkeys(nodes)},)))
-    assert admit(dataset, SPLIT)[1]["notes"][-1] == "Nearly identical items, counted from 0: 0 and 60."
+    assert admit(dataset, SPLIT)[1]["notes"][-1] == "Nearly identical items: row 2 and row 62."
 
 
 def test_the_warnings_of_parts_are_joined():

@@ -183,7 +183,8 @@ def test_it_makes_no_connection(tmp_path, fence):
         with pytest.raises(RuntimeError, match=r"line 3 called 127.0.0.1, but a job has no network"):
             doing(tmp_path, connect).quickly()
         if landlock.version() >= 4:
-            child = f"print(subprocess.run([sys.executable, '-c', {connect!r}], capture_output=True).stderr)"
+            unwatched = f"[sys.executable, '-S', '-c', {connect!r}]"
+            child = f"print(subprocess.run({unwatched}, capture_output=True).stderr)"
             assert "Permission denied" in log(doing(tmp_path, child).quickly())
         server.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -51,7 +51,7 @@ def contrast(ours, theirs, estimate=LOSS, chance=None):
 
 
 def test_one_fit_gets_the_wider_of_students_interval_and_the_naive_bootstrap_t():
-    losses = np.sort(np.random.default_rng(0).exponential(size=30))  # as the cells are
+    losses = np.sort(np.random.default_rng(0).exponential(size=30))[::-1]  # as the cells are
     error = scipy.stats.sem(losses)
     draws = [losses.repeat(counts) for counts in multiplicities(1, 30, 0, 500)]
     pivots = [(draw.mean() - losses.mean()) / scipy.stats.sem(draw) for draw in draws]

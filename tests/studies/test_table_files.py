@@ -39,6 +39,9 @@ def classes(path, target, features=("a",), **settings):
     ("text", "settings"),
     [
         ('firm,a,y,note\n007,1,2,"North depot\n1 High St, Leeds, UK, EU"\n7,3,4.5,"a\n\nb"\n', {}),
+        ('note,firm,a,y\n"Hello\nI came, saw, won, and left\nBye",007,1,2\nx,7,3,4.5\n', {}),
+        ('firm,note,a,y\n007,"Flat 2\n12, High Street",1,2\n7,x,3,4.5\n', {}),
+        ("007;1,0;2,0\n7;3,0;4,5\n", {"columns": ["firm", "a", "y"]}),
         ("firm,a,note,note,y\n007,1,x,y,2\n7,3,x,y,4.5\n", {}),
         ("firm,a,y\n007,1,2\n\ufeffFirm,A,Y\n7,3,4.5\n", {}),
         ('A study of firm a and y\n  firm    a   y\n  007     1   2\n\n  "7"\t3   4.5  \n', {}),
@@ -50,9 +53,9 @@ def classes(path, target, features=("a",), **settings):
         (CLEAN, {"columns": ["firm", "a", "y"]}),
     ],
 )
-@pytest.mark.parametrize("name", ["t.csv", "t.txt.gz"])
+@pytest.mark.parametrize("name", ["t.csv", "T.TXT.GZ"])
 def test_text_in_other_forms(tmp_path, text, settings, name):
-    content = gzip.compress(text.encode()) if name.endswith("gz") else text
+    content = gzip.compress(text.encode()) if name.endswith("GZ") else text
     assert contents(read(tmp_path / name, content, **settings)) == EXPECTED
 
 
@@ -61,6 +64,11 @@ def test_text_in_other_forms(tmp_path, text, settings, name):
     [
         ("20,0,0\n21,0,0\n", {}, "If it has no header, name all its columns, in order, under source.columns"),
         ("20,0,0\n21,0,0\n", {"columns": ["firm", "y"]}, "names 2 columns, but row 1 of t.csv has 3"),
+        ("firm,a,y,note\n1,1,1,x\n,,,x\n", {}, 'row 3: column "firm" is empty'),
+        ("1,,\n2,2,2\n", {"columns": ["firm", "a", "y"]}, 'row 1 has neither "y" nor any feature'),
+        ("firm\ta\ty\n1\t1\t2\t9\n2\t3\t4\t8\n", {}, "If a column has no title"),
+        ('firm,note,a,y\nBo,",3,4\nCy,",5,1\n', {}, 'row 2: column "note" opens a quote'),
+        ("firm,a,y\n1,23-01-16,1\n2,24-01-21,2\n", {}, "or year-first"),
         ("firm;a;y\n1;1,500;2\n2;950;3\n", {}, 'holds "1,500", whose mark may be a decimal one'),
         (
             'firm,a,y,note\n1,1,1,"5 inch\n2,2,2,x\n3,3,3,6"\n4,4,4,x\n',
@@ -71,7 +79,7 @@ def test_text_in_other_forms(tmp_path, text, settings, name):
         (
             "firm,a,y\n1,01/02/2024,1\n2,03/04/2024,2\n",
             {},
-            'row 2: .*"01/02/2024", whose day and month.*source.dates',
+            'row 2: .*"01/02/2024", whose day, month and year.*source.dates',
         ),
         (
             "firm,a,y\n1,2024-02-28,1\n2,2024-02-30,2\n3,2024-03-01,2\n",
@@ -123,6 +131,16 @@ def test_a_parquet_folder_with_partitions_runs_like_its_file(fresh):
     expected = fresh.quickly().summary
     fresh.change(source={"path": "firms"})
     assert fresh.quickly().summary == expected
+
+
+def test_every_part_of_a_parquet_folder_is_read_in_its_order(tmp_path):
+    for name, unused in (("part.2.pq", 2), ("part.10.PARQUET", "x"), ("part.1.parquet", 1)):
+        number = int(name.split(".")[1])
+        pq.write_table(pa.table({"id": [unused], "firm": [number], "a": [number], "y": [1]}), tmp_path / name)
+    assert read(tmp_path)["rows"]["a"].tolist() == [1, 2, 10]
+    pq.write_table(pa.table({"a": [3], "y": [1]}), tmp_path / "part.3.parquet")
+    with pytest.raises(InputError, match='Only one of .* has "firm"'):  # noqa: RUF043
+        read(tmp_path)
 
 
 @pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(16)])
@@ -194,6 +212,21 @@ def test_a_row_of_totals_or_means_is_refused_though_not_every_column_is_one(tmp_
         read(tmp_path / "t.csv", f"{SHOPS}{last}\n", features=("a", "b"))
 
 
+@pytest.mark.parametrize("last", ["9,Average,2.3,4.7", "9,Total,7,14"])
+def test_a_label_is_found_in_a_column_that_is_not_used(tmp_path, last):
+    with pytest.raises(InputError, match="row 5 holds the"):
+        read(tmp_path / "t.csv", f"firm,shop,a,y\n1,p,1,3\n2,q,4,5\n3,r,2,6\n{last}\n")
+
+
+@pytest.mark.parametrize("rows", [6, 60, 600])
+def test_average_may_be_a_category(tmp_path, rows):
+    rng = np.random.default_rng(rows)
+    for _ in range(30):
+        table = pd.DataFrame({"state": rng.choice(["Good", "Average", "Fair"], rows)})
+        table = table.assign(a=rng.integers(1, 6, rows), y=rng.integers(100, 500, rows))
+        assert len(read(tmp_path / "t.csv", table.to_csv(index=False), ("state", "a"), "row").units) == rows
+
+
 def test_subtotals_are_refused_and_a_doubling_series_is_not(tmp_path):
     text = "firm,a,y\nn,1.5,20\nn,2.5,31\nn,4,17\nSubtotal,8,68\ns,1,12\ns,2,45\nSubtotal,3,57\nw,1,1\n"
     with pytest.raises(InputError, match="row 5 holds the totals"):
@@ -235,13 +268,23 @@ MOMENTS = pd.to_datetime(["2024-02-13 15:04:05", "1999-12-31 00:30:00", "2024-03
         "%A, %B %d, %Y",
         "%Y-%m",
         "%b %Y",
+        "%m/%Y",
+        "%y-%m-%d",
     ],
 )
 def test_dates_are_read_as_pandas_reads_them(tmp_path, form):
     cells = [*MOMENTS.strftime(form), "NA"]
     text = pd.DataFrame({"firm": range(4), "a": cells, "y": 1}).to_csv(index=False)
     expected = (pd.to_datetime(cells[:3], format=form) - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    np.testing.assert_allclose(read(tmp_path / "t.csv", text)["rows"]["a"], [*expected, np.nan], rtol=1e-13)
+    order = {"%y-%m-%d": "year-first"}.get(form)
+    found = read(tmp_path / "t.csv", text, dates=order)["rows"]["a"]
+    np.testing.assert_allclose(found, [*expected, np.nan], rtol=1e-13)
+
+
+@pytest.mark.parametrize("codes", ["1:10 1:20 1:40 1:80", "2000-01 2001-02 2012-13", "1.2.10 1.3.11 1.13.10"])
+def test_declared_codes_that_look_like_dates_stay_categories(tmp_path, codes):
+    text = pd.DataFrame({"a": codes.split(), "y": 1}).to_csv(index_label="firm")
+    assert read(tmp_path / "t.csv", text, categorical=["a"])["rows"]["a"].tolist() == codes.split()
 
 
 @pytest.mark.parametrize(
@@ -327,6 +370,16 @@ def test_copies_beyond_chance_stay_together_and_are_named_by_their_rows(tmp_path
     assert (folds := divide(data, BY_ROW)[0])["2"] == folds["5"]
     with pytest.raises(InputError, match="The first is row 7, which equals row 4"):
         by_row(tmp_path / "t.csv", table, "regression", BY_ROW | {"duplicates": "refuse"})
+
+
+@pytest.mark.parametrize("pasted", ["", "y == 1", "y >= 0"])
+def test_rows_that_were_pasted_in_again_are_copies_though_each_could_be_chance(tmp_path, pasted):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(18, 80, 500), "sex": rng.integers(2, size=500)})
+    table = table.assign(bmi=rng.normal(26, 4, 500).round(1), y=rng.integers(2, size=500))
+    again = table.query(pasted) if pasted else table[:0]
+    found = by_row(tmp_path / "t.csv", pd.concat([table, again]))[1]
+    assert found["repeated_items"] == pytest.approx(len(again), abs=6)
 
 
 ADULT = "age work weight education years married job relation race sex gain loss hours country pay"

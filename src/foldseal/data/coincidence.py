@@ -23,12 +23,18 @@ def are_copies(pattern: Codes, columns: Sequence[Codes]) -> Array:
     distinct = [column[rows] for column in columns]
     expected = _expected(distinct, copies)
     order = np.argsort(expected, kind="stable")
-    ends = (
-        np.searchsorted(expected[order], expected[order], "right") - 1
-    )  # equal patterns are judged together
-    by_chance, seen = np.cumsum(expected[order])[ends] / 2, np.cumsum(copies[order] > 1)[ends]
-    passing = expected[order][(by_chance <= _FALSE_COPIES * seen) & (expected[order] <= _MOST_EXPECTED)]
+    ranked = expected[order]
+    ends = np.searchsorted(ranked, ranked, "right") - 1  # equal patterns are judged together
+    by_chance, seen = np.cumsum(ranked)[ends] / 2, np.cumsum(copies[order] > 1)[ends]
+    most_expected = 1 if _is_pasted(copies) else _MOST_EXPECTED
+    passing = ranked[(by_chance <= _FALSE_COPIES * seen) & (ranked <= most_expected)]
     return np.asarray(((copies > 1) & (expected <= passing.max(initial=-1)))[pattern])
+
+
+def _is_pasted(copies: Codes) -> bool:
+    """Whether a quarter of the patterns come again, nearly all equally often. Chance is not so even."""
+    repeated = copies[copies > 1]
+    return bool(4 * len(repeated) >= len(copies) and np.bincount(repeated).max() >= 0.9 * len(repeated))
 
 
 def _expected(columns: Sequence[Codes], copies: Codes) -> Array:

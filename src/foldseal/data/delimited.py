@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 SEPARATORS = ",;\t| "
 """A space stands for any run of spaces and tabs, and is the last resort."""
 
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
 _BLOCK_BYTES = 1 << 24
 _CELL = re.compile(r'(?:"[^"]*"|\S)+')
 
@@ -48,11 +50,12 @@ def read_delimited(path: Path, wish: Wish, encoding: str) -> Cells:
     return Cells(named, rows, header.titles, separator)
 
 
+def _unpacked(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, PACKINGS.get(path.suffix.lower()))
+
+
 def _text(path: Path, encoding: str) -> TextIO:
-    """Arrow unpacks it, if its name ends in .gz or the like."""
-    return io.TextIOWrapper(
-        pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-    )
+    return io.TextIOWrapper(_unpacked(path), "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
 
 
 def _spaced(line: str) -> str:
@@ -80,14 +83,16 @@ def _find_header(lines: list[str], file: str, wish: Wish) -> tuple[str, Header]:
         return header.found, separator != " " or not header.found, -header.row if is_whole else header.width
 
     present = [each for each in SEPARATORS if each == "," or any(each in line for line in lines)]
+    if wish.names is not None:  # if another separator gives as many cells, the commas are decimal ones
+        present.sort(key=lambda separator: separator in ", ")
     headers = {separator: find_header(numbered(separator), wish) for separator in present}
     separator = max(present, key=lambda each: rank(each) if each != " " or rank(each)[0] > 0 else (-1,))
     header = require_header(headers[separator], file, wish)
     first: list[str] = next(filter(any, _records(iter(lines[header.row :]), separator)), [])
-    if separator in " \t" and len(first) == len(header.titles) + 1 and first[-1]:
-        header = header._replace(
-            titles=["", *header.titles]
-        )  # R's write.table gives the rows' names no title
+    # R's write.table quotes the titles, and gives the rows' names none.
+    is_quoted = wish.names is None and lines[header.row - 1].startswith('"')
+    if separator in " \t" and is_quoted and len(first) == len(header.titles) + 1 and first[-1]:
+        header = header._replace(titles=["", *header.titles])
     return separator, header
 
 
@@ -142,15 +147,18 @@ def _read_rows(
         column_types=dict.fromkeys(names, pa.string()), include_columns=[names[index] for index in chosen]
     )
     try:
-        table = pyarrow.csv.read_csv(respaced or path, read, parse, as_text)
+        table = pyarrow.csv.read_csv(respaced or _unpacked(path), read, parse, as_text)
     except pa.ArrowInvalid as error:
         if "Empty CSV file" in str(error) or "Could not skip" in str(error):
             raise InputError(f"{path.name} has no rows.") from error
         check_quotes()
-        for row in ragged:
+        if ragged:
+            row, remedy = ragged[0], "Mend the row, or remove it. Quote a cell that holds the separator."
+            if (row.number, row.actual_columns) == (header.row + 1, width + 1):
+                remedy += " If a column has no title, as R's row names have none, give it one."
             raise InputError(
                 f"{path.name}, row {row.number} has {row.actual_columns} cells, but the header has {width}: "
-                f'"{row.text[:60]}". Mend the row, or remove it. Quote a cell that holds the separator.'
+                f'"{row.text[:60]}". {remedy}'
             ) from error
         raise
     count = table.num_rows + len(blank)

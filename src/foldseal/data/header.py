@@ -59,13 +59,15 @@ def find_header(rows: Iterable[tuple[int, Sequence[str]]], wish: Wish) -> Header
         titles = [cell.strip() for cell in cells]
         width = sum(map(bool, titles))
         if wish.names is not None:
-            if width > 1 or len(wish.names) == width == 1:  # or else it is a title
+            if width and (len(titles) > 1 or len(wish.names) == 1):  # or else it is a title
                 fits = len(wish.names) <= len(titles) and not any(titles[len(wish.names) :])
                 names = [*wish.names, *[""] * (len(titles) - len(wish.names))]
                 return Header(len(wanted) * fits, len(titles), number - 1, names if fits else [])
             continue
-        if titles and titles[0].startswith("#") and spelling(titles[0]) not in wanted:  # as NumPy writes it
-            titles[:1] = filter(None, [titles[0].lstrip("# ")]) if titles[0] != "#" else titles[:1]
+        if titles and titles[0].startswith("#") and spelling(titles[0]) not in wanted:
+            bare = titles[0].lstrip("# ")
+            if titles[0].startswith("# ") or spelling(bare) in wanted:  # a comment, as NumPy writes it
+                titles[0] = bare
         header = Header(len(wanted.intersection(map(spelling, titles))), width, number, titles)
         if header.found == len(wanted) and width > 1:
             return header

@@ -9,8 +9,6 @@ import pyarrow.compute as pc
 
 from foldseal.data.dataset import Array
 
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
-
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SECONDS = 86_400
 _CENTURY_TURNS = 69
@@ -18,22 +16,24 @@ _CENTURY_TURNS = 69
 
 _CLOCK = r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>am|pm)?"
 _TIME = rf"(?:(?:t|,? +){_CLOCK} ?(?:z|utc|gmt|(?P<ahead>[+-]\d\d):?(?P<more>\d\d)?)?)?"
-_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_NAME = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _YEAR, _WEEKDAY = r"(?P<year>\d{4}|\d\d)", r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _UNAMBIGUOUS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<year>\d{4})-(?P<month>\d\d)",
+    r"(?P<month>\d\d?)/(?P<year>\d{4})",
     rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?{_NAME},?[- ]?{_YEAR}",
     rf"{_WEEKDAY}{_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? {_YEAR}",
     rf"{_NAME}[- ](?P<year>\d{{4}})",
 )
-_ORDERS = {
-    DAY_FIRST: rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR}",
-    MONTH_FIRST: rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.]{_YEAR}",
+ORDERS = {
+    "day-first": rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR}",
+    "month-first": rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.]{_YEAR}",
+    "year-first": r"(?P<year>\d\d)[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
 }
 _DURATIONS = (
     rf"(?P<days>-?\d+) days?(?:,? \+?{_CLOCK})?",
-    r"pt?(?:(?P<days>\d+)dt?)?(?:(?P<hour>\d+)h)?(?:(?P<minute>\d+)m)?(?:(?P<second>\d+(?:\.\d+)?)s)?",
+    r"p(?:(?P<days>\d+)d)?(?:t(?:(?P<hour>\d+)h)?(?:(?P<minute>\d+)m)?(?:(?P<second>\d+(?:\.\d+)?)s)?)?",
 )
 
 
@@ -53,7 +53,7 @@ def dates(cells: pa.ChunkedArray, order: str) -> Moments:
         days = _floats(stamps.cast(pa.int64())) / 1e6 / _SECONDS
         return Moments(days, days)
     found = Moments(*np.full((2, len(cells)), np.nan))
-    for pattern in (*_UNAMBIGUOUS, _ORDERS[order]):
+    for pattern in (*_UNAMBIGUOUS, ORDERS[order]):
         if (fields := _fields(cells, pattern + _TIME)) is not None:
             time, ahead = _time(fields), _number(fields, "ahead")
             local = np.where(time < 1, _day(fields) + time, np.nan)

@@ -1,5 +1,6 @@
 """A user's Parquet file, or a folder of them as Spark, Dask and Arrow write."""
 
+import re
 import uuid
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,35 +10,39 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.data.header import Cells, Wish
+from foldseal.data.names import spelling
 from foldseal.errors import InputError, listing
+
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(path: Path, wish: Wish) -> Cells:
-    files = (
-        [path]
-        if path.is_file()
-        else [
-            file
-            for file in sorted(path.rglob("*.parquet"))
-            if file.is_file()
-            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        ]
-    )
+    files = [path] if path.is_file() else _parts(path)
     if not files:
         raise InputError(f"The folder {path.name} has no Parquet file.")
     parts = [_read(file, path, wish) for file in files]
     for file, part in zip(files, parts, strict=True):
-        if differing := set(part.table.column_names[1:]) - {*parts[0].header} | set(
-            parts[0].table.column_names[1:]
-        ) - {*part.header}:
+        if differing := set(part.table.column_names) ^ set(parts[0].table.column_names):
             raise InputError(f"Only one of {files[0]} and {file} has {listing(sorted(differing))}.")
     try:
         table = pa.concat_tables([part.table for part in parts], promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"The files in {path.name} do not make one table: {error}") from error
     return Cells(table, np.arange(table.num_rows) + 1, parts[0].header)
+
+
+def _parts(folder: Path) -> list[Path]:
+    """With part.2 before part.10."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET_SUFFIXES
+        and file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    ]
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
 
 
 def _read(file: Path, root: Path, wish: Wish) -> Cells:
@@ -49,6 +54,8 @@ def _read(file: Path, root: Path, wish: Wish) -> Cells:
             stored = opened.schema_arrow.names
             header = [*stored, *(name for name in partition if name not in stored)]
             chosen = wish.chosen(header)
+            if root.is_dir() and wish.only and spelling(header[0]) not in map(spelling, wish.only):
+                chosen = chosen[1:]  # it may differ from part to part
             table = opened.read([stored[index] for index in chosen if index < len(stored)])
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file.name} is not a readable Parquet file: {error}") from error

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from foldseal.data.header import Header
+from foldseal.data.sheet import MISSING
 from foldseal.errors import InputError
 
 _MOST_CHARACTERS = 1 << 24
@@ -16,9 +17,7 @@ def refuse_open_quote(records: Iterator[list[str]], file: str, header: Header, s
     try:
         for row, cells in enumerate(records, start=header.row + 1):
             for index, cell in enumerate(cells[: len(header.titles)]):
-                if ("\n" in cell or "\r" in cell) and _has_rows(
-                    cell, cells[:index], len(header.titles), separator
-                ):
+                if ("\n" in cell or "\r" in cell) and _has_rows(cells, len(header.titles), separator):
                     raise InputError(
                         f'{file}, row {row}: column "{header.titles[index]}" opens a quote that runs on '
                         "through the next rows. Close it, or remove it."
@@ -32,19 +31,23 @@ def refuse_open_quote(records: Iterator[list[str]], file: str, header: Header, s
         csv.field_size_limit(usual)
 
 
-def _has_rows(cell: str, before: Sequence[str], width: int, separator: str) -> bool:
-    """Whether its further lines have a row's cells, with numbers where this row has some `before` it.
+def _has_rows(record: Sequence[str], width: int, separator: str) -> bool:
+    """Whether its lines would be rows without the quotes: as wide, with numbers in the same places."""
+    plain = (cell if "\n" in cell or "\r" in cell else cell.replace(separator, "") for cell in record)
+    lines = [line.split(separator) for line in separator.join(plain).splitlines() if line.strip()]
+    if len(lines) < 2:
+        return False
+    numeric = {
+        index
+        for cells in (lines[0], record)
+        for index, cell in enumerate(cells[:width])
+        if _NUMBER.fullmatch(cell.strip())
+    }
 
-    The last line may end early, where a second stray quote has closed the cell.
-    """
-    *whole, last = [line.split(separator) for line in cell.splitlines()[1:] if line.strip()] or [[]]
-    numeric = [index for index, each in enumerate(before) if _NUMBER.fullmatch(each.strip())]
+    def is_row(cells: list[str]) -> bool:
+        return len(cells) >= width and all(
+            _NUMBER.fullmatch(cell) or cell.lower() in MISSING
+            for cell in (cells[index].strip(' "') for index in numeric)
+        )
 
-    def is_row(cells: list[str], least: int) -> bool:
-        numbers = (cells[index].strip(' "') for index in numeric)
-        return len(cells) >= least and all(not each or _NUMBER.fullmatch(each) for each in numbers)
-
-    if any(is_row(cells, width) for cells in whole):
-        return bool(numeric) or all(len(cells) >= width for cells in whole)
-    # One line alone may be an address. It is a row if its numbers say so, or if the file ends in this cell.
-    return is_row(last, max(len(before) + 1, 2)) and (bool(numeric) or cell[-1] in "\r\n")
+    return is_row(lines[0]) and (any if numeric else all)(map(is_row, lines[1:]))

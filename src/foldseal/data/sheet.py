@@ -1,7 +1,7 @@
 """A user's table, with errors that name the row."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,6 +45,8 @@ class Sheet:
     """Those of `MISSING` that are values here."""
     header: Sequence[str] = ()
     """The title of every column in the file, if the table does not have them all."""
+    read_all: Callable[[], pa.Table] | None = None
+    """Reads the table again with all those columns."""
 
     def has(self, column: str) -> bool:
         return spelling(column) in self._titles
@@ -79,10 +81,11 @@ class Sheet:
         words = _objects(pc.if_else(self._is_missing(cells), "", cells))
         return words if as_written else respelt(words, without_zero_decimals)
 
-    def rows_matching(self, pattern: str) -> Codes:
+    def rows_matching(self, pattern: str, *, in_unread: bool = False) -> Codes:
         """Those with such a cell, in any letter case, in the first column or in any column of words."""
         matching = np.zeros(len(self.rows), dtype=bool)
-        for index, cells in enumerate(self.table.columns):
+        table = self.read_all() if in_unread and self.read_all else self.table
+        for index, cells in enumerate(table.columns):
             if _is_text_type(cells.type) and not (index and _is_number(cells[0]) and _is_number(cells[-1])):
                 text = pc.fill_null(cells.cast(pa.string()), "")
                 matching |= pc.match_substring_regex(text, pattern, ignore_case=True).to_numpy()
@@ -96,12 +99,16 @@ class Sheet:
             return False
         cells = self._text(column)
         sample = cells.filter(pc.invert(self._is_missing(cells)))[:_SAMPLED]
-        readings = (
-            moments.dates(sample, moments.DAY_FIRST),
-            moments.dates(sample, moments.MONTH_FIRST),
-            moments.spans(sample),
-        )
+        readings = [*(moments.dates(sample, order) for order in moments.ORDERS), moments.spans(sample)]
         return any(2 * np.isfinite(each.days).sum() > len(sample) for each in readings)
+
+    def is_dated(self, column: str) -> bool:
+        """Whether every value is a date with its year in full, and so can hardly be a code."""
+        cells = self._text(column)
+        filled = cells.filter(pc.invert(self._is_missing(cells)))
+        if not pc.all(pc.match_substring_regex(filled, r"\d{4}")).as_py():
+            return False
+        return any(np.isfinite(moments.dates(filled, order).days).all() for order in moments.ORDERS)
 
     def moments(self, column: str, order: str | None) -> Moments:
         """NaN where a value is missing. Without an `order` of day and month, the column must show it."""
@@ -110,10 +117,7 @@ class Sheet:
         cells = self._text(column)
         missing = pc.or_(self._is_missing(cells), pc.equal(cells, "NaT"))
         cells = pc.if_else(missing, "", cells)
-        readings = [
-            moments.dates(cells, each)
-            for each in ([order] if order else [moments.DAY_FIRST, moments.MONTH_FIRST])
-        ]
+        readings = [moments.dates(cells, each) for each in ([order] if order else moments.ORDERS)]
         if not any(np.isfinite(each.days).any() for each in readings):
             readings = [moments.spans(cells)]
         failures = [np.flatnonzero(np.isnan(each.days) & ~missing.to_numpy()) for each in readings]
@@ -123,10 +127,10 @@ class Sheet:
                 f'{self.place(index, column)} holds "{cells[index].as_py()[:60]}", which is no date, '
                 "time or duration like the others. Correct the cell, or list the text under source.missing."
             )
-        for index in np.flatnonzero(np.abs(whole[0].days - whole[-1].days) > 0)[:1].tolist():
+        for index in np.flatnonzero(np.ptp([each.days for each in whole], axis=0) > 0)[:1].tolist():
             raise InputError(
-                f'{self.place(index, column)} holds "{cells[index].as_py()}", whose day and month cannot '
-                f"be told apart. Set source.dates to {moments.DAY_FIRST} or {moments.MONTH_FIRST}."
+                f'{self.place(index, column)} holds "{cells[index].as_py()}", whose day, month and year '
+                "cannot be told apart. Set source.dates to day-first, month-first or year-first."
             )
         return whole[0]
 

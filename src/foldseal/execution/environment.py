@@ -63,6 +63,8 @@ class Environment(NamedTuple):
         os.environ.clear()
         os.environ.update(variables | dict(self.declared))
         time.tzset()
+        if numba_settings := sys.modules.get("numba.core.config"):  # read when it was imported
+            numba_settings.reload_config()
         sys.dont_write_bytecode = True
         tempfile.tempdir = None
         return [self.scratch, self.attempt, *caches.values()]

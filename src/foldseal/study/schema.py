@@ -39,7 +39,7 @@ TABLE_FILE: dict[str, Json] = SHEET | {
 }
 """With those for a table that has no header, or lies in a workbook."""
 
-SHEET_FOLDER = ("**/*.parquet",)
+SHEET_FOLDER = ("**/*.[pP][aA][rR][qQ]*", "**/*.[pP][qQ]")
 """The `source_files` of a table that is a folder."""
 
 _REFERENCE = {"pattern": r"^[\w.]+:[\w.]+$", "description": "Write module:name."}

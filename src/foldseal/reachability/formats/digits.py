@@ -46,7 +46,7 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
         return as_given
     # Another tool may have fixed the decimal places instead, as %.10f does.
     shown, places = precision.digits, None if by_storm else precision.places
-    if shown < _STORM_DIGITS and not off.any():
+    if by_storm and not shown:  # it has only 0 and 1
         return as_given
 
     lengths, digits = np.diff(offsets), max(shown, _STORM_DIGITS)
@@ -60,7 +60,7 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
         slack = np.bincount(row, errors, len(lengths))
     # Rounding falls short of the whole slack, since that takes a tie in every number of the row.
     complete = np.abs(deficits) <= 0.999 * slack + ROUNDOFF
-    if not (np.any(off & complete) or (by_storm and shown >= _STORM_DIGITS)):
+    if not (by_storm or np.any(off & complete)):
         return as_given
 
     relative = np.max(errors / np.where(printed > 0, printed, 1), initial=0)

@@ -18,7 +18,7 @@ from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.listings import Listing, read_listing
 from foldseal.studies.psf.planes import Plane
 
-_PAIRS = (("ra", "dec"), ("l", "b"), ("glon", "glat"))
+_PAIRS = (("ra", "dec"), ("raj2000", "dej2000"), ("l", "b"), ("glon", "glat"))
 _USUAL = {"magnitude": ("magnitude", "mag"), "colour": ("colour", "color")}
 _SEXAGESIMAL = re.compile(r"[+\-−]?\d{1,3}([:hd°] ?\d\d?\b.*|[hd°] ?\d\d?m.*| +\d\d? +\d\d?(\.\d*)?)")
 _SPELT_OUT = {

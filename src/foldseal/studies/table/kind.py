@@ -102,7 +102,7 @@ TABLE = Kind(
         "path": {"type": "string"},
         "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
         "spellings": {"enum": ["merge", "keep", None], "default": None},
-        "dates": {"enum": ["day-first", "month-first", None], "default": None},
+        "dates": {"enum": ["day-first", "month-first", "year-first", None], "default": None},
         **schema.TABLE_FILE,
     },
     source_files=schema.SHEET_FOLDER,

@@ -1,5 +1,6 @@
 """A table as a data set: one block of rows, whose units are the groups in `split.by`, or single rows."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -14,7 +15,7 @@ from foldseal.errors import InputError, listing, suggest
 from foldseal.studies.table.categories import categories
 from foldseal.studies.table.columns import ALL, CLOCK, chosen_features
 
-_ROW_NAMES = ("", "unnamed: 0", "__index_level_0__")
+_ROW_NAMES = re.compile(r"|unnamed: 0(\.\d+)?|__index_level_\d+__")
 """The titles under which R and pandas write a frame's index."""
 
 _MOST_LISTED = 20
@@ -36,7 +37,7 @@ def read(source: Source) -> Dataset:
     temporal = [
         name
         for name in features
-        if sheet.is_temporal(name) and not (name in declared and _repeats(sheet, name))
+        if sheet.is_temporal(name) and (name not in declared or _is_date_anyway(sheet, name))
     ]
     wordy = {name for name in features if name in declared or sheet.is_wordy(name)}.difference(temporal)
     wordy |= {target} if classifies else set()
@@ -91,7 +92,9 @@ def _all_features(source: Source, sheet: Sheet, target: str, by: str | None) -> 
     """All columns but the target, the rows' names, and those that give groups, folds and links."""
     taken = {target, by, *(sheet.title(name) for name in source.labels if name != source.stratify)}
     return [
-        name for name in sheet.table.column_names if name not in taken and spelling(name) not in _ROW_NAMES
+        name
+        for name in sheet.table.column_names
+        if name not in taken and not _ROW_NAMES.fullmatch(spelling(name))
     ]
 
 
@@ -111,9 +114,9 @@ def _used_features(source: Source, sheet: Sheet, target: str, by: str | None, ev
     return sorted(used)
 
 
-def _repeats(sheet: Sheet, name: str) -> bool:
-    """Whether a date that the study calls a category has enough rows for that, as the day of a batch does."""
-    return 3 * len(set(sheet.words(name))) <= len(sheet.rows)
+def _is_date_anyway(sheet: Sheet, name: str) -> bool:
+    """Whether what the study calls categories are dates with few rows each, unlike a batch's day."""
+    return sheet.is_dated(name) and 3 * len(set(sheet.words(name))) > len(sheet.rows)
 
 
 def _require_class(positive: object, target: Array) -> None:
