@@ -191,9 +191,9 @@ class Project:
         """
         import torch._dynamo  # noqa: F401 - the first optimizer would, in every job
 
+        from foldseal.execution import worker
+        from foldseal.execution.controller import Run
         from foldseal.provenance.attempts import last_attempt
-        from foldseal.running import worker
-        from foldseal.running.controller import Run
 
         with contextlib.chdir(self.folder):
             run = Run(self.study_file)

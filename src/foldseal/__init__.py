@@ -5,7 +5,7 @@ from typing import Any
 
 __all__ = ["load", "snakefile"]
 
-_LAZY = {"load": "foldseal.stages.load:load", "snakefile": "foldseal.files:snakefile"}
+_LAZY = {"load": "foldseal.api.load:load", "snakefile": "foldseal.files:snakefile"}
 
 
 def __getattr__(name: str) -> Any:

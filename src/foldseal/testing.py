@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from foldseal import digests
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.division import divide
 from foldseal.data.files import Files
 from foldseal.data.grouping import open_sheet
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
-from foldseal.data.names import spelling
-from foldseal.data.splits import within
 from foldseal.errors import InputError, LeakError
 from foldseal.files import Json
-from foldseal.provenance import digests
+from foldseal.format.spelling import spelling
+from foldseal.format.splits import within
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.provenance.trees import place_of
 from foldseal.stages.admit import sources

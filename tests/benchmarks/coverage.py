@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from scipy.stats import norm
 
+from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Contrast, Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from tests.benchmarks.simulation import ESTIMATES, Design, constant, random_features, ridge
 from tests.statistics.rows import FamilyOfScores, estimate_whole

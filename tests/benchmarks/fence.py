@@ -14,23 +14,23 @@ from tests.project import BIN
 _TIMER = """
 import sys, time
 from pathlib import Path
-import foldseal.provenance.code, foldseal.running.worker
+import foldseal.provenance.code, foldseal.execution.worker
 from foldseal.provenance.attempts import Attempt
-from foldseal.provenance.instance import Instance
+from foldseal.format.job_id import JobId
 from foldseal.provenance.layout import Results
 from foldseal.provenance.trees import Tree
-from foldseal.running.jobs import Job, JobGraph
+from foldseal.planning.jobs import Job, JobGraph
 from foldseal.stages.task import Task
 
 count = int(sys.argv[1])
 tree = Tree([Path("files").absolute()], [[f"/{number}" for number in range(count)]])
 code = {"calls": {"stage": "builtins:id"}, "files": {}, "libraries": {}, "python": sys.version.split()[0]}
-job = Job(Instance("admit"), {}, code, {"source": "source/*"}, ())
+job = Job(JobId("admit"), {}, code, {"source": "source/*"}, ())
 graph = JobGraph(Results.of("timed"), Path.cwd(), {}, {}, {"source/*": tree})
-attempt = Attempt(graph.results, job.instance)
+attempt = Attempt(graph.results, job.job_id)
 task = Task({}, {}, code["calls"], (), attempt.outputs, Path(), Path(), None, {})
 start = time.perf_counter()
-from foldseal.running.enclosure import Enclosure
+from foldseal.execution.enclosure import Enclosure
 Enclosure(graph, job, task, attempt).run()
 print(time.perf_counter() - start)
 """

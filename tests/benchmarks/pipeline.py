@@ -6,7 +6,7 @@ import statistics
 import sys
 import time
 
-from foldseal.running.wiring import wire
+from foldseal.planning.wiring import wire
 from foldseal.study.file import load_study
 from tests.benchmarks.measure import against, cost, race
 from tests.project import BIN, REPOSITORY, TABLE, Project
@@ -35,10 +35,10 @@ def plain_twin(project, folder):
     inputs, outputs, folders = {}, {}, {}
     graph = wire(load_study(project.study_file))
     for name, job in graph.jobs.items():
-        stage = job.instance.stage
+        stage = job.job_id.stage
         inputs[f"out/{name}"] = [f"out/{each}" for each in job.inputs.values() if each not in graph.outside]
         outputs[stage] = [*job.outputs, f"{stage}.receipt.json"]
-        folders[stage] = "out/.+/" if job.instance.folder else "out/"
+        folders[stage] = "out/.+/" if job.job_id.folder else "out/"
     shutil.copytree(REPOSITORY / "profiles", folder / "profiles")
     (folder / "shape.json").write_text(json.dumps([inputs, outputs]))
     (folder / "Snakefile").write_text(PLAIN.replace("FOLDERS", f"{folders}[stage]"))
@@ -57,7 +57,7 @@ def default_study(folder):
     time.sleep(2)
     yield f"nothing to do: {against(*race(ours, plain_twin(project, folder / 'plain')), 'plain Snakemake')}"
 
-    worker = [sys.executable, "-P", "-m", "foldseal.running.worker", "results/frozenlake"]
+    worker = [sys.executable, "-P", "-m", "foldseal.execution.worker", "results/frozenlake"]
     jobs = wire(load_study(project.study_file)).jobs
     cpu = [race(([*worker, name], folder), rounds=3)[0].cpu for name in jobs]
     yield f"a restored stage: {statistics.median(cpu):.3f} s of CPU, and at most {max(cpu):.3f} s"

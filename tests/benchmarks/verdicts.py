@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import scipy.stats
 
-from foldseal.statistics.estimates import Contrast, Intervals
+from foldseal.format.comparisons import Contrast, Intervals
 from tests.benchmarks.simulation import ESTIMATES, Design, commonest, constant, random_features, ridge
 from tests.statistics.rows import FamilyOfScores
 

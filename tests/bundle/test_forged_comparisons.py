@@ -7,7 +7,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from foldseal.bundle.verify import verify
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_released import ARCHIVES, DIGESTS
 from tests.bundle.test_tampering import refused, writable_copy

@@ -13,11 +13,11 @@ import pytest
 from safetensors.numpy import load_file
 
 import foldseal
-from foldseal.bundle.private_summary import TOO_FEW
-from foldseal.bundle.verify import verify
-from foldseal.data.splits import assign
 from foldseal.errors import InputError, IntegrityError
+from foldseal.format.splits import assign
+from foldseal.statistics.private_summary import TOO_FEW
 from foldseal.studies.causal.source import draw
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, edit_table, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
 from tests.project import CAUSAL, Project

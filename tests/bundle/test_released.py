@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import foldseal
-from foldseal.bundle.bag import FORMAT
-from foldseal.bundle.verify import verify
+from foldseal.format.bag import FORMAT
+from foldseal.verify.verifier import verify
 
 ARCHIVES = Path(__file__).with_name("released")
 DIGESTS = dict(reversed(line.split()) for line in (ARCHIVES / "digests.txt").read_text().splitlines())

@@ -9,9 +9,9 @@ import sys
 import pyarrow as pa
 import pytest
 
-from foldseal.bundle.bag import FORMAT
-from foldseal.bundle.verify import verify
 from foldseal.errors import InputError, IntegrityError
+from foldseal.format.bag import FORMAT
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, edit_table, rebind_all, rebind_bag, rebind_tags
 from tests.project import flip_byte
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from foldseal.data.cohort import check_cover
 from foldseal.errors import IntegrityError
+from foldseal.format.cohort import check_cover
 
 COHORT = {"item": np.array([3, 8]), "unit": np.array(["a", "b"], dtype=object)}
 

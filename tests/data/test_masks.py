@@ -9,7 +9,7 @@ from foldseal.data.dataset import Block, Dataset
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.poison import poison, ruin
-from foldseal.data.splits import assign
+from foldseal.format.splits import assign
 
 FOLDS = {"a": 0, "b": 1, "c": None}
 

@@ -9,7 +9,7 @@ import pytest
 
 import foldseal
 from foldseal.errors import InputError
-from foldseal.running.controller import Run
+from foldseal.execution.controller import Run
 from foldseal.study.file import load_study
 from tests.project import TABLE, Project, edit_in_disguise
 

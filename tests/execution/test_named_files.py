@@ -2,7 +2,7 @@
 
 import pytest
 
-from foldseal.bundle.verify import verify
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
 from tests.execution import scans
@@ -73,7 +73,7 @@ def test_one_file_under_two_units_is_found_at_admission(project):
 
 
 def test_a_file_that_changes_after_admission_is_not_stored_under_the_old_key(project, monkeypatch):
-    from foldseal.running import worker
+    from foldseal.execution import worker
 
     work = worker.main
 

@@ -7,7 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from foldseal.bundle.verify import verify
+from foldseal.verify.verifier import verify
 from tests.project import TABLE, Project
 
 STUDY = TABLE | {

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import atheris
 
 with atheris.instrument_imports(include=["foldseal"]):
-    from foldseal.bundle import bag
+    from foldseal import digests
     from foldseal.errors import FoldsealError
-    from foldseal.provenance import digests
+    from foldseal.format import bag
 
 TAGS = (bag.DECLARATION, bag.INFO, bag.MANIFEST)
 

@@ -5,27 +5,26 @@ from dataclasses import replace
 
 import pytest
 
+from foldseal import digests
 from foldseal.errors import IntegrityError
-from foldseal.provenance import digests
-from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import Artifact, Receipt
+from foldseal.format.job_id import JobId
+from foldseal.format.receipts import Artifact, Receipt
+from foldseal.provenance.memo import Memo
 from foldseal.provenance.store import Store
 from tests.project import edit_in_disguise, flip_byte
 
 CODE = {"calls": {}, "files": {}, "libraries": {}, "python": "3"}
 VIEW = Artifact("views/fold-0/training.h5", hashlib.sha256(b"view").hexdigest())
 RECEIPT = Receipt(
-    Instance("mask", "fold-0"), {"fold": 0}, CODE, {"dataset": Artifact("data", "0" * 64)}, (VIEW,)
+    JobId("mask", "fold-0"), {"fold": 0}, CODE, {"dataset": Artifact("data", "0" * 64)}, (VIEW,)
 )
 
 
 def test_a_key_holds_contents_and_no_names():
-    moved = replace(
-        RECEIPT, instance=Instance("mask", "other"), inputs={"dataset": Artifact("moved", "0" * 64)}
-    )
+    moved = replace(RECEIPT, job_id=JobId("mask", "other"), inputs={"dataset": Artifact("moved", "0" * 64)})
     assert moved.key == RECEIPT.key
     changes = [
-        {"instance": Instance("prove", "fold-0")},
+        {"instance": JobId("prove", "fold-0")},
         {"settings": {"fold": 1}},
         {"code": CODE | {"python": "4"}},
         {"inputs": {"dataset": Artifact("data", "1" * 64)}},
@@ -65,18 +64,18 @@ def test_the_store_restores_only_what_is_intact(tmp_path, damaged):
 def test_the_memo_spares_a_reading_and_still_sees_a_disguised_edit(tmp_path, monkeypatch):
     source, path = tmp_path / "source", tmp_path / "memo.json"
     source.write_bytes(b"a" * 100_000)
-    fresh = digests.Memo(path)
+    fresh = Memo(path)
     digest = fresh.of_file(source)
     fresh.save()
     assert not path.exists()  # the file is too new to be trusted
 
-    monkeypatch.setattr(digests.Memo, "SETTLED_SECONDS", 0.02)
+    monkeypatch.setattr(Memo, "SETTLED_SECONDS", 0.02)
     time.sleep(0.05)
     fresh.of_file(source)
     fresh.save()
     with monkeypatch.context() as patch:
         patch.delattr(digests, "of_file")
-        assert digests.Memo(path).of_file(source) == digest
+        assert Memo(path).of_file(source) == digest
     edit_in_disguise(source, b"a", b"b")
     time.sleep(0.05)
-    assert digests.Memo(path).of_file(source) == hashlib.sha256(source.read_bytes()).hexdigest()
+    assert Memo(path).of_file(source) == hashlib.sha256(source.read_bytes()).hexdigest()

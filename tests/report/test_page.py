@@ -3,7 +3,7 @@ import json
 import re
 from xml.etree import ElementTree
 
-from foldseal.provenance.instance import Instance
+from foldseal.format.job_id import JobId
 from foldseal.report.page import Findings, render
 from foldseal.statistics.estimates import Estimate
 
@@ -43,7 +43,7 @@ def test_users_text_stays_text(finished_lakes):
             summary=summary,
             admission={"units": 4, "items": 4, "shared": [HOSTILE], "duplicates": [[HOSTILE, "b"]]},
             proofs={},
-            histories={Instance("train", "fold-0", "main", 0): history},
+            histories={JobId("train", "fold-0", "main", 0): history},
             estimates=estimates,
             charts=[
                 {

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import scipy.stats
 
+from foldseal.format.comparisons import Intervals
 from foldseal.statistics import bootstrap
-from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from foldseal.statistics.wilson import wilson_interval
 from tests.statistics.rows import estimate_whole

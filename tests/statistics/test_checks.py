@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from foldseal.format.comparisons import Intervals
 from foldseal.statistics.checks import judge
-from foldseal.statistics.estimates import Intervals
 from foldseal.statistics.evidence import Observed
 from foldseal.statistics.scores import Scores
 

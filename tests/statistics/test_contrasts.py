@@ -4,8 +4,9 @@ import scipy.stats
 from sklearn.metrics import roc_auc_score
 
 from foldseal.errors import InputError
+from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.statistics.bootstrap import Bootstrap, multiplicities
-from foldseal.statistics.estimates import Contrast, Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from tests.statistics.rows import FamilyOfScores, estimate_whole
 

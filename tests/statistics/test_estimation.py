@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from foldseal.errors import InputError
+from foldseal.format.comparisons import Criterion, Intervals
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Criterion, Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.notation import number
 from foldseal.statistics.scores import Scores
 from tests.statistics.rows import estimate_groups, estimate_whole

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import scipy.stats
 
+from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.statistics import agreements, notation
 from foldseal.statistics.bootstrap import Bootstrap, multiplicities
 from foldseal.statistics.cells import MOST_CELLS
-from foldseal.statistics.estimates import Agreement, Contrast, Estimate, Intervals
+from foldseal.statistics.estimates import Agreement, Estimate
 from foldseal.statistics.medians import median
 from foldseal.statistics.reducers import REDUCERS, newest
 from foldseal.statistics.scores import Scores

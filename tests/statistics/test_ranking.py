@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from foldseal.format.comparisons import Intervals
 from foldseal.statistics import pseudo_values
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from tests.statistics.rows import estimate_whole
 

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 import foldseal
 from foldseal.errors import InputError
-from foldseal.training.state import read_header
+from foldseal.format.model_header import read_header
 from tests.project import Project
 
 OWN = """\

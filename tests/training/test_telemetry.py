@@ -7,7 +7,7 @@ import torch
 from scipy.signal import lfilter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from foldseal.running.progress import last_epoch
+from foldseal.execution.progress import last_epoch
 from foldseal.training.loop import Phase, fit
 from foldseal.training.telemetry import Telemetry
 from tests.training.test_gradient import learner, weights

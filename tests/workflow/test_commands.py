@@ -131,7 +131,7 @@ def test_checking_and_restoring_import_no_heavy_library(project):
     heavy = {"torch", "numpy", "pyarrow", "h5py", "numba", "matplotlib"}
     check = _imported(project, "-c", "from foldseal.cli.app import main; main()", "check", "study.yaml")
     restore = _imported(
-        project, "-m", "foldseal.running.worker", "results/tiny", "fits/main/fold-0/seed-0/train"
+        project, "-m", "foldseal.execution.worker", "results/tiny", "fits/main/fold-0/seed-0/train"
     )
     assert "jsonschema_rs" in check & restore
     assert not heavy & (check | restore)

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import foldseal
-from foldseal.bundle.verify import verify
 from foldseal.errors import InputError, IntegrityError
+from foldseal.execution.scratch_runs import work
+from foldseal.format.gates import shortfall
+from foldseal.format.receipts import Receipt
+from foldseal.planning.jobs import JobGraph
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import Receipt
-from foldseal.running.direct import work
-from foldseal.running.jobs import JobGraph
 from foldseal.study.file import load_study
-from foldseal.training.gates import shortfall
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.project import TABLE, Project
 from tests.studies.scene.small import SCENES

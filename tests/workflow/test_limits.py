@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from foldseal.data import expansion
-from foldseal.data.tables import read_table, write_table
 from foldseal.errors import InputError
+from foldseal.format import expansion
+from foldseal.format.tables import read_table, write_table
 from tests.bundle.forgery import rebind_all, sha256
 from tests.bundle.test_tampering import FIT, refused, writable_copy
 from tests.project import BIN

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import foldseal
-from foldseal.bundle.verify import verify
 from foldseal.errors import InputError, IntegrityError, LeakError
-from foldseal.running.controller import Run
-from foldseal.running.lock import write_lock
+from foldseal.execution.controller import Run
+from foldseal.reserve.lock import write_lock
 from foldseal.study.file import load_study
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import rebind_all
 from tests.project import Project
 from tests.studies.psf.fields import study_of, write_field

@@ -10,7 +10,7 @@ import pytest
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import LeakError
-from foldseal.running.development import divide, record_development
+from foldseal.reserve.earlier_use import divide, record_development
 from foldseal.study.file import load_study
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy

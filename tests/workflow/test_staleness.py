@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from foldseal.running import worker
+from foldseal.execution import worker
 from tests.project import HOOKS, edit_in_disguise, flip_byte
 
 FOLDS = range(3)

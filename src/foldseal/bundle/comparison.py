@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foldseal.data.dataset import Array
-from foldseal.data.tables import read_table
 from foldseal.differences import differences
 from foldseal.files import Json
-from foldseal.provenance.receipts import INPUTS, Receipt, source_digest
+from foldseal.format.receipts import INPUTS, Receipt, source_digest
+from foldseal.format.tables import read_table
 from foldseal.statistics import notation
 from foldseal.training.state import read_tensors
 
@@ -55,9 +55,9 @@ def _ingredients(receipts: Iterable[Receipt]) -> Json:
     for receipt in receipts:
         found["code"] |= receipt.code["files"]
         found["environment"] |= receipt.code["libraries"] | {"Python": receipt.code["python"]}
-        if receipt.instance.inner is None:  # or else its data set is a training view
+        if receipt.job_id.inner is None:  # or else its data set is a training view
             found["data"] |= {role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA}
-        if receipt.instance.stage == "admit":
+        if receipt.job_id.stage == "admit":
             found["data"]["source"] = source_digest(receipt.read_digests)
         found["data"] |= {name: digest for name, digest in receipt.inputs.values() if name.startswith(INPUTS)}
     return found

@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from foldseal.bundle.bag import PAYLOAD
 from foldseal.errors import listing
 from foldseal.files import read_json
+from foldseal.format.bag import PAYLOAD
 from foldseal.format.private_files import TOTALS
-from foldseal.provenance.receipts import ANSWERS, SOURCE, USER_CODE, Receipt
+from foldseal.format.receipts import ANSWERS, SOURCE, USER_CODE, Receipt
 
 
 def disclosures(bundle: Path) -> list[str]:

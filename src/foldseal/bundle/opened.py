@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from foldseal.bundle import bag
-from foldseal.bundle.items import Items
-from foldseal.bundle.verify import verify
+from foldseal import digests
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json
+from foldseal.format import bag
 from foldseal.format.concealment import is_private
 from foldseal.format.declared import inputs_of
-from foldseal.provenance import digests
-from foldseal.provenance.receipts import Receipt, input_name
+from foldseal.format.receipts import Receipt, input_name
+from foldseal.verify.items import Items
+from foldseal.verify.verifier import verify
 
 
 @dataclass(frozen=True)

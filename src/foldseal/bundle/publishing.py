@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from foldseal.bundle import bag
+from foldseal import digests
 from foldseal.errors import IntegrityError
-from foldseal.provenance import digests
+from foldseal.format import bag
 from foldseal.provenance.layout import Results
 
 POINTER = "bundle.sha256"

@@ -6,23 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from foldseal.bundle.analysis import Analysis
+from foldseal import digests
 from foldseal.bundle.comparison import Distance, tables_distance, weights_distance
-from foldseal.bundle.division import COHORT
-from foldseal.bundle.figures import TOLERANCE, check_summary, check_totals
-from foldseal.bundle.malformed import malformed
 from foldseal.bundle.opened import Opened
-from foldseal.bundle.private_summary import private_summary
-from foldseal.bundle.recording import Recorder
-from foldseal.bundle.summary import summarize
-from foldseal.bundle.totals import read_totals
-from foldseal.data.cohort import read_cohort
 from foldseal.files import Json
+from foldseal.format.analysis import Analysis
+from foldseal.format.cohort import read_cohort
 from foldseal.format.concealment import is_private
+from foldseal.format.job_id import JobId
 from foldseal.format.private_files import TOTALS
-from foldseal.provenance import digests
-from foldseal.provenance.instance import Instance
-from foldseal.provenance.receipts import OUT_OF_FOLD, Receipt
+from foldseal.format.receipts import OUT_OF_FOLD, Receipt
+from foldseal.statistics.private_summary import private_summary
+from foldseal.statistics.recording import Recorder
+from foldseal.statistics.summary import summarize
+from foldseal.statistics.totals import read_totals
+from foldseal.verify.division import COHORT
+from foldseal.verify.figures import TOLERANCE, check_summary, check_totals
+from foldseal.verify.malformed import malformed
 
 UNKNOWN = Distance(math.nan, math.nan)
 """Of a file with another digest, where the bundle has no more than that."""
@@ -64,7 +64,7 @@ def gaps(sealed: Opened, again: Path, *, score_only: bool) -> Iterator[Gaps]:
 
 def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> None:
     """Raise `IntegrityError` unless the replay's tables give the sealed figures and totals."""
-    analysis = Analysis(**Receipt.read(sealed.root / Instance("summarize").receipt).settings)
+    analysis = Analysis(**Receipt.read(sealed.root / JobId("summarize").receipt).settings)
     traced = [
         estimate["name"] for estimate in analysis.estimates if estimate["table"] == "trace" and score_only
     ]

@@ -4,14 +4,13 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from foldseal.bundle import bag
-from foldseal.bundle.crate import CRATE, describe
-from foldseal.bundle.verify import verify
 from foldseal.files import Json, read_json, shipped, write_json
+from foldseal.format import bag, schemas
 from foldseal.format.concealment import concealed, is_private
+from foldseal.format.crate import CRATE, describe
 from foldseal.format.private_files import TOTALS, is_among_items, is_sealed_in_private, twin
-from foldseal.provenance import schemas
-from foldseal.provenance.receipts import Receipt
+from foldseal.format.receipts import Receipt
+from foldseal.verify.verifier import verify
 
 
 def seal(study: Json, files: Mapping[str, Path], draft: Path, items: Path) -> str:

@@ -31,9 +31,9 @@ def replay(
     from foldseal.bundle import comparison
     from foldseal.bundle.opened import Opened
     from foldseal.errors import InputError
+    from foldseal.execution import replay as replaying
+    from foldseal.format.receipts import Receipt
     from foldseal.provenance.layout import Results
-    from foldseal.provenance.receipts import Receipt
-    from foldseal.running import replay as replaying
 
     sealed = Opened.verified(bundle, sha256, items).with_items(items)
     if not trust_code:
@@ -53,8 +53,8 @@ def replay(
     receipts = [
         Receipt.read(again / name) for name in Results(again).receipts() if name != "seal.receipt.json"
     ]
-    repeated = {receipt.instance for receipt in receipts}
-    found = comparison.ingredients((each for each in sealed.receipts if each.instance in repeated), receipts)
+    repeated = {receipt.job_id for receipt in receipts}
+    found = comparison.ingredients((each for each in sealed.receipts if each.job_id in repeated), receipts)
     _print_sections(found)
     if score_only:
         print(
@@ -89,7 +89,7 @@ def diff(first: Path, second: Path) -> int:
 
 def _refuse_foreign_code(sealed: "Opened") -> None:
     from foldseal.errors import InputError, listing
-    from foldseal.provenance.receipts import USER_CODE
+    from foldseal.format.receipts import USER_CODE
     from foldseal.study.kind import find_kind
     from foldseal.study.trust import foreign_code
 

@@ -37,8 +37,8 @@ def check(study_file: Path, seeds: Sequence[int]) -> int:
     from ruamel.yaml import YAML
 
     from foldseal.cli.printing import print_table
-    from foldseal.running.controller import Run
-    from foldseal.running.survey import Standing
+    from foldseal.execution.controller import Run
+    from foldseal.planning.staleness import Standing
 
     planned = Run(study_file, seeds=seeds)
     study, jobs = planned.study, planned.graph.jobs
@@ -49,9 +49,9 @@ def check(study_file: Path, seeds: Sequence[int]) -> int:
     unkeyed = {"overrides": study.settings["overrides"] + requests, "resources": study.resources}
     yaml.dump(study.settings | unkeyed, sys.stdout)
     print()
-    every = Counter(job.instance.stage for job in jobs.values())
+    every = Counter(job.job_id.stage for job in jobs.values())
     due = Counter(
-        job.instance.stage for name, job in jobs.items() if planned.standings[name] is not Standing.DONE
+        job.job_id.stage for name, job in jobs.items() if planned.standings[name] is not Standing.DONE
     )
     rows = [(stage, count, due[stage]) for stage, count in every.items()]
     print_table([("stage", "jobs", "to run"), *rows, ("total", every.total(), due.total())])
@@ -61,14 +61,14 @@ def check(study_file: Path, seeds: Sequence[int]) -> int:
 def status(study_file: Path, seeds: Sequence[int], why: bool) -> int:
     """Show each arm and fold, the fits under way, and each failure with the command that reruns it."""
     from foldseal.cli.status import print_status
-    from foldseal.running.controller import Run
+    from foldseal.execution.controller import Run
 
     return print_status(Run(study_file, seeds=seeds), why=why)
 
 
 def lock(study_file: Path, seeds: Sequence[int]) -> int:
     """Freeze the plan, so that the next run scores the reserve."""
-    from foldseal.running.lock import write_lock
+    from foldseal.reserve.lock import write_lock
     from foldseal.study.file import load_study
 
     study = load_study(study_file, seeds)
@@ -91,12 +91,12 @@ def lock(study_file: Path, seeds: Sequence[int]) -> int:
 
 def audit(folder: Path) -> int:
     """Check the schemas, digests and lineage of a working run."""
-    from foldseal.bundle.bag import is_intact
+    from foldseal import digests
     from foldseal.errors import IntegrityError
+    from foldseal.format.bag import is_intact
+    from foldseal.planning.jobs import JobGraph
     from foldseal.provenance import audit as auditing
-    from foldseal.provenance import digests
     from foldseal.provenance.layout import Results
-    from foldseal.running.jobs import JobGraph
 
     results = Results(folder)
     graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {})
@@ -117,8 +117,8 @@ def audit(folder: Path) -> int:
 
 def verify(bundle: Path, sha256: str, items: Path | None) -> int:
     """Rehash a bundle, follow its lineage and recompute every estimate."""
-    from foldseal.bundle import verify as verifying
     from foldseal.provenance.importing import hide_pandas
+    from foldseal.verify import verifier as verifying
 
     # Nothing should hold up the hashing: idle BLAS threads, waits for the interpreter's lock, or
     # collections that search NumPy's modules for garbage, here and at exit.
@@ -140,7 +140,7 @@ def verify(bundle: Path, sha256: str, items: Path | None) -> int:
 
 def gc(dry_run: bool) -> int:
     """Remove from the store what no folder under results/ needs. Bundles always stay."""
-    from foldseal.running.collect import collect
+    from foldseal.execution.store_gc import collect
 
     count, size = collect(dry_run=dry_run)
     print(f"{'Would remove' if dry_run else 'Removed'} {count} files, {size / 1e6:,.1f} MB.")

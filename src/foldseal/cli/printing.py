@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from foldseal.bundle.disclosure import disclosures, withholdings
-from foldseal.bundle.locking import CONFIRMATORY
-from foldseal.bundle.verify import Verified
 from foldseal.files import Json, read_json
 from foldseal.format.concealment import is_private
+from foldseal.format.locking import CONFIRMATORY
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
+from foldseal.verify.verifier import Verified
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

@@ -19,12 +19,12 @@ from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
 from foldseal.cli.ticker import start_ticker
 from foldseal.errors import InputError, QueueError, listing
+from foldseal.execution.controller import Run
 from foldseal.files import Json, shipped
-from foldseal.provenance.instance import Instance
-from foldseal.running.controller import Run
-from foldseal.running.jobs import Job
-from foldseal.running.ledger import update_ledger
-from foldseal.running.survey import Standing
+from foldseal.format.job_id import JobId
+from foldseal.planning.jobs import Job
+from foldseal.planning.staleness import Standing
+from foldseal.reserve.ledger import update_ledger
 
 _NEARLY_FULL = 1 << 20
 """Bytes. With fewer free, a job may have had no room to record its own failure."""
@@ -48,14 +48,14 @@ class Rules:
         self.results = str(self._run.results.root)
         # Snakemake loads each plugin that is installed.
         if "snakemake_executor_plugin_htcondor" in sys.modules:
-            from foldseal.cli import executor
+            from foldseal.backends.htcondor import executor
 
             executor.install(self._run, self._name_of)
         if not workflow.modifier.is_main_snakefile():
             self._join_handlers()
 
     def targets(self, wildcards: Any) -> list[str]:
-        return [f"{self.results}/{self._run.graph.jobs[name].instance.receipt}" for name in self._run.targets]
+        return [f"{self.results}/{self._run.graph.jobs[name].job_id.receipt}" for name in self._run.targets]
 
     def is_local(self, stage: str) -> bool:
         """Whether a stage stays on the submit host when the run has a cluster."""
@@ -71,8 +71,8 @@ class Rules:
 
         def paths(wildcards: Any) -> list[str]:
             job = self._job(stage, wildcards)
-            if self._run.standings[job.instance.name] is Standing.DUE:
-                self._workflow.dag.forcefiles.add(f"{self.results}/{job.instance.receipt}")
+            if self._run.standings[job.job_id.name] is Standing.DUE:
+                self._workflow.dag.forcefiles.add(f"{self.results}/{job.job_id.receipt}")
             files = (
                 name for name in job.inputs.values() if name in graph.outside and name not in graph.trees
             )
@@ -95,10 +95,10 @@ class Rules:
         """A rule's outputs cannot differ by job, so its receipt stands for the tables that baselines lack."""
         evaluators = {each.stage: each for each in self._run.study.kind.evaluators if each.baseline_tables}
         return {
-            job.instance.file(f"{table.name}.parquet"): job.instance.receipt
+            job.job_id.file(f"{table.name}.parquet"): job.job_id.receipt
             for job in self._run.graph.jobs.values()
-            if job.instance.stage in evaluators
-            for table in evaluators[job.instance.stage].tables
+            if job.job_id.stage in evaluators
+            for table in evaluators[job.job_id.stage].tables
             if not table.baselines
         }
 
@@ -117,7 +117,9 @@ class Rules:
     def command(self, job: str) -> str:
         """-P keeps the working folder off the import path, and the hash seed fixes the order of sets."""
         python = re.sub("[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
-        return f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.running.worker {self.results} {job} 2> {{log}}"
+        return (
+            f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.execution.worker {self.results} {job} 2> {{log}}"
+        )
 
     def begin(self) -> None:
         with plain_errors():
@@ -181,14 +183,14 @@ class Rules:
         """A run that died may have left jobs there, whose work is now done."""
         if self._run.results.pool.exists():
             try:
-                from foldseal.running.pool.dispatch import Dispatch
+                from foldseal.backends.htcondor.dispatch import Dispatch
 
                 Dispatch(self._run.graph, shared=True).close()
             except (ImportError, QueueError) as error:
                 print(f"foldseal: An earlier run may have left jobs on the pool. {error}", file=sys.stderr)
 
     def _job(self, stage: str, wildcards: Any) -> Job:
-        return self._run.graph.jobs[f"{wildcards[0]}/{stage}" if wildcards else Instance(stage).name]
+        return self._run.graph.jobs[f"{wildcards[0]}/{stage}" if wildcards else JobId(stage).name]
 
     def _fitting(self, wildcards: Any) -> Job:
         return self._job("gate" if hasattr(wildcards, "gate") else "train", wildcards)

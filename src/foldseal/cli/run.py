@@ -30,7 +30,7 @@ def run(
     Arguments after -- go to Snakemake.
     """
     from foldseal.cli.printing import print_conclusion
-    from foldseal.running.controller import Run
+    from foldseal.execution.controller import Run
 
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
@@ -75,7 +75,7 @@ def _profile(name: str) -> str:
 
 def _smoke(study_file: Path, seeds: Sequence[int], only: Sequence[str]) -> int:
     from foldseal.cli.printing import duration
-    from foldseal.running.smoke import smoke
+    from foldseal.execution.smoke import smoke
     from foldseal.study.file import load_study
 
     needs = smoke(load_study(study_file, seeds), only)

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from foldseal.cli.printing import duration, print_table
+from foldseal.execution.controller import Run
+from foldseal.execution.progress import last_epoch
 from foldseal.files import is_locked
+from foldseal.planning.scope import pattern
 from foldseal.provenance.attempts import Report
-from foldseal.running.controller import Run
-from foldseal.running.progress import last_epoch
-from foldseal.running.scope import pattern
 
 _URGENCY = ("failed", "killed", "running", "on pool", "paused", "due", "waiting", "done")
 """A cell of the grid shows the first of these that any of its jobs is in."""
@@ -55,7 +55,7 @@ def print_failures(run: Run, failures: Iterable[Report]) -> None:
         more = f" and {len(others)} more" if others else ""
         lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", message]
         lines += [f"Log: {each.log}{f' (on {each.host})' if each.host else ''}" for each in (first, *others)]
-        parts = dict.fromkeys(pattern(run.graph.jobs[each.job].instance) for each in (first, *others))
+        parts = dict.fromkeys(pattern(run.graph.jobs[each.job].job_id) for each in (first, *others))
         lines.append(f"Rerun: {_command(run, parts)}")
         print(*lines, sep="\n", file=sys.stderr)
 
@@ -76,8 +76,8 @@ def _print_grid(run: Run, states: Mapping[str, str]) -> None:
     """A row for each arm and one for the rest of each fold: its view, proof and baselines."""
     cells: dict[tuple[str, str], set[str]] = {}
     for name, job in run.graph.jobs.items():
-        if job.instance.view:
-            cells.setdefault((job.instance.arm or "(views)", job.instance.view), set()).add(states[name])
+        if job.job_id.view:
+            cells.setdefault((job.job_id.arm or "(views)", job.job_id.view), set()).add(states[name])
     rows, views = sorted({row for row, _ in cells}), list(dict.fromkeys(view for _, view in cells))
     for start in range(0, len(views), _FOLDS_IN_A_ROW):
         shown = views[start : start + _FOLDS_IN_A_ROW]
@@ -89,7 +89,7 @@ def _print_grid(run: Run, states: Mapping[str, str]) -> None:
 def _print_counts(run: Run, states: Mapping[str, str]) -> None:
     counts: dict[str, Counter[str]] = {}
     for name, job in run.graph.jobs.items():
-        counts.setdefault(job.instance.stage, Counter())[states[name]] += 1
+        counts.setdefault(job.job_id.stage, Counter())[states[name]] += 1
     columns = [*_ALWAYS, *sorted(set(states.values()).difference(_ALWAYS))]
     rows = [[stage, *(count[column] or "." for column in columns)] for stage, count in counts.items()]
     print_table([["stage", *columns], *rows])
@@ -127,7 +127,7 @@ def _print_progress(reports: Iterable[Report]) -> None:
 def _print_reasons(run: Run) -> None:
     groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for name, reasons in run.reasons().items():
-        groups.setdefault((run.graph.jobs[name].instance.stage, tuple(reasons)), []).append(name)
+        groups.setdefault((run.graph.jobs[name].job_id.stage, tuple(reasons)), []).append(name)
     for (_, causes), (first, *others) in groups.items():
         more = f" and {len(others)} more like it" if others else ""
         unlisted = [f"and {len(causes) - _MOST_LISTED} more"] if len(causes) > _MOST_LISTED else []

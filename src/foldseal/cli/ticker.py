@@ -5,10 +5,10 @@ import threading
 import time
 
 from foldseal.cli.printing import duration
+from foldseal.execution.controller import Run
+from foldseal.execution.progress import last_epoch
+from foldseal.planning.staleness import Standing
 from foldseal.provenance.attempts import last_attempt
-from foldseal.running.controller import Run
-from foldseal.running.progress import last_epoch
-from foldseal.running.survey import Standing
 
 _FIRST_SECONDS = 10
 _LONGEST_SECONDS = 300
@@ -19,7 +19,7 @@ def start_ticker(run: Run) -> None:
     fits = [
         name
         for name, job in run.graph.jobs.items()
-        if job.instance.stage == "train" and run.standings[name] is not Standing.DONE
+        if job.job_id.stage == "train" and run.standings[name] is not Standing.DONE
     ]
     threading.Thread(target=_tick, args=(run, fits), daemon=True).start()
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import Codes, components, representatives
 from foldseal.data.copies import repeated_items, shared_files, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
-from foldseal.data.names import spelling
-from foldseal.data.splits import check_split
 from foldseal.data.suspicions import suspicions
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.format.spelling import spelling
+from foldseal.format.splits import check_split
+from foldseal.integer_codes import Codes, components, representatives
 
 _EXAMPLES = 3
 _WAY_OUT = (

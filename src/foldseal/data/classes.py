@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldseal.coding import factorize, members
 from foldseal.data.dataset import CLASS, Array, Dataset
-from foldseal.data.splits import Folds, reserve_fold
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.format.splits import Folds, reserve_fold
+from foldseal.integer_codes import factorize, members
 
 
 def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Json) -> Array:

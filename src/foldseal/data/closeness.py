@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from foldseal.coding import Codes
 from foldseal.data.dataset import Array
+from foldseal.integer_codes import Codes
 
 TOLERANCE = 0.05
 """The largest gap between two cells that are alike, as a share of their column's spread."""

@@ -1,28 +1,14 @@
-"""The cohort: the items to be scored, frozen before any training."""
+"""The cohort of a data set: the items to be scored, frozen before any training."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from foldseal.coding import codes
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.splits import Folds
-from foldseal.data.tables import Columns, fold_column, fold_columns, read_table, select
-from foldseal.errors import IntegrityError
+from foldseal.format.cohort import COMPONENT, VALIDATION
 from foldseal.format.concealment import FEWEST_ITEMS
-
-VALIDATION = -1
-"""In a cohort, the fold of the validation units, where they are scored too."""
-
-COMPONENT = "component"
-"""A column of the cohort, where units are linked: what is resampled in their place."""
-
-UNSEEN = "unseen_class"
-"""A column of the cohort, where the items have classes: whether a training view lacks the item's."""
-
-THIN = "few_known"
-"""A column of the cohort: whether the item's fold, in some repeat, knows fewer than ten of some number."""
+from foldseal.format.splits import Folds
+from foldseal.format.tables import Columns, fold_column, fold_columns, select
 
 
 def thinly_known(dataset: Dataset, cohort: Columns) -> Array:
@@ -51,44 +37,3 @@ def freeze_cohort(dataset: Dataset, repeats: Sequence[Folds], component: Array |
         "item": item,
     }
     return cohort if component is None else cohort | {COMPONENT: component[owner[item]]}
-
-
-def read_cohort(path: Path) -> Columns:
-    cohort = read_table(path, "fold", "unit", "item")
-    if np.any(np.diff(cohort["item"]) <= 0):
-        raise IntegrityError(path, "lists an item twice, or out of order.")
-    return cohort
-
-
-def of_part(cohort: Columns, part: str | None) -> Columns:
-    return cohort if part is None else select(cohort, cohort["part"] == part)
-
-
-def of_fold(cohort: Columns, fold: int) -> Columns:
-    return select(cohort, _held_by(cohort, [fold]))
-
-
-def of_other_folds(cohort: Columns, *held: int) -> Columns:
-    return select(cohort, ~_held_by(cohort, held))
-
-
-def _held_by(cohort: Columns, folds: Sequence[int]) -> Array:
-    return np.asarray(np.any([column == fold for column in fold_columns(cohort) for fold in folds], axis=0))
-
-
-def check_cover(table: Columns, keys: Sequence[str], cohort: Columns, file: str | Path) -> None:
-    """Require exactly one row for each item of `cohort` and each combination of the `keys` in `table`."""
-    items = cohort["item"]
-    place = np.searchsorted(items, table["item"]).clip(max=len(items) - 1)
-    foreign = (items[place] != table["item"]) | (cohort["unit"][place] != table["unit"])
-    for row in np.flatnonzero(foreign):
-        item, unit = table["item"][row], table["unit"][row]
-        raise IntegrityError(file, f'scores item {item} of unit "{unit}", which this fold does not hold out.')
-
-    combination = codes([table[key] for key in keys], len(place))
-    width = int(combination.max(initial=0)) + 1
-    cells, counts = np.unique(place * width + combination, return_counts=True)
-    for cell in cells[counts > 1]:
-        raise IntegrityError(file, f"has a doubled row for item {items[cell // width]}.")
-    for short in np.flatnonzero(np.bincount(place, minlength=len(items)) < width):
-        raise IntegrityError(file, f"is missing a row for item {items[short]}.")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldseal.coding import Codes, codes, representatives
 from foldseal.data.dataset import Array
+from foldseal.integer_codes import Codes, codes, representatives
 
 _FALSE_COPIES = 0.05
 """The share of the rows taken for copies that may be chance."""

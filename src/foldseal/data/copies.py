@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize
 from foldseal.data.coincidence import are_copies
 from foldseal.data.dataset import Array, Dataset
 from foldseal.data.files import Files
+from foldseal.integer_codes import Codes, factorize
 
 
 def unit_contents(dataset: Dataset) -> list[bytes]:

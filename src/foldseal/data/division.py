@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from foldseal.coding import Codes, components, factorize
 from foldseal.data.dataset import TOGETHER, Array, Dataset
-from foldseal.data.splits import Folds, assign, folds_of_repeat
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.format.splits import Folds, assign, folds_of_repeat
+from foldseal.integer_codes import Codes, components, factorize
 
 
 def divide(dataset: Dataset, split: Json, repeat: int = 0) -> tuple[Folds, dict[str, Codes]]:

@@ -6,9 +6,9 @@ from enum import Enum
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize, members, representatives
 from foldseal.data.dataset import CLASS, Array, Dataset
 from foldseal.data.words import is_known
+from foldseal.integer_codes import Codes, factorize, members, representatives
 
 MOST_ROWS = 10_000
 FOLDS = 5

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize
 from foldseal.data.dataset import Array, Source
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.data.words import is_known, unified
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.integer_codes import Codes, factorize
 
 BY_ROW = "row"
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from foldseal.data.dataset import Array
-from foldseal.data.names import spelling
 from foldseal.errors import InputError, listing
+from foldseal.format.spelling import spelling
 
 MOST_TITLE_ROWS = 100
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldseal.coding import Codes
 from foldseal.data.closeness import MANY_COLUMNS, Column, Crowding
 from foldseal.data.dataset import Array, Dataset
+from foldseal.integer_codes import Codes
 
 GRIDS = 8
 BY_CHANCE = 0.01

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.data.header import Cells, Wish
-from foldseal.data.names import spelling
 from foldseal.errors import InputError, listing
+from foldseal.format.spelling import spelling
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 

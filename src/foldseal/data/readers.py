@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldseal.coding import Codes
 from foldseal.data.delimited import PACKINGS, read_delimited
 from foldseal.data.header import Cells, Wish
-from foldseal.data.names import spelling
 from foldseal.data.parquet import PARQUET_SUFFIXES, read_parquet
 from foldseal.data.sheet import Sheet
 from foldseal.data.workbook import read_workbook
 from foldseal.errors import InputError
+from foldseal.format.spelling import spelling
+from foldseal.integer_codes import Codes
 
 __all__ = ["Sheet", "read_sheet"]
 

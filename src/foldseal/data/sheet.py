@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldseal.coding import Codes
 from foldseal.data import moments, numerals
 from foldseal.data.dataset import Array
 from foldseal.data.moments import Moments
-from foldseal.data.names import spelling
 from foldseal.data.words import respelt, without_zero_decimals
 from foldseal.errors import InputError, suggest
+from foldseal.format.spelling import spelling
+from foldseal.integer_codes import Codes
 
 MISSING = (
     *("", "na", "n/a", "nan", "null", "?"),

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from foldseal.coding import Codes, factorize, members
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.splits import Folds, assign, folds_of_repeat
 from foldseal.files import Json
+from foldseal.format.splits import Folds, assign, folds_of_repeat
+from foldseal.integer_codes import Codes, factorize, members
 
 _BINS = 10
 _MOST_CLASSES = 1000

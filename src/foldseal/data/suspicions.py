@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldseal.coding import Codes
 from foldseal.data.dataset import Dataset
 from foldseal.data.giveaways import Way, giveaways
 from foldseal.data.near_copies import near_copies
 from foldseal.errors import listing
+from foldseal.integer_codes import Codes
 
 _EXAMPLES = 5
 _COARSE = 100

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.coding import Codes
 from foldseal.data.dataset import Array
 from foldseal.data.sheet import Sheet
 from foldseal.errors import InputError
+from foldseal.integer_codes import Codes
 
 _MEAN = r"^\W*(grand[ -]?)?(means?|averages?|avg|mittel(wert)?|durchschnitt|moyenne|media)\b"
 _LABEL = _MEAN + r"|^\W*((grand|sub)[ -]?)?(totals?|sums?|all|overall|summe|gesamt|somme|totale|totaal)\b"

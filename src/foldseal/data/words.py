@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldseal.coding import factorize
 from foldseal.data.dataset import Array
-from foldseal.data.names import id_spelling
+from foldseal.format.spelling import id_spelling
+from foldseal.integer_codes import factorize
 
 _WHOLE = re.compile(r"(-?\d+)\.00?")
 

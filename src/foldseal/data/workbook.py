@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from foldseal.data.header import MOST_TITLE_ROWS, Cells, Wish, find_header, require_header
-from foldseal.data.names import spelling
 from foldseal.errors import InputError, listing, suggest
+from foldseal.format.spelling import spelling
 
 
 def read_workbook(path: Path, wish: Wish, sheet: str | int | None) -> Cells:

@@ -1,1 +1,1 @@
-"""How a job's code is run: in a process of its own, behind a fence, in a fixed environment."""
+"""Running jobs: the controlling process, the worker and its fence."""

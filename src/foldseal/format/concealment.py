@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from foldseal import digests
 from foldseal.files import Json
-from foldseal.provenance import digests
 
 FEWEST_ITEMS = 10
 """That a total, a bin or a difference of them may cover in a private bundle."""

@@ -1,7 +1,7 @@
 """Which files a private bundle holds, and which are kept beside it as its items."""
 
 from foldseal.files import Json
-from foldseal.provenance.receipts import ANSWERS, LOCK, USER_CODE
+from foldseal.format.receipts import ANSWERS, LOCK, USER_CODE
 
 TOTALS, MARGINS = "totals.json", "totals.parquet"
 

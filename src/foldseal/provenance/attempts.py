@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.files import Json, is_locked, lock
+from foldseal.format.job_id import JobId
+from foldseal.format.schemas import schema
 from foldseal.provenance import usage
-from foldseal.provenance.instance import Instance
 from foldseal.provenance.layout import Results
-from foldseal.provenance.schemas import schema
 
 RECORD = "attempt.json"
 LOG = "log.txt"
@@ -25,11 +25,11 @@ _KILLED = "It was killed before it could say why. If nobody killed it, it most l
 class Attempt:
     """A folder private to one execution, for its log, its unfinished outputs and its record."""
 
-    def __init__(self, results: Results, instance: Instance) -> None:
-        self._instance = instance
+    def __init__(self, results: Results, job_id: JobId) -> None:
+        self._job_id = job_id
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
-        self.folder = results.attempts / instance.name / f"{self._started:{_STAMP}}-{os.getpid()}"
+        self.folder = results.attempts / job_id.name / f"{self._started:{_STAMP}}-{os.getpid()}"
         self.log = self.folder / LOG
         self._alive = lock(self.log)
         self.outputs = self.folder / STAGING
@@ -39,8 +39,8 @@ class Attempt:
 
     def record(self, outcome: str, **details: object) -> None:
         document = {
-            "stage": self._instance.stage,
-            "instance": self._instance.coordinates,
+            "stage": self._job_id.stage,
+            "instance": self._job_id.coordinates,
             "outcome": outcome,
             "started": self._started.isoformat(),
             "seconds": round(time.monotonic() - self._clock, 3),
@@ -73,10 +73,10 @@ class Report(NamedTuple):
         return datetime.strptime(self.folder.name.partition("-")[0], _STAMP).replace(tzinfo=UTC)
 
 
-def outcome_of(results: Results, job: str, ticket: str) -> str | None:
+def outcome_of(results: Results, job: str, submission: str) -> str | None:
     """How the last attempt of one submission to a pool ended, if it could record that."""
     records = _newest_first(results, job)
-    return next((record["outcome"] for record in records if record.get("ticket") == ticket), None)
+    return next((record["outcome"] for record in records if record.get("ticket") == submission), None)
 
 
 def last_fence(results: Results, job: str) -> str | None:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from foldseal import digests
 from foldseal.errors import InputError, IntegrityError
-from foldseal.provenance import digests, lineage
+from foldseal.format.receipts import Receipt, tree_digest
 from foldseal.provenance.layout import Results
-from foldseal.provenance.receipts import Receipt
-from foldseal.provenance.trees import Tree, tree_digest
+from foldseal.provenance.trees import Tree
+from foldseal.verify import lineage
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
+from foldseal import digests
 from foldseal.errors import ChangedError, InputError
 from foldseal.files import Json, shipped
-from foldseal.provenance import digests
 from foldseal.provenance.importing import file_name, find_on_path, is_installed, top_level
 
 _ASSET = "foldseal:"

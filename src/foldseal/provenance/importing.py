@@ -13,8 +13,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from foldseal import digests
 from foldseal.errors import ChangedError, InputError
-from foldseal.provenance import digests
 
 _SITES = frozenset({"site-packages", "dist-packages"})
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from foldseal import digests
 from foldseal.errors import IntegrityError
 from foldseal.files import atomic, lock
-from foldseal.provenance import digests
-from foldseal.provenance.receipts import Receipt
+from foldseal.format.receipts import Receipt
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Many files as one input, so that a receipt stays short and names none of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foldseal.provenance import digests
+from foldseal.provenance.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Tree:
             for member in members
         }
 
-    def contents(self, memo: digests.Memo) -> dict[str, str]:
+    def contents(self, memo: Memo) -> dict[str, str]:
         return {name: memo.of_member(path) for name, path in self.files().items()}
 
 
@@ -29,8 +29,3 @@ def place_of(name: str, roots: Sequence[str]) -> str:
     """The path of the file with this name."""
     number, slash, member = name.partition("/")
     return roots[int(number)] + slash + member
-
-
-def tree_digest(contents: Mapping[str, str]) -> str:
-    """From the digest of each file, by its name. Locks and ledgers know a source by it."""
-    return digests.of_json({f"source/{name}": digest for name, digest in contents.items()})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from foldseal.files import Json, shipped
-from foldseal.provenance.instance import FINAL, Instance
+from foldseal.format.job_id import FINAL, JobId
 from foldseal.report import TEMPLATE, figures
 from foldseal.report.lineage import lineage_graph
 from foldseal.statistics import notation
@@ -23,7 +23,7 @@ class Findings:
     admission: Json
     proofs: Mapping[str, Json]
     """By view."""
-    histories: Mapping[Instance, Json]
+    histories: Mapping[JobId, Json]
     estimates: Mapping[str, Json]
     charts: Sequence[Json]
     pictures: Sequence[Json] = ()

@@ -10,10 +10,10 @@ from foldseal.data.copies import fingerprint
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.files import Files
 from foldseal.data.hdf5 import write_parts
-from foldseal.data.splits import within
 from foldseal.errors import InputError
 from foldseal.files import Json, write_json
-from foldseal.provenance.paths import listed, mapped, sources_of
+from foldseal.format.source_paths import listed, mapped, sources_of
+from foldseal.format.splits import within
 from foldseal.stages.task import Task
 
 

@@ -1,8 +1,8 @@
 """What a frozen model or a baseline says to the study's questions. No held data plays a part."""
 
 from foldseal.data.hdf5 import read_dataset
-from foldseal.data.tables import write_table
-from foldseal.provenance.receipts import ANSWERS
+from foldseal.format.receipts import ANSWERS
+from foldseal.format.tables import write_table
 from foldseal.stages.evaluate import subject
 from foldseal.stages.task import Task
 from foldseal.statistics.answers import tabulate

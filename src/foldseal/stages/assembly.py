@@ -15,11 +15,11 @@ from foldseal.format.concealment import public_history
 from foldseal.provenance.collector import collect_as_usual
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
-from foldseal.training.album import Album
 from foldseal.training.determinism import GlobalStreams, configure_torch
 from foldseal.training.extension import further
 from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Callback, Phase, Training
+from foldseal.training.periodic_snapshots import PeriodicSnapshots
 from foldseal.training.selection import RULES, USUAL_SHARE, VALIDATION_LOSS, Selection, validation_units
 
 MOST_SNAPSHOTS = 1000
@@ -33,7 +33,7 @@ class Assembly:
     rule: str
     """The arm's `select`, or `last` where the view has no validation units to spare."""
     selection: Selection
-    album: Album | None
+    album: PeriodicSnapshots | None
     units: tuple[str, ...]
     validation_units: list[str]
     training_items: int
@@ -72,7 +72,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     aside = aside if training.validates else []
     rule = options["select"] if aside else "last"
     selection = RULES[rule]()
-    album = Album(options["snapshot_every"]) if options["snapshot_every"] else None
+    album = PeriodicSnapshots(options["snapshot_every"]) if options["snapshot_every"] else None
     hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
     hooks.append(GlobalStreams(options["device"]))
     # A gate's few items are there to be overfitted.

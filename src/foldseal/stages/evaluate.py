@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from foldseal.data.cohort import check_cover, of_fold, of_part, read_cohort
 from foldseal.data.dataset import Array, Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
-from foldseal.data.tables import Columns, fold_column, write_table
 from foldseal.errors import FoldsealError
+from foldseal.format.cohort import check_cover, of_fold, of_part, read_cohort
+from foldseal.format.tables import Columns, fold_column, write_table
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
 

@@ -4,9 +4,9 @@ from contextlib import closing
 from dataclasses import asdict, replace
 
 from foldseal.errors import TrainingError
+from foldseal.format.gates import shortfall
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
-from foldseal.training.gates import shortfall
 from foldseal.training.loop import fit
 from foldseal.training.telemetry import Telemetry
 

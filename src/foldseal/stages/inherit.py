@@ -1,11 +1,12 @@
 """The warm start of a fit. It is apart from `train`, so that it is in the key of no other fit."""
 
-from foldseal.data.tables import read_division
 from foldseal.errors import IntegrityError
 from foldseal.files import read_json
+from foldseal.format.model_header import units_digest
+from foldseal.format.tables import read_division
 from foldseal.stages.task import Task
 from foldseal.training.loop import Training
-from foldseal.training.snapshots import Snapshot, units_digest
+from foldseal.training.snapshots import Snapshot
 from foldseal.training.warm_start import require_unseen, start_from
 
 

@@ -2,7 +2,7 @@
 
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
-from foldseal.data.tables import read_division
+from foldseal.format.tables import read_division
 from foldseal.stages.task import Task
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from foldseal.data.dataset import Dataset
-from foldseal.data.tables import read_table, select, stack
 from foldseal.errors import IntegrityError
+from foldseal.format.tables import read_table, select, stack
 from foldseal.stages.task import Task
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import held_view
-from foldseal.data.tables import read_division, write_table
-from foldseal.provenance.receipts import OUT_OF_FOLD
+from foldseal.format.receipts import OUT_OF_FOLD
+from foldseal.format.tables import read_division, write_table
 from foldseal.stages.evaluate import predictor
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot

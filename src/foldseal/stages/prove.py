@@ -1,12 +1,12 @@
 """Poison what a view holds out, mask again, and require the same bytes."""
 
+from foldseal import digests
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
 from foldseal.data.poison import poison
-from foldseal.data.tables import read_division
 from foldseal.errors import LeakError, listing
 from foldseal.files import write_json
-from foldseal.provenance import digests
+from foldseal.format.tables import read_division
 from foldseal.stages.task import Task
 
 

@@ -1,6 +1,6 @@
 """Score a model on the units that it was trained on, to set beside their held-out scores."""
 
-from foldseal.data.cohort import of_other_folds, of_part, read_cohort
+from foldseal.format.cohort import of_other_folds, of_part, read_cohort
 from foldseal.stages.evaluate import Examination, predictor
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot

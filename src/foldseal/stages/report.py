@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from foldseal.data.hdf5 import read_dataset
-from foldseal.data.tables import read_table, stack
 from foldseal.files import Json, read_json
 from foldseal.format.concealment import public_history
+from foldseal.format.job_id import JobId
 from foldseal.format.private_files import TOTALS
-from foldseal.provenance.instance import Instance
+from foldseal.format.tables import read_table, stack
 from foldseal.report.figures import encoded, styled
 from foldseal.report.page import Findings, render
 from foldseal.stages.task import Task
@@ -23,9 +23,9 @@ def report(task: Task) -> None:
     inner = [
         name.split("/", 1)[1].removesuffix("/proof.json") for name in sorted(documents) if "/inner-" in name
     ]
-    proofs = {view: Instance("prove", view).file("proof.json") for view in (*settings["views"], *inner)}
+    proofs = {view: JobId("prove", view).file("proof.json") for view in (*settings["views"], *inner)}
     fits = [
-        Instance("train", view, arm, seed)
+        JobId("train", view, arm, seed)
         for arm in documents["summary.json"]["arms"]
         for seed in settings["seeds"]
         for view in settings["views"]
@@ -48,7 +48,7 @@ def report(task: Task) -> None:
 
 
 def _for_a_private_bundle(findings: Findings, summary: Json, withheld_fits: Json) -> Findings:
-    histories: dict[Instance, Json] = {
+    histories: dict[JobId, Json] = {
         fit: public_history(history)
         | ({"epochs": [], "withheld": withheld_fits[fit.folder]} if fit.folder in withheld_fits else {})
         for fit, history in findings.histories.items()
@@ -65,8 +65,8 @@ def _pictures(task: Task, summary: Json) -> Iterator[Json]:
     for view in task.settings["pictured"]:
         if not view.get("repeat"):  # the first has each item once
             parts.setdefault(view.get("part"), []).append(view)
-    subjects = {arm: Instance("", arm=arm, seed=seed) for arm in summary["arms"]}
-    subjects |= {f"{name} (baseline)": Instance("", baseline=name) for name in summary["baselines"]}
+    subjects = {arm: JobId("", arm=arm, seed=seed) for arm in summary["arms"]}
+    subjects |= {f"{name} (baseline)": JobId("", baseline=name) for name in summary["baselines"]}
     for (index, picture), (part, views) in product(enumerate(task.settings["pictures"]), parts.items()):
         rows = {}
         for label, subject in subjects.items():

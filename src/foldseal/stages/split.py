@@ -6,12 +6,13 @@ Parts are split apart, and numbered on from one another.
 import numpy as np
 
 from foldseal.data.classes import unseen_classes
-from foldseal.data.cohort import THIN, UNSEEN, VALIDATION, freeze_cohort, thinly_known
+from foldseal.data.cohort import freeze_cohort, thinly_known
 from foldseal.data.dataset import CLASS
 from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import parts_in, read_dataset
-from foldseal.data.splits import Folds, within
-from foldseal.data.tables import stack, write_folds, write_table
+from foldseal.format.cohort import THIN, UNSEEN, VALIDATION
+from foldseal.format.splits import Folds, within
+from foldseal.format.tables import stack, write_folds, write_table
 from foldseal.stages.task import Task
 
 

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from foldseal.bundle import summary
-from foldseal.bundle.analysis import Analysis
-from foldseal.bundle.private_summary import private_summary
-from foldseal.bundle.recording import Recorder
-from foldseal.bundle.totals import write_totals
-from foldseal.bundle.withheld_fits import withheld_fits
-from foldseal.coding import codes
-from foldseal.data.cohort import read_cohort
-from foldseal.data.tables import Columns, as_columns, select, with_nulls, write_table
 from foldseal.files import read_json
-from foldseal.provenance.schemas import schema
+from foldseal.format.analysis import Analysis
+from foldseal.format.cohort import read_cohort
+from foldseal.format.schemas import schema
+from foldseal.format.tables import Columns, as_columns, select, with_nulls, write_table
+from foldseal.integer_codes import codes
 from foldseal.stages.task import Task
+from foldseal.statistics import summary
+from foldseal.statistics.private_summary import private_summary
+from foldseal.statistics.recording import Recorder
+from foldseal.statistics.totals import write_totals
+from foldseal.statistics.withheld_fits import withheld_fits
 
 
 def summarize(task: Task) -> None:

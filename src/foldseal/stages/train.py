@@ -6,15 +6,15 @@ An extended fit is a chain of these jobs. Each runs one further phase, from the 
 from contextlib import closing
 from dataclasses import asdict
 
+from foldseal import digests
 from foldseal.errors import InputError
 from foldseal.format.concealment import concealed
-from foldseal.provenance import digests
+from foldseal.format.model_header import origin, units_digest
 from foldseal.stages.assembly import assemble
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History, Stop
 from foldseal.training.loop import begin, fit
-from foldseal.training.snapshots import origin, units_digest
 from foldseal.training.state import read_state, write_state
 from foldseal.training.telemetry import Telemetry
 from foldseal.training.whole_state import WholeState

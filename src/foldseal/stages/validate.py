@@ -1,6 +1,6 @@
 """Score the frozen model on the declared validation units, as the test units are scored."""
 
-from foldseal.data.cohort import VALIDATION, of_fold, read_cohort
+from foldseal.format.cohort import VALIDATION, of_fold, read_cohort
 from foldseal.stages.evaluate import Examination, subject
 from foldseal.stages.task import Task
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import Codes, codes
 from foldseal.files import Json
+from foldseal.integer_codes import Codes, codes
 from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Agreement, Estimate
 from foldseal.statistics.estimation import estimate_whole

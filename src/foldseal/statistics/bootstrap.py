@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.statistics.estimates import Intervals
+from foldseal.format.comparisons import Intervals
 
 Floats = NDArray[np.float64]
 

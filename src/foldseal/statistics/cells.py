@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.coding import Codes, members
 from foldseal.format.concealment import FEWEST_ITEMS
+from foldseal.integer_codes import Codes, members
 from foldseal.statistics.bootstrap import splitmix64
 
 FEWEST_CELLS, MOST_CELLS = 30, 1000

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldseal.coding import codes
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.integer_codes import codes
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.estimation import E
 from foldseal.statistics.evidence import Observed, figures_of

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize
 from foldseal.errors import InputError
+from foldseal.integer_codes import Codes, factorize
 from foldseal.statistics.scores import Floats, Scored
 from foldseal.statistics.sums import SHARE, Finish, Imaginary, Span, Sums, are_hits
 

@@ -6,9 +6,10 @@ from typing import Generic
 
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.statistics import percentile
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Contrast, Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.estimation import E, blank_figure, gain_over
 from foldseal.statistics.evidence import Observed, statistic_of
 from foldseal.statistics.interval import LEAST_ECHO, interval

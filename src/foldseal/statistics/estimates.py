@@ -44,38 +44,6 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Criterion:
-    """A threshold on an arm's estimate. One that fails is sealed as failed."""
-
-    arm: str
-    metric: str
-    on: str = "value"
-    """`value`, or an end of the interval: `low` or `high`."""
-    at_least: float | None = None
-    at_most: float | None = None
-
-    def holds(self, observed: float | None) -> bool:
-        return (
-            observed is not None
-            and (self.at_least is None or observed >= self.at_least)
-            and (self.at_most is None or observed <= self.at_most)
-        )
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """An arm against another arm or a baseline, on the items that both have scored."""
-
-    arm: str
-    against: str
-    metric: str
-    statistic: str
-    """`difference` of the two figures, or the `median_log_ratio` of the items' scores."""
-    better: str
-    """`lower` or `higher`."""
-
-
-@dataclass(frozen=True)
 class Agreement:
     """A measure of how alike two arms are: the median over the rows that both have."""
 
@@ -85,10 +53,3 @@ class Agreement:
     columns: tuple[str, ...]
     table: str = "scores"
     where: Mapping[str, str | int | bool] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Intervals:
-    level: float = 0.95
-    draws: int = 10_000
-    seed: int = 0

@@ -6,9 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from foldseal.files import Json
+from foldseal.format.comparisons import Intervals
 from foldseal.statistics import percentile
 from foldseal.statistics.bootstrap import Bootstrap
-from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.evidence import Evidence, Observed, Scope, group_name, statistic_of
 from foldseal.statistics.interval import Gain, interval
 from foldseal.statistics.reducers import REDUCERS

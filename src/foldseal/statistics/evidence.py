@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from foldseal.coding import codes, members
 from foldseal.files import Json
+from foldseal.format.comparisons import Intervals
+from foldseal.integer_codes import codes, members
 from foldseal.statistics import classes, medians, percentile, ranking, sums
-from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS
 from foldseal.statistics.scores import Items, Layout, Scored, Scores
 from foldseal.statistics.tally import Counts, Draws, Tally, Totals

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldseal.coding import Codes, members, representatives
 from foldseal.errors import InputError
+from foldseal.format.comparisons import Intervals
+from foldseal.integer_codes import Codes, members, representatives
 from foldseal.statistics.bootstrap import weights_in_batches
-from foldseal.statistics.estimates import Intervals
 from foldseal.statistics.scores import Floats, Scored
 
 

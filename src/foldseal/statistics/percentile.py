@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foldseal.coding import factorize, members
 from foldseal.files import Json
+from foldseal.integer_codes import factorize, members
 from foldseal.statistics.bootstrap import Bootstrap, percentile_interval
 from foldseal.statistics.classes import by_class
 from foldseal.statistics.medians import Median, log_ratio

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.coding import Codes, codes, factorize, members
+from foldseal.integer_codes import Codes, codes, factorize, members
 from foldseal.statistics import pseudo_values
 from foldseal.statistics.classes import rarest_class
 from foldseal.statistics.scores import Layout, Scored

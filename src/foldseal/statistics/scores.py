@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.coding import Codes, codes, factorize, representatives
 from foldseal.errors import InputError, suggest
+from foldseal.integer_codes import Codes, codes, factorize, representatives
 from foldseal.statistics.cells import Pooling, cells_of
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize, representatives
 from foldseal.format.concealment import FEWEST_ITEMS
+from foldseal.integer_codes import Codes, factorize, representatives
 from foldseal.statistics.bootstrap import splitmix64
 
 Sets = frozenset[int]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.coding import Codes
 from foldseal.errors import InputError
+from foldseal.integer_codes import Codes
 from foldseal.statistics.scores import Floats, Scored
 
 Finish = Callable[[Floats], Floats]

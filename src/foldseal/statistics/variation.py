@@ -10,8 +10,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from foldseal.format.comparisons import Intervals
 from foldseal.statistics.bootstrap import percentile_interval, resampled_sums
-from foldseal.statistics.estimates import Estimate, Intervals
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.evidence import figures_of
 from foldseal.statistics.scores import Floats
 from foldseal.statistics.student import normal, stretch, student

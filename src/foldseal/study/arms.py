@@ -2,10 +2,10 @@
 
 import re
 
-from foldseal.data.splits import fold_count
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.provenance.paths import sources_of
+from foldseal.format.source_paths import sources_of
+from foldseal.format.splits import fold_count
 from foldseal.study.kind import PRIVILEGED, Kind
 
 MOST_FITS = 10_000

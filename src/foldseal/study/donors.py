@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from foldseal.bundle import bag
-from foldseal.bundle.items import Items
-from foldseal.data.splits import reserve_fold
+from foldseal import digests
 from foldseal.errors import InputError, LeakError, suggest
 from foldseal.files import Json, read_json
+from foldseal.format import bag
 from foldseal.format.concealment import is_private
-from foldseal.provenance import digests
-from foldseal.provenance.digests import Memo
-from foldseal.provenance.instance import Instance
+from foldseal.format.job_id import JobId
+from foldseal.format.receipts import Receipt, source_digest
+from foldseal.format.source_paths import sources_of
+from foldseal.format.splits import reserve_fold
 from foldseal.provenance.layout import Results
-from foldseal.provenance.paths import sources_of
-from foldseal.provenance.receipts import Receipt, source_digest
+from foldseal.provenance.memo import Memo
 from foldseal.study.sources import Sources
+from foldseal.verify.items import Items
 
 
 class _Bundle(NamedTuple):
@@ -69,7 +69,7 @@ class Donors:
     def reserve_fold(self, digest: str) -> int:
         return reserve_fold(read_json(self.file(digest, "study.json"))["split"])
 
-    def output(self, digest: str, writer: Instance, file: str) -> Path:
+    def output(self, digest: str, writer: JobId, file: str) -> Path:
         """A file as its job wrote it. Of a private bundle, only the items show what the donor saw."""
         name, (root, _, items) = writer.file(file), self._bundles[digest]
         is_sealed = file == "model.safetensors" and (root / bag.PAYLOAD / name).exists()
@@ -96,7 +96,7 @@ class Donors:
 
     def _require_comparable(self, digest: str, theirs: Json, *, trusted: bool) -> None:
         """The check for held units goes by their ids, so an id must mean one thing in both studies."""
-        read = source_digest(Receipt.read(self.file(digest, Instance("admit").receipt)).read_digests)
+        read = source_digest(Receipt.read(self.file(digest, JobId("admit").receipt)).read_digests)
         if read and self.source_digest:
             same = read == self.source_digest
         else:

@@ -6,13 +6,13 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from foldseal.data.splits import SETS
 from foldseal.errors import InputError
 from foldseal.files import Json, read_json, shipped
+from foldseal.format import schemas
 from foldseal.format.declared import NAMES, alias, inputs_of
-from foldseal.provenance import schemas
+from foldseal.format.source_paths import roots_of, sources_of, with_roots, without_paths
+from foldseal.format.splits import SETS
 from foldseal.provenance.layout import Results
-from foldseal.provenance.paths import roots_of, sources_of, with_roots, without_paths
 from foldseal.provenance.trees import Tree
 from foldseal.study.arms import limit_fits, require_labels, resolve_cross_fit
 from foldseal.study.comparing import resolve_comparisons

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
+from foldseal import digests
 from foldseal.errors import InputError
 from foldseal.files import tidy
-from foldseal.provenance import digests
 from foldseal.provenance.layout import STORE, Results
 from foldseal.provenance.trees import Tree
 

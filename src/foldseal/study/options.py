@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from foldseal.data.splits import fold_count
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
 from foldseal.format.declared import key_of
+from foldseal.format.splits import fold_count
 from foldseal.study.donors import Donors
 from foldseal.study.kind import Kind
 from foldseal.study.settings import resolve

@@ -5,12 +5,11 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from foldseal import digests
 from foldseal.bundle.opened import Opened
 from foldseal.errors import InputError
 from foldseal.format.declared import inputs_of
-from foldseal.provenance import digests
-from foldseal.provenance.receipts import USER_CODE
-from foldseal.provenance.trees import tree_digest
+from foldseal.format.receipts import USER_CODE, tree_digest
 from foldseal.study.inputs import is_beside_study, link, locate, room_for, tree_of
 
 

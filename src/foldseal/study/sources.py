@@ -7,9 +7,9 @@ from pathlib import Path
 
 from foldseal.errors import InputError, listing
 from foldseal.files import tidy
-from foldseal.provenance.digests import Memo
-from foldseal.provenance.receipts import SOURCE, WHOLE_SOURCE, source_digest
-from foldseal.provenance.trees import Tree, tree_digest
+from foldseal.format.receipts import SOURCE, WHOLE_SOURCE, source_digest, tree_digest
+from foldseal.provenance.memo import Memo
+from foldseal.provenance.trees import Tree
 
 
 @dataclass(frozen=True)

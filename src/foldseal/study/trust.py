@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from foldseal.files import Json
-from foldseal.provenance.paths import sources_of
+from foldseal.format.source_paths import sources_of
 from foldseal.study.kind import Kind
 
 _HARMLESS_HOOKS = ("foldseal.training.hooks:Cosine", "foldseal.training.hooks:Plateau")

@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from foldseal import digests
 from foldseal.files import atomic
-from foldseal.provenance import digests
 from foldseal.training.state import State, read_state, write_state
 
 _KEPT = 2

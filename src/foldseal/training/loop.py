@@ -10,9 +10,9 @@ import numpy as np
 
 from foldseal.errors import InputError, TrainingError
 from foldseal.files import Json
+from foldseal.training.checkpointer import Checkpointer
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History, Stop
-from foldseal.training.resuming import Keeper
 from foldseal.training.state import State
 
 FULL_GRADIENT_NORM = "full_gradient_norm"
@@ -83,12 +83,12 @@ def fit(
     history = History() if history is None else history
     before = len(history.phases)
     callbacks = [callback for phase in phases for callback in phase.callbacks]
-    keeper = Keeper(checkpoints, learner, callbacks) if checkpoints else None
-    if keeper and (saved := keeper.saved()):
+    checkpointer = Checkpointer(checkpoints, learner, callbacks) if checkpoints else None
+    if checkpointer and (saved := checkpointer.saved()):
         begun = len(saved.phases) + bool(saved.current) - before
         begin(learner, *phases[:begun])  # what they install, such as a gradient hook, is in no state
-        keeper.resume(history)
-    with keeper.listening() if keeper else nullcontext():
+        checkpointer.resume(history)
+    with checkpointer.listening() if checkpointer else nullcontext():
         while (ended := len(history.phases) - before) < len(phases):
             phase, index = phases[ended], len(history.epochs)
             if not history.current:
@@ -101,8 +101,8 @@ def fit(
                 history.phases.append(ending | norm)
             if observer:
                 observer(learner, history)
-            if keeper:
-                keeper.after_epoch(history)
+            if checkpointer:
+                checkpointer.after_epoch(history)
     return history
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foldseal.provenance import digests
+from foldseal import digests
 
 _DEPTH = 6
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn.utils import parameters_to_vector
 
-from foldseal.training.gates import STARTING_LOSS
+from foldseal.format.gates import STARTING_LOSS
 from foldseal.training.loop import FULL_GRADIENT_NORM
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors

@@ -4,8 +4,8 @@ import copy
 import math
 from collections.abc import Sequence
 
-from foldseal.data.splits import shuffled
 from foldseal.errors import InputError, TrainingError
+from foldseal.format.splits import shuffled
 from foldseal.training.history import History
 from foldseal.training.loop import Learner
 from foldseal.training.state import State

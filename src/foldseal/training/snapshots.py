@@ -1,13 +1,13 @@
 """The frozen model: its tensors, how to rebuild it, and what it was trained on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from foldseal.files import Json
 from foldseal.format.concealment import concealed_ids
-from foldseal.provenance import digests
-from foldseal.training.state import Tensors, read_header, read_tensors, write_tensors
+from foldseal.format.model_header import read_header
+from foldseal.training.state import Tensors, read_tensors, write_tensors
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,3 @@ class Snapshot:
     @classmethod
     def read(cls, path: Path) -> "Snapshot":
         return cls(read_tensors(path), **read_header(path))
-
-
-def units_digest(units: Iterable[str]) -> str:
-    return digests.of_json(sorted(units))
-
-
-def origin(view_sha256: str, units_sha256: str, settings: Json) -> Json:
-    """Ties a model to one fit from inside its own file, so that it cannot pass for another's."""
-    return {
-        "view": view_sha256,
-        "units": units_sha256,
-        "settings": digests.of_json(settings),
-    }

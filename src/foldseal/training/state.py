@@ -7,32 +7,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.numpy import save
 
-from foldseal.errors import IntegrityError
-from foldseal.provenance import digests
+from foldseal import digests
+from foldseal.format.model_header import HEADER, read_header
 
 State = dict[str, Any]
 """A tree of tensors and JSON. Its branch `model` maps names to the tensors that inference needs."""
 
 Tensors = Mapping[str, NDArray[Any]]
 
-_HEADER = "foldseal"
-"""The only metadata key: safetensors writes several in an order that differs from run to run."""
-
 
 def write_tensors(path: Path, tensors: Tensors, header: object) -> None:
     contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    path.write_bytes(save(contiguous, {_HEADER: json.dumps(header)}))
-
-
-def read_header(path: Path) -> Any:
-    try:
-        with safe_open(path, "numpy") as file:
-            return json.loads((file.metadata() or {})[_HEADER])
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise IntegrityError(path, "is not a safetensors file with foldseal's header.") from error
+    path.write_bytes(save(contiguous, {HEADER: json.dumps(header)}))
 
 
 def read_tensors(path: Path) -> Tensors:

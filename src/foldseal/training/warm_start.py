@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from foldseal.data.names import spelling
 from foldseal.differences import differences
 from foldseal.errors import InputError, LeakError, listing
 from foldseal.files import plain
+from foldseal.format.spelling import spelling
 from foldseal.training.loop import Training
 from foldseal.training.snapshots import Snapshot
 

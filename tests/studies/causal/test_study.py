@@ -9,7 +9,6 @@ import pytest
 import statsmodels.api as sm
 
 import foldseal
-from foldseal.bundle.verify import verify
 from foldseal.data.dataset import Block, Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import InputError, IntegrityError
@@ -22,6 +21,7 @@ from foldseal.studies.causal.truths import equations
 from foldseal.study.file import load_study
 from foldseal.testing import assert_read_does_not_leak, poison_table
 from foldseal.training.loop import fit
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, edit_table, rebind_all
 from tests.project import CAUSAL, Project
 

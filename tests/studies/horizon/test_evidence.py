@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import foldseal
-from foldseal.bundle.verify import verify
 from foldseal.errors import InputError
 from foldseal.study.file import load_study
+from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
 from tests.project import Project, edit_in_disguise

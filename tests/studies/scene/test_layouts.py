@@ -10,9 +10,9 @@ from PIL import Image
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import InputError
+from foldseal.execution import worker
+from foldseal.execution.controller import Run
 from foldseal.provenance.attempts import last_attempt
-from foldseal.running import worker
-from foldseal.running.controller import Run
 from foldseal.stages.admit import sources
 from foldseal.studies.scene import rgbd
 from foldseal.study.file import load_study

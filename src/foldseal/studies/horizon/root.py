@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldseal.coding import factorize
 from foldseal.data.dataset import Array
 from foldseal.data.readers import Sheet, read_sheet
-from foldseal.data.tables import Columns, select
 from foldseal.errors import InputError, suggest
+from foldseal.format.tables import Columns, select
+from foldseal.integer_codes import factorize
 from foldseal.studies.horizon.arrays import numbers, opened
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.log import NONE, UNLIMITED

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from foldseal import digests
 from foldseal.data.dataset import Array
 from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
-from foldseal.provenance import digests
 from foldseal.studies.horizon.choosers import Offers, Truth
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.coral import saturated

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from foldseal.data.dataset import Dataset, Source
-from foldseal.data.tables import Columns, stack
 from foldseal.errors import InputError
+from foldseal.format.tables import Columns, stack
 from foldseal.studies.horizon.log import NONE, Log, assemble
 from foldseal.studies.horizon.root import LABEL, read_features, read_scenes
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldseal.coding import components
+from foldseal import digests
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.provenance import digests
+from foldseal.integer_codes import components
 from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
 from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
 

@@ -19,9 +19,9 @@ from astropy.utils.exceptions import AstropyWarning
 
 from foldseal.data.dataset import Source
 from foldseal.data.grouping import open_sheet
-from foldseal.data.names import spelling
 from foldseal.data.readers import Sheet
 from foldseal.errors import InputError
+from foldseal.format.spelling import spelling
 from foldseal.studies.psf.frames import System
 from foldseal.studies.psf.hdus import Hdu, choose, opened
 from foldseal.studies.psf.planes import Plane

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.tables import Columns, select
+from foldseal.format.tables import Columns, select
 
 _GROUPS = {"core": ("o", "#0072b2"), "boundary": ("s", "#d55e00"), "nuisance": ("x", "#333333")}
 _SHOWN = 700

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from foldseal import reachability
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.tables import Columns
 from foldseal.files import Json
+from foldseal.format.tables import Columns
 from foldseal.studies.safety.factored import enclosed, factored_curve
 from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.tables import Columns, stack
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.tables import Columns, stack
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.games.stored import BUILT_IN, game_of

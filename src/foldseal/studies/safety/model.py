@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldseal import digests
 from foldseal.data.dataset import Array, Dataset
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.provenance import digests
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.games.stored import game_of
 from foldseal.studies.safety.playing import Policy, Uniform

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.tables import Columns
+from foldseal.format.tables import Columns
 from foldseal.studies.scene.scores import PICTURED
 from foldseal.studies.scene.windows import Window
 

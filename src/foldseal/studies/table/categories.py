@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from foldseal.data.dataset import Array
-from foldseal.data.names import id_spelling, spelling
 from foldseal.data.sheet import Sheet
 from foldseal.data.words import respelt, unified, vocabulary, without_zero_decimals
 from foldseal.errors import InputError
+from foldseal.format.spelling import id_spelling, spelling
 
 
 def categories(sheet: Sheet, name: str, spellings: str | None, *, are_classes: bool) -> Array:

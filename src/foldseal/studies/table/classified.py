@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldseal.coding import factorize
 from foldseal.data.dataset import Array
 from foldseal.data.words import named
+from foldseal.integer_codes import factorize
 from foldseal.statistics import pseudo_values
 from foldseal.studies.table.predictor import Predictor
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldseal.coding import Codes, factorize
 from foldseal.data.dataset import Array, Block
-from foldseal.data.names import spelling
 from foldseal.files import Json
+from foldseal.format.spelling import spelling
+from foldseal.integer_codes import Codes, factorize
 
 ALL = "the names of all the features"
 """A shared array, where some arm takes them all."""

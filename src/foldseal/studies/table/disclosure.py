@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foldseal.coding import codes, representatives
 from foldseal.data.dataset import Block
 from foldseal.format.concealment import FEWEST_ITEMS
+from foldseal.integer_codes import codes, representatives
 from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.encoding import Encoding
 from foldseal.studies.table.lessons import Lessons

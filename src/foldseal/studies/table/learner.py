@@ -8,6 +8,7 @@ from torch import Tensor
 from foldseal.data.dataset import Block, Dataset
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.gates import STARTING_LOSS
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import ALL, chosen_features, column, look_up
 from foldseal.studies.table.disclosure import disclosure
@@ -18,7 +19,6 @@ from foldseal.studies.table.losses import Loss, own_loss, usual_loss
 from foldseal.studies.table.model import VERSION, Examples, Model
 from foldseal.studies.table.network import Network
 from foldseal.studies.table.start import start
-from foldseal.training.gates import STARTING_LOSS
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine, Plateau
 from foldseal.training.loop import Learner, Phase, Training

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from foldseal.data.dataset import Array, Block
 from foldseal.data.grouping import open_sheet, with_marks
-from foldseal.data.names import id_spelling, spelling
 from foldseal.data.readers import Sheet
 from foldseal.data.words import respelt
 from foldseal.errors import InputError, listing
+from foldseal.format.spelling import id_spelling, spelling
 from foldseal.studies.table.columns import CLOCK
 
 

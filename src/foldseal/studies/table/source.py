@@ -7,11 +7,11 @@ import numpy as np
 
 from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
 from foldseal.data.grouping import groups, label, open_grouped
-from foldseal.data.names import spelling
 from foldseal.data.sheet import Sheet
 from foldseal.data.totals import refuse_totals
 from foldseal.data.words import is_known, named, vocabulary
 from foldseal.errors import InputError, listing, suggest
+from foldseal.format.spelling import spelling
 from foldseal.studies.table.categories import categories
 from foldseal.studies.table.columns import ALL, CLOCK, chosen_features
 

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from foldseal.data.dataset import Dataset
-from foldseal.data.tables import Columns, select
+from foldseal.format.tables import Columns, select
 from foldseal.studies.horizon.rooms.camera import unit
 from foldseal.studies.horizon.rooms.world import World
 

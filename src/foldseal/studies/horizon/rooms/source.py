@@ -3,8 +3,8 @@
 import numpy as np
 
 from foldseal.data.dataset import Dataset, Source
-from foldseal.data.tables import stack
 from foldseal.files import Json
+from foldseal.format.tables import stack
 from foldseal.studies.horizon.log import NONE, Blocks, assemble
 from foldseal.studies.horizon.rooms.world import World, contract
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from foldseal import digests
 from foldseal.data.dataset import Array
-from foldseal.provenance import digests
 from foldseal.studies.safety.games.game import Draw, Game
 from foldseal.training.state import tensor_digests
 

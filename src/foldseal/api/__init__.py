@@ -1,0 +1,1 @@
+"""What `import foldseal` offers."""

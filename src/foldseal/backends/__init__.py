@@ -1,0 +1,1 @@
+"""What hands jobs to a scheduler."""

@@ -1,0 +1,123 @@
+"""A submission: the folder that tells an execute host all that it needs for one submission of one job."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from foldseal.errors import IntegrityError
+from foldseal.execution import landlock, system
+from foldseal.execution.bounds import named_files
+from foldseal.files import read_json, write_json
+from foldseal.format.receipts import USER_CODE, WHOLE_SOURCE, input_name
+from foldseal.planning.jobs import Job, JobGraph
+from foldseal.provenance.layout import Results
+from foldseal.provenance.trees import place_of
+from foldseal.study.inputs import is_beside_study, link, room_for
+
+PARCEL = "parcel.zip"
+"""Without a shared file system, the one file that comes back: a store with the outputs, and the attempt."""
+
+_TERMS = "ticket.json"
+
+
+@dataclass(frozen=True)
+class Submission:
+    folder: Path
+    name: str
+    key: str
+    shared: bool
+    mem_mb: int
+    disk_mb: int
+    retry: int = 0
+
+    @property
+    def script(self) -> Path:
+        return self.folder / "job.sh"
+
+    @property
+    def stderr(self) -> Path:
+        return self.folder / "stderr.txt"
+
+    @property
+    def graph(self) -> JobGraph:
+        """With this one job."""
+        return JobGraph.load(Results(self.folder))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Submission":
+        return cls(folder, **read_json(folder / _TERMS))
+
+    @classmethod
+    def all_in(cls, results: Results) -> Iterator["Submission"]:
+        for folder in results.pool.glob("*/"):
+            with suppress(IntegrityError):  # not wholly written, and so never submitted
+                yield cls.read(folder)
+
+    def write(self, graph: JobGraph) -> None:
+        job = graph.jobs[self.name]
+        self.folder.mkdir(parents=True)
+        own = replace(graph, results=Results(self.folder), jobs={self.name: job})
+        (own if self.shared else self._pack(graph, own, job)).save()
+        self.script.write_text(self._script(graph.results, job), encoding="utf-8")
+        self.script.chmod(0o755)
+        write_json(
+            self.folder / _TERMS, {name: value for name, value in asdict(self).items() if name != "folder"}
+        )
+
+    def _pack(self, graph: JobGraph, own: JobGraph, job: Job) -> JobGraph:
+        """Gather the job's inputs and modules here. HTCondor copies this folder, and follows its links."""
+        declared, there = job.settings.get("inputs", ()), Path(self.folder.name, "files")
+        study, here = room_for(declared, there / USER_CODE), self.folder.parent
+        places = {name: there / name for name in job.inputs.values()}
+        places |= {
+            input_name(each): Path(os.path.normpath(study / each))
+            for each in declared
+            if is_beside_study(each)
+        }
+        # The user's code opens an absolute path as it stands, so that file must be on the execute host.
+        staying = {
+            name: graph.path(name) for name in (input_name(each) for each in declared if each[0] == "/")
+        }
+        roots = {name: there / name for name in graph.roots}
+        trees = {name: graph.trees[name] for name in places if name in graph.trees}
+        moved = {
+            name: replace(tree, roots=list(roots.values()) if name == WHOLE_SOURCE else [places[name]])
+            for name, tree in trees.items()
+            if name not in staying
+        }
+
+        modules = {
+            USER_CODE + name: study / name for name in job.code["files"] if USER_CODE + name in graph.outside
+        }
+        for name, place in modules.items():  # copies, so that an edit does not fail the jobs still queued
+            (here / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(graph.path(name), here / place)
+        links = {str(places[name]): str(graph.path(name)) for name in places.keys() - {*trees, *staying}}
+        for name, tree in moved.items():
+            links |= zip(tree.files().values(), trees[name].files().values(), strict=True)
+        ours, theirs = (list(map(str, each.values())) for each in (graph.roots, roots))
+        links |= {place_of(name, theirs): place_of(name, ours) for name in named_files(graph, job)}
+        for place_there, path in links.items():
+            link(here / place_there, Path(path).resolve())
+        return replace(
+            own, folder=study, outside=places | staying | modules, trees=trees | moved, roots=roots
+        )
+
+    def _script(self, results: Results, job: Job) -> str:
+        """It ends in `exec`, so that the signal of an eviction reaches the worker itself."""
+        lines = ["#!/bin/sh", "set -e", 'export PYTHONHASHSEED=0 HOME="${HOME:-$_CONDOR_SCRATCH_DIR}"']
+        kept = [landlock.SWITCH, system.FURTHER, *(["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"] * self.shared)]
+        lines += [f"export {name}={shlex.quote(os.environ[name])}" for name in kept if name in os.environ]
+        if self.shared:
+            lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
+        else:
+            lines.append(f": > {PARCEL}  # HTCondor holds a job whose output is missing")
+        python = job.resources["python"] or sys.executable
+        places = [str(self.folder), str(results.root)] if self.shared else [self.folder.name]
+        lines.append(f"exec {shlex.join([python, '-P', '-m', 'foldseal.backends.htcondor.remote', *places])}")
+        return "\n".join(lines) + "\n"

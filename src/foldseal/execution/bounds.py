@@ -1,0 +1,64 @@
+"""Where a job's fence runs."""
+
+import os
+import sys
+from collections.abc import Collection, Iterable
+from os.path import realpath
+from pathlib import Path
+
+from foldseal.execution import system
+from foldseal.execution.fence import Fence, Zone
+from foldseal.format.receipts import USER_CODE
+from foldseal.planning.jobs import Job, JobGraph
+from foldseal.provenance.layout import RESULTS, STORE
+
+
+def own_modules(graph: JobGraph, job: Job) -> dict[str, str]:
+    """The paths of the user's modules in the job's key."""
+    paths = {name: graph.outside.get(USER_CODE + name) for name in job.code["files"]}
+    return {name: str(path.absolute()) for name, path in paths.items() if path}
+
+
+def named_files(graph: JobGraph, job: Job) -> dict[str, str]:
+    """The digest of each file that a row of the job's data names, if it hands those data to any function."""
+    data = [name for name in job.inputs.values() if name.endswith(".h5") and name not in graph.outside]
+    if not (data and graph.roots and len(job.code["calls"]) > 1):
+        return {}
+    from foldseal.data.hdf5 import files_in
+
+    return {name: digest for each in data for name, digest in files_in(graph.path(each)).items()}
+
+
+def fence_of(
+    graph: JobGraph, job: Job, system_folders: Iterable[str], writable: Iterable[Path], named: Collection[str]
+) -> Fence:
+    """`named` are the paths of the files that its rows name."""
+    modules = own_modules(graph, job)
+    files, input_folders = {*modules.values(), *named}, set[str]()
+    for name in job.inputs.values():
+        if tree := graph.trees.get(name):
+            files.update(map(os.path.abspath, tree.files().values()))
+            input_folders.update(form(root) for root in tree.roots for form in (os.path.abspath, realpath))
+        else:
+            files.add(os.path.abspath(graph.path(name)))
+    packages = (
+        str(folder) for name, path in modules.items() for folder in Path(path).parents[: name.count("/")]
+    )
+    import_folders = set(map(realpath, (*sys.path, *packages)))
+    return Fence(_zones(graph, system_folders, writable), files, import_folders, input_folders)
+
+
+def _zones(graph: JobGraph, system_folders: Iterable[str], writable: Iterable[Path]) -> dict[str, Zone]:
+    guarded = {realpath(graph.folder): Zone.STUDY}
+    guarded |= {realpath(path): Zone.RESULTS for path in (RESULTS, STORE, graph.results.root)}
+    guarded |= {realpath(root): Zone.SOURCE for root in graph.roots.values()}
+    # The study's own bin/ may be on the search path, and is no more the system's for that.
+    around, is_root = Fence(guarded), realpath(graph.folder) == "/"
+    readable = [
+        each for each in map(realpath, system_folders) if is_root or not around.zone_of(each).is_guarded
+    ]
+    readable += map(realpath, system.library_folders(sys.path))
+    zones = (
+        dict.fromkeys(system.shared_already(), Zone.ELSEWHERE) | dict.fromkeys(readable, Zone.READ) | guarded
+    )
+    return zones | dict.fromkeys(map(realpath, (*map(str, writable), *system.DEVICES)), Zone.WRITE)

@@ -1,0 +1,100 @@
+"""A job's stage, run in a child process that can reach only what the job's key names."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from foldseal.errors import ChangedError, FenceError
+from foldseal.execution import landlock, system
+from foldseal.execution.bounds import fence_of, named_files, own_modules
+from foldseal.execution.child import in_child
+from foldseal.execution.environment import Environment
+from foldseal.execution.inheritance import bequeath
+from foldseal.execution.remedies import add_remedy
+from foldseal.execution.watch import Watch
+from foldseal.format.receipts import input_name
+from foldseal.planning.jobs import Job, JobGraph
+from foldseal.provenance.attempts import Attempt
+from foldseal.provenance.code import require_environment
+from foldseal.provenance.importing import exact_imports, hide_pandas, resolve
+from foldseal.provenance.memo import Memo
+from foldseal.provenance.trees import place_of
+from foldseal.stages.task import Task
+from foldseal.study.inputs import at_home, link
+
+_TRESPASS = "trespass.txt"
+
+
+class Enclosure(NamedTuple):
+    graph: JobGraph
+    job: Job
+    task: Task
+    attempt: Attempt
+
+    def run(self) -> None:
+        abi = landlock.version()
+        self.attempt.facts["fence"] = "landlock" if abi else "hook"
+        # Not in the attempt's folder, whose path is too long for the sockets of a DataLoader.
+        with TemporaryDirectory(prefix="foldseal-", ignore_cleanup_errors=True) as folder:
+            scratch = Path(folder).resolve()
+            try:
+                system.keep_bytecode(in_child(lambda: self._inside(scratch, abi)))
+            finally:  # a trespass is the cause of whatever else went wrong
+                if (scratch / _TRESPASS).exists():
+                    raise FenceError((scratch / _TRESPASS).read_text("utf-8", "replace"))
+
+    def _inside(self, scratch: Path, abi: int) -> list[str]:
+        """Returns the libraries' files that had no bytecode."""
+        graph, job = self.graph, self.job
+        home, usual, system_folders = Path.home(), set(os.environ), set(system.system_folders())
+        modules = set(own_modules(graph, job).values())
+        environment = self._environment(scratch, modules)
+        writable = self._enter(environment)
+        require_environment(job.code)
+        if "pandas" not in job.code["libraries"] and not job.runs_own_code:
+            hide_pandas()
+
+        with exact_imports(graph.folder, job.code["files"]):
+            roots, memo = [str(root) for root in self.task.roots], Memo(graph.results.memo.absolute())
+            named = {place_of(name, roots): digest for name, digest in named_files(graph, job).items()}
+            if named:
+                memo.load_members()
+            fence = fence_of(graph, job, system_folders, writable, named)
+            watch = Watch(fence, modules, (str(environment.home), str(home)), str(scratch / _TRESPASS))
+            if job.runs_own_code:
+                bequeath(watch, scratch / "watch")
+            os.chdir(graph.folder if job.runs_own_code else scratch)
+            if abi:
+                fence.enforce(abi)
+            watch.start()
+            try:
+                resolve(self.task.calls["stage"])(self.task)
+            except Exception as error:
+                if job.runs_own_code:
+                    add_remedy(error, fence, usual.difference(os.environ))
+                raise
+            for file, digest in named.items():
+                if memo.of_member(file) != digest:
+                    raise ChangedError(f"{file} has changed since it was admitted. Run it again.")
+        keyed = tuple(f"/{name}" for name in job.code["files"])
+        return [file for file in watch.compiled if not file.endswith(keyed)]
+
+    def _environment(self, scratch: Path, modules: set[str]) -> Environment:
+        job = self.job
+        compiles = "numba" in job.code["libraries"] and any(
+            b"numba" in Path(each).read_bytes() for each in modules
+        )
+        declared = job.settings.get("environment", {})
+        return Environment(scratch, self.attempt.folder.resolve(), job.threads, declared, compiles)
+
+    def _enter(self, environment: Environment) -> list[Path]:
+        """With the declared inputs where its code will look. Returns the folders that it may write in."""
+        inputs = {
+            each: self.graph.path(input_name(each)).absolute() for each in self.job.settings.get("inputs", ())
+        }
+        at_homes = {place: path for each, path in inputs.items() for place in at_home(each, path)}
+        writable = environment.enter()
+        for place in sorted(at_homes):
+            link(environment.home / place, at_homes[place])
+        return [*writable, *filter(None, [self.task.checkpoints])]

@@ -1,0 +1,37 @@
+"""Run one job of a saved graph, and publish its outputs.
+
+python -P -m foldseal.execution.worker results/NAME JOB [STORE]
+"""
+
+import sys
+from pathlib import Path
+
+from foldseal.errors import ChangedError, FoldsealError
+from foldseal.execution.attempting import attempt
+from foldseal.execution.job_runner import JobRunner
+from foldseal.planning.jobs import JobGraph
+from foldseal.provenance.attempts import Attempt
+from foldseal.provenance.layout import STORE, Results
+from foldseal.provenance.store import Store
+
+
+def main(folder: str, name: str, store_folder: str | Path = STORE) -> int:
+    results, store = Results(Path(folder)), Store(Path(store_folder))
+    graph = JobGraph.load(results, name)
+
+    def work(runner: JobRunner, own: Attempt) -> str:
+        for awaited in (each for each in graph.jobs[name].after if not graph.path(each).is_file()):
+            raise FoldsealError(f"This job may not start without {awaited}.")
+        outcome, receipt = runner.obtain(store, own)
+        # A worker can outlive its run. It must not then overwrite the results of another plan.
+        if outcome == "computed" and JobGraph.load(results, name).jobs != graph.jobs:
+            raise ChangedError("A later run has changed this job. Its outputs stay in the store.")
+        runner.publish(receipt, own.outputs)
+        return outcome
+
+    with store.in_use():
+        return attempt(graph, graph.jobs[name], work)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

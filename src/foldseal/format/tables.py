@@ -1,0 +1,129 @@
+"""The Parquet tables that stages hand to one another."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldseal.errors import IntegrityError
+from foldseal.files import Json
+from foldseal.format.expansion import is_too_dense, read_within_limits
+from foldseal.format.splits import Folds, nested, part_of
+from foldseal.integer_codes import Array
+
+Columns = dict[str, Array]
+"""A table in memory. A null, which stands for an item that could not be scored, is NaN here."""
+
+
+def write_table(path: Path, columns: Mapping[str, object] | pa.Table, salt: str | None = None) -> None:
+    """Write `columns`; the masked entries of a masked array become nulls. A `salt` changes its digest."""
+    table = columns if isinstance(columns, pa.Table) else pa.table(dict(columns))
+    table = table.replace_schema_metadata({"salt": salt}) if salt else table
+    pq.write_table(table, path, compression="zstd")
+    if is_too_dense(table, path):
+        pq.write_table(table, path, compression="none", use_dictionary=False)
+
+
+def read_arrow(path: Path, *required: str) -> pa.Table:
+    try:
+        metadata = pq.read_metadata(path)
+        text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+        with pq.ParquetFile(path, metadata=metadata, read_dictionary=text) as file:
+            table = read_within_limits(file, path)
+    except (pa.ArrowException, OSError) as error:
+        raise IntegrityError(path, f"is not a readable Parquet file: {error}") from error
+    if len(set(table.column_names)) < table.num_columns:
+        raise IntegrityError(path, "has two columns of one name.")
+    for name in required:
+        if name not in table.column_names:
+            raise IntegrityError(path, f'has no column "{name}".')
+    return table
+
+
+def read_table(path: Path, *required: str) -> Columns:
+    """Read a table, and refuse it if it lacks a `required` column or stores a non-finite number."""
+    return as_columns(read_arrow(path, *required), path)
+
+
+def as_columns(table: pa.Table, path: Path) -> Columns:
+    columns = {name: table[name].to_numpy() for name in table.column_names}
+    for name, values in columns.items():
+        if values.dtype.kind == "f" and np.count_nonzero(~np.isfinite(values)) > table[name].null_count:
+            raise IntegrityError(path, f'column "{name}" holds a value that is not finite.')
+    return columns
+
+
+def select(columns: Columns, rows: Array) -> Columns:
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # once, and not for each column
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def stack(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def with_nulls(columns: Columns) -> dict[str, object]:
+    """`columns` as they were read, made ready to be written again."""
+    return {
+        name: np.ma.masked_invalid(values) if values.dtype.kind == "f" else values
+        for name, values in columns.items()
+    }
+
+
+def fold_column(repeat: int) -> str:
+    """In the fold table and the cohort."""
+    return f"fold_in_repeat_{repeat}" if repeat else "fold"
+
+
+def fold_columns(table: Columns) -> list[Array]:
+    """One for each repeat."""
+    return [table[name] for name in takewhile(table.__contains__, map(fold_column, count()))]
+
+
+def write_folds(path: Path, repeats: Sequence[Folds], facts: Mapping[str, Array]) -> None:
+    columns = {
+        fold_column(repeat): pa.array(folds.values(), pa.int64()) for repeat, folds in enumerate(repeats)
+    }
+    write_table(path, {"unit": list(repeats[0]), **columns, **facts})
+
+
+def read_folds(path: Path) -> Folds:
+    """Those of the first repeat. All have the same reserve."""
+    table = read_table(path, "unit", "fold")
+    return as_folds(table["unit"], table["fold"], path)
+
+
+def as_folds(units: Array, column: Array, path: Path) -> Folds:
+    numbers = column.tolist()
+    if column.dtype.kind == "f":
+        numbers = [None if math.isnan(fold) else int(fold) for fold in numbers]
+    folds = dict(zip(units, numbers, strict=True))
+    if len(folds) < len(units):
+        raise IntegrityError(path, "lists a unit twice.")
+    return folds
+
+
+def read_division(path: Path, view: Json) -> tuple[Folds, list[int]]:
+    """The folds of what the view with these settings is masked from, and those that it holds out."""
+    table = read_table(path, "unit", "fold")
+    units, column, held = division(table, view)
+    return as_folds(units, column, path), held
+
+
+def division(table: Columns, view: Json) -> tuple[Array, Array, list[int]]:
+    """The same from the fold table in memory, with the units and their folds as two columns."""
+    held = [view[name] for name in ("fold", "reserve") if name in view]
+    if "part" in view:
+        table = select(table, np.array([part_of(unit) == view["part"] for unit in table["unit"]]))
+    units = table["unit"]
+    column = next((own for own in fold_columns(table) if np.any(own == view["fold"])), table["fold"])
+    if "inner" not in view:
+        return units, column, held
+    (fold, inner_folds), kept = view["inner"], ~np.isin(column, held)
+    clusters = table["cluster"][kept].tolist() if "cluster" in table else None
+    inner = nested(units[kept].tolist(), inner_folds, clusters)
+    return units[kept], np.array(list(inner.values())), [fold]

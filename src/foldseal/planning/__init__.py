@@ -1,0 +1,1 @@
+"""From a study to its jobs, and which of those are stale."""

@@ -1,0 +1,1 @@
+"""The lock and the ledger of a study that keeps a reserve."""

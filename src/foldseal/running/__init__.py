@@ -1,1 +1,0 @@
-"""Jobs: what a study needs done, which of it is stale, and how one job runs."""

@@ -1,0 +1,199 @@
+"""Which of a summary's tallies and bins a private bundle may hold."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from foldseal.files import Json
+from foldseal.format.concealment import FEWEST_ITEMS
+from foldseal.integer_codes import Array
+from foldseal.statistics.estimates import Estimate
+from foldseal.statistics.evidence import Scope, Witness, group_name
+from foldseal.statistics.scores import Layout
+from foldseal.statistics.secrecy import Secrecy, Sets
+from foldseal.statistics.tally import Tally, Totals
+from foldseal.statistics.totals import DEVELOPMENT, Tallies, subject_name
+
+_NAMING = {"unit", "item", "component"}
+"""To group by one of these is to name units or items."""
+
+_OF_THE_STUDY = {"part", "repeat", "fold", "seed", "epoch"}
+
+
+@dataclass
+class _Record:
+    stage: str
+    scope: Scope
+    estimate: Estimate
+    tally: Tally
+    fewest: int
+    items: int
+    """The number of the set that it covers."""
+    cells: tuple[int, ...]
+    fits: tuple[int, ...]
+    has_whole: bool = False
+    has_margins: bool = False
+
+    @property
+    def at(self) -> Json:
+        return dict(json.loads(self.scope.group or "{}"))
+
+    @property
+    def quantities(self) -> list[tuple[str, ...]]:
+        """What it has totals of. Only those of one quantity can be subtracted. Subjects share a target."""
+        own = (self.scope.subject, self.estimate.table, self.estimate.column)
+        return [own, *((name,) for name in self.estimate.given)]
+
+
+class Recorder:
+    """It is told of every tally. Then it admits them one by one, for as long as no item is given away."""
+
+    def __init__(self, seed: int, units: Array) -> None:
+        """`seed` is that of the intervals, and `units` has the ids."""
+        self._seed, self._units = seed, units
+        self._secrecy = Secrecy()
+        self._records: dict[tuple[str, Scope], _Record] = {}
+        self._disclosed: dict[tuple[str, ...], Sets] = defaultdict(frozenset)
+
+    def witness(self, stage: str) -> Witness:
+        return partial(self._note, stage)
+
+    def is_too_few(self, stage: str, scope: Scope) -> bool:
+        """Whether a figure covers so few items that it is itself withheld. An item's steps count once."""
+        record = self._records.get((stage, scope)) or self._records[stage, scope._replace(beside=None)]
+        return 0 < self._secrecy.size([record.items]) < FEWEST_ITEMS
+
+    def conclude(self, groups: Json) -> tuple[Tallies, Json]:
+        """What is sealed, and those of the summary's `groups` that are."""
+        headlines = [record for record in self._records.values() if record.scope.group is None]
+        headlines.sort(key=lambda record: record.scope.beside is not None)
+        for record in headlines:
+            record.has_whole = self._admits([record], margins=False)
+        for record in headlines:
+            record.has_margins = record.has_whole and self._admits([record], margins=True)
+
+        binned = sorted(
+            (each for each in self._records.values() if each.scope.group is not None), key=_estimate_of
+        )
+        sealed = {(record.stage, record.scope): record for record in headlines}
+        for _, records in groupby(binned, _estimate_of):
+            sealed |= {(record.stage, record.scope): record for record in self._bins(list(records))}
+
+        def kept(subject: str, estimate: str, figures: list[Json]) -> list[Json]:
+            scope = Scope(subject, estimate)
+            return [
+                each
+                for each in figures
+                if (DEVELOPMENT, scope._replace(group=group_name(each["at"]))) in sealed
+            ]
+
+        public = {
+            group: {
+                name: {
+                    estimate: kept(subject_name(group, name), estimate, each)
+                    for estimate, each in series.items()
+                }
+                for name, series in subjects.items()
+            }
+            for group, subjects in groups.items()
+        }
+        orders = _anonymous_orders(sealed.values())
+        return {key: _as_sealed(record, orders) for key, record in sealed.items()}, public
+
+    def _note(
+        self, stage: str, scope: Scope, estimate: Estimate, tally: Tally, layout: Layout, fewest: int
+    ) -> None:
+        if (stage, scope) in self._records:
+            return
+        if self not in layout.measured:
+            item, number = layout.scores.rows["item"][layout.index], self._secrecy.number
+            margins = (layout.cell(self._seed), layout.fit) if layout.items else (None, None)
+            layout.measured[self] = (number(item)[0], *(number(item, group) for group in margins))
+        self._records[stage, scope] = _Record(stage, scope, estimate, tally, fewest, *layout.measured[self])
+
+    def _names_units(self, records: list[_Record]) -> bool:
+        """By its columns, by its values, or in effect, since each group has just one unit."""
+        own = set(records[0].estimate.by) - _OF_THE_STUDY
+        words = {
+            value
+            for record in records
+            for name, value in record.at.items()
+            if name in own and isinstance(value, str)
+        }
+        are_single = all(record.tally.counts.units <= 1 for record in records)
+        return bool(own & _NAMING or (own and are_single) or (words and not words.isdisjoint(self._units)))
+
+    def _bins(self, records: list[_Record]) -> list[_Record]:
+        """Of one estimate. A small bin goes for all subjects, with as many others as it takes to hide it."""
+        if self._names_units(records):
+            return []
+        bins: dict[str, list[_Record]] = {}
+        for record in records:
+            bins.setdefault(group_name(record.at | {"seed": None}), []).append(record)
+        sizes = {place: min(self._secrecy.size([each.items]) for each in own) for place, own in bins.items()}
+        hidden = 0
+        for place in sorted(bins, key=sizes.__getitem__):
+            if sizes[place] < FEWEST_ITEMS or 0 < hidden < FEWEST_ITEMS:
+                hidden += sizes[place]
+                del bins[place]
+        kept = [record for record in records if group_name(record.at | {"seed": None}) in bins]
+        summed = [record for record in kept if isinstance(record.tally.found, Totals)]
+        if not self._allows(summed, margins=False):
+            return []
+        has_whole = self._admits(summed, margins=False)
+        large = [record for record in summed if has_whole and self._secrecy.holds(frozenset(record.cells))]
+        has_margins = self._admits(large, margins=True)
+        for record in summed:
+            record.has_whole = has_whole
+        for record in large:
+            record.has_margins = has_margins
+        return kept
+
+    def _admits(self, records: list[_Record], *, margins: bool) -> bool:
+        sound = all(isinstance(each.tally.found, Totals) and each.fewest >= FEWEST_ITEMS for each in records)
+        return sound and self._allows(records, margins=margins)
+
+    def _allows(self, records: Iterable[_Record], *, margins: bool) -> bool:
+        """If so, their totals count as disclosed from now on."""
+        further: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for record in records:
+            for quantity in record.quantities:
+                further[quantity].update((*record.cells, *record.fits) if margins else [record.items])
+        joined = {quantity: self._disclosed[quantity] | sets for quantity, sets in further.items()}
+        if allowed := all(map(self._secrecy.holds, joined.values())):
+            self._disclosed |= joined
+        return allowed
+
+
+def _estimate_of(record: _Record) -> str:
+    return record.scope.estimate
+
+
+def _anonymous_orders(records: Iterable[_Record]) -> dict[tuple[int, ...], np.ndarray]:
+    """Anyone who knows the ids could work out who is in the k-th cell. So they are sorted by their totals."""
+    columns: dict[tuple[int, ...], list[np.ndarray]] = {}
+    for record in records:
+        if (
+            record.has_margins
+            and isinstance(totals := record.tally.found, Totals)
+            and totals.by_cell is not None
+        ):
+            sizes = totals.cells_of_parts or [len(totals.by_cell)]
+            columns.setdefault(record.cells, [np.repeat(np.arange(len(sizes)), sizes)]).extend(
+                totals.by_cell.T
+            )
+    return {cells: np.lexsort(keys[::-1]) for cells, keys in columns.items()}
+
+
+def _as_sealed(record: _Record, orders: dict[tuple[int, ...], np.ndarray]) -> Tally:
+    counts, totals = record.tally
+    if not (record.has_whole and isinstance(totals, Totals) and totals.by_cell is not None):
+        return Tally(counts, None)
+    if not record.has_margins:
+        return Tally(counts, totals._replace(by_cell=None, by_fit=None))
+    return Tally(counts, totals._replace(by_cell=totals.by_cell[orders[record.cells]]))

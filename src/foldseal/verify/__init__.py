@@ -1,0 +1,1 @@
+"""The checks of a sealed bundle. They import only `format`, `statistics` and the base modules."""
