@@ -2,11 +2,26 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from foldseal import digests
 from foldseal.files import Json
 
 FEWEST_ITEMS = 10
 """That a total, a bin or a difference of them may cover in a private bundle."""
+
+
+class ConcealedIds(Struct, frozen=True):
+    count: int
+    sha256: str
+
+
+Ids = list[str] | ConcealedIds
+
+
+def conceal(ids: Ids) -> Ids:
+    """A count and a digest. No ids need no concealing, and nor do those that are concealed already."""
+    return ConcealedIds(len(ids), digests.of_json(sorted(ids))) if isinstance(ids, list) and ids else ids
 
 
 def is_private(study: Json) -> bool:
