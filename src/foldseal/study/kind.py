@@ -179,18 +179,18 @@ class Kind:
     """The keys of `source`, `options` and `evaluate` that hold the user's `module:name`, or several."""
     loads: tuple[str, ...] = ()
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
-    privileged: Callable[[Json], str | None] | None = None
+    privileged: Callable[..., str | None] | None = None
     """(options) -> what such an arm is given that a deployed model would lack. Its name must then say so."""
     validation_share: float = 0.2
     """Of a training view's units, what `select: best_validation` sets aside unless the study says."""
     for_source: Callable[[Json], "Kind"] | None = None
     """(source as written) -> the kind with the keys and the functions that such a source calls for."""
-    for_options: Callable[[Json], Json] | None = None
+    for_options: Callable[..., Mapping[str, object]] | None = None
     """(an arm's options) -> the same, checked beyond their schemas and with what follows from them.
 
     `select` and `validation` are None where the study gives none, and it may choose them.
     """
-    for_task: Callable[[Json, Json], "Kind"] | None = None
+    for_task: Callable[..., "Kind"] | None = None
     """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
 
     def __post_init__(self) -> None:
