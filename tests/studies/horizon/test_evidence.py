@@ -45,10 +45,10 @@ def test_the_screen_weighs_scenes_equally_and_lists_the_unavailable(sealed):
     for scene in "defgh":
         states, candidates = of_scenes(scene)
         rewards = [
-            [row["reward"] for row in candidates if row["state"] == each["state"] and row["legal"]]
-            for each in states
+            [row["reward"] for row in candidates if row["state"] == state["state"] and row["legal"]]
+            for state in states
         ]
-        regrets.append(np.mean([max(each) - each[0] for each in rewards]))
+        regrets.append(np.mean([max(offered) - offered[0] for offered in rewards]))
     summary, screen = sealed.summary, sealed.summary["checks"][0]
     assert summary["baselines"]["constant"]["regret"]["value"] == pytest.approx(np.mean(regrets))
     assert screen["observed"]["gain"] == pytest.approx(
@@ -65,10 +65,10 @@ def test_the_certificates_exact_values_are_those_of_the_log(sealed):
         return [row["reward"] for row in candidates if (row["scene"], row["state"]) == (scene, state)]
 
     exact = [
-        rewards(each["scene"], each["state"])[each["chosen"]]
-        + max(filter(None, rewards(each["scene"], each["successor"])))
-        for each in states
-        if each["successor"]
+        rewards(state["scene"], state["state"])[state["chosen"]]
+        + max(filter(None, rewards(state["scene"], state["successor"])))
+        for state in states
+        if state["successor"]
     ]
     found = pq.read_table(sealed.results / "q2.parquet")["exact"].drop_null().to_pylist()
     assert found == pytest.approx(exact)
@@ -86,7 +86,8 @@ def test_a_failed_certificate_is_sealed_as_failed_and_cannot_be_forged(sealed, t
     edit_json(forged / "data/summary.json", lambda summary: summary["checks"][1].update(passed=True))
     refused(forged, rebind_all(forged), "summary.json", "checks.1.passed")
     edit_json(
-        forged / "data/summarize.receipt.json", lambda each: each["predicate"]["settings"]["checks"].pop()
+        forged / "data/summarize.receipt.json",
+        lambda receipt: receipt["predicate"]["settings"]["checks"].pop(),
     )
     refused(forged, rebind_all(forged), "summarize.receipt.json", 'disagree about "checks"')
 

@@ -31,7 +31,7 @@ def fitted(data, validation=None, **options):
     options = resolve(closed(HORIZON.options), {"horizon": 3, "hidden": [16], "epochs": 2} | options)
     training = learner(data, validation, options | {"device": "cpu", "precision": "float32"})
     history = fit(training.learner, *training.phases)
-    weights = {name: each.numpy() for name, each in training.learner.state()["model"].items()}
+    weights = {name: tensor.numpy() for name, tensor in training.learner.state()["model"].items()}
     return Snapshot(weights, training.config, {}), history.epochs
 
 
@@ -80,7 +80,9 @@ def test_it_refuses_what_it_was_not_trained_for(runtime, change, cause):
 @pytest.mark.parametrize("count", [0, 3])
 def test_with_none_legal_it_says_so(runtime, count):
     with pytest.raises(NoLegalCandidateError):
-        runtime.choose({name: each[:count] for name, each in STATE.items()}, [False] * count, 1, version="v1")
+        runtime.choose(
+            {name: column[:count] for name, column in STATE.items()}, [False] * count, 1, version="v1"
+        )
 
 
 def test_a_decoder_says_when_a_value_lies_beyond_its_support(data):
@@ -106,7 +108,7 @@ def test_its_identity_covers_the_contract_and_the_provenance(data):
         replace(snapshot, origin={"view": "another"}),
         replace(snapshot, config=snapshot.config | {"contract": contract}),
     ]
-    assert len({Runtime(each).identity for each in (snapshot, fitted(data)[0], *others)}) == 3
+    assert len({Runtime(saved).identity for saved in (snapshot, fitted(data)[0], *others)}) == 3
 
 
 @pytest.mark.parametrize("decoder", ["regression", "coral"])
@@ -124,7 +126,7 @@ def test_diagnostics_change_no_bit_of_training(data, decoder):
 def test_the_side_tasks_never_enter_the_validation_loss(data):
     still = {"learning_rate": 0, "epochs": 1, "validation": keep(data, "d")}
     light, heavy = (
-        fitted(keep(data, "abc"), feasibility=each, ranking=each, **still)[1][0] for each in (1e-9, 9)
+        fitted(keep(data, "abc"), feasibility=weight, ranking=weight, **still)[1][0] for weight in (1e-9, 9)
     )
     assert light["validation_loss"] == heavy["validation_loss"]
     assert heavy["loss"] > 10 * light["loss"]
@@ -132,7 +134,7 @@ def test_the_side_tasks_never_enter_the_validation_loss(data):
 
 def test_the_validation_loss_has_the_longest_horizon_too(data):
     still = {"learning_rate": 0, "epochs": 1, "horizon": 2, "validation": keep(data, "d")}
-    near, far = (fitted(keep(data, "abc"), discount=each, **still)[1][0] for each in (0.01, 1))
+    near, far = (fitted(keep(data, "abc"), discount=discount, **still)[1][0] for discount in (0.01, 1))
     assert near["validation_loss"] != far["validation_loss"]
 
 

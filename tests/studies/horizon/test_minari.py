@@ -60,8 +60,8 @@ def test_the_steps_are_minaris_own(record, name):
     for unit, episode in enumerate(dataset.iterate_episodes()):
         own, seen = steps.unit == unit, episode.observations
         seen = [
-            gymnasium.spaces.flatten(space, each)
-            for each in (zip(*seen, strict=True) if isinstance(seen, tuple) else seen)
+            gymnasium.spaces.flatten(space, observation)
+            for observation in (zip(*seen, strict=True) if isinstance(seen, tuple) else seen)
         ]
         taken = np.eye(dataset.action_space.n)[episode.actions]
         assert np.array_equal(
@@ -126,7 +126,7 @@ TWO = spaces.Discrete(2)
 def stacked(values):
     """As Minari's collector arranges what an environment gave at each step."""
     if isinstance(values[0], dict):
-        return {key: stacked([each[key] for each in values]) for key in values[0]}
+        return {key: stacked([value[key] for value in values]) for key in values[0]}
     return tuple(map(stacked, zip(*values, strict=True))) if isinstance(values[0], tuple) else list(values)
 
 
@@ -205,7 +205,7 @@ def test_an_entry_that_gives_no_features_can_be_left_out(sample, name, cause):
     with pytest.raises(InputError, match=f'{cause}.* list "observation/{name}" under source.leave_out'):
         log_of(root)
     features = log_of(root, f"observation/{name}").candidates["features"]
-    assert np.array_equal(features[::2, :-2], [each["speed"] for each in seen])
+    assert np.array_equal(features[::2, :-2], [observation["speed"] for observation in seen])
 
 
 def test_whole_spaces_and_single_values_can_be_left_out(sample):

@@ -118,7 +118,9 @@ def test_a_tabular_scorer_converges_to_dynamic_programming_at_every_horizon():
     @cache
     def q(state, action, h):
         def later(successor):
-            return max((q(successor, each, h - 1) for each in np.flatnonzero(legal[successor])), default=0)
+            return max(
+                (q(successor, action, h - 1) for action in np.flatnonzero(legal[successor])), default=0
+            )
 
         outcomes = zip(leads[state, action], ends[state, action], strict=True)
         return reward[state, action] + discount * np.mean(

@@ -90,7 +90,7 @@ def test_the_exhaustive_returns_are_those_of_recursion(room):
 
 def test_the_features_know_nothing_that_was_not_seen(room, monkeypatch):
     """A box fills a candidate's place, where the first view cannot see it."""
-    path = next([each] for each in room.starts if len(unseen_places(room, each)))
+    path = next([start] for start in room.starts if len(unseen_places(room, start)))
     box = Boxes(unseen_places(room, path[0])[:1], np.full((1, 3), 0.02), np.zeros(1))
     monkeypatch.setattr(
         world,

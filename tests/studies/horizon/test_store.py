@@ -36,12 +36,18 @@ def test_the_transitions_are_those_that_were_written(tmp_path):
     states, candidates = of_scenes("a", "b")
 
     def offered(scene, state):
-        return [each for each in candidates if (each["scene"], each["state"]) == (scene, state)]
+        return [
+            candidate
+            for candidate in candidates
+            if (candidate["scene"], candidate["state"]) == (scene, state)
+        ]
 
     expected = set()
     for state in states:
         taken = offered(state["scene"], state["state"])[state["chosen"]]
-        onward = (each[name] for each in offered(state["scene"], state["successor"]) for name in NAMES)
+        onward = (
+            candidate[name] for candidate in offered(state["scene"], state["successor"]) for name in NAMES
+        )
         expected.add((state["scene"], taken["gain"], taken["cost"], taken["reward"], *onward))
     assert transitions(read(write(tmp_path, states, candidates))) == expected
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.log import NONE, Log
 from foldseal.studies.horizon.objective import Batch, States
 from foldseal.studies.horizon.scorer import Scorer
@@ -11,7 +11,8 @@ from foldseal.studies.horizon.scorer import Scorer
 
 def whole_batch(log: Log, scorer: Scorer, device: str) -> Batch:
     """Every step that teaches anything, at the longest horizon that it teaches."""
-    useful, slots = log.reach > 0, np.arange(log.count.max())
+    useful = log.reach > 0
+    slots = np.arange(log.count.max())
     steps = {name: values[useful] for name, values in log.steps.arrays.items()}
 
     def states(state: Array) -> States:
@@ -19,7 +20,8 @@ def whole_batch(log: Log, scorer: Scorer, device: str) -> Batch:
         row = (log.first[state][:, None] + slots) * candidate  # padding points at row 0
         return States(row, candidate, log.candidates["legal"][row])
 
-    now, chosen = states(steps["state"]), slots == steps["chosen"][:, None]
+    now = states(steps["state"])
+    chosen = slots == steps["chosen"][:, None]
     reward = np.where(chosen, steps["reward"][:, None], log.candidates["reward"][now.row]).astype(np.float32)
     return Batch(
         scorer.prepare(torch.tensor(log.candidates["features"]), torch.tensor(log.count)).to(device),
@@ -37,7 +39,10 @@ def whole_batch(log: Log, scorer: Scorer, device: str) -> Batch:
 
 def minibatch(whole: Batch, rows: Array, number: Array) -> Batch:
     """Each of those steps at one of the horizons that it teaches, picked by any `number`."""
-    features, now, successor, *others = whole
-    now, successor = (States(*[each.take(rows, 0) for each in states]) for states in (now, successor))
-    batch = Batch(features, now, successor, *[each.take(rows, 0) for each in others])
+    features, now, successor, *by_step = whole
+
+    def picked(states: States) -> States:
+        return States(*[array.take(rows, 0) for array in states])
+
+    batch = Batch(features, picked(now), picked(successor), *[array.take(rows, 0) for array in by_step])
     return batch._replace(steps_left=number % batch.steps_left + 1)

@@ -6,9 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.contract import Contract
+from foldseal.studies.horizon.settings import Task
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,23 @@ class Rule:
     """Whether it picks uniformly among equals instead."""
 
 
-def constant(training: Dataset, task: Json) -> Rule:
+def constant(training: Dataset, task: Task) -> Rule:
+    """The baseline that always takes the first legal candidate."""
     return Rule(_indifferent)
 
 
-def random(training: Dataset, task: Json) -> Rule:
+def random(training: Dataset, task: Task) -> Rule:
+    """The baseline that draws uniformly among the legal candidates."""
     return Rule(_indifferent, at_random=True)
 
 
-def one_step_oracle(training: Dataset, task: Json) -> Rule:
+def one_step_oracle(training: Dataset, task: Task) -> Rule:
+    """The oracle that takes the greatest true reward, and does not look ahead."""
     return Rule(lambda offers, steps_left, truth: truth(1))
 
 
-def optimum(training: Dataset, task: Json) -> Rule:
+def optimum(training: Dataset, task: Task) -> Rule:
+    """The oracle that takes the greatest true return over the steps that are left."""
     return Rule(lambda offers, steps_left, truth: truth(steps_left))
 
 

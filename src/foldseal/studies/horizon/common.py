@@ -15,11 +15,13 @@ ERRORS = {
     "saturation": "the share of those Q for which an outer value of the decoder is the likeliest",
 }
 
-_LOSS, _SHARE = (0, None), (0, 1)
+_LOSS = (0, None)
+_SHARE = (0, 1)
 _BOUNDS = {"reward_error": _LOSS, "bellman_error": _LOSS, "saturation": _SHARE}
 
 
 def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
+    """The schemas of `settings.Options`, with a source's own defaults. `horizon` adds to that key's."""
     ends = {"type": ["array", "null"], "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
     return {
         "horizon": {"type": "integer", "minimum": 1, "maximum": 1000} | horizon,
@@ -39,6 +41,7 @@ def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
 
 
 def errors(table: str) -> tuple[Estimate, ...]:
+    """An estimate for each of `ERRORS`, whose columns are in `table`."""
     return tuple(
         Estimate(name, name, "unit-mean/2", table, label=text, better="lower", bounds=_BOUNDS[name])
         for name, text in ERRORS.items()

@@ -5,10 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.format.tables import Columns
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.choosers import Chooser, Offers
 from foldseal.studies.horizon.log import Log
+from foldseal.studies.horizon.settings import Task
 
 
 class Valuer(Chooser, Protocol):
@@ -20,14 +22,21 @@ class Valuer(Chooser, Protocol):
     def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]: ...
 
 
-def score(model: Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
-    """For logs with one reward a state, which cannot show whether another choice was better."""
+def score(model: Valuer, held: Dataset, settings: Task) -> dict[str, Columns]:
+    """The table `scores`: the reward error, Bellman error and saturation of each held step.
+
+    It is for logs with one reward a state, which cannot show whether another choice was better.
+    """
     return {"scores": consistency(model, Log.of(held))["values"]}
 
 
-def consistency(model: Valuer, log: Log) -> dict[str, dict[str, Array]]:
-    """A frozen model has no target network, so its targets are y = r + γ·max Q(s′, ·, h − 1)."""
-    offers, steps = Offers(log.contract, log.candidates["features"], log.count), log.steps
+def consistency(model: Valuer, log: Log) -> dict[str, Columns]:
+    """The tables `values` and `q2`, with a row for each step, and nulls where it has no target.
+
+    A frozen model has no target network, so its targets are y = r + γ·max Q(s′, ·, h − 1).
+    """
+    offers = Offers(log.contract, log.candidates["features"], log.count)
+    steps = log.steps
     scored = cache(lambda steps_left: model.score(offers, steps_left))
     row = np.where(log.rewarded, log.first[steps["state"]] + steps["chosen"], -1)
 
@@ -44,7 +53,8 @@ def consistency(model: Valuer, log: Log) -> dict[str, dict[str, Array]]:
     for steps_left in np.unique(own).tolist():
         values, outer = map(of_chosen, scored(steps_left))
         here = own == steps_left
-        bellman[here], saturation[here] = np.abs(values - target(steps_left))[here], outer[here]
+        bellman[here] = np.abs(values - target(steps_left))[here]
+        saturation[here] = outer[here]
     columns = {
         "reward_error": np.abs(of_chosen(scored(1)[0]) - steps["reward"]),
         "bellman_error": bellman,
@@ -52,21 +62,24 @@ def consistency(model: Valuer, log: Log) -> dict[str, dict[str, Array]]:
     }
     exact = recursive = predicted = np.full(len(steps), np.nan)
     if 2 in model.horizons:
-        exact, recursive, predicted = _exact_q2(log, model.discount), target(2), of_chosen(scored(2)[0])
+        exact = _exact_q2(log, model.discount)
+        recursive = target(2)
+        predicted = of_chosen(scored(2)[0])
     certified = {"exact": exact, "target": recursive, "prediction": predicted}
     tables = {
         "values": columns,
-        "q2": {name: np.where(np.isnan(exact), np.nan, each) for name, each in certified.items()},
+        "q2": {name: np.where(np.isnan(exact), np.nan, column) for name, column in certified.items()},
     }
+    items = {"item": np.arange(len(steps))}
     return {
-        table: {"item": np.arange(len(steps))}
-        | {name: np.ma.masked_invalid(each) for name, each in rows.items()}
+        table: items | {name: np.ma.masked_invalid(column) for name, column in rows.items()}
         for table, rows in tables.items()
     }
 
 
 def _exact_q2(log: Log, discount: float) -> Array:
     """r + γ·max r′ where the episode goes on and all legal candidates are labelled, now and next; or NaN."""
-    best, steps = log.best(log.candidates["reward"]), log.steps
+    best = log.best(log.candidates["reward"])
+    steps = log.steps
     whole = np.isfinite(best[steps["state"]]) & np.isfinite(best[steps["successor"]])
     return np.where(whole & ~steps["terminal"] & (log.reach >= 2), log.backed_up(best, discount), np.nan)

@@ -17,7 +17,8 @@ class Diagnostics:
         self._sums = np.zeros((horizon + 1, 1 + len(self._names)))
 
     def note(self, backup: Backup) -> None:
-        value, target = backup.scores.value.numpy(force=True), backup.target
+        value = backup.scores.value.numpy(force=True)
+        target = backup.target
         columns = [None, value, target, np.abs(value - target)]
         if backup.scores.logits is not None:
             columns.append(saturated(backup.scores).numpy(force=True))

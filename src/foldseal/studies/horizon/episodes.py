@@ -11,9 +11,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset, Source
+from foldseal.data.dataset import Dataset, Source
 from foldseal.errors import InputError, IntegrityError, suggest
 from foldseal.files import read_json
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.arrays import numbers, opened
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.log import NONE, UNLIMITED, Blocks, assemble
@@ -43,12 +44,19 @@ class _Metadata:
 
 
 def read(source: Source) -> Dataset:
-    """A candidate's features are the flattened observation and its flattened action."""
+    """The log of one or more Minari data sets.
+
+    A candidate's features are the flattened observation and its flattened action.
+
+    Raises:
+        InputError: if a file is not Minari's, the actions are not finite, or the data sets' spaces differ.
+    """
     source.require_by("episode")
     left_out = frozenset(source.settings.get("leave_out", ()))
     described = [_metadata(root, left_out) for root in source.paths]
     _require_known(left_out, described)
-    contract, episodes = _contract(described[0]), dict[str, Blocks]()
+    contract = _contract(described[0])
+    episodes: dict[str, Blocks] = {}
     for metadata in described:
         root = metadata.root
         if difference := contract.difference(_contract(metadata)):
@@ -58,7 +66,7 @@ def read(source: Source) -> Dataset:
             )
         place = f"{root.name}/data/main_data.hdf5"
         with opened(root / "data/main_data.hdf5", place) as file:
-            for episode in sorted(file, key=lambda each: (len(each), each)):
+            for episode in sorted(file, key=lambda name: (len(name), name)):
                 if (unit := f"{metadata.name}/{episode}") in episodes:
                     raise InputError(f'Two of the data sets have the id "{metadata.name}". List each once.')
                 episodes[unit] = _Episode(file, episode, place, metadata).blocks()
@@ -71,9 +79,12 @@ def read(source: Source) -> Dataset:
 def _metadata(root: Path, left_out: frozenset[str]) -> _Metadata:
     try:
         metadata = read_json(root / "data/metadata.json")
-        observed, actions = (json.loads(metadata[f"{each}_space"]) for each in ("observation", "action"))
-        name, layout = metadata["dataset_id"], metadata.get("data_format", "hdf5")
-        observation, action = list(entries(observed, "observation")), Entry.of(actions, "action")
+        observed = json.loads(metadata["observation_space"])
+        actions = json.loads(metadata["action_space"])
+        name = metadata["dataset_id"]
+        layout = metadata.get("data_format", "hdf5")
+        observation = list(entries(observed, "observation"))
+        action = Entry.of(actions, "action")
     except (IntegrityError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{root.name}/data/metadata.json is missing, or is not Minari's: {error}") from error
     if layout != "hdf5":
@@ -133,7 +144,8 @@ class _Episode:
     metadata: _Metadata
 
     def blocks(self) -> Blocks:
-        action, actions = self.metadata.action, self.metadata.actions
+        action = self.metadata.action
+        actions = self.metadata.actions
         if not (length := len(numbers(self.file, f"{self.name}/rewards", self.place))):
             raise InputError(f"{self.place}: {self.name} has no steps.")
         seen = np.hstack(
@@ -195,7 +207,8 @@ class _Episode:
 
     def _legal(self, length: int) -> Array:
         """(length, candidates). An action is legal if the mask allows each of its values."""
-        action, actions = self.metadata.action, self.metadata.actions
+        action = self.metadata.action
+        actions = self.metadata.actions
         if (mask := self.file.get(f"{self.name}/{_MASK}")) is None or _MASK in self.metadata.left_out:
             return np.ones((length, len(actions)), dtype=bool)
         counts = list(map(len, action.ranges))

@@ -8,26 +8,34 @@ from torch import Tensor
 
 from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.horizon import side_tasks
 from foldseal.studies.horizon.batches import minibatch, whole_batch
 from foldseal.studies.horizon.diagnostics import Diagnostics
 from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.objective import Backup, Batch, double_q, huber
 from foldseal.studies.horizon.scorer import Scorer
+from foldseal.studies.horizon.settings import Config, Options, ScorerShape
 from foldseal.training.coarsening import rounded_outward
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
 
-def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    log, device = Log.of(training), options["device"]
+def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
+    """Fit a `Scorer` by double Q-learning, for every horizon up to `options.horizon` at once.
+
+    Raises:
+        InputError: if no logged step teaches the longest horizon, or the decoder cannot span the returns.
+    """
+    log = Log.of(training)
+    device = options["device"]
     _require_support(log, options["horizon"], "training")
     online, config = _scorer(log, options)
-    whole, aside = whole_batch(log, online, device), None
+    whole = whole_batch(log, online, device)
+    aside = None
     if validation:
-        _require_support(validating := Log.of(validation), 1, "validation")
+        validating = Log.of(validation)
+        _require_support(validating, 1, "validation")
         aside = whole_batch(validating, online, device)
     target = copy.deepcopy(online.to(device)).requires_grad_(False)
     copies = list(zip(target.parameters(), online.parameters(), strict=True))
@@ -67,7 +75,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         assert backup is not None
         return backup.loss
 
-    rate, epochs = options["learning_rate"], options["epochs"]
+    rate = options["learning_rate"]
+    epochs = options["epochs"]
     fitted = GradientLearner(
         online,
         torch.optim.AdamW(online.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
@@ -80,7 +89,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         companion=target,
         metrics=diagnostics,
     )
-    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], config)
+    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], dict(config))
 
 
 def _require_support(log: Log, horizon: int, role: str) -> None:
@@ -94,11 +103,17 @@ def _require_support(log: Log, horizon: int, role: str) -> None:
         )
 
 
-def _scorer(log: Log, options: Json) -> tuple[Scorer, Json]:
+def _scorer(log: Log, options: Options) -> tuple[Scorer, Config]:
     """With all that is fitted before training, and the config that rebuilds it."""
-    shape = {name: options[name] for name in ("hidden", "horizon", "context")}
-    shape |= {"features": len(log.contract.names), "feasibility": options["feasibility"] > 0}
-    shape["bins"] = options["bins"] if options["decoder"] == "coral" else None
+    contract = log.contract
+    shape: ScorerShape = {
+        "hidden": options["hidden"],
+        "horizon": options["horizon"],
+        "context": options["context"],
+        "features": len(contract.names),
+        "feasibility": options["feasibility"] > 0,
+        "bins": options["bins"] if options["decoder"] == "coral" else None,
+    }
     scorer = Scorer(**shape)
     scorer.scaler.fit(torch.tensor(log.candidates["features"]))
     if scorer.coral is not None:
@@ -108,8 +123,13 @@ def _scorer(log: Log, options: Json) -> tuple[Scorer, Json]:
             raise InputError(
                 f"The decoder cannot span {low:g} to {high:g}. Set options.support to [low, high]."
             )
-    config = {"scorer": shape, "discount": options["discount"], "contract": vars(log.contract)}
-    return scorer, config | {"support": options["support"]}  # or a donor's would replace it unsaid
+    config: Config = {
+        "scorer": shape,
+        "discount": options["discount"],
+        "contract": {"names": contract.names, "version": contract.version, "privileged": contract.privileged},
+        "support": options["support"],
+    }
+    return scorer, config
 
 
 def _span_of_returns(log: Log, horizon: int, discount: float) -> tuple[float, float]:
@@ -120,10 +140,8 @@ def _span_of_returns(log: Log, horizon: int, discount: float) -> tuple[float, fl
         np.maximum.at(first, log.steps["state"][log.rewarded], sign * log.steps["reward"][log.rewarded])
         best = first
         for _ in range(horizon - 1):
-            returns, best = (
-                sign * log.backed_up(np.where(np.isfinite(best), sign * best, 0), discount),
-                first.copy(),
-            )
+            returns = sign * log.backed_up(np.where(np.isfinite(best), sign * best, 0), discount)
+            best = first.copy()
             np.maximum.at(best, log.steps["state"][log.admitted], returns[log.admitted])
         ends.append(sign * float(best.max()))
     low, high = rounded_outward(ends[0], ends[1], 256)

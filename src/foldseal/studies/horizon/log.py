@@ -15,7 +15,8 @@ from functools import cached_property
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.dataset import Block, Dataset
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.contract import Contract
 
 NONE = -1
@@ -67,10 +68,9 @@ class Log:
         steps = replace(
             steps, arrays={**steps.arrays, "state": steps["state"] + offset, "successor": successor}
         )
-        names, version, privileged = (
-            view.shared[f"feature_{each}"] for each in ("names", "version", "privileged")
-        )
-        contract = Contract(names.tolist(), version[0], names[privileged].tolist())
+        names = view.shared["feature_names"]
+        privileged = names[view.shared["feature_privileged"]]
+        contract = Contract(names.tolist(), view.shared["feature_version"][0], privileged.tolist())
         return cls(contract, view["candidates"], view["states"]["count"], steps)
 
     @cached_property
@@ -106,7 +106,8 @@ class Log:
 
     def best(self, values: Array) -> Array:
         """For each state, the largest of its legal candidates' `values`; −inf without any."""
-        best, legal = np.full(len(self.count), -np.inf), self.candidates["legal"]
+        best = np.full(len(self.count), -np.inf)
+        legal = self.candidates["legal"]
         with np.errstate(invalid="ignore"):  # NaN is to spread
             np.maximum.at(best, self.owner[legal], values[legal])
         return best

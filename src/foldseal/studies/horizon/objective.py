@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 
 
 class Scores(NamedTuple):
@@ -97,7 +97,8 @@ def double_q(
     state = place // support.shape[1]
     rows = np.bincount(state, minlength=len(support))
     future = _future(online, target, batch, (rows > 0) & later & ~batch.terminal)
-    wanted, steps_left = batch.reward.take(place) + discount * future[state], batch.steps_left[state]
+    wanted = batch.reward.take(place) + discount * future[state]
+    steps_left = batch.steps_left[state]
 
     states = np.bincount(batch.steps_left[rows > 0])
     weight = (1 / (rows[state] * states[steps_left] * np.count_nonzero(states))).astype(np.float32)
@@ -108,15 +109,16 @@ def double_q(
 
 def _future(online: Q, target: Q, batch: Batch, goes_on: Array) -> Array:
     """(B,). It is 0 where nothing goes on, and where the successor has no legal candidate."""
-    successor, steps_left = batch.successor, batch.steps_left - 1
+    successor = batch.successor
+    steps_left = batch.steps_left - 1
     legal = successor.candidate & successor.action & goes_on[:, None]
-    future, values = np.zeros(len(legal), np.float32), np.full(legal.shape, -np.inf, np.float32)
+    future = np.zeros(len(legal), np.float32)
+    values = np.full(legal.shape, -np.inf, np.float32)
     if len(place := np.flatnonzero(legal)):
         state = place // legal.shape[1]
         with torch.inference_mode():
-            values.put(
-                place, batch.ask(online, successor.row.take(place), steps_left[state]).value.cpu().numpy()
-            )
+            rated = batch.ask(online, successor.row.take(place), steps_left[state])
+            values.put(place, rated.value.cpu().numpy())
             state = np.flatnonzero(np.bincount(state))
             best = successor.row[state, values.argmax(axis=1)[state]]
             future[state] = batch.ask(target, best, steps_left[state]).value.cpu().numpy()

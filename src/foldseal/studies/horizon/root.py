@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldseal.data.dataset import Array
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError, suggest
 from foldseal.format.tables import Columns, select
-from foldseal.integer_codes import factorize
+from foldseal.integer_codes import Array, factorize
 from foldseal.studies.horizon.arrays import numbers, opened
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.log import NONE, UNLIMITED
@@ -24,40 +24,46 @@ LABEL = "label:"
 
 
 def read_features(root: Path, called: str) -> tuple[Contract, Array]:
-    """`called` is the root's name in messages."""
+    """The contract, and the (candidates, features) float32 array. Messages name the root as `called`."""
     if (root / "data/metadata.json").exists() and not (root / "features.h5").exists():
         raise InputError(f"{called} looks like a Minari data set. Set source.format to minari.")
     name = f"{called}/features.h5"
     with opened(root / "features.h5", name) as file:
         features = numbers(file, "features", name)
-        names, version, privileged = (
-            [each.decode() if isinstance(each, bytes) else str(each) for each in np.ravel(texts).tolist()]
-            for texts in (file["features"].attrs.get(key, []) for key in ("names", "version", "privileged"))
-        )
+        names = _texts(file["features"], "names")
+        version = "".join(_texts(file["features"], "version"))
+        privileged = _texts(file["features"], "privileged")
     if features.ndim != 2 or not 0 < features.shape[1] == len(names):
         raise InputError(
             f'{name}: "features" has the shape {features.shape}, and its attribute "names" has {len(names)} '
             "entries. It needs a row for each candidate, and a name for each column."
         )
-    for feature in (each for each, count in Counter(names).items() if count > 1):
-        raise InputError(f'{name} has two features named "{feature}". Give each its own name.')
-    for feature in (each for each in privileged if each not in names):
+    if repeated := [feature for feature, count in Counter(names).items() if count > 1]:
+        raise InputError(f'{name} has two features named "{repeated[0]}". Give each its own name.')
+    if unknown := [feature for feature in privileged if feature not in names]:
         raise InputError(
-            f'{name} marks the unknown feature "{feature}" privileged. {suggest(feature, names)}'
+            f'{name} marks the unknown feature "{unknown[0]}" privileged. {suggest(unknown[0], names)}'
         )
     with np.errstate(over="ignore"):
         features = features.astype(np.float32)
-    for row, column in np.argwhere(~np.isfinite(features))[:1].tolist():
+    if len(wrong := np.argwhere(~np.isfinite(features))):
+        row, column = wrong[0].tolist()
         raise InputError(
             f'{name}, row {row + 1}: "{names[column]}" is {features[row, column]} as a float32. Features '
             "must be finite, for illegal candidates too. Use a fill value, and a feature that marks it."
         )
-    return Contract(names, "".join(version), privileged), features
+    return Contract(names, version, privileged), features
+
+
+def _texts(array: h5py.Dataset, attribute: str) -> list[str]:
+    texts = np.ravel(array.attrs.get(attribute, [])).tolist()
+    return [text.decode() if isinstance(text, bytes) else str(text) for text in texts]
 
 
 def read_scenes(
     root: Path, called: str, features: Array, labels: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, Columns]]]:
+    """Each scene's id and blocks, as `log` describes them. Its steps also have a column for each label."""
     states, candidates = (_sheet(root, called, name) for name in ("states.parquet", "candidates.parquet"))
     if len(features) != len(candidates.rows):
         raise InputError(
@@ -79,7 +85,8 @@ def read_scenes(
     offered = {"features": features, "legal": legal, "reward": _numbers(candidates, "reward")}
     offered = select(offered, np.lexsort((owner, scene[owner])))
 
-    order, count = np.argsort(scene, kind="stable"), np.bincount(owner, minlength=len(scene))
+    order = np.argsort(scene, kind="stable")
+    count = np.bincount(owner, minlength=len(scene))
     first, number = np.empty((2, len(scene)), dtype=np.int64)
     first[order] = np.cumsum(count[order]) - count[order]
     number[order] = np.arange(len(scene)) - np.searchsorted(scene[order], scene[order])
@@ -94,23 +101,24 @@ def read_scenes(
         span = np.arange(first[rows[0]], first[rows[-1]] + count[rows[-1]])
         acting = rows[steps["steps_left"][rows] > 0]
         if not len(acting):  # one unscored item keeps the scene on record
-            acting, span, count[rows] = rows[:1], span[:0], 0
+            acting = rows[:1]
+            span = span[:0]
+            count[rows] = 0
             steps["chosen"][acting] = steps["successor"][acting] = NONE
-        yield (
-            name,
-            {
-                "candidates": select(offered, span),
-                "states": {"count": count[rows]},
-                "steps": select(steps, acting),
-            },
-        )
+        blocks = {
+            "candidates": select(offered, span),
+            "states": {"count": count[rows]},
+            "steps": select(steps, acting),
+        }
+        yield name, blocks
 
 
 def _steps(
     states: Sheet, offered: Columns, first: Array, count: Array, find: Callable[[Array], Array]
 ) -> Columns:
     """`successor` is a row of `states` as yet."""
-    steps_left, chosen = _whole(states, "steps_left"), _whole(states, "chosen", blank=NONE)
+    steps_left = _whole(states, "steps_left")
+    chosen = _whole(states, "chosen", blank=NONE)
     taken = chosen != NONE
     _refuse(states, "chosen", chosen >= count, "is beyond the state's candidates, which count from 0")
     row = np.where(taken, first + chosen, 0)

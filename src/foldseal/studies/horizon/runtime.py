@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from foldseal import digests
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.choosers import Offers, Truth
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.coral import saturated
 from foldseal.studies.horizon.lakes.features import CONTRACT as LAKES
 from foldseal.studies.horizon.scorer import Scorer
+from foldseal.studies.horizon.settings import Config
 from foldseal.training.networks import frozen
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import tensor_digests
@@ -35,16 +37,23 @@ class Choice:
 
 
 class Runtime:
+    """A fitted Q function. It takes the features of its `contract`, and any of its `horizons` of steps left.
+
+    Raises:
+        IntegrityError: if the snapshot's decoder is out of order.
+    """
+
     def __init__(self, snapshot: Snapshot) -> None:
-        config = snapshot.config
-        if "scorer" not in config:  # bundle format 1, whose one source was FrozenLake
-            config = {"scorer": config, "discount": 1.0, "contract": vars(LAKES)}
+        stored = snapshot.config
+        if "scorer" not in stored:  # bundle format 1, whose one source was FrozenLake
+            stored = {"scorer": stored, "discount": 1.0, "contract": vars(LAKES)}
+        config = cast(Config, stored)
         self._scorer = scorer = frozen(Scorer(**config["scorer"]), snapshot)
         if scorer.coral is not None and not scorer.coral.is_ordered():
             raise IntegrityError("model.safetensors", "has a decoder whose values and edges do not ascend.")
         self.contract = Contract(**config["contract"])
         self.horizons = range(1, scorer.horizon + 1)
-        self.discount: float = config["discount"]
+        self.discount = config["discount"]
         self.support = (
             (-np.inf, np.inf) if scorer.coral is None else tuple(scorer.coral.values[[0, -1]].tolist())
         )
@@ -56,7 +65,18 @@ class Runtime:
     def choose(
         self, features: Mapping[str, ArrayLike], legal: ArrayLike, steps_left: int, *, version: str = ""
     ) -> Choice:
-        """Among one state's candidates. `features` has a column for each of the contract's names."""
+        """Choose among one state's N candidates.
+
+        Args:
+            features: for each of the contract's names, a column of N numbers.
+            legal: N booleans.
+            steps_left: one of `horizons`. It counts this step.
+            version: that of the features' definitions, which must be the contract's.
+
+        Raises:
+            NoLegalCandidateError: if no candidate is legal.
+            InputError: if an argument does not meet the contract, or a feature that counts is not finite.
+        """
         if not hasattr(features, "keys"):
             raise InputError("features must map each of scorer.contract.names to a column, as a dict does.")
         self._require(Contract(list(features), version), steps_left)
@@ -73,8 +93,10 @@ class Runtime:
         scores = self._scorer(prepared, torch.full((len(prepared),), steps_left))
         if not scores.value.isfinite().all():
             raise InputError("The features are so far from those of training that a value is not finite.")
-        values, outer = np.full(len(mask), -np.inf), np.zeros(len(mask), dtype=bool)
-        values[mask], outer[mask] = scores.value.numpy(), saturated(scores).numpy()
+        values = np.full(len(mask), -np.inf)
+        outer = np.zeros(len(mask), dtype=bool)
+        values[mask] = scores.value.numpy()
+        outer[mask] = saturated(scores).numpy()
         return Choice(int(values.argmax()), values, outer)
 
     def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]:
@@ -85,7 +107,9 @@ class Runtime:
         parts = [
             self._scorer(rows, torch.full((len(rows),), steps_left)) for rows in torch.split(prepared, _ROWS)
         ]
-        return torch.cat([each.value for each in parts]).numpy(), torch.cat([*map(saturated, parts)]).numpy()
+        values = torch.cat([scores.value for scores in parts])
+        outer = torch.cat([saturated(scores) for scores in parts])
+        return values.numpy(), outer.numpy()
 
     def rate(self, offers: Offers, steps_left: int, truth: Truth | None = None) -> Array:
         return self.score(offers, steps_left)[0]
@@ -106,6 +130,7 @@ def _column(name: str, given: ArrayLike, seen: Array) -> Array:
         raise InputError(f'The feature "{name}" must be numbers: {error}') from error
     if values.shape != seen.shape:
         raise InputError(f'The feature "{name}" has the shape {values.shape}, and legal has {seen.shape}.')
-    for index in np.flatnonzero(seen & ~np.isfinite(values))[:1]:
+    if len(wrong := np.flatnonzero(seen & ~np.isfinite(values))):
+        index = wrong[0]
         raise InputError(f'The feature "{name}" of candidate {index} is {values[index]}, and must be finite.')
     return values

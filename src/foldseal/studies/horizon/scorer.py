@@ -23,7 +23,9 @@ class Scorer(nn.Module):
         bins: int | None = None,
     ) -> None:
         super().__init__()
-        self.horizon, self.context, self.feasibility = horizon, context, feasibility
+        self.horizon = horizon
+        self.context = context
+        self.feasibility = feasibility
         self.scaler = Scaler(features)
         self.net = mlp(features * (3 if context else 1) + 2, hidden, 1 + feasibility)
         self.coral = Coral(bins) if bins else None

@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.format.tables import Columns
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.choosers import Chooser, Offers, Rule, picks_at_random
 from foldseal.studies.horizon.consistency import Valuer, consistency
 from foldseal.studies.horizon.log import Log
+from foldseal.studies.horizon.settings import Task
 
 
-def score(chooser: Rule | Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+def score(chooser: Rule | Valuer, held: Dataset, settings: Task) -> dict[str, Columns]:
+    """The table `scores`, with the regret of each held step. A model also has `values` and `q2`."""
     log = Log.of(held)
     tables = {"scores": _choices(chooser, log)}
     return tables if isinstance(chooser, Rule) else tables | consistency(chooser, log)
 
 
-def _choices(chooser: Chooser, log: Log) -> dict[str, Array]:
+def _choices(chooser: Chooser, log: Log) -> Columns:
     """A state with under two labelled candidates has no choice to judge. Equal labels leave no regret."""
     rewards = log.candidates["reward"]
     ratings = chooser.rate(Offers(log.contract, log.candidates["features"], log.count), 1, lambda _: rewards)

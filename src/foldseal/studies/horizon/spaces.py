@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.files import Json
+from foldseal.integer_codes import Array
 
 FINITE = ("Discrete", "MultiDiscrete", "MultiBinary")
 NUMERIC = ("Box", *FINITE)
@@ -83,7 +83,7 @@ class Entry:
         """`values` is (steps, size). A Box's bounds are often not kept to, so they are not checked."""
         if self.kind == "Box":
             return True
-        low, high = np.array([(each.start, each.stop) for each in self.ranges]).T
+        low, high = np.array([(levels.start, levels.stop) for levels in self.ranges]).T
         return bool(((values >= low) & (values < high) & (values % 1 == 0)).all())
 
     def features(self, values: Array, left_out: Collection[str] = ()) -> Array:
@@ -95,6 +95,7 @@ class Entry:
 
 
 def entries(space: Json, name: str) -> Iterator[Entry]:
+    """The spaces within a Dict or a Tuple at any depth, or else the space itself. Keys are sorted."""
     if space["type"] == "Dict":
         for key in sorted(space["subspaces"]):
             yield from entries(space["subspaces"][key], f"{name}/{key}")

@@ -12,9 +12,16 @@ from foldseal.studies.horizon.root import LABEL, read_features, read_scenes
 
 
 def read(source: Source) -> Dataset:
-    """A scene may go on in another root. A state's id need only be unique within its root and scene."""
+    """The log of one or more stores, whose units are their scenes.
+
+    A scene may go on in another root. A state's id need only be unique within its root and scene.
+
+    Raises:
+        InputError: for a row that is wrong, for roots with different features, and for a repeated root.
+    """
     source.require_by("scene")
-    contract, parts = None, dict[str, list[dict[str, Columns]]]()
+    contract = None
+    parts: dict[str, list[dict[str, Columns]]] = {}
     for root in source.paths:
         name = f"{root.parent.name}/{root.name}" if source.further else root.name
         own, features = read_features(root, name)
@@ -23,22 +30,22 @@ def read(source: Source) -> Dataset:
             raise InputError(
                 f"The roots must share one feature contract. Against the first, {name} {difference}."
             )
-        features = features[:, [own.names.index(name) for name in contract.names]]
+        features = features[:, [own.names.index(feature) for feature in contract.names]]
         for scene, blocks in read_scenes(root, name, features, source.labels):
-            earlier, steps = parts.setdefault(scene, []), blocks["steps"]
-            if len(rows := blocks["candidates"]["features"]) and any(
-                np.array_equal(rows, each["candidates"]["features"]) for each in earlier
-            ):
+            earlier = parts.setdefault(scene, [])
+            steps = blocks["steps"]
+            rows = blocks["candidates"]["features"]
+            if len(rows) and any(np.array_equal(rows, part["candidates"]["features"]) for part in earlier):
                 raise InputError(
                     f'{name} has the very rollouts of "{scene}" that an earlier root has. Keep one.'
                 )
-            offset = sum(len(each["states"]["count"]) for each in earlier)
+            offset = sum(len(part["states"]["count"]) for part in earlier)
             steps["state"] += offset
             steps["successor"][steps["successor"] != NONE] += offset
             earlier.append(blocks)
     assert contract is not None
     joined = {
-        scene: {block: stack([each[block] for each in parts[scene]]) for block in parts[scene][0]}
+        scene: {block: stack([part[block] for part in parts[scene]]) for block in parts[scene][0]}
         for scene in sorted(parts)
     }
     labels = {

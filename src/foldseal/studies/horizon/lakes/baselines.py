@@ -3,18 +3,18 @@
 import numpy as np
 
 from foldseal.data.dataset import Dataset
-from foldseal.files import Json
 from foldseal.studies.horizon.lakes.exact import optimal_policy, reaching
 from foldseal.studies.horizon.lakes.features import neighbours
 from foldseal.studies.horizon.lakes.scenes import Policy, PolicyTable, Scene, greedy, scenes
+from foldseal.studies.horizon.settings import Task
 
 
-def optimum(training: Dataset, task: Json) -> Policy:
+def optimum(training: Dataset, task: Task) -> Policy:
     """An oracle: it plans on the held map's true graph."""
     return lambda scene: optimal_policy(scene, task["horizon"])
 
 
-def shortest_path(training: Dataset, task: Json) -> Policy:
+def shortest_path(training: Dataset, task: Task) -> Policy:
     """Walks as if the ice did not slip."""
 
     def policy(scene: Scene) -> PolicyTable:
@@ -24,7 +24,7 @@ def shortest_path(training: Dataset, task: Json) -> Policy:
     return policy
 
 
-def best_constant(training: Dataset, task: Json) -> Policy:
+def best_constant(training: Dataset, task: Task) -> Policy:
     """Always the one action that reaches the goal most often on the training maps."""
 
     def always(action: int, scene: Scene) -> PolicyTable:
@@ -39,5 +39,6 @@ def best_constant(training: Dataset, task: Json) -> Policy:
     return lambda scene: always(best, scene)
 
 
-def uniform(training: Dataset, task: Json) -> Policy:
+def uniform(training: Dataset, task: Task) -> Policy:
+    """Draws each action with the same probability."""
     return lambda scene: np.full((task["horizon"], *scene.shape), 1 / scene.shape[1])

@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.format.tables import Columns
 from foldseal.reachability import Graph, Risk, reach
 from foldseal.studies.horizon.consistency import Valuer
 from foldseal.studies.horizon.lakes.scenes import Policy, PolicyTable, Scene, greedy, policy_table, scenes
+from foldseal.studies.horizon.settings import Task
 
 
-def evaluate(subject: Policy | Valuer, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
-    """`goal` is the lower bound and `unsafe` the upper, so neither flatters the policy."""
+def evaluate(subject: Policy | Valuer, held: Dataset, settings: Task) -> dict[str, Columns]:
+    """The tables `scores`, for each held map, and `risk`, for each map and step.
+
+    `goal` is the lower bound and `unsafe` the upper, so neither flatters the policy.
+    """
     horizon = settings["horizon"]
     goal, best, risk = [], [], []
     for scene in scenes(held):
@@ -33,13 +37,15 @@ def evaluate(subject: Policy | Valuer, held: Dataset, settings: Json) -> dict[st
 
 
 def reaching(scene: Scene, policy: PolicyTable, label: str) -> Risk:
+    """The probability, step by step, of having reached a cell with the `label` "goal" or "unsafe"."""
     return reach(_graph(scene), scene.states[label], scene.states["start"], policy)
 
 
 def optimal_policy(scene: Scene, horizon: int) -> PolicyTable:
     """The policy most likely to reach the goal in time, by dynamic programming on the true graph."""
     graph = _graph(scene)
-    values, stages = scene.states["goal"].astype(np.float64), []
+    values = scene.states["goal"].astype(np.float64)
+    stages = []
     for _ in range(horizon):
         stages.append(graph.expect(values).reshape(scene.shape))
         values = stages[-1].max(axis=1)  # the goal and the holes are absorbing

@@ -35,7 +35,8 @@ def route_lengths(grid: NDArray[np.str_], cost: Floats | float = 1.0) -> Floats:
 
     cost: of each move from each cell, (cells, 4).
     """
-    cells, leads = grid.ravel(), neighbours(grid.shape)
+    cells = grid.ravel()
+    leads = neighbours(grid.shape)
     lengths = np.where(cells == "G", 0, np.inf)
     for _ in cells:
         shorter = np.where(cells == "H", np.inf, np.minimum(lengths, (cost + lengths[leads]).min(axis=1)))
@@ -51,7 +52,8 @@ def action_features(grid: NDArray[np.str_]) -> NDArray[np.float32]:
     The figures say whether the goal can be reached from a cell, and how near it is: in steps, in holes
     passed on either side, and in a blend of the two. They fade to 0, which is what a hole gets.
     """
-    cells, leads = grid.ravel(), neighbours(grid.shape)
+    cells = grid.ravel()
+    leads = neighbours(grid.shape)
     left, right = np.roll(leads, -1, axis=1), np.roll(leads, 1, axis=1)
     flanking = (cells == "H")[left].astype(np.float64) + (cells == "H")[right]
     steps, holes, blend = (route_lengths(grid, cost) for cost in (1.0, flanking, 1 + 4 * flanking))

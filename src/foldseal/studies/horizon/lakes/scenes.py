@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.data.dataset import Array, Dataset
+from foldseal.data.dataset import Dataset
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.choosers import Offers
 from foldseal.studies.horizon.consistency import Valuer
 from foldseal.studies.horizon.lakes.features import CONTRACT

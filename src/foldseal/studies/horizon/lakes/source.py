@@ -1,23 +1,37 @@
 """The data set of a FrozenLake study: for each map, its features, logged transitions and exact graph."""
 
 import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
+from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 
-from foldseal.data.dataset import Array, Dataset, Source
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset, Source
+from foldseal.format.tables import Columns
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.lakes.features import CONTRACT, action_features, route_lengths
 from foldseal.studies.horizon.lakes.maps import Layout, canonical, draw_layouts, make_lake, read_layouts
 from foldseal.studies.horizon.log import UNLIMITED, assemble
 
-Rows = dict[str, Array]
+
+class LakeSettings(TypedDict):
+    maps: int
+    size: int
+    frozen: float
+    success_rate: float
+    transitions: int
+    """Logged on each map."""
+    seed: int
 
 
 def read(source: Source) -> Dataset:
-    """A log, and the blocks `maps` and `edges`. The items are the maps."""
-    settings = source.settings
+    """The log of the user's maps or of generated ones, with the further blocks `maps` and `edges`.
+
+    The items are the maps.
+    """
+    settings = cast(LakeSettings, source.settings)
     source.require_by("map")
     if source.path:
         layouts = read_layouts(source.path)
@@ -28,10 +42,12 @@ def read(source: Source) -> Dataset:
     return replace(dataset, items="maps", shared=shared, identity=(("maps", "canonical"),))
 
 
-def _describe(layout: Layout, settings: Json) -> dict[str, Rows]:
-    lake: Any = make_lake(layout, settings["success_rate"]).unwrapped
+def _describe(layout: Layout, settings: LakeSettings) -> dict[str, Columns]:
+    lake = make_lake(layout, settings["success_rate"]).unwrapped
+    assert isinstance(lake, FrozenLakeEnv)
     grid = np.array([list(row) for row in layout])
-    cells, spelling = grid.ravel(), "/".join(layout)
+    cells = grid.ravel()
+    spelling = "/".join(layout)
     edges = [
         (state, action, successor, probability)
         for state, choices in lake.P.items()
@@ -59,16 +75,18 @@ def _describe(layout: Layout, settings: Json) -> dict[str, Rows]:
     }
 
 
-def _log(lake: Any, standing: Array, count: int) -> Rows:
+def _log(lake: FrozenLakeEnv, standing: Array, count: int) -> Columns:
     """One uniform action from each of `count` uniformly drawn cells. The start alone covers too little."""
-    states, actions = lake.np_random.choice(standing, count), lake.np_random.integers(4, size=count)
+    states = lake.np_random.choice(standing, count)
+    actions = lake.np_random.integers(4, size=count)
+    step: Callable[[int], tuple[int, float, bool, bool, object]] = lake.step  # Gymnasium gives it no types
     steps = []
     for state, action in zip(states.tolist(), actions.tolist(), strict=True):
         lake.s = state
-        successor, reward, terminal, _, _ = lake.step(action)
+        successor, reward, terminal, _, _ = step(action)
         steps.append((state, UNLIMITED, action, float(reward), successor, terminal))
     return _columns(["state", "steps_left", "chosen", "reward", "successor", "terminal"], steps)
 
 
-def _columns(names: list[str], records: list[Any]) -> Rows:
+def _columns(names: list[str], records: Sequence[tuple[float | str, ...]]) -> Columns:
     return dict(zip(names, map(np.array, zip(*records, strict=True)), strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Boxes:
     @classmethod
     def joined(cls, parts: Sequence["Boxes"]) -> "Boxes":
         return cls(
-            *(np.concatenate(arrays) for arrays in zip(*(vars(each).values() for each in parts), strict=True))
+            np.concatenate([part.centre for part in parts]),
+            np.concatenate([part.half for part in parts]),
+            np.concatenate([part.yaw for part in parts]),
         )
 
     def placed(self, position: Array, yaw: float) -> "Boxes":
@@ -39,20 +41,20 @@ class Boxes:
 
     def hit(self, origin: Array, rays: Array) -> Array:
         """The least t ≥ 0 at which origin + t·ray meets a box, for (N, 3) rays: (N,), and inf for a miss."""
-        start, along = turned(origin - self.centre, -self.yaw), turned(rays[:, None], -self.yaw)
+        start = turned(origin - self.centre, -self.yaw)
+        along = turned(rays[:, None], -self.yaw)
         with np.errstate(divide="ignore", invalid="ignore"):
             one, other = (-self.half - start) / along, (self.half - start) / along
-        enters, leaves = np.minimum(one, other).max(axis=-1).clip(min=0), np.maximum(one, other).min(axis=-1)
+        enters = np.minimum(one, other).max(axis=-1).clip(min=0)
+        leaves = np.maximum(one, other).min(axis=-1)
         return np.asarray(np.where(enters <= leaves, enters, np.inf).min(axis=1, initial=np.inf))
 
     def surface(self, count: int, rng: np.random.Generator) -> Array:
         """Points spread evenly over the faces, but for those inside another box or on the floor."""
         areas = (self.half.prod(axis=1, keepdims=True) / self.half).ravel()
         box, axis = np.divmod(rng.choice(len(areas), 2 * count, p=areas / areas.sum()), 3)
-        local, normal = (
-            rng.uniform(-1, 1, (2 * count, 3)),
-            np.eye(3)[axis] * rng.choice([-1, 1], (2 * count, 1)),
-        )
+        local = rng.uniform(-1, 1, (2 * count, 3))
+        normal = np.eye(3)[axis] * rng.choice([-1, 1], (2 * count, 1))
         local = np.where(normal, normal, local) * self.half[box]
         points, outside = (
             self.centre[box] + turned(local + lift * normal, self.yaw[box]) for lift in (0, 1e-3)

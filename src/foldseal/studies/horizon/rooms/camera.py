@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 
 SIDE = 40
 """Pixels, of a square image."""

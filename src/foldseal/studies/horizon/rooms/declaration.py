@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from foldseal.files import Json
 from foldseal.studies.horizon.common import HERE, LABELLED, options
+from foldseal.studies.horizon.settings import Task
 from foldseal.study import schema
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Picture, Table
 
@@ -13,8 +14,9 @@ _SMALL_TREE = 4
 """The longest horizon at which every way on is tried."""
 
 
-def _for_task(task: Json, evaluate: Json) -> Kind:
-    horizon, label = task["horizon"], "the share of the first view's error that the chosen views remove"
+def _for_task(task: Task, evaluate: Json) -> Kind:
+    horizon = task["horizon"]
+    label = "the share of the first view's error that the chosen views remove"
     improvement = Estimate(
         "improvement", "improvement", "unit-mean/2", "chains", label=label, better="higher"
     )

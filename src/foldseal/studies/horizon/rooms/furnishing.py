@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.rooms.boxes import Boxes
 
 _HEIGHT = 2.7
@@ -27,7 +27,8 @@ class Room:
         """How far each unit ray goes, and whether it ends on the target."""
         with np.errstate(divide="ignore"):
             walls = (np.where(rays > 0, self.size - origin, origin) / np.abs(rays)).min(axis=1)
-        target, other = self.target.hit(origin, rays), np.minimum(walls, self.furniture.hit(origin, rays))
+        target = self.target.hit(origin, rays)
+        other = np.minimum(walls, self.furniture.hit(origin, rays))
         return np.minimum(target, other), target < other
 
     def is_free(self, points: Array, clearance: float) -> Array:

@@ -4,30 +4,35 @@ from functools import partial
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.format.tables import Columns
 from foldseal.studies.horizon.choosers import Chooser, picks_at_random
 from foldseal.studies.horizon.log import NONE
 from foldseal.studies.horizon.rooms.world import World
+from foldseal.studies.horizon.settings import Task
 
 _LIVE = 2
 """Keeps these streams apart from those that made the room and its log."""
 
 
-def rollout(chooser: Chooser, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
-    """The rows of an item that starts no chain are null."""
-    steps, horizon = held["steps"], settings["horizon"]
-    starts, privileged = steps["starts"] != NONE, bool(held.shared["feature_privileged"].any())
+def rollout(chooser: Chooser, held: Dataset, settings: Task) -> dict[str, Columns]:
+    """The table `chains`: for each item and step, the pose and the share of the first error that is gone.
+
+    The rows of an item that starts no chain are null.
+    """
+    steps = held["steps"]
+    horizon = settings["horizon"]
+    starts = steps["starts"] != NONE
+    privileged = bool(held.shared["feature_privileged"].any())
     pose, improvement = np.full((2, len(steps), horizon + 1), np.nan)
     for unit, seed in zip(held["rooms"].unit, held["rooms"]["seed"].tolist(), strict=True):
-        world, rng = World(seed), np.random.default_rng([*seed, _LIVE])
+        world = World(seed)
+        rng = np.random.default_rng([*seed, _LIVE])
         for item in np.flatnonzero(starts & (steps.unit == unit)):
             path = follow(chooser, world, steps["starts"][item], horizon, privileged, rng)
             errors = np.array([world.error(path[: step + 1]) for step in range(horizon + 1)])
-            pose[item], improvement[item] = (
-                np.pad(path, (0, horizon + 1 - len(path)), "edge"),
-                1 - errors / errors[0],
-            )
+            pose[item] = np.pad(path, (0, horizon + 1 - len(path)), "edge")
+            improvement[item] = 1 - errors / errors[0]
     items, step = np.indices(pose.shape).reshape(2, -1)
     measured = {"pose": pose, "improvement": improvement}
     chains = {name: np.ma.masked_invalid(values.ravel()) for name, values in measured.items()}
@@ -43,9 +48,8 @@ def follow(
         poses, legal = world.candidates(path)
         if not legal.any():
             break
-        ratings = chooser.rate(world.offers(path, privileged), steps_left, partial(world.returns, path))[
-            legal
-        ]
+        offers = world.offers(path, privileged)
+        ratings = chooser.rate(offers, steps_left, partial(world.returns, path))[legal]
         best = poses[legal][ratings == ratings.max()]
         path.append(rng.choice(best) if picks_at_random(chooser) else best[0])
     return path

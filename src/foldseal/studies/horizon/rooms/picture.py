@@ -19,10 +19,8 @@ _BESIDE = ("coverage (baseline)", "one-step-oracle (baseline)", "optimum (baseli
 def draw(dataset: Dataset, chains: Mapping[str, Columns]) -> Figure:
     """The first chain of each of the first held-out rooms, however it went."""
     arm = "main" if "main" in chains else next(iter(chains))
-    subjects, rooms = (
-        [arm, *(name for name in _BESIDE if name in chains)],
-        sorted(set(chains[arm]["unit"]))[:_ROOMS],
-    )
+    subjects = [arm, *(name for name in _BESIDE if name in chains)]
+    rooms = sorted(set(chains[arm]["unit"]))[:_ROOMS]
     figure = Figure((7.5, 2.1 * len(rooms)))
     for row, room in zip(figure.subplots(len(rooms), len(subjects), squeeze=False), rooms, strict=True):
         world = World(dataset["rooms"]["seed"][dataset.units.index(room)].tolist())

@@ -6,31 +6,41 @@ from functools import cache
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.horizon.choosers import Offers
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.rooms.belief import FEATURES, Belief
 from foldseal.studies.horizon.rooms.camera import Camera, View
 from foldseal.studies.horizon.rooms.furnishing import furnish
 
-POSES, CANDIDATES = 96, 12
+POSES = 96
+CANDIDATES = 12
+"""The most poses on offer from any one."""
 
-_STEP, _CLEARANCE = 2.0, 0.12
-"""Metres: the longest move, and the room that a camera needs."""
+_STEP = 2.0
+"""Metres: the longest move."""
+
+_CLEARANCE = 0.12
+"""Metres: the room that a camera needs."""
 
 _NOISE = 0.002
 """The standard deviation of a depth of 1 m. It grows with the depth's square."""
 
-_SURFACE, _FIRST_POINTS = 400, 30
+_SURFACE = 400
+"""Points of the target, from which the error is measured."""
 
-_PRIVILEGED = ["true_gain"]
+_FIRST_POINTS = 30
+"""The fewest pixels of the target in a view that a chain may start from."""
+
+_PRIVILEGED = "true_gain"
 
 Path = Sequence[int]
 """The poses taken so far."""
 
 
 def contract(privileged: bool) -> Contract:
-    return Contract([*FEATURES, *_PRIVILEGED * privileged], "rooms/1", _PRIVILEGED * privileged)
+    extra = [_PRIVILEGED] if privileged else []
+    return Contract([*FEATURES, *extra], "rooms/1", extra)
 
 
 class World:
@@ -58,12 +68,11 @@ class World:
             near = rng.permutation(near)[: rng.integers(CANDIDATES // 2, CANDIDATES + 1)]
             self._offered[pose, near] = True
             self._legal[pose, near] = free[near] & (room.everything.hit(positions[pose], moves[near]) > 1)
-            if len(points := (view := self.view(pose)).points[view.on_target]):
+            view = self.view(pose)
+            if len(points := view.points[view.on_target]):
                 self._gaps[pose] = KDTree(points).query(self._surface)[0]
-                self._misfit[pose], self._points[pose] = (
-                    np.abs(room.target.distance(points)).sum(),
-                    len(points),
-                )
+                self._misfit[pose] = np.abs(room.target.distance(points)).sum()
+                self._points[pose] = len(points)
         self.starts = np.flatnonzero((self._points >= _FIRST_POINTS) & (self._legal.sum(axis=1) > 1))
 
     def candidates(self, path: Path) -> tuple[Array, Array]:
@@ -72,7 +81,8 @@ class World:
         return poses, self._legal[path[-1], poses]
 
     def offers(self, path: Path, privileged: bool = False) -> Offers:
-        poses, agreed = self.candidates(path)[0], contract(privileged)
+        poses = self.candidates(path)[0]
+        agreed = contract(privileged)
         features = np.zeros((0, len(FEATURES)))
         if len(poses):
             features = self._belief.describe([*map(self.view, path)], [self.cameras[pose] for pose in poses])
@@ -89,8 +99,10 @@ class World:
 
         For one step that is its reward. It is NaN for an illegal one.
         """
-        poses, least = self.candidates(path)[0], np.full(POSES, np.nan)
-        paths, gaps = np.array([path]), self._gaps[[*path]].min(axis=0)[None]
+        poses = self.candidates(path)[0]
+        least = np.full(POSES, np.nan)
+        paths = np.array([path])
+        gaps = self._gaps[[*path]].min(axis=0)[None]
         for depth in range(steps):
             allowed = self._legal[paths[:, -1]]
             np.put_along_axis(allowed, paths, False, axis=1)
@@ -98,7 +110,8 @@ class World:
                 ended = ~allowed.any(axis=1)
                 np.fmin.at(least, paths[ended, len(path)], self._errors(gaps[ended], paths[ended]))
             parent, pose = np.nonzero(allowed)
-            paths, gaps = np.column_stack([paths[parent], pose]), np.minimum(gaps[parent], self._gaps[pose])
+            paths = np.column_stack([paths[parent], pose])
+            gaps = np.minimum(gaps[parent], self._gaps[pose])
         np.fmin.at(least, paths[:, len(path)], self._errors(gaps, paths))
         return np.asarray((self.error(path) - least[poses]) / self.error(path[:1]))
 
@@ -114,7 +127,8 @@ class World:
 
 def _cameras(low: Array, high: Array, rng: np.random.Generator) -> list[Camera]:
     """Around the target's box, and aimed somewhere near its middle. Nothing is known of the room yet."""
-    centre, radius = (low + high) / 2, np.linalg.norm((high - low)[:2]) / 2
+    centre = (low + high) / 2
+    radius = np.linalg.norm((high - low)[:2]) / 2
     angle, away, height = rng.uniform([0, radius + 0.3, 0.25], [2 * np.pi, radius + 1.6, 2.3], (POSES, 3)).T
     positions = np.column_stack([centre[0] + away * np.cos(angle), centre[1] + away * np.sin(angle), height])
     return list(map(Camera, positions, centre + rng.normal(0, 0.2, (POSES, 3))))
