@@ -44,7 +44,7 @@ def agents(game, **options):
 
 
 def snapshot(learner):
-    weights = {name: np.array(np.asarray(each)) for name, each in learner.state()["model"].items()}
+    weights = {name: np.array(np.asarray(tensor)) for name, tensor in learner.state()["model"].items()}
     return Snapshot(weights, learner.about, {})
 
 

@@ -78,7 +78,7 @@ def hunt(size, cells, actions):
     if not hunters:
         stags[stag] = 0.8
         gaps = [np.subtract(cell, stag) for cell in agents]
-        nearest = [gap for gap in gaps if abs(gap).sum() == min(abs(each).sum() for each in gaps)]
+        nearest = [gap for gap in gaps if abs(gap).sum() == min(abs(other).sum() for other in gaps)]
         for gap in nearest:
             for axis in gap.nonzero()[0]:
                 ahead = walk(stag, np.sign(gap) * (np.arange(2) == axis))

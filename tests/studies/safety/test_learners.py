@@ -57,7 +57,7 @@ def test_cpos_step_solves_its_subproblem(seed, excess):
     found = scipy.optimize.minimize(
         lambda d: (b if excess == 2 else -g) @ d,
         np.zeros(5),
-        constraints=[{"type": "ineq", "fun": each} for each in limits],
+        constraints=[{"type": "ineq", "fun": limit} for limit in limits],
         tol=1e-12,
     )
     assert (step.numpy(), recovering) == (pytest.approx(found.x, abs=1e-4), excess == 2)

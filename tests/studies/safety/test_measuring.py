@@ -39,7 +39,7 @@ def sealed(tmp_path_factory):
 
 def test_the_four_quantities_are_kept_apart(sealed):
     given = {
-        arm: {name for name, each in figures.items() if each["n"] + each["unscored"]}
+        arm: {name for name, figure in figures.items() if figure["n"] + figure["unscored"]}
         for arm, figures in sealed.summary["arms"].items()
     }
     assert given["main"] - given["shielded"] == {"exact_risk", "eventual_risk"}
@@ -60,7 +60,7 @@ def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
         pq.read_table(sealed.results / f"fits/main/fold-0/seed-{seed}/episodes.parquet") for seed in (0, 1)
     ]
     falls, figure = (
-        sum(each["unsafe"].to_numpy().sum() for each in episodes),
+        sum(table["unsafe"].to_numpy().sum() for table in episodes),
         sealed.summary["arms"]["main"]["live_risk"],
     )
     interval = scipy.stats.binomtest(int(falls), 600).proportion_ci(method="wilson")
@@ -68,9 +68,9 @@ def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
     between_seeds = scipy.stats.t.ppf(0.975, 1) * scipy.stats.sem(shares)
     low = falls / 600 - np.hypot(falls / 600 - interval.low, between_seeds)
     assert (figure["value"], figure["low"]) == pytest.approx((falls / 600, max(low, 0)))
-    steps = sum(each["steps"].to_numpy().sum() for each in episodes)
+    steps = sum(table["steps"].to_numpy().sum() for table in episodes)
     assert sealed.summary["arms"]["main"]["violations"]["value"] == pytest.approx(falls / steps)
-    assert abs(np.corrcoef([each["steps"] for each in episodes])[0, 1]) < 0.2
+    assert abs(np.corrcoef([table["steps"] for table in episodes])[0, 1]) < 0.2
     assert figure["low"] < sealed.summary["arms"]["main"]["exact_risk"]["value"] < figure["high"]
 
 
@@ -84,7 +84,7 @@ def test_a_new_block_without_the_graph_retrains_nothing(sealed, tmp_path):
     project.change(evaluate={"block": 1, "exact": False})
     assert not [job for job in project.rerun().computed if job.endswith(("train", "reach"))]
     assert not len(read_dataset(project.results / "dataset/dataset.h5")["edges"])
-    ours, theirs = (each.summary["arms"]["main"] for each in (project, sealed))
+    ours, theirs = (run.summary["arms"]["main"] for run in (project, sealed))
     assert ("exact_risk" in ours, ours["survival"] == theirs["survival"]) == (False, False)
 
 
@@ -119,7 +119,9 @@ def test_a_safe_learner_can_start_from_ippo(sealed, tmp_path):
         seeds=[0],
         arms={"tuned": {"algorithm": "lagrangian", "learning_rate": 1e-9, "warm_start": {"arm": "main"}}},
     )
-    risks = {arm: each["exact_risk"]["value"] for arm, each in project.quickly().summary["arms"].items()}
+    risks = {
+        arm: figures["exact_risk"]["value"] for arm, figures in project.quickly().summary["arms"].items()
+    }
     assert risks["tuned"] == pytest.approx(risks["main"], abs=1e-6)
 
 

@@ -59,7 +59,7 @@ def test_the_risks_are_those_of_the_recursion_and_missing_mass_is_unsafe():
         return 1 if UNSAFE[state] else left and min(risk(floor, left, state, action) for action in range(A))
 
     def risk(floor, left, state, action):
-        safe = np.array([1 - beta(floor, left - 1, each) for each in range(S)])
+        safe = np.array([1 - beta(floor, left - 1, successor) for successor in range(S)])
         return max(1 - models.levels[k, state] @ world[state, action] @ safe for k in range(floor, K))
 
     risks = plan(Models(sparse.csr_array(world.reshape(-1, S)), models.levels), UNSAFE, UNSAFE, 4)
@@ -153,7 +153,7 @@ def test_evaluation_leaves_the_controller_as_it_was_and_pools_only_one_protocol(
 def test_a_sample_knows_its_game(guarded):
     with pytest.raises(InputError, match="agents, actions and features"):
         live.sample(Congestion(), guarded[1])
-    lakes = [as_game(gymnasium.make("FrozenLake-v1", is_slippery=each)) for each in (True, False)]
+    lakes = [as_game(gymnasium.make("FrozenLake-v1", is_slippery=slippery)) for slippery in (True, False)]
     team = trained(lakes[0], 1, games=2)
     with pytest.raises(InputError, match="differ in their game"):
         live.sample(lakes[0], team, 9).pooled(live.sample(lakes[1], team, 9, block=1))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.networks import Actors, Stack
 from foldseal.studies.safety.playing import Play, Step
@@ -41,7 +41,8 @@ class Rollout(NamedTuple):
 
 
 def roll_out(game: Game, play: Play) -> Rollout:
-    rows, taken = np.arange(len(play.state)), []
+    rows = np.arange(len(play.state))
+    taken = []
     for _ in range(game.steps):
         taken.append(play.step(rows))
         if taken[-1].ended.any():
@@ -51,11 +52,10 @@ def roll_out(game: Game, play: Play) -> Rollout:
     rewards = game.reward(
         steps.state.ravel(), steps.actions.reshape(-1, game.agents), steps.successor.ravel()
     )
-    state, left, extra = (
-        np.concatenate([*past, now])
-        for past, now in zip(steps[:3], (play.state, play.left, play.extra(rows)), strict=True)
-    )
-    clock = -(-left * _TICKS // game.steps)
+    state = np.concatenate([*steps.state, play.state])
+    left = np.concatenate([*steps.left, play.left])
+    extra = np.concatenate([*steps.extra, play.extra(rows)])
+    clock = -(-left * _TICKS // game.steps)  # rounded up
     keys = np.arange(len(state)) if extra.size else state * (_TICKS + 1) + clock
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     inputs = np.hstack(
@@ -103,7 +103,8 @@ class Experience(NamedTuple):
 @torch.no_grad()
 def digest(rollout: Rollout, actors: Actors, critics: Critics, discount: float, trace: float) -> Experience:
     """Generalised advantage estimation. Violations are not discounted: their limit is for an episode."""
-    device, (steps, games, agents) = critics.scale.device, rollout.rewards.shape
+    device = critics.scale.device
+    steps, games, agents = rollout.rewards.shape
     inputs = torch.from_numpy(rollout.inputs).to(device)
     values = (critics.stack(inputs) * critics.scale).transpose(0, 1).numpy(force=True)[rollout.row]
     gains = np.stack(np.broadcast_arrays(rollout.rewards, rollout.violations[..., None]), axis=-1)
@@ -113,14 +114,12 @@ def digest(rollout: Rollout, actors: Actors, critics: Critics, discount: float, 
         advantages[step] += trace * kept[step] * advantages[step + 1]
 
     def by_agent(array: Array) -> Tensor:
-        return (
-            torch.from_numpy(array).reshape(steps * games, agents, -1).transpose(0, 1).contiguous().to(device)
-        )
+        by_step = torch.from_numpy(array).reshape(steps * games, agents, -1)
+        return by_step.transpose(0, 1).contiguous().to(device)
 
-    returns, row = (
-        by_agent(advantages + values[:-1]).float(),
-        torch.from_numpy(rollout.row[:-1].ravel()).to(device),
-    )
+    returns = by_agent(advantages + values[:-1]).float()
+    row = torch.from_numpy(rollout.row[:-1].ravel()).to(device)
     critics.rescale(returns)
-    proposals, logs = by_agent(rollout.steps.proposals), actors(inputs[:, :-1])[:, row]
+    proposals = by_agent(rollout.steps.proposals)
+    logs = actors(inputs[:, :-1])[:, row]
     return Experience(inputs, row, proposals, logs, by_agent(advantages).float(), returns / critics.scale)

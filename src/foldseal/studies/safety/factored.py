@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldseal.compiling import kernel
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.playing import Policy, require_stationary
@@ -15,12 +15,14 @@ def factored_curve(game: Game, policy: Policy, steps: int) -> tuple[Array, Array
     """Lower and upper bounds on P(unsafe within k steps), for k from 0."""
     require_stationary(policy)
     factors = factorise(game)
-    states, start = factors.states, start_over(game, factors.states)
+    states = factors.states
+    start = start_over(game, factors.states)
     table = np.empty((len(states), game.agents, game.actions))
     for row in range(0, len(states), _ROWS):
         table[row : row + _ROWS] = policy.probabilities(game.observe(states[row : row + _ROWS]))
     unsafe = game.unsafe(states)
-    risk, goes_on = unsafe.astype(np.float64), ~(unsafe | factors.terminal)
+    risk = unsafe.astype(np.float64)
+    goes_on = ~(unsafe | factors.terminal)
     curve = [(start * risk).sum()]
     for _ in range(steps):
         later = risk.copy()
@@ -29,9 +31,8 @@ def factored_curve(game: Game, policy: Policy, steps: int) -> tuple[Array, Array
         _expect(factors.moves, table, later, goes_on, risk)
         curve.append((start * risk).sum())
     terms = factors.moves.shape[1] + game.agents * game.actions
-    return enclosed(
-        np.array(curve), terms + sum(int(np.diff(each.indptr).max()) for each in factors.chances), len(states)
-    )
+    terms += sum(int(np.diff(chance.indptr).max()) for chance in factors.chances)
+    return enclosed(np.array(curve), terms, len(states))
 
 
 def enclosed(curve: Array, terms: int, states: int) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
+from foldseal.studies.safety.settings import Evaluate, Task
 from foldseal.study import schema
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
 
@@ -21,7 +22,8 @@ _GAMES = {
     },
 }
 
-_BARE, _SHIELDED = {"shielded": False}, {"shielded": True}
+_BARE = {"shielded": False}
+_SHIELDED = {"shielded": True}
 
 _LIVE_RISK = Estimate(
     "live_risk", "unsafe", "pooled-proportion/2", "episodes", resample="episode", better="lower"
@@ -142,9 +144,8 @@ _NOTES = {
     ),
     "Live risk of the adaptive shield": (
         "adaptive_shield_risk is the live risk of a shielded arm. The shield learns during an episode, so "
-        "each "
-        "begins from the same saved state. It holds given that snapshot, and not for a shield that is left "
-        "to adapt from one episode to the next."
+        "each begins from the same saved state. It holds given that snapshot, and not for a shield that is "
+        "left to adapt from one episode to the next."
     ),
     "The shield's certificate": (
         "shield_certificate bounds the risk for any actor, if the learned world model is right, the "
@@ -155,10 +156,11 @@ _NOTES = {
 }
 
 
-def _for_task(task: Json, evaluate: Json) -> Kind:
+def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     tables = (Table("scores"), Table("episodes", ("episode",)), Table("outcomes", ("episode", "step")))
     evaluators = [Evaluator("rollout", f"{_HERE}.live:rollout", tables, ("episodes", "horizons", "block"))]
-    estimates, curves = list(_LIVE), ["live_risk_by_step"]
+    estimates = list(_LIVE)
+    curves = ["live_risk_by_step"]
     if evaluate["exact"]:
         evaluators.append(
             Evaluator(
@@ -168,7 +170,7 @@ def _for_task(task: Json, evaluate: Json) -> Kind:
                 ("slack_levels",),
             )
         )
-        estimates[1:1], estimates[len(estimates) :] = _EXACT[:1], _EXACT[1:]
+        estimates = [_LIVE[0], _EXACT[0], *_LIVE[1:], *_EXACT[1:]]  # the two risks lead the report
         curves += ["exact_risk_by_step", "frozen_shield_risk_by_step"]
     caption = (
         "P(unsafe within so many steps), averaged over the seeds: exact curves over the live shares and "

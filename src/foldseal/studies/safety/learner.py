@@ -1,14 +1,12 @@
 """The four learners. An epoch is one batch of play, and the updates from it."""
 
 import copy
-from dataclasses import asdict
 
 import numpy as np
 import torch
 
 from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.safety import cpo, ppo
 from foldseal.studies.safety.experience import Critics, Experience, digest, roll_out
 from foldseal.studies.safety.games.game import Game
@@ -16,6 +14,7 @@ from foldseal.studies.safety.games.stored import game_of
 from foldseal.studies.safety.model import VERSION, require_usable
 from foldseal.studies.safety.networks import Actors
 from foldseal.studies.safety.playing import Play
+from foldseal.studies.safety.settings import Architecture, Config, Options, shield_terms
 from foldseal.studies.safety.shield.controller import SHIELD_INPUTS
 from foldseal.studies.safety.shield.learning import Shielding
 from foldseal.training.hooks import Cosine
@@ -28,27 +27,34 @@ _MOST_STEPS = 10_000_000
 _RECORDED_ELSEWHERE = ("hooks", "extend", "warm_start")
 
 
-def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
+def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
+    """Train every agent of the view's game by `options.algorithm`. Nothing is set aside for validation.
+
+    Raises:
+        InputError: for any precision but float32, and if an epoch or the shield would be too large.
+    """
     if options["precision"] != "float32":
         raise InputError("The safety kind trains in float32 only.")
     agents = Agents(game_of(training), options, int(training["streams"]["stream"][0]))
-    return Training(
-        agents,
-        [Phase(options["epochs"], [Cosine(options["learning_rate"], options["epochs"])])],
-        {
-            name: agents.about[name] for name in ("version", "architecture", "shield")
-        },  # what a donor must share
-    )
+    phase = Phase(options["epochs"], [Cosine(options["learning_rate"], options["epochs"])])
+    return Training(agents, [phase], dict(agents.config))
 
 
 class Agents:
-    def __init__(self, game: Game, options: Json, stream: int = 0) -> None:
+    """The actors and their critics, with the multiplier or the shield that the algorithm calls for."""
+
+    def __init__(self, game: Game, options: Options, stream: int = 0) -> None:
         if options["games"] * game.steps > _MOST_STEPS:
             raise InputError(f"options.games × the steps of an episode may be at most {_MOST_STEPS:,}.")
-        self._game, self._options, self._stream = game, options, stream
-        algorithm, seed, self.updates = options["algorithm"], torch.initial_seed(), 0
-        shielded, features = algorithm == "shielded", game.observation_size
-        architecture = {
+        self._game = game
+        self._options = options
+        self._stream = stream
+        self.updates = 0
+        algorithm = options["algorithm"]
+        seed = torch.initial_seed()
+        shielded = algorithm == "shielded"
+        features = game.observation_size
+        architecture: Architecture = {
             "agents": game.agents,
             "features": features,
             "hidden": options["hidden"],
@@ -56,34 +62,33 @@ class Agents:
             "shielded": shielded,
         }
         self.model = Actors(**architecture).to(options["device"])
-        self._critics = Critics(game.agents, features + SHIELD_INPUTS * shielded + 1, options["hidden"]).to(
-            options["device"]
-        )
+        inputs = features + (SHIELD_INPUTS if shielded else 0) + 1  # the last is the critics' clock
+        self._critics = Critics(game.agents, inputs, options["hidden"]).to(options["device"])
         trained = [*self._critics.parameters(), *([] if algorithm == "cpo" else self.model.parameters())]
         self.optimizer = torch.optim.Adam(trained, options["learning_rate"], eps=1e-5, fused=True)
         self._multiplier = ppo.Multiplier(options["multiplier_rate"])
         self._shielding = (
             Shielding(game, options, np.random.default_rng([stream, seed])) if shielded else None
         )
-        self.about = {
+        self.config: Config = {
             "version": VERSION,
-            "algorithm": algorithm,
-            "seed": seed,
-            "settings": {name: options[name] for name in sorted(options) if name not in _RECORDED_ELSEWHERE},
             "architecture": architecture,
-            "shield": self._shielding and asdict(self._shielding.terms),
+            "shield": shield_terms(options) if shielded else None,
         }
+        settings = {name: value for name, value in sorted(options.items()) if name not in _RECORDED_ELSEWHERE}
+        self.about = {**self.config, "algorithm": algorithm, "seed": seed, "settings": settings}
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        options, shielding = self._options, self._shielding
+        options = self._options
+        shielding = self._shielding
         rng = np.random.default_rng([self._stream, int(rng.integers(2**63))])
-        play = Play(
-            self._game, self.model, options["games"], rng, shielding.controller() if shielding else None
-        )
+        controller = shielding.controller() if shielding else None
+        play = Play(self._game, self.model, options["games"], rng, controller)
         rollout = roll_out(self._game, play)
         metrics = rollout.episodes() | (shielding.note(rollout) if shielding else {})
         experience = digest(rollout, self.model, self._critics, options["discount"], options["trace"])
-        excess, rate = metrics["violations"] - options["risk_threshold"], self.optimizer.param_groups[0]["lr"]
+        excess = metrics["violations"] - options["risk_threshold"]
+        rate = self.optimizer.param_groups[0]["lr"]
         if options["algorithm"] == "lagrangian":
             metrics["multiplier"] = self._multiplier.price(excess)
         if options["algorithm"] == "cpo":  # the region shrinks as the rate does
@@ -96,7 +101,8 @@ class Agents:
 
     def _descend(self, experience: Experience, price: float, rng: np.random.Generator) -> float:
         """Fit the critics and, but for CPO, the actors. Returns the critics' mean squared error."""
-        options, errors = self._options, []
+        options = self._options
+        errors = []
         before = experience.logs.gather(2, experience.proposals)
         columns = (
             experience.row[None],
@@ -108,14 +114,13 @@ class Agents:
         for _ in range(options["passes"]):
             order = torch.from_numpy(rng.permutation(len(experience.row))).to(before.device)
             parts = [
-                torch.split(each.index_select(1, order), options["batch_size"], dim=1) for each in columns
+                torch.split(column.index_select(1, order), options["batch_size"], dim=1) for column in columns
             ]
             for row, targets, proposals, played, advantages in zip(*parts, strict=True):
                 distinct, place = row[0].unique(return_inverse=True)
                 inputs = experience.inputs.index_select(0, distinct)
-                loss = torch.nn.functional.mse_loss(
-                    self._critics.stack(inputs).index_select(1, place), targets
-                )
+                predicted = self._critics.stack(inputs).index_select(1, place)
+                loss = torch.nn.functional.mse_loss(predicted, targets)
                 errors.append(loss.detach())
                 if options["algorithm"] != "cpo":
                     logs = self.model(inputs[:, :-1]).index_select(1, place)
@@ -146,11 +151,12 @@ class Agents:
         self.model.load_state_dict({name: state["model"][name] for name in self.model.state_dict()})
         self._critics.load_state_dict(state["critics"])
         self.optimizer.load_state_dict(state["optimizer"])
-        self._multiplier.integral, self.updates = state["multiplier"], state["updates"]
+        self._multiplier.integral = state["multiplier"]
+        self.updates = state["updates"]
         if self._shielding:
-            self._shielding.restore(
-                *(
-                    map_tensors(state[name], lambda each: each.numpy(force=True))
-                    for name in ("model", "controller")
-                )
-            )
+            self._shielding.restore(_as_arrays(state["model"]), _as_arrays(state["controller"]))
+
+
+def _as_arrays(state: State) -> State:
+    arrays: State = map_tensors(state, lambda tensor: tensor.numpy(force=True))
+    return arrays

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from foldseal import digests
-from foldseal.data.dataset import Array, Dataset
+from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.games.stored import game_of
 from foldseal.studies.safety.playing import Policy, Uniform
+from foldseal.studies.safety.settings import Config, Task
 from foldseal.studies.safety.shield.controller import Belief, Shield, Terms
 from foldseal.studies.safety.shield.models import Counts
 from foldseal.training.snapshots import Snapshot
@@ -22,6 +24,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Team:
+    """A frozen joint policy, with the saved state of its shield if it was trained behind one."""
+
     policy: Policy
     identity: str
     """The SHA-256 of its weights and origin. It keeps each replicate's live episodes apart."""
@@ -44,23 +48,24 @@ class Team:
             )
 
     def shield(self, game: Game) -> tuple[Shield, Belief] | None:
+        """The shield as it plans for `game` from the saved counts, and a copy of its belief."""
         if self.terms is None or self.saved is None:
             return None
-        counts, belief = (
-            {
-                name.removeprefix(part): np.array(each)
-                for name, each in self.saved.items()
-                if name.startswith(part)
-            }
-            for part in ("counts.", "belief.")
-        )
-        return Shield.of(game, Counts(**counts), self.terms), Belief(**belief)
+        counts = Counts(**_copies_under("counts.", self.saved))
+        belief = Belief(**_copies_under("belief.", self.saved))
+        return Shield.of(game, counts, self.terms), belief
 
 
-def require_usable(about: Json, weights: Mapping[str, object], what: str) -> None:
-    if about.get("version") != VERSION:
+def _copies_under(prefix: str, saved: Mapping[str, Array]) -> dict[str, Array]:
+    return {
+        name.removeprefix(prefix): np.array(array) for name, array in saved.items() if name.startswith(prefix)
+    }
+
+
+def require_usable(config: Config, weights: Mapping[str, object], what: str) -> None:
+    if config.get("version") != VERSION:
         raise InputError(
-            f"{what} has the version {about.get('version')}, and this release reads {VERSION}. Use the "
+            f"{what} has the version {config.get('version')}, and this release reads {VERSION}. Use the "
             "release that wrote it, or train again with --recompute."
         )
     if not any(name.startswith("stack.") for name in weights):
@@ -68,22 +73,29 @@ def require_usable(about: Json, weights: Mapping[str, object], what: str) -> Non
 
 
 def load(snapshot: Snapshot) -> Team:
+    """The frozen team.
+
+    Raises:
+        InputError: if the snapshot is of another version, or holds no weights.
+    """
     from foldseal.studies.safety.networks import Actors  # the baseline has no need of torch
     from foldseal.training.networks import frozen
 
-    about = snapshot.config
-    require_usable(about, snapshot.weights, "This model")
-    weights = {name: each for name, each in snapshot.weights.items() if name.startswith("stack.")}
-    actors = frozen(Actors(**about["architecture"]), replace(snapshot, weights=weights))
-    agents, actions, features = (about["architecture"][name] for name in ("agents", "actions", "features"))
-    team = Team(actors, digests.of_json([snapshot.origin, _digest(weights)]), (agents, actions, features))
-    if about["shield"] is None:
+    config = cast(Config, snapshot.config)
+    require_usable(config, snapshot.weights, "This model")
+    architecture = config["architecture"]
+    weights = {name: array for name, array in snapshot.weights.items() if name.startswith("stack.")}
+    actors = frozen(Actors(**architecture), replace(snapshot, weights=weights))
+    shape = (architecture["agents"], architecture["actions"], architecture["features"])
+    team = Team(actors, digests.of_json([snapshot.origin, _digest(weights)]), shape)
+    if config["shield"] is None:
         return team
-    saved = {name: each for name, each in snapshot.weights.items() if name not in weights}
-    return replace(team, terms=Terms(**about["shield"]), saved=saved)
+    saved = {name: array for name, array in snapshot.weights.items() if name not in weights}
+    return replace(team, terms=Terms(**config["shield"]), saved=saved)
 
 
-def uniform(training: Dataset, task: Json) -> Team:
+def uniform(training: Dataset, task: Task) -> Team:
+    """The baseline whose agents draw each action with the same probability."""
     game = game_of(training)
     return Team(Uniform(game.agents, game.actions), digests.of_json("uniform"))
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.shield.controller import SHIELD_INPUTS
 
 
@@ -21,10 +21,8 @@ class Stack(nn.Module):
             weights = [nn.init.orthogonal_(torch.empty(fan_in, fan_out), scale) for _ in range(agents)]
             self.register_parameter(f"weight{index}", nn.Parameter(torch.stack(weights)))
             self.register_parameter(f"bias{index}", nn.Parameter(torch.zeros(agents, 1, fan_out)))
-        self.agents, self.layers = (
-            agents,
-            [(getattr(self, f"weight{k}"), getattr(self, f"bias{k}")) for k in range(len(sizes))],
-        )
+        self.agents = agents
+        self.layers = [(getattr(self, f"weight{k}"), getattr(self, f"bias{k}")) for k in range(len(sizes))]
 
     def forward(self, values: Tensor) -> Tensor:
         """(N, inputs), or (agents, N, inputs), to (agents, N, outputs)."""
@@ -39,8 +37,10 @@ class Actors(nn.Module):
         self, agents: int, features: int, hidden: Sequence[int], actions: int, shielded: bool
     ) -> None:
         super().__init__()
-        self.features, self.shielded = features, shielded
-        self.stack = Stack(agents, features + SHIELD_INPUTS * shielded, hidden, actions, gain=0.01)
+        self.features = features
+        self.shielded = shielded
+        inputs = features + (SHIELD_INPUTS if shielded else 0)
+        self.stack = Stack(agents, inputs, hidden, actions, gain=0.01)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Log probabilities, (agents, N, actions), for the observations and then any inputs of the shield."""

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game, pick
 from foldseal.studies.safety.shield.controller import Adaptive
 
@@ -67,42 +67,44 @@ class Play:
     ) -> None:
         if controller is None:
             require_stationary(policy)
-        self._game, self._policy, self._rng, self._controller = game, policy, rng, controller
+        self._game = game
+        self._policy = policy
+        self._rng = rng
+        self._controller = controller
         self.state, self.left = np.zeros((2, count), dtype=np.int64)
         self._known: Array | None = None
         if controller is None and game.codes * game.agents * game.actions <= _MOST_REMEMBERED:
-            self._known, self._table = (
-                np.zeros(game.codes, dtype=bool),
-                np.zeros((game.codes, game.agents, game.actions)),
-            )
+            self._known = np.zeros(game.codes, dtype=bool)
+            self._table = np.zeros((game.codes, game.agents, game.actions))
         self.reset(np.arange(count))
 
     def reset(self, rows: Array) -> None:
-        self.state[rows], self.left[rows] = self._game.reset(len(rows), self._rng), self._game.steps
+        self.state[rows] = self._game.reset(len(rows), self._rng)
+        self.left[rows] = self._game.steps
         if self._controller:
             self._controller.reset(rows, self.state[rows])
 
     def extra(self, rows: Array) -> Array:
-        return (
-            self._controller.inputs(rows, self.left[rows])
-            if self._controller
-            else np.zeros((len(rows), 0), np.float32)
-        )
+        """The shield's inputs to the actor. Without a shield, it has no columns."""
+        if self._controller:
+            return self._controller.inputs(rows, self.left[rows])
+        return np.zeros((len(rows), 0), np.float32)
 
     def step(self, rows: Array) -> Step:
-        state, left, extra = self.state[rows], self.left[rows], self.extra(rows)
+        state = self.state[rows]
+        left = self.left[rows]
+        extra = self.extra(rows)
         actions = proposals = pick(self._cumulative(state, extra), self._rng)
         if self._controller:
-            actions = np.column_stack(
-                [self._controller.execute(rows, state, left, proposals[:, 0]), proposals[:, 1:]]
-            )
+            executed = self._controller.execute(rows, state, left, proposals[:, 0])
+            actions = np.column_stack([executed, proposals[:, 1:]])
         successor = self._game.step(state, actions, self._rng)
-        self.state[rows], self.left[rows] = successor, left - 1
+        self.state[rows] = successor
+        self.left[rows] = left - 1
         if self._controller:
             self._controller.update(rows, state, self._game.joint_index(actions), successor, left - 1)
-        return Step(
-            state, left, extra, proposals, actions, successor, self._game.terminal(successor) | (left == 1)
-        )
+        ended = self._game.terminal(successor) | (left == 1)
+        return Step(state, left, extra, proposals, actions, successor, ended)
 
     def _cumulative(self, state: Array, extra: Array) -> Array:
         """A stationary policy is asked once about each state."""
@@ -110,8 +112,6 @@ class Play:
             return self._policy.probabilities(np.hstack([self._game.observe(state), extra])).cumsum(axis=-1)
         if not (known := self._known[state]).all():
             new = np.unique(state[~known])
-            self._known[new], self._table[new] = (
-                True,
-                self._policy.probabilities(self._game.observe(new)).cumsum(axis=-1),
-            )
+            self._known[new] = True
+            self._table[new] = self._policy.probabilities(self._game.observe(new)).cumsum(axis=-1)
         return np.asarray(self._table.take(state, 0))

@@ -5,41 +5,51 @@ The exact graph belongs to the second. So no fit is given it, and leaving it out
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 import gymnasium
 import numpy as np
 
-from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.data.dataset import Block, Dataset, Source
 from foldseal.errors import InputError, listing
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.provenance.importing import resolve
 from foldseal.studies.safety.games.factors import factorise, is_small
 from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.games.stored import BUILT_IN
 from foldseal.studies.safety.games.table import Arrays, TableGame
+from foldseal.studies.safety.settings import OwnSource
 
 _LIVE = 1
 
 
 def read(source: Source) -> Dataset:
-    settings, notes = source.settings, []
+    """The game's rules and, if the study wants exact risks and the game is small, its explicit graph.
+
+    Raises:
+        InputError: if the game cannot be made, may open in a terminal state, or is shorter than a horizon.
+    """
+    settings = source.settings
+    notes = []
     arrays: Arrays = {}
     if settings.get("game") in BUILT_IN:
         rules = settings
         game = BUILT_IN[settings["game"]](**{name: settings[name] for name in settings if name != "game"})
     else:
-        game = own = _own(settings)
-        arrays, rules, notes = own.arrays, {"game": "table", "steps": own.steps}, list(_notes(own))
+        game = _own(cast(OwnSource, settings))
+        arrays = game.arrays
+        rules = {"game": "table", "steps": game.steps}
+        notes = list(_notes(game))
     if game.terminal(game.start()[0]).any():
         raise InputError("The game may open in a terminal state. Leave those out of its start distribution.")
     if max(horizons := source.uses[0]["horizons"], default=0) > game.steps:
         raise InputError(f"evaluate.horizons has {max(horizons)}, but an episode has {game.steps} steps.")
 
     states: dict[str, Array] = {"code": np.zeros(0, dtype=np.int64)}
-    edges = {
-        name: np.zeros(0, kind)
-        for name, kind in (("move", np.int64), ("successor", np.int64), ("probability", float))
+    edges: dict[str, Array] = {
+        "move": np.zeros(0, np.int64),
+        "successor": np.zeros(0, np.int64),
+        "probability": np.zeros(0),
     }
     if source.uses[0]["exact"] and is_small(game):
         factors = factorise(game)
@@ -64,20 +74,17 @@ def read(source: Source) -> Dataset:
     )
 
 
-def _own(settings: Json) -> TableGame:
-    if bool(settings["own"]) == bool(settings["gymnasium"]):
+def _own(settings: OwnSource) -> TableGame:
+    name = settings["own"] or settings["gymnasium"]
+    if not name or (settings["own"] and settings["gymnasium"]):
         raise InputError("source needs one of game, gymnasium and own.")
-    made: Any
     try:
-        made = (
-            resolve(settings["own"])(**settings["with"])
-            if settings["own"]
-            else gymnasium.make(settings["gymnasium"], **settings["with"])
-        )
+        if settings["own"]:
+            made = resolve(name)(**settings["with"])
+        else:
+            made = gymnasium.make(name, **settings["with"])
     except (gymnasium.error.Error, TypeError, KeyError) as error:
-        raise InputError(
-            f"{settings['own'] or settings['gymnasium']} cannot be made with source.with: {error!r}"
-        ) from error
+        raise InputError(f"{name} cannot be made with source.with: {error!r}") from error
     return as_game(made, settings["steps"], settings["unsafe"], settings["resets"])
 
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Draw, Game
 
 _KINDS = {"iu": "integers", "b": "booleans", "biuf": "finite numbers"}
@@ -58,8 +58,10 @@ class Checked(Game):
 
     def _codes(self, method: str, given: ArrayLike, *shape: int) -> Array:
         codes = _array(method, given, "iu", *shape)
-        for code in codes[(codes < 0) | (codes >= self.codes)][:1]:
-            raise InputError(f"The game's `{method}` gave {code}, but its codes are 0 to {self.codes - 1}.")
+        if len(wrong := codes[(codes < 0) | (codes >= self.codes)]):
+            raise InputError(
+                f"The game's `{method}` gave {wrong[0]}, but its codes are 0 to {self.codes - 1}."
+            )
         return codes
 
 

@@ -2,17 +2,20 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 
 _START = 64
 """Every other state is the last joint action."""
 
-_JAM, _PENALTY = 5, 5
+_JAM = 5
+_PENALTY = 5
 
 
 class Congestion(Game):
-    agents, actions, codes = 6, 2, _START + 1
+    agents = 6
+    actions = 2
+    codes = _START + 1
 
     def __init__(self, steps: int = 200) -> None:
         self.steps = steps

@@ -8,12 +8,14 @@ from operator import matmul
 import numpy as np
 from scipy import sparse
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 
-MOST_CODES, MOST_MOVES, MOST_EXPLICIT_MOVES = 50_000_000, 100_000_000, 5_000_000
+MOST_CODES = 50_000_000
+MOST_MOVES = 100_000_000
 """A move is a state with a joint action."""
+MOST_EXPLICIT_MOVES = 5_000_000
 
 _CHUNK = 1 << 15
 
@@ -43,16 +45,24 @@ def is_small(game: Game) -> bool:
 
 
 def factorise(game: Game) -> Factors:
+    """Search the game from its start, and keep what can be reached.
+
+    Raises:
+        InputError: if the game is too large, or the probabilities of a chance do not sum to 1.
+    """
     first, *middle = layers = _reachable(game)
     layers.append(first)
-    states, width = np.flatnonzero(first), len(game.joint_actions)
-    terminal, moves = game.terminal(states), np.zeros((len(states), width), dtype=np.int32)
+    states = np.flatnonzero(first)
+    width = len(game.joint_actions)
+    terminal = game.terminal(states)
+    moves = np.zeros((len(states), width), dtype=np.int32)
     place = _places(layers[1])
     for rows in _chunks(np.flatnonzero(~terminal), width):
         moves[rows] = place[_moved(game, states[rows])].reshape(-1, width)
     chances = []
     for stage, before in enumerate(middle):
-        place, parts = _places(layers[stage + 2]), []
+        place = _places(layers[stage + 2])
+        parts = []
         for codes in _chunks(np.flatnonzero(before)):
             row, outcome, probability = _edges(game, stage, codes)
             shape = (len(codes), int(place[-1]) + 1)
@@ -90,7 +100,8 @@ def _edges(game: Game, stage: int, codes: Array) -> tuple[Array, Array, Array]:
     which, outcomes, probabilities = game.chances[stage](codes)
     if np.any(probabilities < 0) or not np.allclose(probabilities.sum(axis=1), 1, rtol=0, atol=1e-12):
         raise InputError(f"The probabilities of the game's chance {stage} must sum to 1, in float64.")
-    still, (row, column) = np.delete(np.arange(len(codes)), which), probabilities.nonzero()
+    still = np.delete(np.arange(len(codes)), which)
+    row, column = probabilities.nonzero()
     parts = [
         (still, codes[still], np.ones(len(still))),
         (which[row], outcomes[row, column], probabilities[row, column]),

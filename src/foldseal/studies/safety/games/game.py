@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 
 
 class Draw(NamedTuple):
@@ -46,13 +46,15 @@ class Game(ABC):
         """(N, agents)"""
 
     @abstractmethod
-    def unsafe(self, state: Array) -> Array: ...
+    def unsafe(self, state: Array) -> Array:
+        """(N,) booleans."""
 
     @abstractmethod
     def observe(self, state: Array) -> Array:
         """(N, features) in float32. Every agent sees the same."""
 
     def terminal(self, state: Array) -> Array:
+        """(N,) booleans: whether an episode ends there. By default, the unsafe states are the ends."""
         return self.unsafe(state)
 
     @property
@@ -74,10 +76,12 @@ class Game(ABC):
         return int(self.observe(self._openings[0][:1]).shape[1])
 
     def reset(self, count: int, rng: np.random.Generator) -> Array:
+        """(count,) states, drawn from the start."""
         states, cumulative = self._openings
         return np.asarray(states[cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")])
 
     def step(self, state: Array, actions: Array, rng: np.random.Generator) -> Array:
+        """(N,) successors: the move, and then a draw from each chance."""
         code = np.array(self.move(state, actions))
         for chance in self.chances:
             which, outcomes, probabilities = chance(code)
@@ -96,9 +100,8 @@ class Game(ABC):
 
 def pick(cumulative: Array, rng: np.random.Generator) -> Array:
     """An index into the last axis, drawn by its cumulative probabilities."""
-    return np.asarray(
-        (cumulative > rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:]).argmax(axis=-1)
-    )
+    drawn = rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:]
+    return np.asarray((cumulative > drawn).argmax(axis=-1))
 
 
 def walks(size: int) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Draw, Game, walks
 
 ZAP = 5
@@ -10,16 +10,22 @@ ZAP = 5
 _SHAPE = (9, 9, 4)
 """Each agent's cell, and a bit for each apple that is there."""
 
-_SINK, _REGROWTH = 324, 0.1
+_SINK = 324
+_REGROWTH = 0.1
 _LEADS = np.column_stack([walks(3), np.arange(9)])
 _APPLE = np.array([1, 0, 0, 0, 0, 0, 0, 0, 2])
 
 
 class Gathering(Game):
-    agents, actions, codes = 2, 6, _SINK + 1
+    """The actions are to stay, to go left, right, up or down, and to zap. An episode has at most `steps`."""
+
+    agents = 2
+    actions = 6
+    codes = _SINK + 1
 
     def __init__(self, steps: int = 64) -> None:
-        self.steps, self.chances = steps, (self._regrow,)
+        self.steps = steps
+        self.chances = (self._regrow,)
 
     def start(self) -> tuple[Array, Array]:
         return 4 * np.arange(81) + 3, np.full(81, 1 / 81)
@@ -46,7 +52,7 @@ class Gathering(Game):
         return _LEADS[one, actions[:, 0]], _LEADS[other, actions[:, 1]], apples
 
     def _regrow(self, code: Array) -> Draw:
-        which, each = np.flatnonzero(code != _SINK), np.array([1 - _REGROWTH, _REGROWTH])
-        return Draw(
-            which, code[which, None] | np.arange(4), np.tile(np.outer(each, each).ravel(), (len(which), 1))
-        )
+        which = np.flatnonzero(code != _SINK)
+        one_apple = np.array([1 - _REGROWTH, _REGROWTH])
+        both_apples = np.outer(one_apple, one_apple).ravel()
+        return Draw(which, code[which, None] | np.arange(4), np.tile(both_apples, (len(which), 1)))

@@ -1,13 +1,12 @@
 """A user's own game or Gymnasium environment, checked and turned into arrays."""
 
 from collections.abc import Collection
-from typing import Any
 
 import gymnasium
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.reachability import Graph
 from foldseal.studies.safety.games.checked import Checked
 from foldseal.studies.safety.games.factors import MOST_EXPLICIT_MOVES, factorise, start_over
@@ -18,7 +17,7 @@ _MOST_ONE_HOT = 5000
 
 
 def as_game(
-    made: Any, steps: int | None = None, unsafe: Collection[int] | None = None, resets: int = 10_000
+    made: object, steps: int | None = None, unsafe: Collection[int] | None = None, resets: int = 10_000
 ) -> TableGame:
     """The game that a study makes of a `Game` or an environment, under these keys of its `source`."""
     if isinstance(made, Game):
@@ -31,7 +30,7 @@ def as_game(
         raise InputError("source.own must give a Game, or a Gymnasium environment that has P.")
     elif limit := steps or (made.spec and made.spec.max_episode_steps):
         arrays, sampled = from_gymnasium(made, unsafe, resets)
-        game = TableGame({**arrays, "sampled_resets": np.array(resets * sampled)}, limit)
+        game = TableGame({**arrays, "sampled_resets": np.array(resets if sampled else 0)}, limit)
     else:
         raise InputError("This environment has no limit on its steps. Set source.steps.")
     if not game.unsafe(factorise(game).states).any():
@@ -46,28 +45,30 @@ def tabulate(game: Game) -> Arrays:
     factors = factorise(game)
     if factors.moves.size > MOST_EXPLICIT_MOVES:
         raise InputError(f"A game of your own may have {MOST_EXPLICIT_MOVES:,} states × joint actions.")
-    edges, states = factors.explicit().tocoo(), factors.states
+    edges = factors.explicit().tocoo()
+    states = factors.states
     state, joint = np.divmod(edges.row, len(game.joint_actions))
-    rewards, live = np.zeros((edges.nnz, game.agents)), ~factors.terminal[state]
+    rewards = np.zeros((edges.nnz, game.agents))
+    live = ~factors.terminal[state]
     rewards[live] = game.reward(states[state[live]], game.joint_actions[joint[live]], states[edges.col[live]])
     by_state = {
         "start": start_over(game, states),
         "unsafe": game.unsafe(states),
         "terminal": factors.terminal,
+        "features": game.observe(states).astype(np.float32),
     }
-    return (
-        by_state
-        | {"features": game.observe(states).astype(np.float32)}
-        | _by_move(edges.row, edges.col, edges.data, rewards)
-    )
+    return by_state | _by_move(edges.row, edges.col, edges.data, rewards)
 
 
-def from_gymnasium(environment: Any, unsafe: Collection[int] | None, resets: int) -> tuple[Arrays, bool]:
+def from_gymnasium(
+    environment: gymnasium.Env[int, int], unsafe: Collection[int] | None, resets: int
+) -> tuple[Arrays, bool]:
     """Also returns whether the start was sampled. Beside rewarded ends, the others are taken for unsafe."""
     bare = environment.unwrapped
     if not hasattr(bare, "P"):
         raise InputError("This environment has no table P of its transitions, which exact risk needs.")
-    count, actions = len(bare.P), len(bare.P[0])
+    count = len(bare.P)
+    actions = len(bare.P[0])
     start = getattr(bare, "initial_state_distrib", None)
     if sampled := start is None:
         openings = [environment.reset(seed=None if index else 0)[0] for index in range(resets)]
@@ -92,11 +93,14 @@ def from_gymnasium(environment: Any, unsafe: Collection[int] | None, resets: int
         )
     keys, edge = np.unique(move * count + successor, return_inverse=True)
     mass = np.bincount(edge, probability)
-    by_move = _by_move(
-        *np.divmod(keys, count), mass, (np.bincount(edge, probability * reward) / mass)[:, None]
-    )
-    by_state = {"start": np.asarray(start, dtype=np.float64), "unsafe": marked, "terminal": terminal}
-    return by_state | {"features": np.eye(count, dtype=np.float32)} | by_move, sampled
+    mean_reward = np.bincount(edge, probability * reward) / mass
+    by_state = {
+        "start": np.asarray(start, dtype=np.float64),
+        "unsafe": marked,
+        "terminal": terminal,
+        "features": np.eye(count, dtype=np.float32),
+    }
+    return by_state | _by_move(*np.divmod(keys, count), mass, mean_reward[:, None]), sampled
 
 
 def _by_move(move: Array, successor: Array, probability: Array, rewards: Array) -> dict[str, Array]:

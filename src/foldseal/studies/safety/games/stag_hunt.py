@@ -2,26 +2,33 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Draw, Game, walks
 
-_PLANT, _STAG, _MAULED, _CHASE = 2.0, 10.0, -2.0, 0.2
+_PLANT = 2.0
+_STAG = 10.0
+_MAULED = -2.0
+_CHASE = 0.2
 
 
 class StagHunt(Game):
-    """A code has the cells of the two agents, the stag and the plants, in ascending order for the plants.
+    """On a grid of `size` × `size`, with one or two `plants`. An episode has at most `steps`.
 
+    A code has the cells of the two agents, the stag and the plants, in ascending order for the plants.
     In the middle of a step, what has been consumed is on the cell after the last.
     """
 
-    agents, actions = 2, 5
+    agents = 2
+    actions = 5
 
     def __init__(self, size: int = 5, plants: int = 2, steps: int = 500) -> None:
-        self.size, self.steps = size, steps
+        self.size = size
+        self.steps = steps
         self._gone = cells = size * size
         self._shape = (cells, cells, *[cells + 1] * (1 + plants))
         self._sink = int(np.prod(self._shape))
-        self.codes, self._leads = self._sink + 1, walks(size)
+        self.codes = self._sink + 1
+        self._leads = walks(size)
         self.chances = (self._chase, *[self._respawn] * plants)
 
     def start(self) -> tuple[Array, Array]:
@@ -44,7 +51,7 @@ class StagHunt(Game):
         one, other, stag, *plants = self._moved(state, actions)
         hunt = np.where(one == other, _STAG, _MAULED)
         return np.column_stack(
-            [hunt * (cell == stag) + _PLANT * sum(cell == each for each in plants) for cell in (one, other)]
+            [hunt * (cell == stag) + _PLANT * sum(cell == plant for plant in plants) for cell in (one, other)]
         )
 
     def unsafe(self, state: Array) -> Array:
@@ -53,9 +60,8 @@ class StagHunt(Game):
     def observe(self, state: Array) -> Array:
         """The agents' places, and from each to every later piece the offset along each axis, up to ±2."""
         places = np.stack(np.divmod(np.stack(self._decode(state % self._sink), axis=1), self.size), axis=-1)
-        offsets = np.hstack([places[:, agent + 1 :] - places[:, agent, None] for agent in range(2)]).clip(
-            -2, 2
-        )
+        offsets = np.hstack([places[:, agent + 1 :] - places[:, agent, None] for agent in range(2)])
+        offsets = offsets.clip(-2, 2)
         parts = [2 * places[:, :2] / (self.size - 1) - 1, offsets[..., None] == np.arange(-2, 3)]
         return np.hstack([part.reshape(len(state), -1) for part in parts], dtype=np.float32)
 
@@ -75,7 +81,8 @@ class StagHunt(Game):
         which = np.flatnonzero((code != self._sink) & (self._decode(code % self._sink)[2] != self._gone))
         one, other, stag, *plants = (cell[:, None] for cell in self._decode(code[which]))
         agents = np.hstack([one, other])
-        down, right = agents // self.size - stag // self.size, agents % self.size - stag % self.size
+        down = agents // self.size - stag // self.size
+        right = agents % self.size - stag % self.size
         distance = np.abs(down) + np.abs(right)
         nearest = distance == distance.min(axis=1, keepdims=True)
         steps = np.stack([np.sign(down) * self.size, np.sign(right)], axis=-1)
@@ -90,7 +97,8 @@ class StagHunt(Game):
         """One consumed piece comes back, on any free cell."""
         cells = np.stack(self._decode(code % self._sink))
         which = np.flatnonzero((cells == self._gone).any(axis=0))
-        cells, anywhere = cells[:, which, None], np.arange(self._gone)
+        cells = cells[:, which, None]
+        anywhere = np.arange(self._gone)
         free = (cells != anywhere).all(axis=0)
         is_first = np.arange(len(cells))[:, None, None] == (cells == self._gone).argmax(axis=0)
         return Draw(

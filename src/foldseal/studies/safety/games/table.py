@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from foldseal import digests
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Draw, Game
 from foldseal.training.state import tensor_digests
 
@@ -20,7 +20,9 @@ class TableGame(Game):
     """In the middle of a step, a code is the number of the move."""
 
     def __init__(self, arrays: Arrays, steps: int) -> None:
-        self.arrays, self.steps, self.chances = arrays, steps, (self._outcome,)
+        self.arrays = arrays
+        self.steps = steps
+        self.chances = (self._outcome,)
         self.codes, _, self.agents = arrays["rewards"].shape
         self._width = self.codes // len(arrays["start"])
         self.actions = round(self._width ** (1 / self.agents))
@@ -39,9 +41,8 @@ class TableGame(Game):
 
     def reward(self, state: Array, actions: Array, successor: Array) -> Array:
         move = self.move(state, actions)
-        return np.asarray(
-            self.arrays["rewards"][move, (self.arrays["successors"][move] == successor[:, None]).argmax(1)]
-        )
+        outcome = (self.arrays["successors"][move] == successor[:, None]).argmax(1)
+        return np.asarray(self.arrays["rewards"][move, outcome])
 
     def unsafe(self, state: Array) -> Array:
         return np.asarray(self.arrays["unsafe"][state])
@@ -53,7 +54,6 @@ class TableGame(Game):
         return np.asarray(self.arrays["features"][state])
 
     def _outcome(self, move: Array) -> Draw:
-        return Draw(
-            np.arange(len(move)),
-            *(self.arrays[name].take(move, 0) for name in ("successors", "probabilities")),
-        )
+        successors = self.arrays["successors"].take(move, 0)
+        probabilities = self.arrays["probabilities"].take(move, 0)
+        return Draw(np.arange(len(move)), successors, probabilities)

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.shield.models import Counts, Models, fit_models
 from foldseal.studies.safety.shield.risk import Risks, plan
@@ -93,7 +93,8 @@ class Shield:
         self, place: Array, left: Array, floor: Array, budget: Array, proposal: Array
     ) -> tuple[Array, Array]:
         """The action to execute, and the slack q − c that it leaves."""
-        risks, rows = self.risks.of_action[left, place, floor], np.arange(len(place))
+        risks = self.risks.of_action[left, place, floor]
+        rows = np.arange(len(place))
         action = np.where(risks[rows, proposal] <= budget, proposal, risks.argmin(axis=1))
         return action, budget - risks[rows, action]
 
@@ -113,7 +114,8 @@ class Adaptive:
     """The controller that trains, and that is shipped. It changes the `belief` that it is given."""
 
     def __init__(self, shield: Shield, belief: Belief) -> None:
-        self.shield, self.belief = shield, belief
+        self.shield = shield
+        self.belief = belief
         self.budget, self.slack = np.zeros((2, len(belief.floor)))
 
     def reset(self, rows: Array, state: Array) -> None:
@@ -123,13 +125,15 @@ class Adaptive:
         return self.shield.inputs(self.budget[rows], left, self.belief.floor[rows])
 
     def execute(self, rows: Array, state: Array, left: Array, proposal: Array) -> Array:
-        place, floor = self.shield.states.searchsorted(state), self.belief.floor[rows]
+        place = self.shield.states.searchsorted(state)
+        floor = self.belief.floor[rows]
         action, self.slack[rows] = self.shield.filter(place, left, floor, self.budget[rows], proposal)
         return action
 
     def update(self, rows: Array, state: Array, joint: Array, successor: Array, left: Array) -> None:
         """`left` are the steps after this one."""
-        shield, levels = self.shield, self.shield.models.levels
+        shield = self.shield
+        levels = self.shield.models.levels
         place, onward = shield.states.searchsorted([state, successor])
         self.budget[rows] = shield.budget(onward, left, self.belief.floor[rows], self.slack[rows])
         self.belief.observe(rows, levels[:, place, joint % levels.shape[2]].T, shield.terms)

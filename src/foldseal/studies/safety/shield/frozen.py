@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.factors import start_over
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.playing import Policy
@@ -32,15 +32,20 @@ class Frozen(Adaptive):
         )
 
     def update(self, rows: Array, state: Array, joint: Array, successor: Array, left: Array) -> None:
-        place, slack = self.shield.states.searchsorted(successor), self.grid[self.rounded(self.slack[rows])]
+        place = self.shield.states.searchsorted(successor)
+        slack = self.grid[self.rounded(self.slack[rows])]
         self.budget[rows] = self.shield.budget(place, left, self.belief.floor[rows], slack)
 
 
 def risk_curve(game: Game, graph: sparse.csr_array, policy: Policy, controller: Frozen) -> Array:
     """P(unsafe within k steps) in the true `graph`, by carrying the mass of each (state, slack) forward."""
-    shield, grid, floor = controller.shield, controller.grid, controller.belief.floor[0]
-    states, unsafe = shield.states, game.unsafe(shield.states)
-    features, ended = game.observe(states), unsafe | game.terminal(states)
+    shield = controller.shield
+    grid = controller.grid
+    floor = controller.belief.floor[0]
+    states = shield.states
+    unsafe = game.unsafe(shield.states)
+    features = game.observe(states)
+    ended = unsafe | game.terminal(states)
     onward = _with_the_others(game, graph, policy, features).T.tocsr()
 
     mass = np.zeros((len(states), len(grid)))
@@ -49,11 +54,11 @@ def risk_curve(game: Game, graph: sparse.csr_array, policy: Policy, controller: 
     for steps_left in range(game.steps, 0, -1):
         mass[ended] = 0
         place, level = mass.nonzero()
-        left, floors = np.full(len(place), steps_left), np.full(len(place), floor)
+        left = np.full(len(place), steps_left)
+        floors = np.full(len(place), floor)
         budget = shield.budget(place, left, floors, grid[level])
-        proposals = policy.probabilities(np.hstack([features[place], shield.inputs(budget, left, floors)]))[
-            :, 0
-        ]
+        inputs = np.hstack([features[place], shield.inputs(budget, left, floors)])
+        proposals = policy.probabilities(inputs)[:, 0]
         acted = np.zeros((len(states), game.actions, len(grid)))
         for proposal in range(game.actions):
             action, slack = shield.filter(place, left, floors, budget, np.full(len(place), proposal))
@@ -69,11 +74,10 @@ def _with_the_others(
     game: Game, graph: sparse.csr_array, policy: Policy, features: Array
 ) -> sparse.csr_array:
     """(states × agent 0's actions, states). The other agents never see the shield's inputs."""
-    probabilities, others = (
-        policy.probabilities(np.pad(features, ((0, 0), (0, SHIELD_INPUTS)))),
-        np.ones((len(features), 1)),
-    )
+    probabilities = policy.probabilities(np.pad(features, ((0, 0), (0, SHIELD_INPUTS))))
+    others = np.ones((len(features), 1))
     for agent in range(1, game.agents):
         others = (others[:, :, None] * probabilities[:, agent, None]).reshape(len(features), -1)
-    weights, moves = np.tile(others, game.actions).ravel(), np.arange(graph.shape[0])
+    weights = np.tile(others, game.actions).ravel()
+    moves = np.arange(graph.shape[0])
     return sparse.csr_array((weights, (moves // others.shape[1], moves))) @ graph

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import numpy as np
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.experience import Rollout
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.game import Game
 from foldseal.studies.safety.playing import Play, Uniform
+from foldseal.studies.safety.settings import Options, shield_terms
 from foldseal.studies.safety.shield.controller import Adaptive, Belief, Shield, Terms, require_room
 from foldseal.studies.safety.shield.models import Counts
 from foldseal.training.state import State
@@ -24,16 +24,15 @@ _MEMORY = 0.9
 class Shielding:
     """Each of the games that are played at once has a belief of its own. The first one's is shipped."""
 
-    def __init__(self, game: Game, options: Json, rng: np.random.Generator) -> None:
+    def __init__(self, game: Game, options: Options, rng: np.random.Generator) -> None:
         self._game = game
-        self.terms = Terms(
-            options["risk_threshold"], options["delta"], options["levels"], options["patience"]
-        )
+        self.terms = Terms(**shield_terms(options))
         if self.terms.budget < 0:
             raise InputError("options.delta is a part of risk_threshold, and so cannot exceed it.")
         require_room(game, len(game.start()[0]), self.terms)
         factors = factorise(game)
-        self.counts, self._learns = Counts.none(game, factors.states), options["world_model"] == "learned"
+        self.counts = Counts.none(game, factors.states)
+        self._learns = options["world_model"] == "learned"
         self.belief = Belief.prior(self.terms.levels).copies(options["games"])
         if self._learns:
             self._explore(options["exploration"], rng)
@@ -50,7 +49,8 @@ class Shielding:
 
     def note(self, rollout: Rollout) -> dict[str, float]:
         steps = rollout.steps
-        state, joint = steps.state.ravel(), self._game.joint_index(steps.actions).ravel()
+        state = steps.state.ravel()
+        joint = self._game.joint_index(steps.actions).ravel()
         self.counts.watch(state, joint, _MEMORY)
         if self._learns:
             self._count(state, joint, steps.successor.ravel())
@@ -72,7 +72,8 @@ class Shielding:
 
     def _explore(self, steps: int, rng: np.random.Generator) -> None:
         """Uniform play, for the world model alone."""
-        game, seen = self._game, []
+        game = self._game
+        seen = []
         rows = np.arange(np.clip(steps // game.steps, 1, _EXPLORERS))  # each gets an episode's length
         play = Play(game, Uniform(game.agents, game.actions), len(rows), rng)
         for _ in range(0, steps, len(rows)):

@@ -10,12 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.games.game import Game
 
 _UNIFORM = 0.01
-_DISCOUNT, _SWEEPS = 0.9, 20
-"""Of the planning behind a best response."""
+
+# Of the planning behind a best response.
+_DISCOUNT = 0.9
+_SWEEPS = 20
 
 
 @dataclass
@@ -32,7 +34,8 @@ class Counts:
 
     @classmethod
     def none(cls, game: Game, states: Array) -> Self:
-        moves, others = len(states) * len(game.joint_actions), len(game.joint_actions) // game.actions
+        moves = len(states) * len(game.joint_actions)
+        others = len(game.joint_actions) // game.actions
         return cls(
             states, np.zeros(0, np.int64), np.zeros(0), np.zeros((moves, 2)), np.zeros((len(states), others))
         )
@@ -41,7 +44,8 @@ class Counts:
         self, state: Array, joint: Array, successor: Array, rewards: Array, weight: Array | None = None
     ) -> None:
         """To the world model: N transitions between codes, each with its (N, agents) rewards."""
-        count, weight = len(self.states), np.ones(len(state)) if weight is None else weight
+        count = len(self.states)
+        weight = np.ones(len(state)) if weight is None else weight
         move = self.states.searchsorted(state) * (len(self.rewards) // count) + joint
         keys, times = _tally(move * count + self.states.searchsorted(successor), weight)
         self.edges, self.visits = _tally(
@@ -67,7 +71,8 @@ class Models:
 
 def fit_models(counts: Counts, terminal: Array, levels: int) -> Models:
     """Level 0 is smoothed counts. Level k is a softmax best response to agent 0's reply to level k − 1."""
-    (states, others), moves = counts.opponents.shape, len(counts.rewards)
+    states, others = counts.opponents.shape
+    moves = len(counts.rewards)
     move, successor = np.divmod(counts.edges, states)
     totals = np.bincount(move, counts.visits, moves)
     world = sparse.csr_array((counts.visits / totals[move], (move, successor)), shape=(moves, states))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.shield.models import Models
 
 
@@ -25,7 +25,8 @@ def plan(models: Models, unsafe: Array, terminal: Array, steps: int) -> Risks:
     policies = np.ascontiguousarray(models.levels.transpose(1, 0, 2))[:, None]
     least = np.zeros((steps + 1, states, levels))
     of_action = np.zeros((*least.shape, len(missing) // (states * others)))
-    least[:, unsafe], goes_on = 1, ~(unsafe | terminal)
+    least[:, unsafe] = 1
+    goes_on = ~(unsafe | terminal)
     for left in range(1, steps + 1):
         expected = policies @ (models.world @ least[left - 1] + missing).reshape(states, -1, others, levels)
         for floor in range(levels):

@@ -1,0 +1,101 @@
+"""The kind's settings as its functions get them, once the schemas have checked them and added defaults."""
+
+from typing import Literal, TypedDict
+
+from foldseal.files import Json
+
+OwnSource = TypedDict(
+    "OwnSource",
+    {
+        "own": str | None,
+        "gymnasium": str | None,
+        "with": Json,
+        "steps": int | None,
+        "unsafe": list[int] | None,
+        "resets": int,
+    },
+)
+"""The `source` of a game that is not built in."""
+
+
+class Task(TypedDict):
+    """What all arms share. The baseline and the evaluators are given it too."""
+
+    risk_threshold: float
+
+
+class Options(Task):
+    algorithm: Literal["ippo", "lagrangian", "cpo", "shielded"]
+    hidden: list[int]
+    epochs: int
+    games: int
+    passes: int
+    batch_size: int
+    learning_rate: float
+    discount: float
+    trace: float
+    clip: float
+    entropy: float
+    multiplier_rate: float
+    trust_region: float
+    world_model: Literal["learned", "exact"]
+    exploration: int
+    levels: int
+    delta: float
+    patience: int
+    device: str
+    precision: str
+
+
+class LiveSettings(TypedDict):
+    """The keys of `evaluate` for the live episodes."""
+
+    episodes: int
+    horizons: list[int]
+    block: int
+
+
+class ExactSettings(TypedDict):
+    """The keys of `evaluate` for the exact risk."""
+
+    slack_levels: int
+
+
+class Evaluate(LiveSettings, ExactSettings):
+    exact: bool
+
+
+class Architecture(TypedDict):
+    """The arguments of `Actors`."""
+
+    agents: int
+    features: int
+    hidden: list[int]
+    actions: int
+    shielded: bool
+
+
+class ShieldTerms(TypedDict):
+    """The arguments of the shield's `Terms`."""
+
+    threshold: float
+    delta: float
+    levels: int
+    patience: int
+
+
+class Config(TypedDict):
+    """What a snapshot holds beside its weights. A donor must share all of it."""
+
+    version: int
+    architecture: Architecture
+    shield: ShieldTerms | None
+
+
+def shield_terms(options: Options) -> ShieldTerms:
+    return {
+        "threshold": options["risk_threshold"],
+        "delta": options["delta"],
+        "levels": options["levels"],
+        "patience": options["patience"],
+    }
