@@ -75,7 +75,7 @@ def test_no_bit_depends_on_a_label_or_on_the_scenes_bounds_but_in_the_control(ro
     assert not np.array_equal(Window(poisoned, 0).measured("colour"), Window(dataset, 0).measured("colour"))
     for whole_scene in (False, True):
         pairs = zip(
-            *(predicted(each, options | {"whole_scene": whole_scene}) for each in (dataset, poisoned)),
+            *(predicted(view, options | {"whole_scene": whole_scene}) for view in (dataset, poisoned)),
             strict=True,
         )
         assert all(one.tobytes() == other.tobytes() for one, other in pairs) != whole_scene
@@ -91,7 +91,7 @@ def test_a_rigid_motion_of_the_world_by_a_kilometre_changes_nothing(rooms):
         np.testing.assert_allclose(one, other, atol=1e-5)
     queries = BOX.queries(Window(dataset, 0).target, (24, 32))
     np.testing.assert_allclose(
-        *(Window(each, 0).labels(queries).normal for each in (dataset, moved)), atol=1e-9
+        *(Window(view, 0).labels(queries).normal for view in (dataset, moved)), atol=1e-9
     )
 
 
@@ -152,7 +152,7 @@ def test_an_even_fog_follows_beers_law_up_to_the_border_and_has_finite_gradients
         -np.expm1(-np.log1p(np.exp(-1)) * (queries.far - queries.near).clip(0)),
         atol=1e-6,
     )
-    assert {each.dtype for each in found} == {torch.float32}
+    assert {tensor.dtype for tensor in found} == {torch.float32}
     assert torch.autograd.grad(found.normal.sum() + found.depth.sum(), density)[0].isfinite().all()
 
 
@@ -165,7 +165,7 @@ def test_a_surface_outside_the_box_keeps_its_query_and_has_empty_labels(rooms):
     labels, beyond = window.labels(queries), depth > reach
     assert labels.known.all()
     assert np.array_equal(labels.visible, ~beyond)
-    assert not any(each[beyond].any() for each in (labels.colour, labels.depth, labels.normal))
+    assert not any(label[beyond].any() for label in (labels.colour, labels.depth, labels.normal))
 
     perfect = View(1.0 * labels.visible, labels.depth, labels.colour, labels.normal, 0 * depth)
     found = measure(perfect._replace(depth=1.1 * labels.depth), labels, queries, window.shape, 10)
@@ -222,8 +222,8 @@ def test_a_deployed_model_takes_only_the_images_that_it_was_trained_on(rooms):
 def test_the_control_is_measured_on_the_studys_support(rooms):
     options = rooms[1] | {"resolution": [24, 32], "bounds": {"x": [-1, 1], "y": [-1, 1], "z": [1, 3]}}
     plain, control = (
-        score(Reconstructor(Encoder(options | {"whole_scene": each})), rooms[0], options)["scores"]
-        for each in (False, True)
+        score(Reconstructor(Encoder(options | {"whole_scene": whole_scene})), rooms[0], options)["scores"]
+        for whole_scene in (False, True)
     )
     assert plain["visible"].tolist() == control["visible"].tolist() != plain["queries"].tolist()
 
@@ -238,5 +238,5 @@ def test_training_under_bfloat16_follows_float32(rooms):
     for precision in ("float32", "bfloat16"):
         torch.manual_seed(0)
         training = learner(rooms[0], None, rooms[1] | {"precision": precision})
-        losses.append([each["loss"] for each in fit(training.learner, *training.phases).epochs])
+        losses.append([epoch["loss"] for epoch in fit(training.learner, *training.phases).epochs])
     assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.05)

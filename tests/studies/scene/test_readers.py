@@ -140,7 +140,7 @@ def test_a_broken_folder_is_refused_with_its_cause(tmp_path, spoil, message):
 
 def test_a_video_is_held_to_its_distant_frames_and_lost_ones_are_counted():
     room = Room.drawn(rng := np.random.default_rng(100))
-    start, end = (each.pose for each in room.path(rng, 2, SHAPE))
+    start, end = (camera.pose for camera in room.path(rng, 2, SHAPE))
     cameras = [
         Camera(np.diag([0.6, 0.45, 1]), rigid(start[:3, :3], place))
         for place in np.linspace(start[:3, 3], end[:3, 3], 80)
@@ -249,8 +249,8 @@ def test_icl_nuim_reprojects_as_its_readme_says(reference, tmp_path, fy, least, 
     source = ICL | {"intrinsics": [481.2, fy, 319.5, 239.5]}
     first, *others = rgbd.frames_in(reference / "rgbd/icl-nuim-livingroom", source | MORE)
     pairs = (
-        reproject(each.camera.points(each.depth()).reshape(-1, 3), first.camera, first.depth())
-        for each in others
+        reproject(frame.camera.points(frame.depth()).reshape(-1, 3), first.camera, first.depth())
+        for frame in others
     )
     errors = [1000 * np.median(np.abs(distance - seen)) for distance, seen in pairs]
     assert [min(errors), max(errors)] == pytest.approx([least, most], rel=0.25)
@@ -280,7 +280,7 @@ def test_memory_does_not_grow_with_the_scenes(tmp_path):
 
 def test_a_held_stream_is_poisoned_and_no_other(tmp_path):
     dataset = admitted(tmp_path)[0]
-    clean, ruined = (each["frames"].streams["depth"] for each in (dataset, poison(dataset, ["room-001"])[0]))
+    clean, ruined = (view["frames"].streams["depth"] for view in (dataset, poison(dataset, ["room-001"])[0]))
     assert [not np.any(one == other) for one, other in zip(clean, ruined, strict=True)] == (
         dataset["frames"].unit == 1
     ).tolist()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.files import Json
 from foldseal.studies.scene.cameras import Camera, Floats, Shape
+from foldseal.studies.scene.settings import Task
 
 
 class Queries(NamedTuple):
@@ -24,7 +24,7 @@ class Queries(NamedTuple):
         return self.far > self.near
 
     def select(self, rays: np.ndarray | slice) -> "Queries":
-        return Queries(*(each[rays] for each in self))
+        return Queries(*(array[rays] for array in self))
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Box:
     """The greatest distance along a ray."""
 
     @classmethod
-    def declared(cls, settings: Json) -> "Box":
+    def declared(cls, settings: Task) -> "Box":
         low, high = np.array([settings["bounds"][axis] for axis in "xyz"], dtype=np.float64).T
         return cls(low, high, settings["max_range"] or np.inf)
 

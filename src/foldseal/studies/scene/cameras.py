@@ -12,6 +12,8 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Camera:
+    """A camera that has no resolution of its own: its methods take the image's shape."""
+
     matrix: Floats
     """(3, 3), from (u, v, 1) to a ray. u and v run from −1 to 1 across and down the image."""
     pose: Floats
@@ -31,6 +33,7 @@ class Camera:
         return unit(u[:, None] * self.matrix[:, 0] + v[:, None, None] * self.matrix[:, 1] + self.matrix[:, 2])
 
     def rays(self, shape: Shape) -> Floats:
+        """(height, width, 3): unit rays through each pixel's middle, in the world's axes."""
         return self.own_rays(shape) @ self.rotation.T
 
     def points(self, depth: NDArray[np.floating]) -> Floats:
@@ -49,7 +52,10 @@ class Camera:
 
 
 def pinhole(fx: float, fy: float, cx: float, cy: float, shape: Shape) -> Floats:
-    """A camera's matrix from its intrinsics in pixels, where pixel (0, 0) is centred on the origin."""
+    """The (3, 3) `matrix` of a `Camera`, from its intrinsics in the pixels of an image of `shape`.
+
+    The middle of the first pixel is (0, 0), as in OpenCV.
+    """
     height, width = shape
     return np.array(
         [

@@ -1,31 +1,38 @@
 """Scenes as a data set of windows. No image is kept: each is read again when it is written."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Block, Dataset, Source
+from foldseal.data.dataset import Block, Dataset, Source
 from foldseal.data.streams import Stream
 from foldseal.errors import InputError, suggest
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.frames import Frame, Scenes
+from foldseal.studies.scene.settings import Windowing
 from foldseal.studies.scene.survey import survey
 
 
 def as_dataset(scenes: Scenes, source: Source) -> Dataset:
+    """Cut each scene into windows, and check that its depths and poses agree.
+
+    Raises:
+        InputError: for a scene that is too short for a window, or that does not agree with itself.
+    """
     source.require_by("scene")
-    settings, shape = source.settings, tuple(source.settings["resolution"])
+    settings = cast(Windowing, source.settings)
+    shape = tuple(settings["resolution"])
     frames: list[Frame] = []
-    owners, windows, hulls, errors, lost, blank = [], [], [], [], 0, 0
+    owners, windows, hulls, errors = [], [], [], []
+    lost = blank = 0
     scenes = _without(scenes, settings["exclude"])
     for index, (name, trajectories) in enumerate(scenes.items()):
         tracked = [[frame for frame in path if np.isfinite(frame.camera.pose).all()] for path in trajectories]
         runs = _windows(name, tracked, settings)
         own, hull, found = survey(name, tracked, runs, settings["tolerance"])
-        lost, blank = (
-            lost + sum(map(len, trajectories)) - sum(map(len, tracked)),
-            blank + len(runs) - len(own),
-        )
+        lost += sum(map(len, trajectories)) - sum(map(len, tracked))
+        blank += len(runs) - len(own)
         frames += (frame for window in own for frame in window)
         owners += [index] * len(own)
         windows.append(np.arange(len(own) * len(own[0])).reshape(len(own), -1))
@@ -41,31 +48,35 @@ def as_dataset(scenes: Scenes, source: Source) -> Dataset:
         "normal": stream(lambda frame: frame.normal_at(shape), (3,), np.float16),
     }
     cameras = {
-        name: np.array([getattr(frame.camera, name) for frame in frames]) for name in ("matrix", "pose")
+        "matrix": np.array([frame.camera.matrix for frame in frames]),
+        "pose": np.array([frame.camera.pose for frame in frames]),
     }
     blocks = {
         "frames": Block(np.repeat(owners, settings["context"] + 1), cameras, streams=streams),
         "windows": Block(np.array(owners), {"frames": np.vstack(windows)}),
         "scenes": Block(np.arange(len(scenes)), {"hull": np.array(hulls)}),
     }
-    checked = [each.metres for each in errors if each]
+    checked = [error.metres for error in errors if error]
     note = (
         f"{len(frames):,} frames. Their depths reproject to a median of {1000 * np.median(checked):.1f} mm, "
         f"and {1000 * max(checked):.1f} mm at worst; {len(errors) - len(checked):,} overlap no other."
     )
-    note += (
-        f" Left out: {lost:,} frames without a finite pose, and {blank:,} windows whose target has no depth."
-        * bool(lost or blank)
-    )
+    if lost or blank:
+        note += (
+            f" Left out: {lost:,} frames without a finite pose, and {blank:,} windows whose target has no "
+            "depth."
+        )
     return Dataset(tuple(scenes), blocks, "windows", identity=(("frames", "depth"),), notes=(note,))
 
 
-def _windows(scene: str, trajectories: Sequence[Sequence[Frame]], settings: Json) -> list[list[Frame]]:
+def _windows(scene: str, trajectories: Sequence[Sequence[Frame]], settings: Windowing) -> list[list[Frame]]:
     """Runs of frames that do not overlap. The middle one is the target, and is put last."""
-    length, windows = settings["context"] + 1, []
-    for trajectory in (each[:: settings["stride"]] for each in trajectories):
-        for start in range(0, len(trajectory) - length + 1, length):
-            run = list(trajectory[start : start + length])
+    length = settings["context"] + 1
+    windows = []
+    for trajectory in trajectories:
+        strided = trajectory[:: settings["stride"]]
+        for start in range(0, len(strided) - length + 1, length):
+            run = list(strided[start : start + length])
             run.append(run.pop(length // 2))
             windows.append(run)
     if not windows:

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, grid_sample, interpolate, pad
 
-from foldseal.files import Json
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.renderer import State
+from foldseal.studies.scene.settings import Config
 from foldseal.studies.scene.windows import Context
 
 _GROUPS = 4
@@ -19,9 +19,11 @@ class Encoder(nn.Module):
     Where a surface is, the views agree. Residual convolutions at three scales turn that into a state.
     """
 
-    def __init__(self, config: Json) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config, self.grid, width = config, tuple(config["grid"]), config["width"]
+        self.config = config
+        self.grid = tuple(config["grid"])
+        width = config["width"]
         self.features = nn.Sequential(
             nn.Conv2d(3, width, 4, 2, 1),
             nn.SiLU(),
@@ -33,17 +35,20 @@ class Encoder(nn.Module):
         widths = [width, 2 * width, 4 * width]
         self.down = nn.ModuleList(nn.Conv3d(fine, 2 * fine, 2, 2) for fine in widths[:-1])
         self.up = nn.ModuleList(nn.Conv3d(2 * fine, fine, 1) for fine in widths[:-1])
-        self.descending = nn.ModuleList(_blocks(each, config["blocks"]) for each in widths)
-        self.ascending = nn.ModuleList(_blocks(each, config["blocks"]) for each in widths[:-1])
+        self.descending = nn.ModuleList(_blocks(channels, config["blocks"]) for channels in widths)
+        self.ascending = nn.ModuleList(_blocks(channels, config["blocks"]) for channels in widths[:-1])
         self.head = nn.Conv3d(width, 5, 1)
 
     def forward(self, context: Context, box: Box) -> State:
         images = torch.tensor(context.images, device=self.head.weight.device).permute(0, 3, 1, 2) / 127.5 - 1
         cells, seen = self._lift(images, self.features(images), context, box)
-        x, skipped = self.fusion(cells).permute(3, 0, 1, 2)[None], []
+        x = self.fusion(cells).permute(3, 0, 1, 2)[None]
+        skipped = []
         for blocks, down in zip(self.descending, self.down, strict=False):
-            skipped.append(x := blocks(x))
-            x = down(pad(x, [each for side in reversed(x.shape[2:]) for each in (0, side % 2)]))
+            x = blocks(x)
+            skipped.append(x)
+            to_even = [margin for side in reversed(x.shape[2:]) for margin in (0, side % 2)]
+            x = down(pad(x, to_even))
         x = self.descending[-1](x)
         for level in reversed(range(len(skipped))):
             depth, height, width = skipped[level].shape[2:]
@@ -57,33 +62,27 @@ class Encoder(nn.Module):
         centres = box.centres(self.grid)
         projections = np.array([context.anchored(camera).projection for camera in context.cameras])
         with torch.autocast(images.device.type, enabled=False):
-            points, matrices = (
-                torch.tensor(each, dtype=torch.float32, device=images.device)
-                for each in (centres, projections)
-            )
+            points = torch.tensor(centres, dtype=torch.float32, device=images.device)
+            matrices = torch.tensor(projections, dtype=torch.float32, device=images.device)
             projected = points.view(1, -1, 3) @ matrices[..., :3].mT + matrices[:, None, :, 3]
             places = (projected[..., :2] / projected[..., 2:].clamp(min=1e-3)).clamp(-2, 2)
             # The mask fades over the image's rim, so that rounding cannot flip a cell.
-            mask = (((1 - places.abs().amax(dim=2)) * 50).clamp(0, 1) * (projected[..., 2] * 50).clamp(0, 1))[
-                :, None
-            ]
-            samples = torch.cat(
-                [
-                    grid_sample(each.float(), places[:, None], padding_mode="border", align_corners=False)[
-                        :, :, 0
-                    ]
-                    for each in (images, features)
-                ],
-                dim=1,
-            )
+            framed = ((1 - places.abs().amax(dim=2)) * 50).clamp(0, 1)
+            ahead = (projected[..., 2] * 50).clamp(0, 1)
+            mask = (framed * ahead)[:, None]
+            samples = torch.cat([_sampled(images, places), _sampled(features, places)], dim=1)
             views = mask.sum(dim=0)
             mean = (mask * samples).sum(dim=0) / views.clamp(min=1)
             variance = (mask * (samples - mean).square()).sum(dim=0) / views.clamp(min=1)
-            agreement = -(variance[:3].sum(dim=0, keepdim=True) + 1e-3).log().div(2).add(1.5) * (
-                views - 1
-            ).clamp(0, 1)
+            spread = (variance[:3].sum(dim=0, keepdim=True) + 1e-3).log().div(2).add(1.5)
+            agreement = -spread * (views - 1).clamp(0, 1)
             cells = torch.cat([mean, 10 * variance, agreement, views / len(images), points.view(-1, 3).T / 3])
         return cells.T.reshape(*self.grid, -1), mean[:3].view(3, *self.grid)
+
+
+def _sampled(maps: Tensor, places: Tensor) -> Tensor:
+    """(views, channels, height, width) at (views, cells, 2): (views, channels, cells)."""
+    return grid_sample(maps.float(), places[:, None], padding_mode="border", align_corners=False)[:, :, 0]
 
 
 class Convolution(nn.Conv3d):
@@ -97,9 +96,8 @@ class Convolution(nn.Conv3d):
             return super().forward(input)
         slices = pad(input[0], (0, 0, 0, 0, 1, 1)).transpose(0, 1)
         stacked = torch.cat([slices[:-2], slices[1:-1], slices[2:]], dim=1)
-        return conv2d(stacked, self.weight.transpose(1, 2).flatten(1, 2), self.bias, padding=1).transpose(
-            0, 1
-        )[None]
+        weight = self.weight.transpose(1, 2).flatten(1, 2)
+        return conv2d(stacked, weight, self.bias, padding=1).transpose(0, 1)[None]
 
 
 class _Residual(nn.Module):

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from foldseal.data.dataset import Array
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.cameras import Camera, Shape, unit
 
 
@@ -37,9 +37,8 @@ class Frame:
         normal = (
             _nearest(self.normal(), shape) if self.normal else _of_depth(self.camera, self.depth_at(shape))
         )
-        return np.where(
-            np.sum(normal * self.camera.own_rays(shape), axis=-1, keepdims=True) > 0, -1, 1
-        ) * unit(normal)
+        faces_away = np.sum(normal * self.camera.own_rays(shape), axis=-1, keepdims=True) > 0
+        return np.where(faces_away, -1, 1) * unit(normal)
 
 
 Scenes = Mapping[str, Sequence[Sequence[Frame]]]

@@ -9,9 +9,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset, Source
+from foldseal.data.dataset import Dataset, Source
 from foldseal.data.readers import Sheet, read_sheet
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.cameras import Camera, Floats, rigid
 from foldseal.studies.scene.collection import as_dataset
 from foldseal.studies.scene.frames import Frame, known, read_colour, reading
@@ -23,6 +24,11 @@ _SCALE = "settings_units_info_meters_scale"
 
 
 def read(source: Source) -> Dataset:
+    """The windows of each scene `ai_VVV_NNN` in the source's folder.
+
+    Raises:
+        InputError: if a file is missing or unreadable, or a scene does not agree with itself.
+    """
     return as_dataset(scenes_in(source.paths[0], source.settings["exclude"]), source)
 
 
@@ -36,9 +42,8 @@ def scenes_in(root: Path, excluded: Collection[str] = ()) -> dict[str, list[list
     sheet = read_sheet(root / CAMERAS, ["scene_name", *_ENTRIES])
     sheet = sheet.with_decimal_of([*_ENTRIES, _SCALE] if sheet.has(_SCALE) else _ENTRIES, None)
     scenes: dict[str, list[list[Frame]]] = {}
-    for folder in sorted(
-        {path.parents[2] for path in root.glob("ai_*/images/*_geometry_hdf5/*.depth_meters.hdf5")}
-    ):
+    depths = root.glob("ai_*/images/*_geometry_hdf5/*.depth_meters.hdf5")
+    for folder in sorted({path.parents[2] for path in depths}):
         if folder.name in excluded:
             scenes[folder.name] = []
             continue
@@ -90,10 +95,8 @@ def _trajectories(scene: Path, matrix: Floats, scale: float) -> Iterator[list[Fr
     """Some frames are absent, so a pose goes by its frame's number."""
     for geometry in sorted(scene.glob("images/scene_cam_*_geometry_hdf5")):
         name = geometry.name.removeprefix("scene_").removesuffix("_geometry_hdf5")
-        positions, rotations = (
-            _array(scene / f"_detail/{name}/camera_keyframe_{each}.hdf5")
-            for each in ("positions", "orientations")
-        )
+        positions = _array(scene / f"_detail/{name}/camera_keyframe_positions.hdf5")
+        rotations = _array(scene / f"_detail/{name}/camera_keyframe_orientations.hdf5")
         frames = []
         for depth in sorted(geometry.glob("frame.*.depth_meters.hdf5")):
             number = depth.name.split(".")[1]

@@ -62,7 +62,8 @@ def parse_intrinsics(text: str, name: str) -> Intrinsics:
             f"{name} has {len(values)} numbers. Write fx, fy, cx and cy, or the camera's 3×3 or 4×4 matrix."
         )
     side = 3 if len(values) == 9 else 4
-    matrix, plain = np.reshape(values, (side, side)), np.eye(side)
+    matrix = np.reshape(values, (side, side))
+    plain = np.eye(side)
     places = ([0, 1, 0, 1], [0, 1, 2, 2])
     plain[places] = matrix[places]
     if len(wrong := np.argwhere(~np.isclose(matrix, plain, atol=1e-6, equal_nan=True))):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
+from foldseal.studies.scene.settings import Options
 from foldseal.study import schema
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Picture, Table
 from foldseal.study.settings import closed
@@ -93,8 +94,10 @@ _FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
         (
             "metadata_camera_parameters.csv",
             "ai_*/_detail/metadata_scene.csv",
-            *(f"ai_*/_detail/cam_*/camera_keyframe_{each}.hdf5" for each in ("positions", "orientations")),
-            *(f"ai_*/images/*_geometry_hdf5/*.{each}.hdf5" for each in ("depth_meters", "normal_world")),
+            "ai_*/_detail/cam_*/camera_keyframe_positions.hdf5",
+            "ai_*/_detail/cam_*/camera_keyframe_orientations.hdf5",
+            "ai_*/images/*_geometry_hdf5/*.depth_meters.hdf5",
+            "ai_*/images/*_geometry_hdf5/*.normal_world.hdf5",
             "ai_*/images/*_final_preview/*.tonemap.jpg",
         ),
     ),
@@ -111,6 +114,20 @@ _FORMATS: dict[str, tuple[Json, tuple[str, ...]]] = {
         },
         tuple(f"{folder}/{files}" for folder in ("*", "*/*") for files in _RECORDING),
     ),
+}
+
+_BOUNDS = {
+    "x": _numbers(2, {"type": "number"}, default=[-6, 6]),
+    "y": _numbers(2, {"type": "number"}, default=[-4, 4]),
+    "z": _numbers(2, {"type": "number"}, default=[0.05, 12.05]),
+}
+_LOSS_WEIGHTS = {
+    "colour": schema.number(1),
+    "depth": schema.number(1),
+    "normal": schema.number(0.2),
+    "point": schema.number(0.3),
+    "visibility": schema.number(0.2),
+    "variance": schema.number(0.01),
 }
 
 _TWO_STEPS = {"steps": 2, "epoch_steps": 1, "validation_windows": 1}
@@ -142,7 +159,7 @@ def _for_source(source: Json) -> Kind:
     )
 
 
-def _for_options(options: Json) -> Json:
+def _for_options(options: Options) -> Options:
     for axis, (low, high) in options["bounds"].items():
         if low >= high:
             raise InputError(f"bounds.{axis} must go from a lower value to a higher one.")
@@ -151,6 +168,15 @@ def _for_options(options: Json) -> Json:
             f"steps is {options['steps']}, which is no multiple of epoch_steps, {options['epoch_steps']}."
         )
     return options
+
+
+def _privilege(options: Options) -> str | None:
+    return "the bounds of the whole scene" if options["whole_scene"] else None
+
+
+def _by_scene(estimate: Estimate) -> Estimate:
+    name = estimate.name
+    return replace(estimate, name=f"{name}_by_scene", by=("unit",), resample="item", label=name)
 
 
 SCENE = Kind(
@@ -162,13 +188,7 @@ SCENE = Kind(
     evaluators=(
         Evaluator("score", f"{_HERE}.scores:score", (Table("scores"), Table("views", private=True))),
     ),
-    estimates=(
-        *_POOLED,
-        *(
-            replace(each, name=f"{each.name}_by_scene", by=("unit",), resample="item", label=each.name)
-            for each in _POOLED
-        ),
-    ),
+    estimates=(*_POOLED, *map(_by_scene, _POOLED)),
     charts=(
         Chart(
             "Each scene",
@@ -189,13 +209,7 @@ SCENE = Kind(
     ),
     defaults={"split": {"by": "scene"}, "compare": {"on_validation": True}, "gates": _GATES},
     options={
-        "bounds": closed(
-            {
-                axis: _numbers(2, {"type": "number"}, default=ends)
-                for axis, ends in {"x": [-6, 6], "y": [-4, 4], "z": [0.05, 12.05]}.items()
-            }
-        )
-        | {"default": {}},
+        "bounds": closed(_BOUNDS) | {"default": {}},
         "max_range": {"type": ["number", "null"], "exclusiveMinimum": 0, "default": None},
         "whole_scene": {"type": "boolean", "default": False},
         "grid": _numbers(3, {"type": "integer", "minimum": 4, "maximum": 256}, default=[48, 32, 48]),
@@ -210,23 +224,10 @@ SCENE = Kind(
         "clip": schema.number(1),
         "rays": schema.integer(2048, most=2**20),
         "validation_windows": schema.integer(16),
-        "weights": closed(
-            {
-                name: schema.number(each)
-                for name, each in {
-                    "colour": 1,
-                    "depth": 1,
-                    "normal": 0.2,
-                    "point": 0.3,
-                    "visibility": 0.2,
-                    "variance": 0.01,
-                }.items()
-            }
-        )
-        | {"default": {}},
+        "weights": closed(_LOSS_WEIGHTS) | {"default": {}},
     },
     task=("bounds", "max_range"),
-    privileged=lambda options: "the bounds of the whole scene" if options["whole_scene"] else None,
+    privileged=_privilege,
     for_source=_for_source,
     for_options=_for_options,
 )

@@ -11,22 +11,37 @@ from torch import Tensor
 
 from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.scene.encoder import Encoder
 from foldseal.studies.scene.losses import losses
 from foldseal.studies.scene.renderer import render
+from foldseal.studies.scene.settings import Config, Options
 from foldseal.studies.scene.windows import Window
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
-_CONFIG = ("grid", "width", "blocks", "bounds", "max_range", "whole_scene")
+_Drawn = dict[str, str | float]
+"""For the log of an update: a window's `scene`, and the shares of its queries."""
 
 
-def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    config = {name: options[name] for name in _CONFIG} | {"resolution": list(Window(training, 0).shape)}
+def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
+    """Fit an `Encoder` through the renderer, on `options.rays` pixels of each drawn window's target.
+
+    An epoch is `options.epoch_steps` updates.
+    """
+    config: Config = {
+        "grid": options["grid"],
+        "width": options["width"],
+        "blocks": options["blocks"],
+        "bounds": options["bounds"],
+        "max_range": options["max_range"],
+        "whole_scene": options["whole_scene"],
+        "resolution": list(Window(training, 0).shape),
+    }
     model = Encoder(config).to(options["device"])
-    rate, steps, lessons = options["learning_rate"], options["epoch_steps"], _Lessons(model, options)
+    rate = options["learning_rate"]
+    steps = options["epoch_steps"]
+    lessons = _Lessons(model, options)
     fitted = GradientLearner(
         model,
         torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
@@ -42,31 +57,30 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         describe=lessons.of_update,
     )
     epochs = options["steps"] // steps
-    return Training(
-        fitted, [Phase(epochs, [Cosine(rate, epochs, -(-options["warmup"] // steps))])], model.config
-    )
+    warmup_epochs = -(-options["warmup"] // steps)  # rounded up
+    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs, warmup_epochs)])], dict(config))
 
 
 @dataclass
 class _Lessons:
     model: Encoder
-    options: Json
-    _windows: list[Json] = field(default_factory=list)
+    options: Options
+    _windows: list[_Drawn] = field(default_factory=list)
     _terms: list[dict[str, float]] = field(default_factory=list)
 
     def drawn(self, view: Dataset) -> Tensor:
         """A window with nothing to teach is logged, and another is drawn."""
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         for index in rng.permutation(len(view["windows"])).tolist():
-            terms, ratios = self._losses(window := Window(view, index), rng)
-            self._windows.append({"scene": window.scene} | ratios)
+            window = Window(view, index)
+            terms, ratios = self._losses(window, rng)
+            self._windows.append({"scene": window.scene, **ratios})
             if terms:
-                self._terms.append({name: each.item() for name, each in terms.items()})
+                self._terms.append({name: term.item() for name, term in terms.items()})
                 return self._total(terms)
         raise InputError(
             f'No window to train on, such as that of "{window.scene}", has a known depth on a ray that meets '
-            "the "
-            "bounds. Widen them or, for a gate, list that scene under source.exclude."
+            "the bounds. Widen them or, for a gate, list that scene under source.exclude."
         )
 
     def fixed(self, view: Dataset) -> Tensor:
@@ -76,13 +90,13 @@ class _Lessons:
             raise InputError("No validation window has a known depth on a ray that meets the bounds.")
         return torch.stack(totals).mean()
 
-    def of_update(self) -> Json:
+    def of_update(self) -> dict[str, list[_Drawn]]:
         windows, self._windows = self._windows, []
         return {"windows": windows}
 
     def of_epoch(self) -> dict[str, float]:
         terms, self._terms = self._terms, []
-        return {f"term/{name}": fmean(each[name] for each in terms) for name in terms[0]}
+        return {f"term/{name}": fmean(of_window[name] for of_window in terms) for name in terms[0]}
 
     def _totals(self, view: Dataset) -> Iterator[Tensor]:
         for index in np.random.default_rng(0).permutation(len(view["windows"])).tolist():
@@ -94,13 +108,12 @@ class _Lessons:
         box = window.box(self.options)
         queries = box.queries(window.target, window.shape)
         labels = window.labels(queries)
-        shares = {"support": queries.support, "known": labels.known, "visible": labels.visible}
-        ratios = {name: round(float(each.mean()), 4) for name, each in shares.items()}
+        masks = {"support": queries.support, "known": labels.known, "visible": labels.visible}
+        ratios = {name: round(float(mask.mean()), 4) for name, mask in masks.items()}
         if not len(rays := rng.permutation(np.flatnonzero(labels.known))[: self.options["rays"]]):
             return {}, ratios
-        return losses(
-            render(self.model(window.context, box), queries.select(rays)), labels.select(rays)
-        ), ratios
+        rendering = render(self.model(window.context, box), queries.select(rays))
+        return losses(rendering, labels.select(rays)), ratios
 
     def _total(self, terms: dict[str, Tensor]) -> Tensor:
-        return torch.stack([self.options["weights"][name] * each for name, each in terms.items()]).sum()
+        return torch.stack([self.options["weights"][name] * term for name, term in terms.items()]).sum()

@@ -9,10 +9,11 @@ from foldseal.studies.scene.windows import Labels
 
 def losses(found: Rendering, labels: Labels) -> dict[str, Tensor]:
     visible, colour, depth, normal = (
-        torch.tensor(each, dtype=torch.float32, device=found.depth.device)
-        for each in (labels.visible, labels.colour, labels.depth, labels.normal)
+        torch.tensor(label, dtype=torch.float32, device=found.depth.device)
+        for label in (labels.visible, labels.colour, labels.depth, labels.normal)
     )
-    error, seen = (found.depth - depth).abs(), found.visibility * (1 - 2e-4) + 1e-4
+    error = (found.depth - depth).abs()
+    seen = found.visibility * (1 - 2e-4) + 1e-4
     return {
         "colour": ((found.colour - colour).square() + 1e-6).sqrt().mean(),
         "depth": _mean(error / depth.clamp(min=1e-3), visible),

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from foldseal.data.dataset import Array
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.box import Queries
 from foldseal.studies.scene.cameras import Floats, Shape, unit
 from foldseal.studies.scene.predictors import View
@@ -14,25 +14,24 @@ THRESHOLDS = {"fscore_005": 0.05, "fscore_025": 0.25, "fscore_050": 0.5}
 
 
 def measure(found: View, labels: Labels, queries: Queries, shape: Shape, diagonal: float) -> dict[str, float]:
-    known, visible, faced = labels.known, labels.visible, labels.normal.any(axis=1)
-    ours, truth, solid = (
-        found.depth[visible].astype(np.float64),
-        labels.depth[visible],
-        known & (found.visibility >= 0.5),
-    )
-    error, images = (
-        np.abs(ours - truth),
-        [(each * known[:, None]).reshape(*shape, 3) for each in (found.colour, labels.colour)],
-    )
+    """One row of the table `scores`. `shape` is the view's, and `diagonal` the box's, in metres."""
+    known = labels.known
+    visible = labels.visible
+    faced = labels.normal.any(axis=1)
+    ours = found.depth[visible].astype(np.float64)
+    truth = labels.depth[visible]
+    solid = known & (found.visibility >= 0.5)
+    error = np.abs(ours - truth)
+    images = [(colour * known[:, None]).reshape(*shape, 3) for colour in (found.colour, labels.colour)]
     cosine = np.sum(np.nan_to_num(unit(found.normal[faced])) * unit(labels.normal[faced]), axis=1)
-    clouds = (
-        queries.origin[rays] + depth[rays, None] * queries.direction[rays]
-        for rays, depth in ((solid, found.depth), (visible, labels.depth))
-    )
+
+    def cloud(depth: Array, rays: Array) -> Floats:
+        return np.asarray(queries.origin[rays] + depth[rays, None] * queries.direction[rays])
+
     return {
         "point_error": _mean(error),
         "point_mse": _mean(error**2) / diagonal**2,
-        **cloud_metrics(next(clouds), next(clouds), diagonal),
+        **cloud_metrics(cloud(found.depth, solid), cloud(labels.depth, visible), diagonal),
         "depth_absrel": _mean(error / truth),
         "depth_mse": _mean(error**2),
         "depth_delta": _mean((ours < 1.25 * truth) & (truth < 1.25 * ours)),
@@ -52,14 +51,13 @@ def cloud_metrics(ours: Floats, truth: Floats, diagonal: float) -> dict[str, flo
     """Chamfer's distance is the mean of the two ways. A cloud with no point is a diagonal away."""
     if not len(truth):
         return dict.fromkeys(("chamfer", *THRESHOLDS), np.nan)
-    ways = (
-        [KDTree(other).query(one)[0] for one, other in ((ours, truth), (truth, ours))]
-        if len(ours)
-        else [np.array([diagonal])] * 2
-    )
-    found = {"chamfer": (ways[0].mean() + ways[1].mean()) / 2}
+    to_truth = to_ours = np.array([diagonal])
+    if len(ours):
+        to_truth = KDTree(truth).query(ours)[0]
+        to_ours = KDTree(ours).query(truth)[0]
+    found = {"chamfer": (to_truth.mean() + to_ours.mean()) / 2}
     for name, limit in THRESHOLDS.items():
-        precision, recall = (np.mean(each < limit) for each in ways)
+        precision, recall = np.mean(to_truth < limit), np.mean(to_ours < limit)
         found[name] = 2 * precision * recall / max(precision + recall, 1e-12)
     return found
 
@@ -68,9 +66,10 @@ def similarity(one: Array, other: Array) -> Floats:
     """SSIM at each pixel (Wang et al., 2004), in a Gaussian window of 1.5 pixels, for values from 0 to 1."""
     a, b = one.astype(np.float64), other.astype(np.float64)
     mean_a, mean_b, squares, products = (
-        gaussian_filter(each, 1.5, truncate=3.5, axes=(0, 1)) for each in (a, b, a**2 + b**2, a * b)
+        gaussian_filter(image, 1.5, truncate=3.5, axes=(0, 1)) for image in (a, b, a**2 + b**2, a * b)
     )
-    level, together = mean_a**2 + mean_b**2, mean_a * mean_b
+    level = mean_a**2 + mean_b**2
+    together = mean_a * mean_b
     return np.asarray(
         (2 * together + 0.01**2)
         / (level + 0.01**2)

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
-from foldseal.data.dataset import Array, Dataset
+from foldseal.data.dataset import Dataset
 from foldseal.format.tables import Columns
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.scores import PICTURED
 from foldseal.studies.scene.windows import Window
 
@@ -22,19 +23,16 @@ def draw(dataset: Dataset, subjects: Mapping[str, Columns]) -> Figure:
     for panel, row in zip(figure.subfigures(len(rows), squeeze=False).flat, rows, strict=True):
         index = np.searchsorted(dataset["windows"].unit, dataset.units.index(first["unit"][row]))
         views = {
-            name: np.frombuffer(each["view"][row], "<f2").reshape(height, width, 4)
-            for name, each in subjects.items()
+            name: np.frombuffer(table["view"][row], "<f2").reshape(height, width, 4).astype(np.float32)
+            for name, table in subjects.items()
         }
-        _window(
-            panel,
-            Window(dataset, int(index)),
-            {name: each.astype(np.float32) for name, each in views.items()},
-        )
+        _window(panel, Window(dataset, int(index)), views)
     return figure
 
 
 def _window(panel: SubFigure, window: Window, views: Mapping[str, Array]) -> None:
-    grid, depth = panel.subplots(1 + len(views), 4), window.measured("depth")
+    grid = panel.subplots(1 + len(views), 4)
+    depth = window.measured("depth")
     deepest = np.nanmax(depth, initial=0.1)
     for axes, title in zip(
         grid[0], (f"context in {window.scene}", "depth", "normals", "target; error"), strict=True

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.scene.cameras import Floats, rigid
 from foldseal.studies.scene.lines import Line, number_lines
+from foldseal.studies.scene.settings import PoseConventions
 
 _LARGEST = 1e9
 """In metres, far beyond any coordinates on Earth."""
 
 
-def parse_poses(text: str, name: str, settings: Json) -> list[Floats]:
+def parse_poses(text: str, name: str, settings: PoseConventions) -> list[Floats]:
     """Each is (4, 4), from the camera to the world, in metres. It is all NaN where tracking was lost.
 
     Raises:
@@ -41,7 +41,9 @@ def parse_poses(text: str, name: str, settings: Json) -> list[Floats]:
 
 def _matrices(lines: Sequence[Line], name: str, widths: Sequence[int]) -> Iterator[Line]:
     """Each as if it stood on its first line. `widths` counts the numbers on each of a matrix's lines."""
-    form = "Write each matrix as four lines of four numbers" + ", after a line of three" * (len(widths) > 4)
+    form = "Write each matrix as four lines of four numbers"
+    if len(widths) > 4:
+        form += ", after a line of three"
     for start in range(0, len(lines), len(widths)):
         block = lines[start : start + len(widths)]
         for line, width in zip(block, widths, strict=False):
@@ -65,7 +67,7 @@ def _require_times_on_all_or_none(lines: Sequence[Line], name: str) -> None:
         )
 
 
-def _pose(numbers: Floats, settings: Json) -> Floats:
+def _pose(numbers: Floats, settings: PoseConventions) -> Floats:
     if not np.isfinite(numbers).all():
         return np.full((4, 4), np.nan)
     if len(numbers) in (7, 8):

@@ -51,8 +51,9 @@ def render(state: State, queries: Queries) -> Rendering:
     def tensor(values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=state.density.device)
 
-    box, support = state.box, queries.support
-    near, far = (np.where(support, each, 0) for each in (queries.near, queries.far))
+    box = state.box
+    support = queries.support
+    near, far = np.where(support, queries.near, 0), np.where(support, queries.far, 0)
     with torch.autocast(state.density.device.type, enabled=False):
         spacing = tensor((far - near) / SAMPLES)[:, None]
         t = tensor(near)[:, None] + spacing * tensor(np.arange(SAMPLES) + 0.5)
@@ -68,7 +69,8 @@ def render(state: State, queries: Queries) -> Rendering:
         thickness = softplus(found[0]) * spacing
         weights = (thickness - thickness.cumsum(dim=1)).exp() * -(-thickness).expm1()
         normal = _unit((weights * -_unit(found[5:], 1e-2)).sum(dim=2), 1e-4)
-        colour, log_variance = (weights * found[1:4]).sum(dim=2), (weights.detach() * found[4]).sum(dim=1)
+        colour = (weights * found[1:4]).sum(dim=2)
+        log_variance = (weights.detach() * found[4]).sum(dim=1)
         return Rendering(weights.sum(dim=1), (weights * t).sum(dim=1), colour.T, normal.T, log_variance)
 
 

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
 
-from foldseal.data.dataset import Array, Dataset, Source
+from foldseal.data.dataset import Dataset, Source
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.cameras import Camera, Floats, Shape, pinhole
 from foldseal.studies.scene.collection import as_dataset
 from foldseal.studies.scene.frames import Frame, known, read_colour, reading
@@ -17,10 +18,17 @@ from foldseal.studies.scene.intrinsics import Intrinsics, read_intrinsics
 from foldseal.studies.scene.layout import Recording, intrinsics_files, recordings_in
 from foldseal.studies.scene.lines import read_text
 from foldseal.studies.scene.poses import parse_poses
+from foldseal.studies.scene.settings import RgbdSource
 
 
 def read(source: Source) -> Dataset:
-    root, settings = source.paths[0], source.settings
+    """The windows of each folder in the source that holds a recording, or folders of recordings.
+
+    Raises:
+        InputError: if a frame lacks an image or a pose, or a scene does not agree with itself.
+    """
+    root = source.paths[0]
+    settings = cast(RgbdSource, source.settings)
     scenes: dict[str, list[list[Frame]]] = {}
     overruled: list[Path] = []
     for scene in sorted(root.glob("[!.]*")):
@@ -39,7 +47,7 @@ def read(source: Source) -> Dataset:
     return replace(dataset, notes=(*dataset.notes, note))
 
 
-def frames_in(folder: Path, settings: Json, scene: Path | None = None) -> list[Frame]:
+def frames_in(folder: Path, settings: RgbdSource, scene: Path | None = None) -> list[Frame]:
     """Those of one recording, whose `folder` is its scene's unless that is given."""
     scene = scene or folder
     recording = Recording.at(folder)
@@ -63,7 +71,7 @@ def frames_in(folder: Path, settings: Json, scene: Path | None = None) -> list[F
     ]
 
 
-def _poses(recording: Recording, settings: Json) -> list[Floats]:
+def _poses(recording: Recording, settings: RgbdSource) -> list[Floats]:
     if recording.trajectory:
         return parse_poses(read_text(recording.trajectory), str(recording.trajectory), settings)
     poses = []
@@ -76,7 +84,7 @@ def _poses(recording: Recording, settings: Json) -> list[Floats]:
     return poses
 
 
-def _intrinsics(folder: Path, scene: Path, shape: Shape, settings: Json) -> Intrinsics:
+def _intrinsics(folder: Path, scene: Path, shape: Shape, settings: RgbdSource) -> Intrinsics:
     if settings["intrinsics"]:
         declared = Intrinsics(*settings["intrinsics"])
         declared.require_within(shape, "source.intrinsics", folder)
@@ -103,7 +111,9 @@ def _samples(path: Path) -> Array:
     with Image.open(path) as image:
         if (image.format, image.mode) != ("PPM", "I"):
             return np.asarray(image)
-        content, start, count = path.read_bytes(), image.tile[0][2], image.height * image.width
+        content = path.read_bytes()
+        start = image.tile[0][2]
+        count = image.height * image.width
         if content.startswith(b"P2"):
             samples = np.array(content[start:].split(), dtype=np.uint16)
         else:
@@ -113,7 +123,7 @@ def _samples(path: Path) -> Array:
         return samples.reshape(image.height, image.width)
 
 
-def _depth(path: Path, camera: Camera, shape: tuple[int, ...], settings: Json) -> Array:
+def _depth(path: Path, camera: Camera, shape: tuple[int, ...], settings: RgbdSource) -> Array:
     if (raw := _raw_depth(path)).shape != shape:
         raise InputError(
             f"{path} has the shape {raw.shape}, but the first depth image beside it has {shape}."

@@ -2,29 +2,34 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from foldseal.data.dataset import Array, Dataset, Source
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset, Source
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.cameras import Camera, Floats, Shape, rigid, unit
 from foldseal.studies.scene.collection import as_dataset
 from foldseal.studies.scene.frames import Frame
+from foldseal.studies.scene.settings import RoomSource
 
 _WAVES = 12
 _CLEARANCE = 0.4
 
 
 def generate(source: Source) -> Dataset:
-    return as_dataset(rooms(source.settings), source)
+    """The windows of `source.scenes` rooms, each from a walk of its own."""
+    return as_dataset(rooms(cast(RoomSource, source.settings)), source)
 
 
-def rooms(settings: Json) -> dict[str, list[list[Frame]]]:
+def rooms(settings: RoomSource) -> dict[str, list[list[Frame]]]:
     """A room depends on the seed and its own number alone."""
-    scenes, shape = {}, tuple(settings["resolution"])
+    scenes = {}
+    shape = tuple(settings["resolution"])
     for index in range(settings["scenes"]):
-        room = Room.drawn(rng := np.random.default_rng([settings["seed"], index]))
+        rng = np.random.default_rng([settings["seed"], index])
+        room = Room.drawn(rng)
         paths = [
             room.path(rng, (settings["context"] + 1) * settings["stride"], shape)
             for _ in range(settings["windows"] or 8)
@@ -59,7 +64,8 @@ class Room:
 
     @classmethod
     def drawn(cls, rng: np.random.Generator) -> "Room":
-        size, count = rng.uniform([3.5, 3.5, 2.4], [7.5, 7.5, 3.2]), rng.integers(3, 7)
+        size = rng.uniform([3.5, 3.5, 2.4], [7.5, 7.5, 3.2])
+        count = rng.integers(3, 7)
         sides = rng.uniform(0.4, [1.5, 1.5, 1.8], (count, 3))
         corners = rng.uniform(0, size - sides) * [1, 1, 0]
         boxes = np.concatenate([[[np.zeros(3), size]], np.stack([corners, corners + sides], axis=1)])
@@ -72,7 +78,8 @@ class Room:
 
     def path(self, rng: np.random.Generator, frames: int, shape: Shape) -> list[Camera]:
         """A walk of about a metre, sideways to where the camera looks."""
-        size, along = self.boxes[0, 1], np.linspace(-0.5, 0.5, frames)[:, None]
+        size = self.boxes[0, 1]
+        along = np.linspace(-0.5, 0.5, frames)[:, None]
         half = np.tan(np.radians(rng.uniform(28, 36)))
         for clearance in np.linspace(_CLEARANCE, 0, 2000):  # a crowded room allows less
             middle = rng.uniform([0.6, 0.6, 1], [*(size[:2] - 0.6), 2])
@@ -81,7 +88,8 @@ class Room:
             places = middle + along * rng.uniform(0.8, 1.3) * across + rng.normal(0, 0.06, (frames, 3))
             if np.linalg.norm((aim - middle)[:2]) > 2 and self._is_free(places, clearance):
                 break
-        matrix, cameras = np.diag([half, half * shape[0] / shape[1], 1]), []
+        matrix = np.diag([half, half * shape[0] / shape[1], 1])
+        cameras = []
         for place in places:
             ahead = unit(aim - place)
             right = unit(np.cross(ahead, [0, 0, 1]))
@@ -96,19 +104,24 @@ class Room:
         with np.errstate(divide="ignore", invalid="ignore"):
             ends = (self.boxes - origin)[..., None, None] / np.moveaxis(rays, -1, 0).copy()
             enters, leaves = np.minimum(ends[:, 0], ends[:, 1]), np.maximum(ends[:, 0], ends[:, 1])
-            depth, axis = leaves[0].min(axis=0), leaves[0].argmin(axis=0)
+            depth = leaves[0].min(axis=0)
+            axis = leaves[0].argmin(axis=0)
             normal = -np.sign(rays) * np.eye(3)[axis]
             thing = 2 * axis + (normal @ np.ones(3) > 0)
             for number, (entry, leaving) in enumerate(zip(enters[1:], leaves[1:], strict=True), start=6):
                 distance = entry.max(axis=0)
                 hit = (distance > 0) & (distance <= leaving.min(axis=0)) & (distance < depth)
-                depth[hit], thing[hit] = distance[hit], number
+                depth[hit] = distance[hit]
+                thing[hit] = number
                 normal[hit] = -np.sign(rays[hit]) * np.eye(3)[entry[:, hit].argmax(axis=0)]
             for number, sphere in enumerate(self.spheres, start=5 + len(self.boxes)):
-                centre, radius = sphere[:3] - origin, sphere[3]
-                distance = (along := rays @ centre) - np.sqrt(along**2 - centre @ centre + radius**2)
+                centre = sphere[:3] - origin
+                radius = sphere[3]
+                along = rays @ centre
+                distance = along - np.sqrt(along**2 - centre @ centre + radius**2)
                 hit = (distance > 0) & (distance < depth)
-                depth[hit], thing[hit] = distance[hit], number
+                depth[hit] = distance[hit]
+                thing[hit] = number
                 normal[hit] = (distance[hit, None] * rays[hit] - centre) / radius
         return depth, normal, thing
 

@@ -2,25 +2,33 @@
 
 import numpy as np
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
+from foldseal.data.dataset import Dataset
+from foldseal.format.tables import Columns
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.metrics import measure
 from foldseal.studies.scene.predictors import Predictor
+from foldseal.studies.scene.settings import Task
 from foldseal.studies.scene.windows import Window
 
 PICTURED = 3
 """Scenes, whose first windows are kept for the report."""
 
 
-def score(predictor: Predictor, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
-    """A kept view is the bytes of (height, width, 4) half floats: depth, and the normal in its own axes."""
-    owner, rows, views = held["windows"].unit, [], []
+def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, Columns]:
+    """The tables `scores`, with the metrics of each held window, and `views`, for the report's picture.
+
+    A kept view is the bytes of (height, width, 4) half floats: depth, and the normal in its own axes.
+    """
+    owner = held["windows"].unit
+    rows = []
+    views = []
     for index, scene in enumerate(owner):
         window = Window(held, index)
         # All are judged on the study's box. One with a box of its own renders where the two meet.
-        box, own = Box.declared(settings), window.box(predictor.config)
-        queries, reach = (each.queries(window.target, window.shape) for each in (box, own))
+        box = Box.declared(settings)
+        own = window.box(predictor.config)
+        queries = box.queries(window.target, window.shape)
+        reach = own.queries(window.target, window.shape)
         both = queries._replace(
             near=np.maximum(queries.near, reach.near), far=np.minimum(queries.far, reach.far)
         )

@@ -13,7 +13,8 @@ from foldseal.studies.scene.frames import Frame
 from foldseal.studies.scene.reprojection import Disagreement, Probe, disagreement, median
 
 _DIRECTIONS = unit(np.random.default_rng(0).normal(size=(64, 3)))
-_STARTS, _GAPS = 4, (4, 16, 64, 256)
+_STARTS = 4
+_GAPS = (4, 16, 64, 256)
 _NEAR_MISS = 0.05
 """Of the depth. A greater error is more likely to come from a wrong convention than from rough poses."""
 
@@ -35,6 +36,13 @@ class Survey(NamedTuple):
 def survey(
     scene: str, trajectories: Sequence[Sequence[Frame]], windows: list[list[Frame]], tolerance: float
 ) -> Survey:
+    """Reproject the depths of a scene's frames into one another.
+
+    Raises:
+        InputError: if a pose is not rigid, the depths are implausible, or frames disagree by more than the
+            share `tolerance` of their depth.
+    """
+
     def refuse(cause: str, remedy: str = "") -> InputError:
         return InputError(f'In the scene "{scene}", {cause}.\n{_ADVICE}{remedy}')
 
@@ -46,12 +54,15 @@ def survey(
                 _if_rough(error.share),
             )
 
-    for frame in (frame for trajectory in trajectories for frame in trajectory):
+    for frame in chain.from_iterable(trajectories):
         rotation = frame.camera.rotation
         # Rounding and a tracker's drift leave a real rotation off by about 0.001.
         if not np.allclose(rotation.T @ rotation, np.eye(3), atol=5e-3) or np.linalg.det(rotation) < 0:
             raise refuse(f"the pose of the frame {frame.name} is no rigid motion")
-    kept, hull, errors, distances = [], np.zeros((0, 3)), [], []
+    kept = []
+    hull = np.zeros((0, 3))
+    errors = []
+    distances = []
     for window in windows:
         probes = list(map(_probe, window))
         if not len(probes[-1].own):
@@ -61,16 +72,16 @@ def survey(
             for pair in combinations(range(len(window)), 2)
         }
         found = [
-            median(each for pair, each in pairs.items() if index in pair) for index in range(len(window))
+            median(error for pair, error in pairs.items() if index in pair) for index in range(len(window))
         ]
-        hull = np.vstack([hull, *(each.points for each in probes)])
+        hull = np.vstack([hull, *(probe.points for probe in probes)])
         hull = hull[(_DIRECTIONS @ hull.T).argmax(axis=1)]
         kept.append(window)
         errors += found
         distances.append(np.median(np.linalg.norm(probes[-1].own, axis=1)))
     if not kept:
         raise refuse("no window's target has any known depth")
-    worst, frame = max(zip(errors, chain(*kept), strict=True), key=lambda each: each[0] or (0, 0))
+    worst, frame = max(zip(errors, chain(*kept), strict=True), key=lambda checked: checked[0] or (0, 0))
     require_close(worst, f"the frame {frame.name} does not agree with its neighbours")
     if 2 * (alone := errors.count(None)) > len(errors):
         raise refuse(
@@ -78,7 +89,7 @@ def survey(
         )
     if not 0.05 < (usual := np.median(distances)) < 200:
         raise refuse(f"the median depth is {usual:.3g} m")
-    distant = (each for trajectory in trajectories for each in _far_apart(trajectory, tolerance))
+    distant = (error for trajectory in trajectories for error in _far_apart(trajectory, tolerance))
     require_close(median(distant), "frames that are further apart do not agree")
     return Survey(kept, hull, errors)
 
@@ -99,11 +110,13 @@ def _far_apart(trajectory: Sequence[Frame], tolerance: float) -> Iterator[Disagr
     """
     for start in sorted({index * len(trajectory) // _STARTS for index in range(_STARTS)}):
         later = [trajectory[start + gap] for gap in _GAPS if start + gap < len(trajectory)]
-        for first in [_probe(trajectory[start])] if later else ():
-            for other in map(_probe, later):
-                still = disagreement(first, other._replace(camera=first.camera))
-                if still is None or still.share > 2 * tolerance:
-                    yield disagreement(first, other)
+        if not later:
+            continue
+        first = _probe(trajectory[start])
+        for other in map(_probe, later):
+            still = disagreement(first, other._replace(camera=first.camera))
+            if still is None or still.share > 2 * tolerance:
+                yield disagreement(first, other)
 
 
 def _probe(frame: Frame) -> Probe:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.data.dataset import Array, Dataset
+from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.box import Box, Queries
 from foldseal.studies.scene.cameras import Camera, Floats, Shape
+from foldseal.studies.scene.settings import Extent
 
 _MARGIN = 0.25
 """Metres, around a whole scene."""
@@ -19,6 +20,12 @@ _MARGIN = 0.25
 
 @dataclass(frozen=True)
 class Context:
+    """The posed images from which a scene is reconstructed.
+
+    Raises:
+        InputError: unless there is one image of RGB bytes for each camera.
+    """
+
     images: Array
     """(views, height, width, 3) bytes."""
     cameras: list[Camera]
@@ -54,7 +61,7 @@ class Labels(NamedTuple):
     """In the anchor's frame, and 0 where there is none."""
 
     def select(self, rays: np.ndarray) -> "Labels":
-        return Labels(*(each[rays] for each in self))
+        return Labels(*(array[rays] for array in self))
 
 
 @dataclass(frozen=True)
@@ -82,12 +89,13 @@ class Window:
         """In the anchor's frame."""
         return self._camera(self._rows[-1]).seen_from(self._camera(self._rows[0]))
 
-    def box(self, settings: Json) -> Box:
+    def box(self, settings: Extent) -> Box:
         """The study's. Only the privileged control looks at the scene."""
         box = Box.declared(settings)
-        if not settings.get("whole_scene"):
+        if not settings["whole_scene"]:
             return box
-        anchor, scenes = self._camera(self._rows[0]), self.dataset["scenes"]
+        anchor = self._camera(self._rows[0])
+        scenes = self.dataset["scenes"]
         hull = (scenes["hull"][np.searchsorted(scenes.unit, self._unit)] - anchor.position) @ anchor.rotation
         return replace(box, low=hull.min(axis=0) - _MARGIN, high=hull.max(axis=0) + _MARGIN)
 
