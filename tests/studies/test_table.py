@@ -63,7 +63,7 @@ def test_a_csv_file_gives_its_values_and_ids_keep_their_zeros(tmp_path, text):
 def test_an_unused_column_is_not_read(tmp_path):
     for cell in ("5", "", '"two\nlines"'):
         rows = read(tmp_path / "t.csv", f"firm,a,y,year\n1,1,2,1999\n2,3,4,{cell}\n")["rows"]
-        assert {name: each.tolist() for name, each in rows.arrays.items()} == {"a": [1, 3], "y": [2, 4]}
+        assert {name: values.tolist() for name, values in rows.arrays.items()} == {"a": [1, 3], "y": [2, 4]}
 
 
 @pytest.mark.parametrize(

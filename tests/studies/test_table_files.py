@@ -30,7 +30,7 @@ BY_ROW = {"by": "row", "folds": 5, "seed": 0, "duplicates": "together"}
 
 
 def classes(path, target, features=("a",), **settings):
-    path.write_text("a,y\n" + "".join(f"{row},{each}\n" for row, each in enumerate(target)))
+    path.write_text("a,y\n" + "".join(f"{row},{value}\n" for row, value in enumerate(target)))
     use = {"problem": "classification", "target": "y", "features": list(features)}
     return source.read(Source(path, SOURCE | settings, "row", (use,)))["rows"]["y"].tolist()
 
@@ -146,7 +146,7 @@ def test_every_part_of_a_parquet_folder_is_read_in_its_order(tmp_path):
 @pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(16)])
 def test_uuids_are_ids(tmp_path, kind):
     ids = [uuid.UUID(int=number << 100) for number in (200, 201)]
-    firm = pa.array([each.bytes for each in ids], pa.binary(16)).cast(kind)
+    firm = pa.array([uid.bytes for uid in ids], pa.binary(16)).cast(kind)
     pq.write_table(pa.table({"firm": firm, "a": [1, 2], "y": [3, 4]}), tmp_path / "t.parquet")
     assert read(tmp_path / "t.parquet").units == tuple(map(str, ids))
 

@@ -45,8 +45,8 @@ def plants(tmp_path_factory):
 
 
 def test_the_users_model_finds_what_the_linear_one_cannot(plants):
-    assert [each["verdict"] for each in plants.summary["contrasts"]] == ["better", "better"]
-    assert {each["level"] for each in plants.summary["contrasts"]} == {0.975}
+    assert [contrast["verdict"] for contrast in plants.summary["contrasts"]] == ["better", "better"]
+    assert {contrast["level"] for contrast in plants.summary["contrasts"]} == {0.975}
     assert plants.summary["arms"]["mine"]["accuracy"]["unscored"] == 1
 
 

@@ -122,7 +122,7 @@ class Answers:
 class CrossFit:
     """Inputs of a fit that are predictions for its own rows, each by a model that did not see the row."""
 
-    needed: Callable[[Json], bool]
+    needed: Callable[..., bool]
     """(options) -> whether this fit has any."""
     learner: str
     """As `Kind.learner`, on a view within the fit's view. `Kind.load` must read its snapshots."""
@@ -156,7 +156,7 @@ class Kind:
     """For the report, by title: what its figures assume."""
     split: Json | None = None
     """The one split that it can have, if its units are its own making."""
-    unit: Callable[[Json, Json], str] | None = None
+    unit: Callable[..., str] | None = None
     """(source, split) -> `split.by`, where settings decide what an id stands for.
 
     It is `NAME (SETTINGS)`. Donors and the ledger then know that two studies' ids cannot be compared.
@@ -183,14 +183,14 @@ class Kind:
     """(options) -> what such an arm is given that a deployed model would lack. Its name must then say so."""
     validation_share: float = 0.2
     """Of a training view's units, what `select: best_validation` sets aside unless the study says."""
-    for_source: Callable[[Json], "Kind"] | None = None
+    for_source: Callable[..., "Kind"] | None = None
     """(source as written) -> the kind with the keys and the functions that such a source calls for."""
-    for_options: Callable[[Json], Json] | None = None
+    for_options: Callable[..., Mapping[str, object]] | None = None
     """(an arm's options) -> the same, checked beyond their schemas and with what follows from them.
 
     `select` and `validation` are None where the study gives none, and it may choose them.
     """
-    for_task: Callable[[Json, Json], "Kind"] | None = None
+    for_task: Callable[..., "Kind"] | None = None
     """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
 
     def __post_init__(self) -> None:

@@ -93,7 +93,7 @@ class Options:
             options["warm_start"] = self.donors.resolve(options["warm_start"], self.arms)
         variables = key_of("environment", options)
         options[variables] = {name: str(value) for name, value in options[variables].items()}
-        options = self.kind.for_options(options) if self.kind.for_options else options
+        options = dict(self.kind.for_options(options)) if self.kind.for_options else options
         return _with_validation(options, self.split, self.kind.validation_share)
 
 

@@ -136,7 +136,7 @@ def test_centring_removes_most_of_the_bias():
     ).sort_index()
     plain = Flow(confounded(False)).fit(frame, epochs=30)
     centred = Flow(confounded(True)).fit(frame, epochs=30, propensities=crossed)
-    plain_bias, centred_bias = ((each.varying_coef(frame, "y") + 1).abs().mean() for each in (plain, centred))
+    plain_bias, centred_bias = ((flow.varying_coef(frame, "y") + 1).abs().mean() for flow in (plain, centred))
     assert centred_bias < plain_bias / 4
 
 
@@ -173,7 +173,7 @@ def test_a_callback_stops_a_fit_and_an_interrupt_costs_the_next_one_no_epoch():
     with pytest.raises(KeyboardInterrupt):
         flow.fit(frame, epochs=9, callback=interrupt)
     phases = flow.fit(frame, epochs=3).history.phases
-    assert [(each["epochs"], each["stop"]) for each in phases] == [
+    assert [(phase["epochs"], phase["stop"]) for phase in phases] == [
         (2, "callback"),
         (1, "interrupted"),
         (3, "cap"),

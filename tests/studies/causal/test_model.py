@@ -21,7 +21,7 @@ def rows(count=200):
     a, k = rng.normal(50, 10, count), rng.integers(3, size=count)
     t = (rng.uniform(size=count) < expit((a - 50) / 10)).astype(int)
     frame = pd.DataFrame({"a": a, "k": k, "t": t, "y": a / 10 + k + t + rng.gamma(2, size=count)})
-    return frame.assign(z=rng.integers(4, size=count)).set_axis([f"r{each}" for each in range(count)][::-1])
+    return frame.assign(z=rng.integers(4, size=count)).set_axis([f"r{row}" for row in range(count)][::-1])
 
 
 def shaken(y, z=None, **settings):
@@ -49,22 +49,22 @@ NODES = {
 every_node = pytest.mark.parametrize(
     "node",
     [
-        pytest.param(each | {"transform": form}, id=f"{name}-{form}")
-        for name, each in NODES.items()
+        pytest.param(node | {"transform": form}, id=f"{name}-{form}")
+        for name, node in NODES.items()
         for form in TRANSFORMS
     ],
 )
 
 
 def domain_of(flow):
-    return next(each.tolist() for name, each in flow.named_buffers() if name.endswith("domain"))
+    return next(buffer.tolist() for name, buffer in flow.named_buffers() if name.endswith("domain"))
 
 
 @pytest.mark.parametrize(("domain", "ends"), [("quantiles", [0.05, 0.95]), ("range", [0, 1])])
 def test_at_zero_the_affine_density_is_logistic_on_the_domain(domain, ends):
     frame = rows()
     flow = Flow({"a": {"transform": "affine"}}, domain=domain).calibrate(frame, marginal_init=False)
-    assert not any(each.any() for each in flow.parameters())
+    assert not any(parameter.any() for parameter in flow.parameters())
     (low, high), exact = domain_of(flow), frame.a.quantile(ends).to_numpy()
     slack = np.ptp(exact) / (256 if domain == "quantiles" else 16)
     assert exact[0] - slack < low < exact[0] < exact[1] < high < exact[1] + slack
@@ -107,7 +107,9 @@ def test_the_training_loss_is_the_likelihood_that_queries_give(node):
     values = {name: frame[name].to_numpy(float) for name in frame}
     crossed = {"t": flow.pmf(frame, "t")[1].to_numpy()}
     loss = descent(flow, values, crossed, None, 1).loss(torch.arange(len(frame)))
-    penalty = sum(each.square().sum() for term in flow.nodes["y"].varying for each in term.net.parameters())
+    penalty = sum(
+        parameter.square().sum() for term in flow.nodes["y"].varying for parameter in term.net.parameters()
+    )
     assert (loss - penalty / len(frame)).item() == pytest.approx(flow.nll(frame), rel=1e-5)
 
 
@@ -173,8 +175,8 @@ def test_each_init_has_its_spread_and_a_varying_effect_starts_constant(init, sd)
 @pytest.mark.parametrize(
     ("folder", "generator", "function"),
     [("vaca", "vaca", None), ("carefl", "carefl", None)]
-    + [(f"triangle/{each}", "triangle", each) for each in ("linear", "atan", "sin")]
-    + [(f"triangle-mixed/{each}", "triangle-mixed", each) for each in ("linear", "exp")],
+    + [(f"triangle/{function}", "triangle", function) for function in ("linear", "atan", "sin")]
+    + [(f"triangle-mixed/{function}", "triangle-mixed", function) for function in ("linear", "exp")],
 )
 def test_the_generators_agree_with_published_samples(reference, folder, generator, function):
     theirs, ours = (

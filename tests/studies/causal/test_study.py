@@ -41,8 +41,8 @@ def crossed(once):
 def ask(predictor, queries, **shared):
     view = Dataset((), {"rows": Block(np.zeros(0, int), {})}, "rows", shared)
     found = {}
-    for each in answer(predictor, view, {"queries": queries, "draws": 2**13, "seed": 0}):
-        found.setdefault(each.question, []).append(each.value)
+    for reply in answer(predictor, view, {"queries": queries, "draws": 2**13, "seed": 0}):
+        found.setdefault(reply.question, []).append(reply.value)
     return found
 
 

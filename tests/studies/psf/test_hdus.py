@@ -63,7 +63,7 @@ def test_a_later_chip_is_not_given_the_first_plane_or_table_of_another_file(tmp_
     field, stars = two_chips(tmp_path), Table.read(tmp_path / "field.csv")
     planes = [fits.ImageHDU(field.noise * chip, name=f"CCD{chip}") for chip in (1, 2)]
     fits.HDUList([fits.PrimaryHDU(), *planes]).writeto(tmp_path / "rms.fits")
-    tables = [fits.BinTableHDU(each, name="LDAC_OBJECTS") for each in (stars[:50], stars)]
+    tables = [fits.BinTableHDU(table, name="LDAC_OBJECTS") for table in (stars[:50], stars)]
     fits.HDUList([fits.PrimaryHDU(), *tables]).writeto(tmp_path / "stars.cat")
     path = {"image": "field.fits", "noise": "rms.fits", "catalogue": "stars.cat"}
     assert len(admitted(tmp_path, study_of(path=path, hdu={}))[0].shared["positions"]) == 50

@@ -117,7 +117,7 @@ def test_gradients_match_finite_differences_through_the_solve(tmp_path, model):
     fitted = shaken(tmp_path, model)[1]
     fitted.objective()
     logits, fitted_terms = fitted.model.logits, fitted.model.coefficients
-    exact = {id(each): each.grad.clone() for each in (logits, fitted_terms)}
+    exact = {id(parameter): parameter.grad.clone() for parameter in (logits, fitted_terms)}
     moves = [(fitted_terms, 1e-7 * unit) for unit in torch.eye(39, dtype=torch.float64)]
     for parameter, move in [*moves, *((logits, 1e-5 * torch.randn_like(logits)) for _ in range(3))]:
         sides = []
@@ -137,7 +137,7 @@ def test_all_arms_agree_exactly_at_zero(tmp_path):
         model = Model(fitted.model.config | {"model": name, "width_per_charge": width})
         model.load_state_dict(fitted.model.state_dict())
         found.append(model.photometry(Stamps(dataset))[2])
-    assert [np.array_equal(each, found[0]) for each in found] == [True] * 4 + [False]
+    assert [np.array_equal(output, found[0]) for output in found] == [True] * 4 + [False]
     np.testing.assert_allclose(found[-1], found[0], atol=1e-3)
 
 
@@ -199,8 +199,8 @@ def test_a_node_without_enough_stars_takes_the_mean_of_the_others(tmp_path):
 def test_a_fit_restored_in_mid_stage_goes_on_bit_for_bit(tmp_path):
     dataset, options = generated(tmp_path)
     first, second = (learner(dataset, None, options) for _ in range(2))
-    for each in (first, second):
-        begin(each.learner, each.phases[-1])
+    for training in (first, second):
+        begin(training.learner, training.phases[-1])
     fit(first.learner, Phase(5))
     write_state(tmp_path / "state", first.learner.state())
     second.learner.restore(read_state(tmp_path / "state"))

@@ -21,7 +21,7 @@ def spoilt(values, held):
 def weights(view, options):
     training = learner(view, None, options)
     fit(training.learner, *training.phases)
-    return np.concatenate([each.numpy().ravel() for each in training.learner.model.state_dict().values()])
+    return np.concatenate([tensor.numpy().ravel() for tensor in training.learner.model.state_dict().values()])
 
 
 def with_pixels(dataset, **arrays):
@@ -41,7 +41,7 @@ def test_poisoned_held_pixels_give_the_same_weights(tmp_path, start):
     held, pixels = held_pixels(dataset), dataset["pixels"]
     poisoned = with_pixels(dataset, data=spoilt(pixels["data"], held), noise=spoilt(pixels["noise"], held))
     clean, again = (
-        weights(training_view(each, folds_of(dataset), 0), options) for each in (dataset, poisoned)
+        weights(training_view(version, folds_of(dataset), 0), options) for version in (dataset, poisoned)
     )
     assert np.array_equal(clean, again)
     assert not clean[-1], "the start must be the one that was asked for"

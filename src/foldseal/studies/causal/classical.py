@@ -25,7 +25,8 @@ from foldseal.training.loop import FULL_GRADIENT_NORM, Phase
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
 
-_TOLERANCE, _MOST_STEPS = 1e-8, 200
+_TOLERANCE = 1e-8
+_MOST_STEPS = 200
 NEWTON = Phase(1, name="newton", tolerance=_TOLERANCE)
 
 _LARGEST = 1e5
@@ -71,19 +72,24 @@ class _Problem:
 
     def __init__(self, node: Node, values: Values) -> None:
         assert isinstance(node.outcome, Cutpoints | Bernstein | Affine)
-        own, self._node, self._outcome = values[node.name], node, node.outcome
+        own = values[node.name]
+        self._node = node
+        self._outcome = node.outcome
         x = node.linear.features(values, {}) if node.linear else np.zeros((len(own), 0))
         if isinstance(self._outcome, Cutpoints):
             features = self._outcome.features(own)
             self._forms = [np.hstack([features[:, side, :-1], -x]) for side in (0, 1)]
             self._constants = FAR * features[..., -1].T
         else:
-            basis, ones = self._outcome.basis(own), np.ones((len(own), 1))
+            basis = self._outcome.basis(own)
+            ones = np.ones((len(own), 1))
             self._forms = [np.hstack([ones, basis[:, 0], x]), np.hstack([0 * ones, basis[:, 1], 0 * x])]
             self._constants = np.zeros((2, 1))
         self._steps = slice(1, self._outcome.size)
-        self.start, self.least = np.zeros(self._forms[0].shape[1]), np.full(self._forms[0].shape[1], -np.inf)
-        self.start[self._steps], self.least[self._steps] = 4 / self._outcome.size, _LEAST_STEP
+        self.start = np.zeros(self._forms[0].shape[1])
+        self.least = np.full(self._forms[0].shape[1], -np.inf)
+        self.start[self._steps] = 4 / self._outcome.size
+        self.least[self._steps] = _LEAST_STEP
 
     def loss(self, point: Floats) -> float:
         a, b = self._at(point)
@@ -92,10 +98,12 @@ class _Problem:
         return -float(np.mean(log_expit(a) + log_expit(-a) + np.log(b)))
 
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
-        (a, b), (first, second) = self._at(point), self._forms
+        a, b = self._at(point)
+        first, second = self._forms
         if isinstance(self._outcome, Cutpoints):
             pull = np.exp(a - b) / -np.expm1(a - b)
-            slopes, bend = (expit(a) + pull, -expit(-b) - pull), pull * (1 + pull)
+            slopes = (expit(a) + pull, -expit(-b) - pull)
+            bend = pull * (1 + pull)
             curvatures = [
                 (first, expit(a) * expit(-a)),
                 (second, expit(b) * expit(-b)),
@@ -104,7 +112,7 @@ class _Problem:
         else:
             slopes = (2 * expit(a) - 1, -1 / b)
             curvatures = [(first, 2 * expit(a) * expit(-a)), (second, b**-2)]
-        hessian = np.sum([(form.T * each) @ form for form, each in curvatures], axis=0)
+        hessian = np.sum([(form.T * curvature) @ form for form, curvature in curvatures], axis=0)
         return (slopes[0] @ first + slopes[1] @ second) / len(a), hessian / len(a)
 
     def solve(self) -> Floats:
@@ -116,22 +124,20 @@ class _Problem:
             point = self._step(point, gradient, hessian, scale)
         raise TrainingError(
             f'The classical fit of "{self._node.name}" has not converged in {_MOST_STEPS} steps. Its parents '
-            "may "
-            "determine it exactly."
+            "may determine it exactly."
         )
 
     @torch.no_grad()
     def adopt(self, point: Floats) -> tuple[float, float]:
         """Give the node this point, with standard errors. Returns the loss and the gradient's norm there."""
-        (gradient, hessian, scale, free), found, node = (
-            self._scaled(point),
-            torch.from_numpy(point),
-            self._node,
-        )
+        gradient, hessian, scale, free = self._scaled(point)
+        found = torch.from_numpy(point)
+        node = self._node
         node.theta.copy_(torch.cat([found[:1], self._outcome.from_steps(found[self._steps])]))
         if node.linear:
             curvatures, directions = np.linalg.eigh(hessian[np.ix_(free, free)])
-            weights, flat = directions[-len(node.linear.weight) :] ** 2, curvatures < _FLAT
+            weights = directions[-len(node.linear.weight) :] ** 2
+            flat = curvatures < _FLAT
             variance = weights[:, ~flat] @ (1 / curvatures[~flat]) / len(self._forms[0])
             variance[weights[:, flat].sum(axis=1) > 1e-6] = np.inf
             node.linear.weight.copy_(found[self._steps.stop :])

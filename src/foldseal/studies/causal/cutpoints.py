@@ -27,7 +27,8 @@ class Cutpoints(nn.Module):
 
     def features(self, y: Floats) -> Floats:
         """(rows, 2, levels): which of (θ₀, the steps, FAR) add up to the cutpoints below and above each y."""
-        index, ends = np.arange(self.size), np.stack([-1.0 * (y == 0), y == self.size], axis=1)
+        index = np.arange(self.size)
+        ends = np.stack([-1.0 * (y == 0), y == self.size], axis=1)
         return np.dstack([np.stack([index < y[:, None], index <= y[:, None]], axis=1), ends])
 
     def from_steps(self, steps: Tensor) -> Tensor:

@@ -3,11 +3,65 @@
 from collections import Counter
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Literal, TypedDict, cast
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
 from foldseal.study.settings import closed, resolve
+
+Levels = Mapping[str, int | None]
+"""Of each node. A continuous one has None."""
+
+
+class NetworkSpec(TypedDict):
+    hidden: list[int]
+    activation: str | None
+    """None for that of the flow."""
+
+
+class ComplexSpec(NetworkSpec):
+    parents: list[str]
+
+
+class InterceptSpec(ComplexSpec):
+    additive: bool
+    """Whether each parent has a network of its own."""
+
+
+class VaryingSpec(NetworkSpec):
+    treatment: str
+    modifiers: list[str]
+    centred: bool
+    penalty: float
+
+
+class NodeSpec(TypedDict):
+    """A node with every default filled in. It is still a valid declaration, and files store it as it is."""
+
+    levels: int | None
+    transform: Literal["bernstein", "spline", "affine"] | None
+    """None for an ordinal node."""
+    parameters: int | None
+    intercept: InterceptSpec | None
+    linear: list[str]
+    complex: list[ComplexSpec]
+    varying: list[VaryingSpec]
+
+
+Dag = dict[str, NodeSpec]
+
+Declaration = Mapping[str, Mapping[str, object] | None]
+"""A DAG as its user writes it, with short forms and without defaults."""
+
+
+class FlowSettings(TypedDict, total=False):
+    """`SETTINGS` has the choices and the defaults."""
+
+    init: str
+    activation: str
+    inputs: str
+    domain: str
+
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid", "silu")
 
@@ -24,7 +78,7 @@ _SOME = _NAMES | {"minItems": 1}
 _FLAG = {"type": "boolean", "default": False}
 
 
-def _net(hidden: list[int], **more: Json) -> Json:
+def _network_schema(hidden: list[int], **more: Json) -> Json:
     widths = {"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 4096}, "maxItems": 20}
     activation = {"enum": [*ACTIVATIONS, None], "default": None}
     return closed({**more, "hidden": widths | {"default": hidden}, "activation": activation})
@@ -35,13 +89,13 @@ _NODE = closed(
         "levels": {"type": ["integer", "null"], "minimum": 2, "maximum": 100, "default": None},
         "transform": {"enum": ["bernstein", "spline", "affine", None], "default": None},
         "parameters": {"type": ["integer", "null"], "minimum": 2, "maximum": 100, "default": None},
-        "intercept": _net([8, 8], parents=_SOME, additive=_FLAG)
+        "intercept": _network_schema([8, 8], parents=_SOME, additive=_FLAG)
         | {"type": ["object", "null"], "default": None},
         "linear": _NAMES | {"default": []},
-        "complex": {"type": "array", "items": _net([64, 128, 64], parents=_SOME), "default": []},
+        "complex": {"type": "array", "items": _network_schema([64, 128, 64], parents=_SOME), "default": []},
         "varying": {
             "type": "array",
-            "items": _net(
+            "items": _network_schema(
                 [16],
                 treatment={"type": "string"},
                 modifiers=_SOME,
@@ -56,8 +110,12 @@ _NODE = closed(
 MOST_NODES = 200
 
 
-def resolve_dag(declared: Any) -> dict[str, Json]:
-    """Each node after its parents, and otherwise in the order of the names."""
+def resolve_dag(declared: Declaration) -> Dag:
+    """Fill in the defaults. Each node comes after its parents, and otherwise in the order of the names.
+
+    Raises:
+        InputError: A key or a parent is unknown, an edge has two terms, or the edges form a cycle.
+    """
     if (
         not isinstance(declared, Mapping)
         or not declared
@@ -80,31 +138,35 @@ def resolve_dag(declared: Any) -> dict[str, Json]:
     return {name: dag[name] for name in order}
 
 
-def parents(node: Json) -> list[str]:
+def parents(node: NodeSpec) -> list[str]:
     return sorted({*_owned(node), *(name for term in node["varying"] for name in term["modifiers"])})
 
 
-def centred_treatments(dag: Mapping[str, Json]) -> list[str]:
+def centred_treatments(dag: Dag) -> list[str]:
     return sorted({term["treatment"] for node in dag.values() for term in node["varying"] if term["centred"]})
 
 
-def not_linear(dag: Mapping[str, Json]) -> str | None:
+def not_linear(dag: Dag) -> str | None:
     """What rules the classical fit out, if anything does."""
     for name, node in dag.items():
-        for key, what in (
-            ("intercept", "a complex intercept"),
-            ("complex", "a complex shift"),
-            ("varying", "a varying coefficient"),
-        ):
-            if node[key]:
-                return f'"{name}" has {what}'
+        if node["intercept"]:
+            return f'"{name}" has a complex intercept'
+        if node["complex"]:
+            return f'"{name}" has a complex shift'
+        if node["varying"]:
+            return f'"{name}" has a varying coefficient'
         if node["transform"] == "spline":
             return f'"{name}" has a spline, whose likelihood is not concave'
     return None
 
 
-def _resolve_node(name: str, declared: Any) -> Json:
-    node = resolve(_NODE, _spelt_out(_as_json(declared or {})), "dag", name)
+def resolve_settings(declared: FlowSettings) -> FlowSettings:
+    """With every default filled in."""
+    return cast(FlowSettings, resolve(closed(SETTINGS), declared))
+
+
+def _resolve_node(name: str, declared: object) -> NodeSpec:
+    node = cast(NodeSpec, resolve(_NODE, _spelt_out(_as_json(declared or {})), "dag", name))
     if node["levels"] is None:
         node["transform"] = node["transform"] or "bernstein"
     elif node["transform"]:
@@ -116,10 +178,10 @@ def _resolve_node(name: str, declared: Any) -> Json:
     return node
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> object:
     """Python's tuples and sets, and the integers of NumPy."""
     if isinstance(value, Mapping):
-        return {key: _as_json(each) for key, each in value.items()}
+        return {key: _as_json(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
     if isinstance(value, set):
@@ -127,31 +189,40 @@ def _as_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _spelt_out(node: Any) -> Any:
-    """One name stands for a list of one, and names for a network of those parents with its defaults."""
-
-    def many(value: Any) -> Any:
-        return value if isinstance(value, list) else [value]
-
-    def net(value: Any) -> Json:
-        term: Json = value if isinstance(value, dict) else {"parents": value}
-        return term | {key: many(term[key]) for key in ("parents", "modifiers") if key in term}
-
+def _spelt_out(node: object) -> object:
+    """Expand the short forms. What is malformed is left for the schema to refuse."""
     if not isinstance(node, dict):
         return node
-    forms = {"linear": many, "intercept": net} | dict.fromkeys(
-        ("complex", "varying"), lambda terms: list(map(net, many(terms)))
-    )
-    return node | {key: form(node[key]) for key, form in forms.items() if node.get(key)}
+    spelt = dict(node)
+    if node.get("linear"):
+        spelt["linear"] = _as_list(node["linear"])
+    if node.get("intercept"):
+        spelt["intercept"] = _as_network(node["intercept"])
+    for key in ("complex", "varying"):
+        if node.get(key):
+            spelt[key] = [_as_network(term) for term in _as_list(node[key])]
+    return spelt
 
 
-def _owned(node: Json) -> list[str]:
+def _as_list(value: object) -> list[object]:
+    """One name stands for a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def _as_network(value: object) -> dict[str, object]:
+    """Names stand for a network of those parents, with its defaults."""
+    term = value if isinstance(value, dict) else {"parents": value}
+    return term | {key: _as_list(term[key]) for key in ("parents", "modifiers") if key in term}
+
+
+def _owned(node: NodeSpec) -> list[str]:
+    """The parent of each edge that a term takes up. A modifier takes up none."""
     nets = [*node["complex"], *filter(None, [node["intercept"]])]
     treatments = [term["treatment"] for term in node["varying"]]
     return [*node["linear"], *(name for net in nets for name in net["parents"]), *treatments]
 
 
-def _check_edges(name: str, dag: Mapping[str, Json]) -> None:
+def _check_edges(name: str, dag: Dag) -> None:
     node = dag[name]
     for parent in parents(node):
         if parent not in dag:
@@ -161,15 +232,15 @@ def _check_edges(name: str, dag: Mapping[str, Json]) -> None:
     if twice := [parent for parent, count in Counter(_owned(node)).items() if count > 1]:
         raise InputError(f'{listing(twice)} enters "{name}" through two terms. Give each edge one.')
     for term in node["varying"]:
-        treatment = dag[cause := term["treatment"]]
+        cause = term["treatment"]
+        treatment = dag[cause]
         if cause in term["modifiers"]:
             raise InputError(f'In "{name}", the treatment "{cause}" cannot modify its own effect.')
-        if treatment["levels"] not in (2, *([] if term["centred"] else [None])):
-            allowed = (
-                "have two levels, to be centred" if term["centred"] else "be continuous or have two levels"
-            )
-            raise InputError(f'The treatment "{cause}" of "{name}" must {allowed}.')
-        if term["centred"] and any(each["centred"] for each in treatment["varying"]):
+        if term["centred"] and treatment["levels"] != 2:
+            raise InputError(f'The treatment "{cause}" of "{name}" must have two levels, to be centred.')
+        if treatment["levels"] not in (2, None):
+            raise InputError(f'The treatment "{cause}" of "{name}" must be continuous or have two levels.')
+        if term["centred"] and any(other["centred"] for other in treatment["varying"]):
             raise InputError(
                 f'Centring cannot chain: "{name}" centres "{cause}", which has a centred term itself. '
                 "Centre only one of them."

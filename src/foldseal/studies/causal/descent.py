@@ -17,7 +17,7 @@ def adam(model: Model, rate: float) -> torch.optim.Adam:
 
 
 def mean_nll(model: Model, values: Values) -> float:
-    return -float(np.sum([each.log_prob(values).mean() for each in model.mechanisms().values()]))
+    return -float(np.sum([mechanism.log_prob(values).mean() for mechanism in model.mechanisms().values()]))
 
 
 def descent(
@@ -33,13 +33,14 @@ class _Objective:
     """A small batch costs by the operation, so nodes with one form of simple intercept go together."""
 
     def __init__(self, model: Model, values: Values, propensities: Values) -> None:
-        self._nodes, self._values, self._propensities = list(model.nodes.values()), values, propensities
+        self._nodes = list(model.nodes.values())
+        self._values = values
+        self._propensities = propensities
         self._varying = [term for node in self._nodes for term in node.varying]
         groups: dict[object, list[Node]] = {}
         for node in self._nodes:
-            groups.setdefault(node.name if node.nets else (type(node.outcome), node.outcome.size), []).append(
-                node
-            )
+            form = node.name if node.nets else (type(node.outcome), node.outcome.size)
+            groups.setdefault(form, []).append(node)
         self._groups = list(groups.values())
 
     # These wait for the first batch, since a warm start brings a calibration of its own.
@@ -56,11 +57,14 @@ class _Objective:
         ]
 
     def loss(self, rows: Tensor) -> Tensor:
-        totals, unshifted = [], self._of_groups[0].new_zeros(len(rows))
+        totals = []
+        unshifted = self._of_groups[0].new_zeros(len(rows))
         for group, own in zip(self._groups, self._of_groups, strict=True):
-            batches = ([each.index_select(0, rows) for each in self._of_parents[node.name]] for node in group)
+            batches = (
+                [features.index_select(0, rows) for features in self._of_parents[node.name]] for node in group
+            )
             thetas, shifts = zip(*map(Node.condition, group, batches), strict=True)
-            shift = torch.stack([each if isinstance(each, Tensor) else unshifted for each in shifts], dim=1)
+            shift = torch.stack([term if isinstance(term, Tensor) else unshifted for term in shifts], dim=1)
             totals.append(
                 group[0].outcome.log_prob(torch.stack(thetas, dim=-2), own.index_select(0, rows), shift).sum()
             )

@@ -29,9 +29,11 @@ class Fitted:
         cls, node: Node, parents: Collection[str], levels: int | None, earlier: dict[str, "Fitted"]
     ) -> "Fitted":
         treatments = {term.name: earlier[term.name] for term in node.varying if term.centred}
-        every = sorted({*parents, *(name for each in treatments.values() for name in each.parents)})
+        all_parents = sorted(
+            {*parents, *(name for treatment in treatments.values() for name in treatment.parents)}
+        )
         exact = copy.deepcopy(node).to("cpu", torch.float64).requires_grad_(False)
-        return cls(exact, every, set(every).difference(parents), levels, treatments)
+        return cls(exact, all_parents, set(all_parents).difference(parents), levels, treatments)
 
     def seen(self, own: Floats) -> NDArray[np.bool_]:
         return self.node.support.holds(own)
@@ -43,7 +45,8 @@ class Fitted:
         return self.node.log_prob(self._features(values)).numpy()
 
     def latent(self, values: Values) -> tuple[Floats, Floats]:
-        theta, shift = self.node.condition(features := self._features(values))
+        features = self._features(values)
+        theta, shift = self.node.condition(features)
         lower, upper = self.node.outcome.latent(theta, features[-1], shift)
         return lower.numpy(), upper.numpy()
 
@@ -67,15 +70,16 @@ class Fitted:
         """What each linear weight and each β₀ multiplies."""
         propensities = self.propensities(values)
         return {
-            name: each
+            name: column
             for term in self.node.shifts
-            for name, each in term.design(values, propensities).items()
+            for name, column in term.design(values, propensities).items()
         }
 
     @torch.enable_grad()
     def scores(self, values: Values) -> dict[str, Floats]:
         """Each row's gradient of the log-likelihood, for the columns of `design`."""
-        theta, shift = self.node.condition(features := self._features(values))
+        features = self._features(values)
+        theta, shift = self.node.condition(features)
         nudge = torch.zeros(count(values), dtype=torch.float64, requires_grad=True)
         (slope,) = torch.autograd.grad(
             self.node.outcome.log_prob(theta, features[-1], shift + nudge).sum(), nudge

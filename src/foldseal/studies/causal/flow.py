@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, Unpack
 
 import pandas as pd
 import torch
@@ -12,7 +12,7 @@ from foldseal.errors import InputError
 from foldseal.files import atomic
 from foldseal.studies.causal import frames
 from foldseal.studies.causal.classical import NEWTON, Newton, require_linear
-from foldseal.studies.causal.dag import centred_treatments
+from foldseal.studies.causal.dag import Declaration, FlowSettings, centred_treatments
 from foldseal.studies.causal.descent import adam, descent
 from foldseal.studies.causal.queries import ExtrapolationWarning, Queries
 from foldseal.training import loop
@@ -33,8 +33,17 @@ class Flow(Queries):
     >>> flow.sample(1000, do={"age": 60})
     """
 
-    def __init__(self, dag: Any, *, seed: int = 0, **settings: Any) -> None:
-        """`settings` are `init`, `activation`, `inputs` and `domain`. `seed` is for the first weights."""
+    def __init__(self, dag: Declaration, *, seed: int = 0, **settings: Unpack[FlowSettings]) -> None:
+        """Declare a flow. It has seen no data yet.
+
+        Args:
+            dag: The terms of each node, by its name.
+            seed: For the first weights.
+            settings: `init`, `activation`, `inputs` and `domain`.
+
+        Raises:
+            InputError: A key, a choice or a parent is unknown, an edge has two terms, or there is a cycle.
+        """
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             super().__init__(dag, **settings)
@@ -59,12 +68,20 @@ class Flow(Queries):
         seed: int = 0,
         optimizer: Optimizer | Callable[..., Optimizer] | None = None,
         callback: loop.Callback | Sequence[loop.Callback] = (),
-        propensities: Any = None,
+        propensities: frames.Propensities | None = None,
     ) -> Self:
         """Go on for up to `epochs`, by default with the same Adam as before, which starts at a rate of 0.01.
 
-        `optimizer` is one over `self.parameters()`, or its class. A `callback` gets the learner and the
-        history after each epoch, and ends the fit by returning True.
+        Args:
+            frame: A column for each node. Others are ignored.
+            seed: For the order of the rows.
+            optimizer: One over `self.parameters()`, or its class.
+            callback: Gets the learner and the history after each epoch, and ends the fit by returning True.
+            propensities: For a centred term, each row's probability of treatment from a model that did not
+                see it: a Series with the frame's index, or one for each treatment by name.
+
+        Raises:
+            InputError: A value is missing or no level, or the propensities are absent or misaligned.
         """
         values = frames.columns(frame, self.levels)
         crossed = frames.out_of_fold(propensities, centred_treatments(self.dag), frame.index)
@@ -79,18 +96,24 @@ class Flow(Queries):
         return self
 
     def fit_classical(self, frame: pd.DataFrame) -> Self:
-        """The maximum of the likelihood, with standard errors. Every term must be linear."""
+        """Find the maximum of the likelihood, with standard errors.
+
+        Raises:
+            InputError: A term is not linear, a transform is a spline, or a value is missing or no level.
+            TrainingError: There is no maximum, as when a node's parents determine it exactly.
+        """
         require_linear(self)
-        self.calibrate_on(values := frames.columns(frame, self.levels))
+        values = frames.columns(frame, self.levels)
+        self.calibrate_on(values)
         self._adam = None
         self._run(Newton(self, values), NEWTON, 0)
         return self
 
     def save(self, path: str | Path) -> None:
         """As safetensors, with the DAG and the history. Adam's moments are not kept."""
-        weights = {name: each.numpy(force=True) for name, each in self.state_dict().items()}
+        weights = {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
         with atomic(Path(path)) as private:
-            Snapshot(weights, self.config, {"history": asdict(self.history)}).write(private)
+            Snapshot(weights, dict(self.config), {"history": asdict(self.history)}).write(private)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -99,10 +122,15 @@ class Flow(Queries):
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot) -> Self:
+        """Rebuild a flow with its weights and history.
+
+        Raises:
+            InputError: The snapshot is of another kind of model.
+        """
         if "dag" not in snapshot.config:
             raise InputError("This model is no causal flow.")
         flow = cls(**snapshot.config)
-        flow.load_state_dict({name: torch.tensor(each) for name, each in snapshot.weights.items()})
+        flow.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
         flow.history = History(**snapshot.origin.get("history", {}))
         return flow
 
@@ -113,12 +141,12 @@ class Flow(Queries):
             given = given(self.parameters(), lr=0.01)
         if not isinstance(given, Optimizer) or isinstance(given, torch.optim.LBFGS):
             raise InputError("optimizer must be a torch optimizer that needs no closure, or its class.")
-        if set(map(id, self.parameters())).isdisjoint(
-            id(each) for group in given.param_groups for each in group["params"]
-        ):
+        optimized = {id(parameter) for group in given.param_groups for parameter in group["params"]}
+        if optimized.isdisjoint(map(id, self.parameters())):
             raise InputError("The optimizer has none of this flow's parameters.")
-        for group in given.param_groups if rate is not None else ():
-            group["lr"] = rate
+        if rate is not None:
+            for group in given.param_groups:
+                group["lr"] = rate
         return given
 
     def _run(self, learner: loop.Learner, phase: loop.Phase, seed: int) -> None:

@@ -1,14 +1,20 @@
 """A caller's data frame, interventions and propensities, as checked values."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from foldseal.errors import InputError, listing, suggest
-from foldseal.studies.causal.terms import Levels
+from foldseal.studies.causal.dag import Levels
 from foldseal.studies.causal.values import Floats, checked
+
+Do = Mapping[str, ArrayLike] | None
+"""For each node to set, one value or one for each row."""
+
+Propensities = ArrayLike | Mapping[str, ArrayLike]
+"""A probability for each row: by treatment, or just a column if there is one."""
 
 
 def columns(frame: pd.DataFrame, levels: Levels) -> dict[str, Floats]:
@@ -20,22 +26,24 @@ def columns(frame: pd.DataFrame, levels: Levels) -> dict[str, Floats]:
     return {name: _column(frame, name, count) for name, count in levels.items()}
 
 
-def interventions(do: Mapping[str, Any] | None, levels: Levels, index: pd.Index) -> dict[str, Floats]:
-    """Each is one number, or one for each row."""
-    found = {}
-    for name, value in (do or {}).items():
+def interventions(do: Do, levels: Levels, index: pd.Index) -> dict[str, Floats]:
+    """With a value for each row."""
+    for name in do or ():
         require_node(name, levels)
-        values = (
-            _aligned(value, index, f'do["{name}"]')
-            if np.ndim(value)
-            else _numbers([value] * len(index), f'do["{name}"]')
-        )
-        found[name] = checked(values, levels[name], lambda _: f'do["{name}"]')  # noqa: B023 - it is called at once
-    return found
+    return {
+        name: _intervention(value, levels[name], index, f'do["{name}"]') for name, value in (do or {}).items()
+    }
 
 
-def out_of_fold(given: Any, treatments: Collection[str], index: pd.Index) -> dict[str, Floats]:
-    """The propensities of the centred `treatments`: by name, or just a column if there is one."""
+def _intervention(value: ArrayLike, levels: int | None, index: pd.Index, what: str) -> Floats:
+    values = _aligned(value, index, what) if np.ndim(value) else _numbers([value] * len(index), what)
+    return checked(values, levels, lambda _: what)
+
+
+def out_of_fold(
+    given: Propensities | None, treatments: Collection[str], index: pd.Index
+) -> dict[str, Floats]:
+    """The propensities of the centred `treatments`, by name."""
     if not treatments:
         if given is not None:
             raise InputError("propensities were given, but no term of this dag is centred.")
@@ -53,7 +61,8 @@ def out_of_fold(given: Any, treatments: Collection[str], index: pd.Index) -> dic
         )
     found = {name: _aligned(given[name], index, f'The propensities of "{name}"') for name in treatments}
     for name, values in found.items():
-        for row in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
+        if len(wrong := np.flatnonzero(~((values >= 0) & (values <= 1)))):
+            row = wrong[0]
             raise InputError(
                 f'The propensity of "{name}" in row {index[row]} is {values[row]:g}, not in [0, 1].'
             )
@@ -79,7 +88,7 @@ def _column(frame: pd.DataFrame, name: str, levels: int | None) -> Floats:
     return checked(values, levels, lambda row: f'In row {frame.index[row]}, the column "{name}"')
 
 
-def _aligned(values: Any, index: pd.Index, what: str) -> Floats:
+def _aligned(values: ArrayLike, index: pd.Index, what: str) -> Floats:
     if np.shape(values) != (len(index),):
         raise InputError(f"{what}: the shape is {np.shape(values)}, but there are {len(index):,} rows.")
     if isinstance(values, pd.Series) and not values.index.equals(index):
@@ -87,7 +96,7 @@ def _aligned(values: Any, index: pd.Index, what: str) -> Floats:
     return _numbers(values, what)
 
 
-def _numbers(values: Any, what: str) -> Floats:
+def _numbers(values: ArrayLike | list[ArrayLike], what: str) -> Floats:
     series = pd.Series(values)
     try:
         if series.dtype.kind in "mMc":

@@ -1,13 +1,14 @@
 """The baseline that has no edges."""
 
 from foldseal.data.dataset import Dataset
-from foldseal.files import Json
 from foldseal.studies.causal.classical import NEWTON, Newton
 from foldseal.studies.causal.model import Model
+from foldseal.studies.causal.settings import Task
 from foldseal.training.loop import fit
 
 
-def independent(training: Dataset, task: Json) -> Model:
+def independent(training: Dataset, task: Task) -> Model:
+    """Fit each node's marginal distribution by maximum likelihood."""
     model = Model({name: {"levels": levels} for name, levels in task["variables"].items()})
     model.calibrate_on(training["rows"].arrays)
     fit(Newton(model, training["rows"].arrays), NEWTON)

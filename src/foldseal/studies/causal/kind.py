@@ -1,12 +1,13 @@
 """The declaration of the `causal` kind, which depends on its source."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 from foldseal.errors import InputError, suggest
-from foldseal.files import Json
 from foldseal.studies.causal.dag import SETTINGS, centred_treatments, not_linear, resolve_dag
 from foldseal.studies.causal.questions import QUERIES, check_queries
+from foldseal.studies.causal.settings import Evaluate, Options, Task
 from foldseal.study import schema
 from foldseal.study.kind import Answers, CrossFit, Estimate, Evaluator, Kind
 from foldseal.study.settings import closed
@@ -30,7 +31,7 @@ _ASSUMPTIONS = (
 )
 
 
-def _for_options(options: Json) -> Json:
+def _for_options(options: Options) -> Options:
     dag = resolve_dag(options["dag"])
     cause = not_linear(dag)
     if cause and options["method"] == "classical":
@@ -43,19 +44,21 @@ def _for_options(options: Json) -> Json:
     }
 
 
-def _for_task(kind: Kind, has_population: bool, task: Json, evaluate: Json) -> Kind:
+def _for_task(kind: Kind, has_population: bool, task: Task, evaluate: Evaluate) -> Kind:
     check_queries(evaluate["queries"], task["variables"], has_population=has_population)
+    if not evaluate["queries"]:
+        return kind
     truth = ("truth",) if "truth" in kind.baselines else ()
     answers = Answers(f"{_HERE}.answers:answer", ("queries", "draws", "seed"), truth)
-    return (
-        replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS})
-        if evaluate["queries"]
-        else kind
-    )
+    return replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS})
 
 
-def _for_source(source: Json) -> Kind:
-    kind, path = CAUSAL, source.get("path")
+def _centres(options: Options) -> bool:
+    return bool(centred_treatments(options["dag"]))
+
+
+def _for_source(source: Mapping[str, object]) -> Kind:
+    kind = CAUSAL
     if "generator" in source:
         if (name := str(source["generator"])) not in _GENERATORS:
             raise InputError(f'source.generator is "{name}". {suggest(name, _GENERATORS)}')
@@ -68,7 +71,8 @@ def _for_source(source: Json) -> Kind:
             keys["function"] = {"enum": ["linear", "atan", "sin", "exp"], "default": "linear"}
         baselines = {**kind.baselines, "truth": f"{_HERE}.scores:truth"}
         kind = replace(kind, read=f"{_HERE}.source:generate", source=keys, baselines=baselines)
-    return replace(kind, for_task=partial(_for_task, kind, isinstance(path, dict)))
+    has_population = isinstance(source.get("path"), dict)
+    return replace(kind, for_task=partial(_for_task, kind, has_population))
 
 
 CAUSAL = Kind(
@@ -82,7 +86,7 @@ CAUSAL = Kind(
     baselines={"independent": f"{_HERE}.independent:independent"},
     chance="independent",
     cross_fit=CrossFit(
-        lambda options: bool(centred_treatments(options["dag"])),
+        _centres,
         f"{_HERE}.learner:treatment_learner",
         f"{_HERE}.learner:propensities",
     ),

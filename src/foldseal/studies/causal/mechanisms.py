@@ -54,7 +54,8 @@ def simulate(
     mechanisms: Mechanisms, latents: Values, fixed: Mapping[str, Floats | float]
 ) -> dict[str, Floats]:
     """The `fixed` nodes, and those that have `latents`."""
-    values, rows = {}, count(latents)
+    values = {}
+    rows = count(latents)
     for name, mechanism in mechanisms.items():
         if name in fixed:
             values[name] = np.broadcast_to(fixed[name], rows).astype(np.float64)
@@ -84,7 +85,8 @@ def unsupported(mechanisms: Mechanisms, values: Values, names: Iterable[str]) ->
     """For each of these nodes, the share of the rows for which its value is rare, or beyond the data."""
     shares = {}
     for name in names:
-        mechanism, own = mechanisms[name], values[name]
+        mechanism = mechanisms[name]
+        own = values[name]
         lower, upper = mechanism.latent(values)
         chance = expit(upper) - expit(lower) if mechanism.levels else expit(-np.abs(upper))
         shares[name] = float(np.mean((chance < RARE) | ~mechanism.seen(own)))
@@ -106,13 +108,14 @@ def ancestry(mechanisms: Mechanisms, node: str | None, given: Collection[str] = 
     for name in reversed(list(mechanisms)):
         if name in needed:
             needed.update(mechanisms[name].parents)
-    return {name: each for name, each in mechanisms.items() if name in needed}
+    return {name: mechanism for name, mechanism in mechanisms.items() if name in needed}
 
 
 def false_edge(mechanisms: Mechanisms, moved: Collection[str], fixed: Collection[str]) -> str | None:
     """Why setting the `fixed` nodes, and so changing those `moved`, would act where the DAG does not."""
     for name, mechanism in mechanisms.items():
-        for parent in sorted(set(moved).intersection(mechanism.borrowed)) if name not in fixed else ():
+        if name not in fixed and (changed := set(moved).intersection(mechanism.borrowed)):
+            parent = min(changed)
             return (
                 f'This intervention changes "{parent}", which reaches "{name}" through the propensity of a '
                 f'centred term although it is no parent. Give "{name}" a term for it, or do not centre.'

@@ -1,36 +1,50 @@
 """The nodes of a DAG as one torch module."""
 
 import copy
-from typing import Any
+from typing import Unpack
 
 import torch
 from torch import Tensor, nn
 
 from foldseal.errors import InputError
-from foldseal.files import Json
-from foldseal.studies.causal.dag import SETTINGS, parents, resolve_dag
+from foldseal.studies.causal.dag import (
+    Dag,
+    Declaration,
+    FlowSettings,
+    parents,
+    resolve_dag,
+    resolve_settings,
+)
 from foldseal.studies.causal.fitted import Fitted
 from foldseal.studies.causal.node import Node
 from foldseal.studies.causal.terms import Builder
 from foldseal.studies.causal.values import Values
-from foldseal.study.settings import closed, resolve
+
+
+class Config(FlowSettings):
+    """What rebuilds a model, beside its tensors."""
+
+    dag: Dag
 
 
 class Model(nn.Module):
     calibrated: Tensor
 
-    def __init__(self, dag: Any, **settings: Any) -> None:
+    def __init__(self, dag: Declaration, **settings: Unpack[FlowSettings]) -> None:
         super().__init__()
-        self.dag, self.settings = resolve_dag(dag), resolve(closed(SETTINGS), settings)
+        self.dag = resolve_dag(dag)
+        self.settings = resolve_settings(settings)
         self.levels = {name: node["levels"] for name, node in self.dag.items()}
-        builder = Builder(self.levels, *(self.settings[name] for name in ("init", "activation", "inputs")))
+        builder = Builder(
+            self.levels, self.settings["init"], self.settings["activation"], self.settings["inputs"]
+        )
         self.nodes = {name: Node(name, node, builder) for name, node in self.dag.items()}
         self.chain = nn.ModuleList(self.nodes.values())  # a ModuleDict would refuse a name with a dot
         self.register_buffer("calibrated", torch.tensor(False))
 
     @property
-    def config(self) -> Json:
-        return {"dag": self.dag} | self.settings
+    def config(self) -> Config:
+        return {"dag": self.dag, **self.settings}
 
     def calibrate_on(self, values: Values, marginal_init: bool = True) -> None:
         if self.calibrated:

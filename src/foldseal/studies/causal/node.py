@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foldseal.files import Json
 from foldseal.studies.causal.cutpoints import Cutpoints
+from foldseal.studies.causal.dag import NodeSpec
 from foldseal.studies.causal.support import Support
 from foldseal.studies.causal.terms import Builder, ComplexShift, Inputs, LinearShift, Shift, VaryingShift
 from foldseal.studies.causal.transforms import Affine, Bernstein, Spline, Transform
@@ -21,22 +21,23 @@ class Node(nn.Module):
     theta: Tensor
     """A simple intercept. Under a complex one it is the fixed start that the networks add to."""
 
-    def __init__(self, name: str, declared: Json, builder: Builder) -> None:
+    def __init__(self, name: str, declared: NodeSpec, builder: Builder) -> None:
         super().__init__()
-        self.name, self.outcome = name, _outcome(declared)
+        self.name = name
+        self.outcome = _outcome(declared)
         self.support = Support(declared["levels"])
-        size, self.nets = self.outcome.size, []
+        size = self.outcome.size
+        self.nets = []
         if intercept := declared["intercept"]:
-            groups = (
-                [[each] for each in intercept["parents"]] if intercept["additive"] else [intercept["parents"]]
-            )
+            parents = intercept["parents"]
+            groups = [[parent] for parent in parents] if intercept["additive"] else [parents]
             self.nets = [builder.network(group, intercept, size) for group in groups]
             self.register_buffer("theta", torch.zeros(size))
         else:
             self.theta = nn.Parameter(torch.zeros(size))
         self.linear = LinearShift(declared["linear"], builder.levels) if declared["linear"] else None
-        complex_shifts = [ComplexShift(each, builder) for each in declared["complex"]]
-        self.varying = [VaryingShift(each, builder) for each in declared["varying"]]
+        complex_shifts = [ComplexShift(term, builder) for term in declared["complex"]]
+        self.varying = [VaryingShift(term, builder) for term in declared["varying"]]
         self.shifts: list[Shift] = [*filter(None, [self.linear]), *complex_shifts, *self.varying]
         self.terms = nn.ModuleList([*self.nets, *complex_shifts, *self.varying])
 
@@ -45,16 +46,16 @@ class Node(nn.Module):
         own = values[self.name]
         self.outcome.calibrate(self.name, own, domain)
         self.support.calibrate(own)
-        for inputs in (each for each in self.modules() if isinstance(each, Inputs)):
-            inputs.calibrate(values)
+        for module in self.modules():
+            if isinstance(module, Inputs):
+                module.calibrate(values)
         if marginal_init:
             self.theta.copy_(self.outcome.start(own))
 
     def of_parents(self, values: Values, propensities: Values) -> list[Tensor]:
         features = [net.inputs.scaled(values) for net in self.nets]
-        return list(
-            map(self.tensor, [*features, *(each.features(values, propensities) for each in self.shifts)])
-        )
+        features += [term.features(values, propensities) for term in self.shifts]
+        return list(map(self.tensor, features))
 
     def of_itself(self, values: Values) -> Tensor:
         return self.tensor(self.outcome.features(values[self.name]))
@@ -67,8 +68,8 @@ class Node(nn.Module):
 
     def condition(self, features: Features) -> tuple[Tensor, Tensor | float]:
         """Theta, and the sum of the shifts."""
-        theta = sum((net(each) for net, each in zip(self.nets, features, strict=False)), self.theta)
-        shifts = [term(each) for term, each in zip(self.shifts, features[len(self.nets) :], strict=False)]
+        theta = sum((net(inputs) for net, inputs in zip(self.nets, features, strict=False)), self.theta)
+        shifts = [term(inputs) for term, inputs in zip(self.shifts, features[len(self.nets) :], strict=False)]
         return theta, sum(shifts[1:], shifts[0]) if shifts else 0.0
 
     def log_prob(self, features: Features) -> Tensor:
@@ -79,12 +80,9 @@ class Node(nn.Module):
         return {label: figures for term in self.shifts for label, figures in term.coefficients().items()}
 
 
-def _outcome(declared: Json) -> Transform | Cutpoints:
-    match declared["transform"]:
-        case "bernstein":
-            return Bernstein(declared["parameters"])
-        case "spline":
-            return Spline()
-        case "affine":
-            return Affine()
-    return Cutpoints(declared["levels"])
+def _outcome(declared: NodeSpec) -> Transform | Cutpoints:
+    if declared["levels"]:
+        return Cutpoints(declared["levels"])
+    if declared["parameters"]:  # only a Bernstein polynomial has any, and it always does
+        return Bernstein(declared["parameters"])
+    return Spline() if declared["transform"] == "spline" else Affine()

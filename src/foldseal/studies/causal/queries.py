@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,11 @@ from foldseal.errors import InputError, suggest
 from foldseal.studies.causal import frames
 from foldseal.studies.causal import mechanisms as causes
 from foldseal.studies.causal.fitted import Fitted
+from foldseal.studies.causal.frames import Do
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.scan import fluctuation
 from foldseal.studies.causal.terms import ComplexShift, Inputs
 from foldseal.studies.causal.values import Floats, Values
-
-Do = Mapping[str, Any] | None
-"""For each node to set, one value or one for each row."""
 
 
 class ExtrapolationWarning(UserWarning):
@@ -27,26 +24,37 @@ class ExtrapolationWarning(UserWarning):
 
 
 class Queries(Model):
+    """Queries run in float64, and read only the columns that they need.
+
+    Where `node` is optional, leaving it out means all. A result under `do` has `unsupported` and
+    `extrapolation` in its `attrs`, and may come with an `ExtrapolationWarning`. Each query raises an
+    `InputError` for an unknown node, an absent column, or a value that is missing or no level.
+    """
+
     def log_prob(self, frame: pd.DataFrame, node: str | None = None) -> pd.Series:
         """Of each row: jointly, or of one node given its parents."""
         chosen, values = self._chosen(frame, node)
-        return pd.Series(sum(each.log_prob(values) for each in chosen.values()), frame.index, name="log_prob")
+        return pd.Series(
+            sum(mechanism.log_prob(values) for mechanism in chosen.values()), frame.index, name="log_prob"
+        )
 
     def nll(self, frame: pd.DataFrame, node: str | None = None) -> float:
         """The mean negative log-likelihood of the rows, in nats."""
         return -float(self.log_prob(frame, node).to_numpy().mean())
 
-    def abduct(self, frame: pd.DataFrame, node: str | None = None, *, seed: int | None = None) -> Any:
+    def abduct(
+        self, frame: pd.DataFrame, node: str | None = None, *, seed: int | None = None
+    ) -> pd.DataFrame | pd.Series:
         """The latents that give these rows. An ordinal node's is drawn among those that give its level."""
-        (chosen, values), rng = self._chosen(frame, node), np.random.default_rng(seed)
+        chosen, values = self._chosen(frame, node)
+        rng = np.random.default_rng(seed)
         latents = {
-            name: causes.abduct(each, values, rng.uniform(size=len(frame))) for name, each in chosen.items()
+            name: causes.abduct(mechanism, values, rng.uniform(size=len(frame)))
+            for name, mechanism in chosen.items()
         }
-        return (
-            pd.DataFrame(latents, frame.index)
-            if node is None
-            else pd.Series(latents[node], frame.index, name=node)
-        )
+        if node is None:
+            return pd.DataFrame(latents, frame.index)
+        return pd.Series(latents[node], frame.index, name=node)
 
     def sample(
         self,
@@ -56,7 +64,7 @@ class Queries(Model):
         do: Do = None,
         latents: pd.DataFrame | None = None,
         seed: int | None = None,
-    ) -> Any:
+    ) -> pd.DataFrame | pd.Series:
         """So many new `rows`, or else the rows of these `latents`, with the nodes in `do` set."""
         if isinstance(rows, pd.DataFrame) or (rows is None) == (latents is None):
             raise InputError(
@@ -73,12 +81,15 @@ class Queries(Model):
 
     def counterfactual(
         self, frame: pd.DataFrame, node: str | None = None, *, do: Do, seed: int | None = None
-    ) -> Any:
+    ) -> pd.DataFrame | pd.Series:
         """What each row would have been under `do`. What `do` cannot reach stays as it was observed."""
-        needed, rng = self._ancestry(node, do), np.random.default_rng(seed)
-        values, moved = self._values(frame, needed), causes.moved_by(needed, do or ())
+        needed = self._ancestry(node, do)
+        rng = np.random.default_rng(seed)
+        values = self._values(frame, needed)
+        moved = causes.moved_by(needed, do or ())
         latents = {
-            name: causes.abduct(each, values, rng.uniform(size=len(frame))) for name, each in needed.items()
+            name: causes.abduct(mechanism, values, rng.uniform(size=len(frame)))
+            for name, mechanism in needed.items()
         }
         return self._simulated(
             needed, latents, {name: values[name] for name in needed.keys() - moved}, frame.index, node, do
@@ -102,15 +113,12 @@ class Queries(Model):
         """
         if (mechanism := self._one(node)).levels:
             raise InputError(f'"{node}" is ordinal, so it has a pmf and no density.')
-        (values, shares), points = (
-            self._given(frame, node, do),
-            self._values(pd.DataFrame({node: np.ravel(grid)}), [node])[node],
-        )
+        values, shares = self._given(frame, node, do)
+        points = self._values(pd.DataFrame({node: np.ravel(grid)}), [node])[node]
         pieces = []
         for some in np.array_split(points, min(len(points), 1 + len(points) * len(frame) // 100_000)):
-            pairs = {name: each.repeat(len(some)) for name, each in values.items()} | {
-                node: np.tile(some, len(frame))
-            }
+            pairs = {name: column.repeat(len(some)) for name, column in values.items()}
+            pairs[node] = np.tile(some, len(frame))
             pieces.append(np.exp(mechanism.log_prob(pairs)).reshape(len(frame), -1))
         return _flagged(pd.DataFrame(np.hstack(pieces), frame.index, pd.Index(points, name=node)), shares)
 
@@ -123,9 +131,9 @@ class Queries(Model):
             raise InputError(f"level is {level}, but must lie between 0 and 1.")
         chosen = {node: self._one(node)} if node else self.mechanisms()
         rows = [
-            (name, term, *each)
-            for name, own in chosen.items()
-            for term, each in own.node.coefficients().items()
+            (name, term, estimate, std_error)
+            for name, mechanism in chosen.items()
+            for term, (estimate, std_error) in mechanism.node.coefficients().items()
         ]
         table = (
             pd.DataFrame(rows, columns=["node", "term", "estimate", "std_error"])
@@ -166,17 +174,17 @@ class Queries(Model):
     ) -> pd.DataFrame:
         """For each candidate, by default the other parents, the evidence that the effect varies along it."""
         scores = self.scores(frame, node)
-        if (term := f"{treatment}[1]" if self.levels.get(treatment) == 2 else treatment) not in scores:
+        term = f"{treatment}[1]" if self.levels.get(treatment) == 2 else treatment
+        if term not in scores:
             raise InputError(
                 f'"{node}" has no single coefficient of "{treatment}". {suggest(treatment, scores)}'
             )
-        names = (
-            [name for name in self._one(node).parents if name != treatment]
-            if candidates is None
-            else candidates
-        )
-        columns = frames.columns(frame, dict.fromkeys([names] if isinstance(names, str) else names))
-        found = [fluctuation(scores[term].to_numpy(), each) for each in columns.values()]
+        if candidates is None:
+            candidates = [name for name in self._one(node).parents if name != treatment]
+        elif isinstance(candidates, str):
+            candidates = [candidates]
+        columns = frames.columns(frame, dict.fromkeys(candidates))
+        found = [fluctuation(scores[term].to_numpy(), column) for column in columns.values()]
         table = pd.DataFrame(found, pd.Index(columns, name="candidate"), ["statistic", "p_value"])
         return table.sort_values("statistic", ascending=False)
 
@@ -227,19 +235,21 @@ class Queries(Model):
     def _chosen(self, frame: pd.DataFrame, node: str | None) -> tuple[Mapping[str, Fitted], Values]:
         """That node or all of them, and the columns that they need."""
         chosen = self.mechanisms() if node is None else {node: self._one(node)}
-        return chosen, self._values(
-            frame, {*chosen, *(name for each in chosen.values() for name in each.parents)}
-        )
+        parents = {name for mechanism in chosen.values() for name in mechanism.parents}
+        return chosen, self._values(frame, {*chosen, *parents})
 
     def _given(self, frame: pd.DataFrame, node: str, do: Do) -> tuple[Values, dict[str, float]]:
         """The node's parents under `do`. An intervention is judged if the frame has its own parents too."""
-        mechanisms, given = self.mechanisms(), set(do or ())
+        mechanisms = self.mechanisms()
+        given = set(do or ())
         if cause := causes.false_edge({node: mechanisms[node]}, given, ()):
             raise InputError(cause)
         values = self._values(frame, set(mechanisms[node].parents) - given)
         values |= frames.interventions(do, self.levels, frame.index)
         judged = [name for name in do or () if {*frame.columns, *given}.issuperset(mechanisms[name].parents)]
-        values |= self._values(frame, {each for name in judged for each in mechanisms[name].parents} - given)
+        values |= self._values(
+            frame, {parent for name in judged for parent in mechanisms[name].parents} - given
+        )
         return values, causes.unsupported(mechanisms, values, judged)
 
     def _ancestry(self, node: str | None, do: Do) -> causes.Mechanisms:
@@ -255,7 +265,7 @@ class Queries(Model):
         index: pd.Index,
         node: str | None,
         do: Do,
-    ) -> Any:
+    ) -> pd.DataFrame | pd.Series:
         if cause := causes.false_edge(needed, causes.moved_by(needed, do or ()), do or ()):
             raise InputError(cause)
         values = causes.simulate(needed, latents, {**kept, **frames.interventions(do, self.levels, index)})
@@ -263,7 +273,7 @@ class Queries(Model):
         return _flagged(found if node is None else found[node], causes.unsupported(needed, values, do or ()))
 
 
-def _flagged(result: Any, shares: dict[str, float]) -> Any:
+def _flagged(result: pd.DataFrame | pd.Series, shares: dict[str, float]) -> pd.DataFrame | pd.Series:
     result.attrs.update(unsupported=shares, extrapolation=causes.extrapolated(shares))
     for name in result.attrs["extrapolation"]:
         message = f'For {shares[name]:.0%} of the rows, the data hardly ever show this value of "{name}".'

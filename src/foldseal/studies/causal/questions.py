@@ -1,9 +1,11 @@
 """The questions of a study file, checked before any data is read."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
+from foldseal.studies.causal.dag import Levels
 from foldseal.study.settings import closed, resolve
 
 _ABOUT_ROWS = ("do", "against", "given", "over")
@@ -16,7 +18,8 @@ _TAKES = {
     "probability": (*_ABOUT_ROWS, "at_least", "at_most"),
 }
 
-_NUMBER, _MOST_POINTS = {"type": "number"}, 200
+_NUMBER = {"type": "number"}
+_MOST_POINTS = 200
 _SETTING = {"type": "object", "additionalProperties": _NUMBER}
 _RANGE = closed(
     {"from": _NUMBER, "to": _NUMBER, "points": {"type": "integer", "minimum": 2, "maximum": _MOST_POINTS}}
@@ -50,73 +53,130 @@ QUERIES = {
 }
 
 
-def asked(query: Json) -> tuple[str, str]:
-    """What it asks, and of which node."""
-    (what,) = query.keys() & _TAKES.keys()
-    return what, query[what]
+Setting = Mapping[str, float]
+"""A value for each of some nodes."""
 
 
-def curve(query: Json) -> tuple[str, list[float]]:
-    """The node that runs along its curve, if it has one, and that node's values."""
-    for name, values in query.get("do", {}).items():
-        if isinstance(values, list):
-            return name, list(map(float, values))
-        if isinstance(values, dict):
-            step = (values["to"] - values["from"]) / (values["points"] - 1)
-            return name, [
-                float(f"{values['from'] + step * index:.12g}") for index in range(int(values["points"]))
-            ]
-    return "", []
+@dataclass(frozen=True)
+class Query:
+    """One entry of `evaluate.queries`. What the study does not give is None."""
+
+    what: str
+    """What it asks, such as `mean` or `odds_ratio`."""
+    node: str
+    do: Mapping[str, float | list[float]]
+    """A node with a list of values runs along the query's curve."""
+    against: Setting | None
+    given: Setting | None
+    over: str | None
+    parent: str | None
+    level: int | None
+    at_least: float | None
+    at_most: float | None
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        """The nodes that `do` sets to one value."""
+        return {name: value for name, value in self.do.items() if not isinstance(value, list)}
+
+    @property
+    def curve(self) -> tuple[str, list[float]]:
+        """The node that runs along its curve, if it has one, and that node's values."""
+        return next(((name, value) for name, value in self.do.items() if isinstance(value, list)), ("", []))
+
+    @property
+    def interventions(self) -> list[Setting]:
+        """One for each point of its curve, or else just one."""
+        along, points = self.curve
+        return [self.fixed | {along: point} for point in points] or [self.fixed]
 
 
-def check_queries(queries: Json, levels: Mapping[str, int | None], *, has_population: bool) -> None:
-    for name, query in queries.items():
-        resolve(_QUESTION, query, "evaluate", "queries", name)
+def parse_query(written: Json) -> Query:
+    """Read a query that has passed its schema.
+
+    Raises:
+        InputError: It asks for several things or none, or has a key that its question does not take.
+    """
+    asked = written.keys() & _TAKES.keys()
+    if len(asked) != 1:
+        raise InputError(f"must ask for just one of {listing(_TAKES, most=len(_TAKES))}.")
+    (what,) = asked
+    if unused := sorted(written.keys() - {what, *_TAKES[what]}):
+        raise InputError(f"asks for a {what}, which takes no {unused[0]}.")
+    return Query(
+        what=what,
+        node=written[what],
+        do={name: _spelt_out(values) for name, values in written.get("do", {}).items()},
+        against=written.get("against"),
+        given=written.get("given"),
+        over=written.get("over"),
+        parent=written.get("parent"),
+        level=written.get("level"),
+        at_least=written.get("at_least"),
+        at_most=written.get("at_most"),
+    )
+
+
+def _spelt_out(values: float | list[float] | dict[str, float]) -> float | list[float]:
+    """A range becomes the list of its points."""
+    if isinstance(values, dict):
+        step = (values["to"] - values["from"]) / (values["points"] - 1)
+        return [float(f"{values['from'] + step * index:.12g}") for index in range(int(values["points"]))]
+    return list(map(float, values)) if isinstance(values, list) else values
+
+
+def check_queries(queries: Mapping[str, Json], levels: Levels, *, has_population: bool) -> None:
+    """Refuse, by its name, a query that a dag with these nodes cannot answer."""
+    for name, written in queries.items():
+        resolve(_QUESTION, written, "evaluate", "queries", name)
         try:
-            _check(query, levels, has_population)
+            query = parse_query(written)
+            _check_nodes(query, levels)
+            _check_question(query, levels, has_population)
         except InputError as error:
             raise InputError(f'the query "{name}" {error}') from error
 
 
-def _check(query: Json, levels: Mapping[str, int | None], has_population: bool) -> None:
-    if len(query.keys() & _TAKES.keys()) != 1:
-        raise InputError(f"must ask for just one of {listing(_TAKES, most=len(_TAKES))}.")
-    (what, node), do = asked(query), query.get("do", {})
-    for key in sorted(query.keys() - {what, *_TAKES[what]}):
-        raise InputError(f"asks for a {what}, which takes no {key}.")
-    settings = [each for key in ("do", "against", "given") for each in query.get(key, {}).items()]
-    for name in (node, query.get("parent", node), *(name for name, _ in settings)):
+def _check_nodes(query: Query, levels: Levels) -> None:
+    against, given = query.against or {}, query.given or {}
+    parents = [] if query.parent is None else [query.parent]
+    for name in (query.node, *parents, *query.do, *against, *given):
         if name not in levels:
             raise InputError(f'names "{name}", which is no node of the dag. {suggest(name, levels)}')
-    if sum(isinstance(each, list | dict) for each in do.values()) > 1:
+    if len(query.do) - len(query.fixed) > 1:
         raise InputError("has two nodes with several values. A curve runs along one.")
-    along, points = curve(query)
-    for name, value in (*settings, *((along, point) for point in points)):
-        if (count := levels[name]) and not isinstance(value, list | dict) and value not in range(count):
+    along, points = query.curve
+    settings = [*query.fixed.items(), *against.items(), *given.items(), *((along, point) for point in points)]
+    for name, value in settings:
+        if (count := levels[name]) and value not in range(count):
             raise InputError(f'sets "{name}" to {value:g}, but its levels are 0 to {count - 1}.')
 
-    if "parent" in _TAKES[what]:
-        if "parent" not in query:
-            raise InputError(f'needs the parent whose weight in "{node}" is meant.')
-        count = levels[query["parent"]] or 0
-        if (count > 2 or "level" in query) and query.get("level") not in range(1, count):
+
+def _check_question(query: Query, levels: Levels, has_population: bool) -> None:
+    if "parent" in _TAKES[query.what]:
+        if query.parent is None:
+            raise InputError(f'needs the parent whose weight in "{query.node}" is meant.')
+        count = levels[query.parent] or 0
+        if (count > 2 or query.level is not None) and query.level not in range(1, count):
             raise InputError(
                 f"needs a level from 1 to {count - 1}." if count else "has a level for a continuous parent."
             )
-    elif what == "shift":
-        if not (along or (do and "against" in query)):
+    elif query.what == "shift":
+        along, _ = query.curve
+        if not (along or (query.do and query.against is not None)):
             raise InputError(
                 "asks for a shift, which is known only up to a constant. Give a curve, or against."
             )
-    elif "given" in query and "over" in query:
-        raise InputError("has both given and over. It is about one row, or about many.")
-    elif "given" in query and (missing := sorted(levels.keys() - query["given"].keys())):
-        raise InputError(
-            f"is a counterfactual, so given must have the whole row. It lacks {listing(missing)}."
-        )
-    if what == "probability" and not query.keys() & {"at_least", "at_most"}:
+    elif query.given is not None:
+        if query.over:
+            raise InputError("has both given and over. It is about one row, or about many.")
+        if missing := sorted(levels.keys() - query.given.keys()):
+            raise InputError(
+                f"is a counterfactual, so given must have the whole row. It lacks {listing(missing)}."
+            )
+    if query.what == "probability" and query.at_least is None and query.at_most is None:
         raise InputError("needs at_least or at_most.")
-    if query.get("over") == "population" and not has_population:
+    if query.over == "population" and not has_population:
         raise InputError(
             "is over the population. Give its file in source.path: {data: FILE, population: FILE}."
         )

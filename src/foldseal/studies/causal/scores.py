@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
 from foldseal.studies.causal.mechanisms import Mechanisms
+from foldseal.studies.causal.settings import Task
 from foldseal.studies.causal.truths import equations
 
 
@@ -15,10 +15,10 @@ class Predictor(Protocol):
     def mechanisms(self) -> Mechanisms: ...
 
 
-def score(predictor: Predictor, held: Dataset, settings: Json) -> dict[str, dict[str, Array]]:
+def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, dict[str, Array]]:
     """The joint likelihood alone. Those of single nodes would give away the values of the roots."""
     rows = held["rows"]
-    nll = -np.sum([each.log_prob(rows.arrays) for each in predictor.mechanisms().values()], axis=0)
+    nll = -np.sum([mechanism.log_prob(rows.arrays) for mechanism in predictor.mechanisms().values()], axis=0)
     return {"scores": {"item": np.arange(len(rows)), "nll": nll}}
 
 
@@ -30,5 +30,6 @@ class Truth:
         return self.equations
 
 
-def truth(training: Dataset, task: Json) -> Predictor:
-    return Truth(equations(**{name: each[0] for name, each in training.shared.items()}))
+def truth(training: Dataset, task: Task) -> Predictor:
+    """The generator's own equations, which the data set names among its shared arrays."""
+    return Truth(equations(**{name: setting[0] for name, setting in training.shared.items()}))

@@ -1,19 +1,16 @@
 """How parents enter a node: through its intercept, or through a shift."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foldseal.files import Json
+from foldseal.studies.causal.dag import ComplexSpec, Levels, NetworkSpec, VaryingSpec
 from foldseal.studies.causal.values import Floats, Values
 from foldseal.training.coarsening import rounded_outward
-
-Levels = Mapping[str, int | None]
-"""Of each node. A continuous one has None."""
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "silu": nn.SiLU}
 
@@ -46,7 +43,8 @@ class Inputs(nn.Module):
 
     def calibrate(self, values: Values) -> None:
         if self.scaling != "raw":
-            raw, standard = self.raw(values), self.scaling == "standard"
+            raw = self.raw(values)
+            standard = self.scaling == "standard"
             low, high = rounded_outward(raw.min(axis=0), raw.max(axis=0))
             offset, scale = (raw.mean(axis=0), raw.std(axis=0)) if standard else (low, high - low)
             is_level = np.array([level is not None for _, level in self.columns])
@@ -70,15 +68,17 @@ class Builder:
     activation: str
     inputs: str
 
-    def network(self, parents: Sequence[str], declared: Json, outputs: int) -> "Network":
+    def network(self, parents: Sequence[str], declared: NetworkSpec, outputs: int) -> "Network":
         inputs = Inputs(parents, self.levels, self.inputs)
         sizes = [len(inputs.columns), *declared["hidden"]]
         layers = [*(nn.Linear(*pair) for pair in pairwise(sizes)), nn.Linear(sizes[-1], outputs, bias=False)]
-        for parameter in (each for layer in layers for each in layer.parameters()):
+        for parameter in chain.from_iterable(layer.parameters() for layer in layers):
             if self.init == "normal":
                 nn.init.normal_(parameter, std=0.05)
+            elif self.init == "glorot" and parameter.dim() == 2:
+                nn.init.xavier_uniform_(parameter)
             elif self.init == "glorot":
-                (nn.init.xavier_uniform_ if parameter.dim() == 2 else nn.init.zeros_)(parameter)
+                nn.init.zeros_(parameter)
         return Network(
             ", ".join(parents), inputs, layers, _ACTIVATIONS[declared["activation"] or self.activation]()
         )
@@ -87,8 +87,11 @@ class Builder:
 class Network(nn.Module):
     def __init__(self, name: str, inputs: Inputs, layers: Sequence[nn.Linear], activation: nn.Module) -> None:
         super().__init__()
-        self.name, self.inputs, self.activation = name, inputs, activation
-        self.hidden, self.output = nn.ModuleList(layers[:-1]), layers[-1]
+        self.name = name
+        self.inputs = inputs
+        self.activation = activation
+        self.hidden = nn.ModuleList(layers[:-1])
+        self.output = layers[-1]
 
     def forward(self, scaled: Tensor) -> Tensor:
         x = scaled
@@ -105,7 +108,8 @@ class LinearShift(nn.Module):
 
     def __init__(self, parents: Sequence[str], levels: Levels) -> None:
         super().__init__()
-        self.name, self.inputs = ", ".join(parents), Inputs(parents, levels, "standard", first_level=1)
+        self.name = ", ".join(parents)
+        self.inputs = Inputs(parents, levels, "standard", first_level=1)
         self.weight = nn.Parameter(torch.zeros(len(self.inputs.columns)))
         self.register_buffer("std_error", torch.full((len(self.weight),), torch.nan, dtype=torch.float64))
 
@@ -133,7 +137,7 @@ class LinearShift(nn.Module):
 
 
 class ComplexShift(nn.Module):
-    def __init__(self, declared: Json, builder: Builder) -> None:
+    def __init__(self, declared: ComplexSpec, builder: Builder) -> None:
         super().__init__()
         self.net = builder.network(declared["parents"], declared, 1)
         self.name = self.net.name
@@ -161,13 +165,11 @@ class VaryingShift(nn.Module):
     mean: Tensor
     """What has been moved from the network into β₀."""
 
-    def __init__(self, declared: Json, builder: Builder) -> None:
+    def __init__(self, declared: VaryingSpec, builder: Builder) -> None:
         super().__init__()
-        self.name, self.centred, self.penalty = (
-            declared["treatment"],
-            declared["centred"],
-            declared["penalty"],
-        )
+        self.name = declared["treatment"]
+        self.centred = declared["centred"]
+        self.penalty = declared["penalty"]
         self.label = label(self.name, 1 if builder.levels[self.name] else None)
         self.treatment = Inputs(
             [self.name], builder.levels, "raw" if builder.levels[self.name] else "standard", 1
@@ -193,7 +195,8 @@ class VaryingShift(nn.Module):
 
     def cost(self) -> Tensor:
         """What it adds to the summed negative log-likelihood."""
-        return torch.cat([each.flatten() for each in self.net.parameters()]).square().sum().mul(self.penalty)
+        weights = torch.cat([parameter.flatten() for parameter in self.net.parameters()])
+        return weights.square().sum().mul(self.penalty)
 
     @torch.no_grad()
     def recentre(self, features: Tensor) -> None:
@@ -203,10 +206,8 @@ class VaryingShift(nn.Module):
         self.mean.copy_(mean)
 
     def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
-        return {
-            self.label: values[self.name]
-            - (propensities[self.name] if self.centred else self.treatment.offset.item())
-        }
+        origin = propensities[self.name] if self.centred else self.treatment.offset.item()
+        return {self.label: values[self.name] - origin}
 
     def coefficients(self) -> dict[str, tuple[float, float]]:
         return {self.label: (self.beta0.item() / self.treatment.scale.item(), np.nan)}

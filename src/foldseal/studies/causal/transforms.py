@@ -86,7 +86,8 @@ class Affine(Transform):
         return torch.tensor([-_SPAN / 2, math.log(_SPAN)])
 
     def evaluate(self, theta: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        (offset, log_slope), (t, log_scale) = theta.unbind(-1), features.unbind(-1)
+        offset, log_slope = theta.unbind(-1)
+        t, log_scale = features.unbind(-1)
         return offset + log_slope.exp() * t, log_slope + log_scale
 
     def invert(self, theta: Tensor, h: Tensor) -> Tensor:
@@ -116,7 +117,8 @@ class Bernstein(Transform):
 
     def basis(self, x: Floats) -> Floats:
         """(rows, 2, steps): what a unit of each step adds to h(x), and to h′(x)."""
-        (t, width), degree = self._scaled(x), self.size - 1
+        t, width = self._scaled(x)
+        degree = self.size - 1
         inside = t.clip(0, 1)
         rise = _polynomials(inside, degree)[:, :0:-1].cumsum(axis=1)[:, ::-1] - 0.5
         slope = degree * _polynomials(inside, degree - 1)
@@ -133,13 +135,16 @@ class Bernstein(Transform):
         return rise + offset.squeeze(-1), slope.log()
 
     def invert(self, theta: Tensor, h: Tensor) -> Tensor:
-        degree, steps = self.size - 1, softplus(theta[..., 1:])
+        degree = self.size - 1
+        steps = softplus(theta[..., 1:])
         first = theta[..., :1] - steps.sum(dim=-1, keepdim=True) / 2
         coefficients = torch.cat([first, first + steps.cumsum(dim=-1)], dim=-1)
         weighted = (coefficients * torch.from_numpy(_binomials(degree))).movedim(-1, 0).contiguous()
         t = torch.full_like(h, 0.5)
         for halving in range(2, 50):
-            value, power, rest = weighted[0].expand_as(h).clone(), torch.ones_like(h), 1 - t
+            value = weighted[0].expand_as(h).clone()
+            power = torch.ones_like(h)
+            rest = 1 - t
             for coefficient in weighted[1:]:
                 value.mul_(rest).addcmul_(power.mul_(t), coefficient)
             t += (h - value).sign() * 0.5**halving
@@ -175,5 +180,6 @@ def _binomials(degree: int) -> Floats:
 
 def _polynomials(t: Floats, degree: int) -> Floats:
     """(rows, degree + 1)"""
-    rising, falling = (np.vander(each, degree + 1, increasing=up) for each, up in ((t, True), (1 - t, False)))
+    rising = np.vander(t, degree + 1, increasing=True)
+    falling = np.vander(1 - t, degree + 1)
     return np.asarray(_binomials(degree) * rising * falling, dtype=np.float64)

@@ -82,9 +82,8 @@ class Equation:
         lower = upper = values[self.name]
         if self.cuts:
             lower, upper = np.array([-1e9, *self.cuts, 1e9])[lower.astype(int) + np.array([[0], [1]])]
-        return self.noise.logit(lower - self._location(values)), self.noise.logit(
-            upper - self._location(values)
-        )
+        location = self._location(values)
+        return self.noise.logit(lower - location), self.noise.logit(upper - location)
 
     def generate(self, values: Values, u: Floats) -> Floats:
         total = self._location(values) + (u / self.noise.rate if self.noise.rate else self.noise.quantile(u))
@@ -120,7 +119,9 @@ FUNCTIONS: dict[str, Function] = {
 
 
 def equations(generator: str, function: str | None = None) -> dict[str, Equation]:
-    f, gauss, peaked = FUNCTIONS[function or "linear"], normal((0, 1)), laplace(1 / math.sqrt(2))
+    f = FUNCTIONS[function or "linear"]
+    gauss = normal((0, 1))
+    peaked = laplace(1 / math.sqrt(2))
     corner = [
         Equation("x1", normal((0.25, 0.1), (0.73, 0.05))),
         Equation("x2", logistic(5), ["x1"], lambda x1: -0.4 * x1),
@@ -158,4 +159,4 @@ def equations(generator: str, function: str | None = None) -> dict[str, Equation
             Equation("y", logistic(2), ["x", "t"], lambda x, t: (t - 1.2 * x**2) / 2),
         ],
     }
-    return {each.name: each for each in systems[generator]}
+    return {equation.name: equation for equation in systems[generator]}

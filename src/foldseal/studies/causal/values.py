@@ -15,19 +15,20 @@ Values = Mapping[str, Floats]
 
 def checked(values: Floats, levels: int | None, place: Callable[[int], str]) -> Floats:
     """`place` says where a row of this column is."""
-    for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+    if len(unknown := np.flatnonzero(~np.isfinite(values))):
+        row = int(unknown[0])
         raise InputError(
             f"{place(row)} is {'missing' if np.isnan(values[row]) else 'infinite'}, as are "
-            f"{np.sum(~np.isfinite(values)):,} of {len(values):,} values. Drop or impute those rows first."
+            f"{len(unknown):,} of {len(values):,} values. Drop or impute those rows first."
         )
-    if levels:
-        for row in np.flatnonzero((values != values.round()) | (values < 0) | (values >= levels))[
-            :1
-        ].tolist():
-            raise InputError(
-                f"{place(row)} is {values[row]:.12g}, but its {levels} levels are the whole numbers from 0 "
-                f"to {levels - 1}. Recode it, or correct its levels."
-            )
+    if levels and len(
+        wrong := np.flatnonzero((values != values.round()) | (values < 0) | (values >= levels))
+    ):
+        row = int(wrong[0])
+        raise InputError(
+            f"{place(row)} is {values[row]:.12g}, but its {levels} levels are the whole numbers from 0 "
+            f"to {levels - 1}. Recode it, or correct its levels."
+        )
     return values
 
 

@@ -12,11 +12,11 @@ from astropy.coordinates import Angle, BaseCoordinateFrame, SkyCoord
 from foldseal.data.dataset import Source
 from foldseal.data.readers import Sheet
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.psf.frames import System, system_of
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.listings import Listing, read_listing
 from foldseal.studies.psf.planes import Plane
+from foldseal.studies.psf.settings import file_settings
 
 _PAIRS = (("ra", "dec"), ("raj2000", "dej2000"), ("l", "b"), ("glon", "glat"))
 _USUAL = {"magnitude": ("magnitude", "mag"), "colour": ("colour", "color")}
@@ -40,7 +40,8 @@ class Catalogue:
 
 
 def read_catalogue(source: Source, image: Plane) -> Catalogue:
-    settings, declared = source.settings, source.settings["columns"]
+    settings = file_settings(source)
+    declared = settings["columns"]
     if declared["magnitude"] and declared["flux"]:
         declared = declared | {"magnitude": None}
     pair = declared["ra"] or "ra", declared["dec"] or "dec"
@@ -51,18 +52,18 @@ def read_catalogue(source: Source, image: Plane) -> Catalogue:
 
     if not (declared["ra"] or declared["dec"]):
         usual = (*_PAIRS, *(listing.pairs if len(listing.pairs) == 1 else ()))
-        pair = next((each for each in usual if all(map(sheet.has, each))), pair)
+        pair = next((candidate for candidate in usual if all(map(sheet.has, candidate))), pair)
     titles = sheet.title(pair[0]), sheet.title(pair[1])
     if titles[0] == titles[1]:
         raise InputError(f'source.columns names "{titles[0]}" for both ra and dec. Name a column for each.')
-    brightness, colour = (
-        declared["flux"] or declared["magnitude"] or next(filter(sheet.has, _USUAL["magnitude"]), None),
-        declared["colour"] or next(filter(sheet.has, _USUAL["colour"]), None),
+    brightness = (
+        declared["flux"] or declared["magnitude"] or next(filter(sheet.has, _USUAL["magnitude"]), None)
     )
+    colour = declared["colour"] or next(filter(sheet.has, _USUAL["colour"]), None)
     decimal = [title for title in titles if not _is_sexagesimal(sheet, title)]
     sheet = sheet.with_decimal_of([*decimal, *filter(None, (brightness, colour))], settings["decimal"])
 
-    frame = _frame(listing, titles, settings)
+    frame = _frame(listing, titles, settings["frame"])
     hours = units.deg if frame.name == "galactic" else units.hourangle
     longitude, latitude = (
         _decimal(sheet, title, listing.unit.get(title))
@@ -84,10 +85,10 @@ def read_catalogue(source: Source, image: Plane) -> Catalogue:
     )
 
 
-def _frame(listing: Listing, titles: tuple[str, str], settings: Json) -> BaseCoordinateFrame:
+def _frame(listing: Listing, titles: tuple[str, str], declared: str | None) -> BaseCoordinateFrame:
     name = listing.sheet.name
-    if settings["frame"]:
-        return System(settings["frame"]).frame(name)
+    if declared:
+        return System(declared).frame(name)
     systems = [system_of(title, listing.system.get(title), listing.general) for title in titles]
     first, second = (
         system.frame(f'{name}: column "{title}"') for system, title in zip(systems, titles, strict=True)
@@ -141,12 +142,14 @@ def _magnitudes(sheet: Sheet, listing: Listing, name: str | None, role: str) -> 
     """From the column that has this `role`: a magnitude, a colour or a flux."""
     if name is None:
         return np.full(len(sheet.rows), np.nan)
-    values, unit = sheet.numbers(name), listing.unit.get(sheet.title(name))
+    values = sheet.numbers(name)
+    unit = listing.unit.get(sheet.title(name))
     logarithmic = unit is not None and (isinstance(unit, units.MagUnit) or unit.is_equivalent("mag"))
     linear = (
         unit is not None and not logarithmic and unit.is_equivalent(("Jy", "ct/s", "electron/s", "ct", "adu"))
     )
-    if logarithmic if role == "flux" else linear:
+    contradicts_role = logarithmic if role == "flux" else linear
+    if contradicts_role:
         raise InputError(
             f'{sheet.name}: column "{sheet.title(name)}" is in "{unit}", so it is no {role}. Name a '
             "magnitude under source.columns.magnitude, and a flux under source.columns.flux."

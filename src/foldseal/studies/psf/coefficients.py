@@ -37,9 +37,11 @@ def design(positions: Floats, shape: tuple[int, ...], axis: Floats, delta: Float
 
     `delta` is colour less the training mean. Where that is NaN, it does nothing.
     """
-    (big_x, big_y), (to_x, to_y) = scaled(positions, shape).T, (axis - positions).T
+    big_x, big_y = scaled(positions, shape).T
+    to_x, to_y = (axis - positions).T
     r, angle = np.hypot(to_x, to_y) / 1000, np.arctan2(to_y, to_x)
-    d, bend = np.nan_to_num(delta), np.nan_to_num(delta**2 - variance)
+    d = np.nan_to_num(delta)
+    bend = np.nan_to_num(delta**2 - variance)
     across, up = chebvander(big_x, 3), chebvander(big_y, 3)
 
     terms = {f"{axis}{i}{j}": {axis: across[:, i] * up[:, j]} for axis in "xy" for i, j in _DEGREES}

@@ -36,7 +36,7 @@ def measure(
         model.templates(placement, channels, effects + step)
         for step in _NUDGE * torch.eye(effects.shape[1])[used]
     )
-    slopes = torch.stack([each.sub_(templates).mul_(root).flatten(1) for each in nudged], dim=1)
+    slopes = torch.stack([moved.sub_(templates).mul_(root).flatten(1) for moved in nudged], dim=1)
     own = (templates * root).flatten(1)[..., None]
     along = (slopes @ own).double()  # a change of flux undoes this much
     flux_curvature = (own.mT @ own).double() + torch.from_numpy(placement.precision)[:, None, None]
@@ -60,7 +60,8 @@ def inverse(measured: State, penalties: Penalties) -> Callable[[Floats], Floats]
 
     Those whose stiffness is alike share their factors.
     """
-    block, logits = measured["coefficients"], (penalties.nodes * penalties.size) ** 2
+    block = measured["coefficients"]
+    logits = (penalties.nodes * penalties.size) ** 2
     spreads = np.outer(SPREADS[: len(block)], SPREADS[: len(block)])
     curvatures, directions = np.linalg.eigh(block * spreads)
     of_block = spreads * (directions / (curvatures.clip(0) + 1) @ directions.T)
@@ -69,8 +70,8 @@ def inverse(measured: State, penalties: Penalties) -> Callable[[Floats], Floats]
     factors = []
     if measured["grid"] is not None:
         within = penalties.within_hessian()
-        for each in levels:
-            system = (within + sparse.diags_array(measured["grid"] + each + 1e-3)).tocsc()
+        for across in levels:
+            system = (within + sparse.diags_array(measured["grid"] + across + 1e-3)).tocsc()
             factors.append(
                 splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
             )

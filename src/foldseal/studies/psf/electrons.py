@@ -5,6 +5,7 @@ import re
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
 from foldseal.studies.psf.planes import Plane
+from foldseal.studies.psf.settings import file_settings, models_of
 
 # astropy's parser knows few of the spellings that headers have, such as Kepler's and Hubble's.
 _PIXEL = r"(?:(?:/|per)pix(?:els?)?|pix(?:el)?-1)?"
@@ -16,13 +17,15 @@ _UNIT = re.compile(
 
 def to_electrons_a_second(image: Plane, source: Source, *, has_noise_plane: bool) -> float:
     """The factor. It is 1 where nothing counts electrons, since any unit will do then."""
-    settings = source.settings
-    unit, gain, seconds = settings["unit"] or image.unit, settings["gain"], settings["exposure"]
+    settings = file_settings(source)
+    unit = settings["unit"] or image.unit
+    gain = settings["gain"]
+    seconds = settings["exposure"]
     if gain:
         need = "source.gain"
     elif seconds and not has_noise_plane:
         need = "The photon noise that source.exposure gives"
-    elif any(use["model"] == "fixed-width" for use in source.uses):
+    elif "fixed-width" in models_of(source):
         need = "The model fixed-width"
     else:
         return 1.0
@@ -48,6 +51,8 @@ def to_electrons_a_second(image: Plane, source: Source, *, has_noise_plane: bool
             f"{found}. {need} needs electrons, and counts are not electrons. Set source.gain to the "
             "electrons in one count."
         )
-    if not (parts["rate"] or seconds):
+    if parts["rate"]:
+        return float(gain or 1)
+    if not seconds:
         raise InputError(f"{found}, over the whole exposure. {need} needs its seconds, in source.exposure.")
-    return float((gain or 1) / (1 if parts["rate"] else seconds))
+    return float((gain or 1) / seconds)

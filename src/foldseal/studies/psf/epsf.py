@@ -65,21 +65,21 @@ class Grid:
         levers = self.levers.flatten(1).T
         amounts = torch.linalg.solve((tilts.flatten(2) @ levers).mT, even.flatten(1) @ levers)
         level = (raw.sum(dim=(1, 2)) / self.oversampling**2).log()
-        return even - (amounts[..., None, None] * tilts).sum(dim=1), torch.cat(
-            [level[:, None], amounts], dim=1
-        )
+        epsf = even - (amounts[..., None, None] * tilts).sum(dim=1)
+        slack = torch.cat([level[:, None], amounts], dim=1)
+        return epsf, slack
 
     def shapes(self, epsf: Tensor) -> Tensor:
         """(shapes, nodes, y, x), in the order of `SHAPES`, each without its projection on the ePSF."""
-        x, y, step = self.x.to(epsf), self.y.to(epsf), self.oversampling
+        x = self.x.to(epsf)
+        y = self.y.to(epsf)
+        step = self.oversampling
         wide = pad(epsf[None], (1, 1, 1, 1), mode="replicate")[0]
-        left, right, below, above = (
-            wide[:, 1:-1, :-2],
-            wide[:, 1:-1, 2:],
-            wide[:, :-2, 1:-1],
-            wide[:, 2:, 1:-1],
-        )
-        along_x, along_y, squared = (right - left) * (step / 2), (above - below) * (step / 2), x**2 + y**2
+        left, right = wide[:, 1:-1, :-2], wide[:, 1:-1, 2:]
+        below, above = wide[:, :-2, 1:-1], wide[:, 2:, 1:-1]
+        along_x = (right - left) * (step / 2)
+        along_y = (above - below) * (step / 2)
+        squared = x**2 + y**2
         spread = (epsf * squared).sum(dim=(1, 2), keepdim=True) / step**2
         outward_x, outward_y = x * along_x, y * along_y
         raw = torch.stack(

@@ -11,10 +11,10 @@ from scipy.spatial import KDTree
 from foldseal import digests
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.integer_codes import components
 from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
 from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
+from foldseal.studies.psf.settings import FieldSettings, field_settings, models_of
 
 MOST_PAIRS = 5_000_000
 _COINCIDENT = 0.25
@@ -36,16 +36,21 @@ class Field:
     notes: tuple[str, ...] = ()
 
 
-def saturated(image: Floats, settings: Json) -> Flags:
+def saturated(image: Floats, settings: FieldSettings) -> Flags:
     return image >= (np.inf if settings["saturation"] is None else settings["saturation"])
 
 
 def as_dataset(field: Field, source: Source) -> Dataset:
-    settings, stamp, size = source.settings, source.settings["stamp"], np.array(field.image.shape[::-1])
+    """A block of `pixels`, and one of the `stars` on the image, which are its items."""
+    settings = field_settings(source)
+    stamp = settings["stamp"]
+    size = np.array(field.image.shape[::-1])
     if stamp % 2 == 0 or settings["core_radius"] > stamp // 2:
         raise InputError("source.stamp must be odd, and hold a circle of source.core_radius.")
     near = np.all(np.abs(field.positions - (size - 1) / 2) < size / 2 + stamp // 2 - 1e-6, axis=1)
-    positions, magnitude, colour = field.positions[near], field.magnitude[near], field.colour[near]
+    positions = field.positions[near]
+    magnitude = field.magnitude[near]
+    colour = field.colour[near]
     inside = np.flatnonzero(np.all((centres(positions) >= 0) & (centres(positions) < size), axis=1))
     _require_stars(source, positions, magnitude[inside], colour[inside])
 
@@ -68,9 +73,11 @@ def as_dataset(field: Field, source: Source) -> Dataset:
         "magnitude": magnitude,
         "colour": colour,
         "demoted": coincident | bright,
+        "stamp": np.array(stamp),
+        "core_radius": np.array(settings["core_radius"]),
+        "core_pixels": np.array(settings["core_pixels"]),
+        "axis": np.array(settings["axis"] or (size - 1) / 2, dtype=np.float64),
     }
-    shared |= {name: np.array(settings[name]) for name in ("stamp", "core_radius", "core_pixels")}
-    shared["axis"] = np.array(settings["axis"] or (size - 1) / 2, dtype=np.float64)
     counts |= {
         "stars off the image and left out": np.sum(~near),
         "stars just beyond the edge, which get a flux only": len(positions) - len(inside),
@@ -102,17 +109,18 @@ def _require_stars(source: Source, positions: Floats, magnitude: Floats, colour:
         raise InputError(
             "No star of the catalogue falls on the image. Are its positions in degrees, and of this field?"
         )
+    settings = field_settings(source)
     tree = KDTree(positions)
-    if tree.count_neighbors(tree, source.settings["stamp"], p=np.inf) > 2 * MOST_PAIRS:
+    if tree.count_neighbors(tree, settings["stamp"], p=np.inf) > 2 * MOST_PAIRS:
         raise InputError(
             f"Over {MOST_PAIRS:,} pairs of stamps overlap. Cut the catalogue at a brighter magnitude."
         )
-    for model in (use["model"] for use in source.uses):
+    for model in models_of(source):
         if model != "achromatic" and len(np.unique(colour[~np.isnan(colour)])) < 2:
             raise InputError(
                 f'The model "{model}" needs colours. Name their column in source.columns, or use achromatic.'
             )
-        if np.isnan(magnitude).all() and (model == "fixed-width" or source.settings["bright"] is not None):
+        if np.isnan(magnitude).all() and (model == "fixed-width" or settings["bright"] is not None):
             raise InputError(
                 "source.bright and the model fixed-width need magnitudes. Name them in source.columns."
             )
@@ -120,35 +128,38 @@ def _require_stars(source: Source, positions: Floats, magnitude: Floats, colour:
 
 def _tiles(shape: tuple[int, ...], stars: Floats, source: Source) -> tuple[Index, Index, tuple[str, ...]]:
     """Each pixel's unit, and each unit's fold and id. A tile without a star joins the nearest of its fold."""
-    side, folds = source.settings["tile"], source.folds or 1
+    settings = field_settings(source)
+    side = settings["tile"]
+    folds = source.folds or 1
     counts = [-(-length // side) for length in shape]
     row, column = np.indices(counts).reshape(2, -1)
-    fold, places = (column + 2 * row + source.settings["offset"]) % folds, np.column_stack([column, row])
-    starred = np.unique((centres(stars) // side) @ [1, counts[1]])
+    fold = (column + 2 * row + settings["offset"]) % folds
+    places = np.column_stack([column, row])
+    starred: Index = np.unique((centres(stars) // side) @ [1, counts[1]])
     unit = np.zeros(len(fold), dtype=np.int64)
-    for each in range(folds):
-        if not len(own := np.flatnonzero(fold[starred] == each)):
-            raise InputError(f"With tiles of {side} pixels, fold {each} has no star. Lower source.tile.")
-        unit[fold == each] = own[KDTree(places[starred[own]]).query(places[fold == each])[1]]
+    for number in range(folds):
+        if not len(own := np.flatnonzero(fold[starred] == number)):
+            raise InputError(f"With tiles of {side} pixels, fold {number} has no star. Lower source.tile.")
+        unit[fold == number] = own[KDTree(places[starred[own]]).query(places[fold == number])[1]]
     of_pixels = unit.reshape(counts)[np.ix_(*(np.arange(length) // side for length in shape))]
     return of_pixels, fold[starred], tuple(f"tile-{x}-{y}" for x, y in places[starred])
 
 
-def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str, int]]:
+def _pixels(field: Field, tile: Index, settings: FieldSettings) -> tuple[Block, dict[str, int]]:
     with np.errstate(over="ignore", invalid="ignore"):
         data = ((field.image - (settings["sky"] or 0)) * field.scale).astype(np.float32)
         full = saturated(field.image, settings)
         usable = np.isfinite(data) & ~field.masked & ~full
-        noise = (
-            _noise(field, usable, tile, settings) if field.noise is None else field.noise * field.scale
-        ).astype(np.float32)
+        noise = _noise(field, usable, tile, settings) if field.noise is None else field.noise * field.scale
+        noise = noise.astype(np.float32)
     valid = usable & np.isfinite(noise) & (noise > 0)
     if not valid.any():
         raise InputError(
             "No pixel is valid. A mask is 0 where a pixel is good, unless source.mask_bits says which flags "
             "count, and the noise must be above 0."
         )
-    level, spread = np.median(data[valid]), float(np.median(noise[valid]))
+    level = np.median(data[valid])
+    spread = float(np.median(noise[valid]))
     if settings["sky"] is None and abs(level) > max(spread, _scatter(data[valid])) / 2:
         raise InputError(
             f"The image's median is {level / field.scale:.4g}, so its sky seems not to have been subtracted, "
@@ -165,9 +176,10 @@ def _pixels(field: Field, tile: Index, settings: Json) -> tuple[Block, dict[str,
     return Block(tile, arrays, {"data": 0, "noise": 1, "valid": False}), counts
 
 
-def _noise(field: Field, usable: Flags, tile: Index, settings: Json) -> Floats:
+def _noise(field: Field, usable: Flags, tile: Index, settings: FieldSettings) -> Floats:
     """In e⁻/s: from the detector's figures, or else from the scatter within each tile by itself."""
-    seconds, image = settings["exposure"], field.image * field.scale
+    seconds = settings["exposure"]
+    image = field.image * field.scale
     if settings["read_noise"] is not None:
         if seconds is None:
             raise InputError("source.read_noise needs source.exposure, in seconds.")
@@ -177,7 +189,8 @@ def _noise(field: Field, usable: Flags, tile: Index, settings: Json) -> Floats:
         return np.asarray(noise * (settings["noise_scale"] or 1))
     order = np.argsort(tile[usable], kind="stable")
     ends = np.bincount(tile[usable], minlength=tile.max() + 1).cumsum()[:-1]
-    scatter = np.array([_scatter(each) if len(each) else 0 for each in np.split(image[usable][order], ends)])
+    by_tile = np.split(image[usable][order], ends)
+    scatter = np.array([_scatter(values) if len(values) else 0 for values in by_tile])
     photons = (image - (settings["sky"] or 0) * field.scale).clip(0) / seconds if seconds else 0
     return np.asarray(np.sqrt(scatter[tile] ** 2 + photons))
 
@@ -200,7 +213,7 @@ def _scatter(values: Array) -> float:
     return float(middle - low)
 
 
-def _noise_note(field: Field, settings: Json) -> list[str]:
+def _noise_note(field: Field, settings: FieldSettings) -> list[str]:
     if field.noise is not None or settings["read_noise"] is not None:
         return []
     photons = "plus the stars' photon noise" if settings["exposure"] else "without the stars' photon noise"
@@ -214,13 +227,14 @@ def _coincident(positions: Floats, magnitude: Floats) -> Flags:
     return np.isin(np.arange(len(positions)), np.where(faintness[first] > faintness[second], first, second))
 
 
-def _groups(positions: Floats, demoted: Flags, unit: Index, pixels: Block, settings: Json) -> Array:
+def _groups(positions: Floats, demoted: Flags, unit: Index, pixels: Block, settings: FieldSettings) -> Array:
     """`core`, `boundary` or `nuisance`.
 
     Valid pixels are counted only for a core that lies in its own tile.
     """
     stamp = settings["stamp"]
-    core, owner = cores(positions, stamp, settings["core_radius"]), cut(pixels.unit, positions, stamp, -1)
+    core = cores(positions, stamp, settings["core_radius"])
+    owner = cut(pixels.unit, positions, stamp, -1)
     straddles = np.any(core & (owner >= 0) & (owner != unit[:, None, None]), axis=(1, 2))
     few = np.sum(core & cut(pixels["valid"], positions, stamp, False), axis=(1, 2)) < settings["core_pixels"]
     return np.select([demoted, straddles, few], ["nuisance", "boundary", "nuisance"], "core").astype(object)

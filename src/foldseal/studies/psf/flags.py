@@ -3,12 +3,12 @@
 import numpy as np
 
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.psf.geometry import Flags
 from foldseal.studies.psf.planes import Plane
+from foldseal.studies.psf.settings import FileSettings, MaskBits
 
 
-def masked_pixels(shape: tuple[int, ...], mask: Plane | None, settings: Json) -> Flags:
+def masked_pixels(shape: tuple[int, ...], mask: Plane | None, settings: FileSettings) -> Flags:
     left, bottom, right, top = settings["trim"]
     masked = np.ones(shape, dtype=bool)
     masked[bottom : max(shape[0] - top, 0), left : max(shape[1] - right, 0)] = False
@@ -19,7 +19,7 @@ def masked_pixels(shape: tuple[int, ...], mask: Plane | None, settings: Json) ->
     return masked
 
 
-def _flagged(mask: Plane, chosen: list[int] | Json | None) -> Flags:
+def _flagged(mask: Plane, chosen: MaskBits | None) -> Flags:
     values = mask.values
     if chosen is None:
         return np.asarray(values != 0)

@@ -24,7 +24,8 @@ class Hdu:
 
     def answers_to(self, asked: int | str) -> bool:
         """By its number, its name, or its name and version, as in `SCI,2`."""
-        text, name = str(asked).strip().upper(), self.name.upper()
+        text = str(asked).strip().upper()
+        name = self.name.upper()
         first, _, last = text.rpartition(",")
         return text in (str(self.number), name) or (first.strip(), last.strip()) == (name, str(self.version))
 
@@ -40,11 +41,11 @@ def opened(path: Path) -> Iterator[fits.HDUList]:
 
 def labels(hdus: Sequence[Hdu]) -> str:
     """With the versions, where a name alone would not do."""
-    repeated = len({each.name for each in hdus}) < len({(each.name, each.version) for each in hdus})
-    return listing(
-        (f"{each.number} {each.name}{f',{each.version}' if repeated else ''}".strip() for each in hdus),
-        most=12,
-    )
+    repeated = len({hdu.name for hdu in hdus}) < len({(hdu.name, hdu.version) for hdu in hdus})
+    names = [
+        f"{hdu.number} {hdu.name},{hdu.version}" if repeated else f"{hdu.number} {hdu.name}" for hdu in hdus
+    ]
+    return listing(map(str.strip, names), most=12)
 
 
 def choose(
@@ -57,15 +58,15 @@ def choose(
         what: What `hdus` are, for a message.
         asked: None for the only one that there is.
     """
-    found = [each for each in hdus if asked is None or each.answers_to(asked)]
+    found = [hdu for hdu in hdus if asked is None or hdu.answers_to(asked)]
     if not found:
         there = f" It has {labels(hdus)}." if hdus else ""
         raise InputError(f"{path.name} has no {what}{'' if asked is None else f' in HDU {asked}'}.{there}")
-    if image and len({each.name for each in found}) == 1:
-        found = [each for each in found if each.version == image.version] or found
+    if image and len({hdu.name for hdu in found}) == 1:
+        found = [hdu for hdu in found if hdu.version == image.version] or found
     if len(found) > 1:
         last = found[-1]
-        told_apart = last.name and sum(each.version == last.version for each in found) == 1
+        told_apart = last.name and sum(hdu.version == last.version for hdu in found) == 1
         raise InputError(
             f"{path.name} has {len(found)} {what}s that could be the {role}: {labels(found)}. Name one in "
             f"source.hdu.{role} by its number"

@@ -3,14 +3,14 @@
 import numpy as np
 
 from foldseal.compiling import summing_kernel
-
-Array = np.ndarray
+from foldseal.integer_codes import Array
 
 
 @summing_kernel
 def overlaps(templates: Array, weight: Array, centres: Array, pairs: Array) -> Array:
     """For each pair of stars, the weighted product of their templates over the pixels that they share."""
-    found, side = np.zeros(len(pairs)), templates.shape[1]
+    found = np.zeros(len(pairs))
+    side = templates.shape[1]
     for index in range(len(pairs)):
         one, other = pairs[index]
         dx, dy = centres[one, 0] - centres[other, 0], centres[one, 1] - centres[other, 1]
@@ -29,7 +29,9 @@ def moments(templates: Array, weight: Array, data: Array) -> Array:
     """(2, stars): each template's weighted product with itself, and with its stamp's data."""
     found = np.zeros((2, len(templates)))
     for star in range(len(templates)):
-        own, weights, values = templates[star].ravel(), weight[star].ravel(), data[star].ravel()
+        own = templates[star].ravel()
+        weights = weight[star].ravel()
+        values = data[star].ravel()
         squares = products = 0.0
         for index in range(len(own)):
             weighted = np.float64(weights[index]) * own[index]
@@ -42,7 +44,8 @@ def moments(templates: Array, weight: Array, data: Array) -> Array:
 @summing_kernel
 def subtract(templates: Array, flux: Array, pixel: Array, values: Array) -> None:
     for star in range(len(templates)):
-        own, places = templates[star].ravel(), pixel[star].ravel()
+        own = templates[star].ravel()
+        places = pixel[star].ravel()
         for index in range(len(own)):
             values[places[index]] -= flux[star] * own[index]
 
@@ -51,6 +54,7 @@ def subtract(templates: Array, flux: Array, pixel: Array, values: Array) -> None
 def slopes(pull: Array, flux: Array, pixel: Array, out: Array) -> None:
     """Of ½χ² in each template, given each pixel's residual over its variance."""
     for star in range(len(out)):
-        own, places = out[star].ravel(), pixel[star].ravel()
+        own = out[star].ravel()
+        places = pixel[star].ravel()
         for index in range(len(own)):
             own[index] = -flux[star] * pull[places[index]]

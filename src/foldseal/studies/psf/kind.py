@@ -1,9 +1,11 @@
 """The declaration of the `psf` kind."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.studies.psf.settings import FieldSettings, Options
 from foldseal.study import schema
 from foldseal.study.kind import Agreement, Answers, Chart, Estimate, Evaluator, Kind, Picture, Table
 from foldseal.study.settings import closed
@@ -79,20 +81,22 @@ _GENERATED: Json = {
 }
 
 
-def _for_source(source: Json) -> Kind:
-    return (
-        replace(PSF, read=f"{_HERE}.simulation:generate", source=_FIELD | _GENERATED)
-        if "generator" in source
-        else PSF
-    )
+def _for_source(source: Mapping[str, object]) -> Kind:
+    if "generator" in source:
+        return replace(PSF, read=f"{_HERE}.simulation:generate", source=_FIELD | _GENERATED)
+    return PSF
 
 
-def _for_options(options: Json) -> Json:
+def _unit(source: FieldSettings, split: Mapping[str, object]) -> str:
+    return f"tile ({source['tile']} px, offset {source['offset']}, {split.get('folds')} folds)"
+
+
+def _for_options(options: Options) -> Options:
     if options["device"] != "cpu" or options["precision"] != "float32":
         raise InputError(
             "the kind psf runs on the CPU, in its own precision. Leave device and precision out."
         )
-    if any(each["learning_rate"] for each in options["extend"]):
+    if any(extension["learning_rate"] for extension in options["extend"]):
         raise InputError("the kind psf has no learning rate. Give an extension just its epochs.")
     return options
 
@@ -190,9 +194,7 @@ PSF = Kind(
         )
     },
     requires=("astropy", "photutils", "threadpoolctl"),
-    unit=lambda source, split: (
-        f"tile ({source['tile']} px, offset {source['offset']}, {split.get('folds')} folds)"
-    ),
+    unit=_unit,
     defaults={"split": {"column": "lattice"}, "compare": {"links": ["island"]}},
     source=_FIELD | _FILES,
     options={

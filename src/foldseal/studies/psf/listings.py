@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +15,18 @@ from astropy.io import fits, votable
 from astropy.io.votable import exceptions as complaints
 from astropy.table import Table
 from astropy.utils.exceptions import AstropyWarning
+from numpy.typing import ArrayLike
 
 from foldseal.data.dataset import Source
 from foldseal.data.grouping import open_sheet
 from foldseal.data.readers import Sheet
 from foldseal.errors import InputError
 from foldseal.format.spelling import spelling
+from foldseal.integer_codes import Array
 from foldseal.studies.psf.frames import System
 from foldseal.studies.psf.hdus import Hdu, choose, opened
 from foldseal.studies.psf.planes import Plane
+from foldseal.studies.psf.settings import file_settings
 from foldseal.study.schema import SHEET
 
 _NULLS = ("null", "NULL", "NA", "N/A", "n/a", "-", "--")
@@ -71,22 +73,20 @@ def _placed(tables: Mapping[Hdu, Collection[str]], longitudes: Collection[str]) 
 
 
 def _fits(path: Path, source: Source, image: Plane, longitudes: Collection[str]) -> Listing:
-    asked = source.settings["hdu"]["catalogue"]
+    asked = file_settings(source)["hdu"]["catalogue"]
     with opened(path) as file:
         tables = {
-            Hdu(number, each.name, each.ver): each.columns.names
-            for number, each in enumerate(file)
-            if isinstance(each, fits.BinTableHDU | fits.TableHDU)
+            Hdu(number, hdu.name, hdu.ver): hdu.columns.names
+            for number, hdu in enumerate(file)
+            if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
         }
         choices = list(tables)
         if asked is None:
             choices = _placed(tables, longitudes)[: 1 if image.is_first else None]
         partner = image.hdu if len(image.namesakes) > 1 else None
         chosen = file[choose(path, "catalogue", "table", choices, asked, partner).number]
-        name, equinox = (
-            chosen.header.get("RADESYS", chosen.header.get("RADECSYS")),
-            chosen.header.get("EQUINOX"),
-        )
+        name = chosen.header.get("RADESYS", chosen.header.get("RADECSYS"))
+        equinox = chosen.header.get("EQUINOX")
         if not name and isinstance(equinox, int | float) and equinox != 2000:  # as the FITS standard rules
             name = "FK4" if equinox < 1984 else "FK5"
         general = System(str(name), str(equinox) if equinox else None) if name else None
@@ -94,7 +94,7 @@ def _fits(path: Path, source: Source, image: Plane, longitudes: Collection[str])
 
 
 def _votable(path: Path, source: Source, longitudes: Collection[str]) -> Listing:
-    marks = "|".join(re.escape(str(mark)) for mark in (*_NULLS, *source.settings["missing"]))
+    marks = "|".join(re.escape(str(mark)) for mark in (*_NULLS, *file_settings(source)["missing"]))
     try:
         with (
             warnings.catch_warnings(action="ignore", category=AstropyWarning),
@@ -109,28 +109,33 @@ def _votable(path: Path, source: Source, longitudes: Collection[str]) -> Listing
         raise InputError(f"{path.name} cannot be read as a VOTable: {error}") from error
 
     tables = {
-        Hdu(number, each.name or each.ID or ""): each for number, each in enumerate(document.iter_tables())
+        Hdu(number, table.name or table.ID or ""): table
+        for number, table in enumerate(document.iter_tables())
     }
-    choices, asked = list(tables), source.settings["hdu"]["catalogue"]
+    choices = list(tables)
+    asked = file_settings(source)["hdu"]["catalogue"]
     if asked is None:
         choices = _placed(
-            {hdu: [each.name for each in table.fields] for hdu, table in tables.items()}, longitudes
+            {hdu: [column.name for column in table.fields] for hdu, table in tables.items()}, longitudes
         )
     chosen = tables[choose(path, "catalogue", "table", choices, asked)]
-    systems = {each.ID: System(each.system or "eq_FK5", each.equinox) for each in document.iter_coosys()}
-    table, stated = chosen.to_table(use_names_over_ids=True), {}
-    for name, each in zip(table.colnames, chosen.fields, strict=True):
-        if name != each.name:
-            table[name].meta["title"] = each.name  # astropy has renamed the second of two
-        if each.ref in systems:
-            stated[name] = systems[each.ref]
+    systems = {
+        coosys.ID: System(coosys.system or "eq_FK5", coosys.equinox) for coosys in document.iter_coosys()
+    }
+    table = chosen.to_table(use_names_over_ids=True)
+    stated = {}
+    for name, column in zip(table.colnames, chosen.fields, strict=True):
+        if name != column.name:
+            table[name].meta["title"] = column.name  # astropy has renamed the second of two
+        if column.ref in systems:
+            stated[name] = systems[column.ref]
     general = next(iter(systems.values())) if len(set(systems.values())) == 1 else None
     return _listing(path, source, table, stated, general)
 
 
 def _ecsv(path: Path, source: Source) -> Listing:
-    marks = [(str(mark), "0") for mark in ("", *_NULLS, *source.settings["missing"])]
-    encoding = source.settings["encoding"]
+    marks = [(str(mark), "0") for mark in ("", *_NULLS, *file_settings(source)["missing"])]
+    encoding = file_settings(source)["encoding"]
     try:
         with warnings.catch_warnings(action="ignore", category=AstropyWarning):
             table = Table.read(
@@ -157,11 +162,14 @@ def _listing(
 ) -> Listing:
     if not len(table):
         raise InputError(f"{path.name} has no rows.")
-    columns: list[tuple[str, Any]] = []
-    system, pairs = dict(stated), []
+    columns: list[tuple[str, Array]] = []
+    system = dict(stated)
+    pairs = []
     for name, column in table.columns.items():
         if isinstance(column, SkyCoord):
-            longitude, latitude, *_ = (f"{name}.{each}" for each in column.representation_component_names)
+            longitude, latitude, *_ = (
+                f"{name}.{component}" for component in column.representation_component_names
+            )
             columns += [(longitude, column.spherical.lon), (latitude, column.spherical.lat)]
             equinox = getattr(column.frame, "equinox", None)
             system[longitude] = system[latitude] = System(column.frame.name, equinox and str(equinox))
@@ -169,25 +177,26 @@ def _listing(
         elif isinstance(column, np.ndarray):
             meta = getattr(column, "meta", None) or {}
             columns.append((meta.get("title", name), column))
-            if frame := next((each for each in _BY_UCD if f"pos.{each}." in str(meta.get("ucd"))), None):
+            if frame := next((known for known in _BY_UCD if f"pos.{known}." in str(meta.get("ucd"))), None):
                 system[name] = System(frame)
     cells = pa.table([_cells(column) for _, column in columns], [name for name, _ in columns])
-    missing = list(map(str, source.settings["missing"]))
-    unit = {name: column.unit for name, column in columns if str(getattr(column, "unit", None) or "")}
+    missing = list(map(str, file_settings(source)["missing"]))
+    unit = {name: own for name, column in columns if str(own := getattr(column, "unit", None) or "")}
     return Listing(
         Sheet(path.name, cells, np.arange(len(table)) + 1, missing=missing), unit, system, general, pairs
     )
 
 
-def _cells(column: Any) -> pa.Array:
+def _cells(column: ArrayLike) -> pa.Array:
     """Numbers keep their own width, in which 99.99 is still the mark of a missing value."""
-    values, blank = np.asarray(getattr(column, "unmasked", column)), getattr(column, "mask", False)
+    values = np.asarray(getattr(column, "unmasked", column))
+    blank = getattr(column, "mask", False)
     if values.ndim > 1 or values.dtype.kind not in "iufSUO":
         return pa.nulls(len(values), pa.list_(pa.float64()))
     blank = np.array(np.broadcast_to(blank, len(values)))
     if values.dtype.kind in "iuf":
         return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=blank)
     text = [
-        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in values.tolist()
+        cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in values.tolist()
     ]
     return pa.array(text, pa.string(), mask=blank)

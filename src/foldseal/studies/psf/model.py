@@ -1,21 +1,35 @@
 """An ePSF at nodes across the detector, a correction to the WCS, and how colour changes both."""
 
 from dataclasses import dataclass
+from typing import TypedDict, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foldseal.files import Json
 from foldseal.studies.psf import coefficients
 from foldseal.studies.psf.epsf import Grid
 from foldseal.studies.psf.geometry import Floats, centres
 from foldseal.studies.psf.rendering import render
+from foldseal.studies.psf.settings import ModelName
 from foldseal.studies.psf.stamps import Stamps
 from foldseal.training.networks import frozen
 from foldseal.training.snapshots import Snapshot
 
 _MOST_CHARGE = 200_000
+
+
+class Config(TypedDict):
+    """What rebuilds a model, beside its tensors."""
+
+    model: ModelName
+    nodes: int
+    """Along each side of the detector."""
+    oversampling: int
+    nuisance_prior: float
+    width_per_charge: float
+    read_seconds: float
+    stamp: int
 
 
 @dataclass(frozen=True)
@@ -46,11 +60,13 @@ class Model(nn.Module):
     failed: Tensor
     """For each node, whether its own start failed."""
 
-    def __init__(self, config: Json) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config, self.grid = config, Grid(config["stamp"], config["oversampling"])
+        self.config = config
+        self.grid = Grid(config["stamp"], config["oversampling"])
         self.rendered_as = torch.float32
-        nodes, exact = config["nodes"] ** 2, torch.float64
+        nodes = config["nodes"] ** 2
+        exact = torch.float64
         self.logits = nn.Parameter(torch.zeros(nodes, self.grid.size, self.grid.size, dtype=exact))
         self.coefficients = nn.Parameter(torch.zeros(len(coefficients.NAMES), dtype=exact))
         self.register_buffer("colour", torch.zeros(2, dtype=exact))
@@ -70,15 +86,14 @@ class Model(nn.Module):
         return charge
 
     def place(self, stamps: Stamps) -> Placement:
-        count, (mean, variance) = self.config["nodes"], self.colour.tolist()
+        count = self.config["nodes"]
+        mean, variance = self.colour.tolist()
         place = (coefficients.scaled(stamps.positions, stamps.shape).clip(-1, 1) + 1) / 2 * (count - 1)
         low = np.floor(place).clip(0, max(count - 2, 0))
         index = np.minimum(low[..., None].astype(np.int64) + np.arange(2), count - 1)
         near = np.stack([1 - (place - low), place - low], axis=2)
-        nodes, shares = (
-            index[:, 1, :, None] * count + index[:, 0, None, :],
-            near[:, 1, :, None] * near[:, 0, None, :],
-        )
+        nodes = index[:, 1, :, None] * count + index[:, 0, None, :]
+        shares = near[:, 1, :, None] * near[:, 0, None, :]
 
         design = coefficients.design(
             stamps.positions, stamps.shape, stamps.axis, stamps.colour - mean, variance
@@ -93,21 +108,28 @@ class Model(nn.Module):
             fixed[:, coefficients.EFFECTS.index("blur")] = np.nan_to_num(added) / 2
 
         # A free star's prior is there only to keep a hopeless blend solvable.
-        expected, typical = self.expected_flux(stamps), self.typical_flux.item()
+        expected = self.expected_flux(stamps)
+        typical = self.typical_flux.item()
         pulled = stamps.nuisance & ~np.isnan(expected)
         spread = np.where(
             pulled, self.config["nuisance_prior"] * expected, np.where(stamps.nuisance, 1e2, 1e6) * typical
         )
-        around, weights = (torch.from_numpy(each).flatten(1) for each in (nodes, shares))
-        prior = np.where(pulled, expected, 0), spread**-2
-        return Placement(around, weights, torch.from_numpy(design), torch.from_numpy(fixed), *prior)
+        return Placement(
+            nodes=torch.from_numpy(nodes).flatten(1),
+            shares=torch.from_numpy(shares).flatten(1),
+            design=torch.from_numpy(design),
+            fixed=torch.from_numpy(fixed),
+            mean=np.where(pulled, expected, 0),
+            precision=spread**-2,
+        )
 
     def effects(self, placement: Placement) -> Tensor:
         return placement.fixed + (placement.design.flatten(0, 1) @ self.coefficients).view_as(placement.fixed)
 
     def channels(self, epsf: Tensor, *, shaped: bool = True) -> Tensor:
         """The ePSF, and then the shapes, unless all their amplitudes are known to be 0."""
-        shaped, epsf = shaped and self.config["model"] != "achromatic", epsf.to(self.rendered_as)
+        shaped = shaped and self.config["model"] != "achromatic"
+        epsf = epsf.to(self.rendered_as)
         return torch.cat([epsf[None], self.grid.shapes(epsf)]) if shaped else epsf[None]
 
     def templates(self, placement: Placement, channels: Tensor, effects: Tensor) -> Tensor:
@@ -130,4 +152,5 @@ class Model(nn.Module):
 
 
 def load(snapshot: Snapshot) -> Model:
-    return frozen(Model(snapshot.config), snapshot)
+    """Rebuild a frozen model. Its `photometry` measures the stars of any `Stamps` with the same side."""
+    return frozen(Model(cast(Config, snapshot.config)), snapshot)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.psf.geometry import Flags, Floats
 from foldseal.studies.psf.planes import Plane
 from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
+from foldseal.studies.psf.settings import FileSettings
 
 _POWERS = {"sigma": 1.0, "variance": 0.5, "weight": -0.5}
 """What turns each into a standard deviation."""
@@ -26,7 +26,7 @@ _MOST_SAMPLES = 1 << 20
 
 
 def standard_deviations(
-    plane: Plane, image: Floats, usable: Flags, positions: Floats, settings: Json
+    plane: Plane, image: Floats, usable: Flags, positions: Floats, settings: FileSettings
 ) -> tuple[Floats, str]:
     """In the image's own unit and NaN where there is none, with a note for the report."""
     values = plane.values.astype(np.float64)
@@ -43,7 +43,7 @@ def standard_deviations(
     if not (scatter := measure(image, valid, positions)):
         return noise, note
 
-    ratios = {each: scatter.over(values**power) for each, power in _POWERS.items()}
+    ratios = {candidate: scatter.over(values**power) for candidate, power in _POWERS.items()}
     if settings["noise_scale"] is None or not reason:
         following = _following(values, image, valid)
         relative = not settings["noise_is"] and plane.hdu.name.upper() in _OFTEN_RELATIVE
@@ -75,7 +75,8 @@ def _factor(ratio: float) -> float:
 def _following(values: Floats, image: Floats, valid: Flags) -> dict[str, float]:
     """For each meaning, the correlation of its variance with the light. Photon noise makes it 1."""
     some = np.flatnonzero(valid)[:: valid.size // _MOST_SAMPLES + 1]
-    light, own = image.ravel()[some], values.ravel()[some]
+    light = image.ravel()[some]
+    own = values.ravel()[some]
     if own.min() == own.max():
         return dict.fromkeys(_POWERS, 0.0)
     with np.errstate(all="ignore"):
@@ -94,9 +95,9 @@ def _rival(
     with the light, or rises much more slowly. But an error of the flat field makes it rise faster, so that
     sign alone overrules no stated meaning.
     """
-    factors = {each: _factor(ratio) for each, ratio in ratios.items()}
+    factors = {candidate: _factor(ratio) for candidate, ratio in ratios.items()}
     nearest = min(factors, key=factors.__getitem__)
-    plausible = [each for each in factors if factors[each] <= MOST_RATIO]
+    plausible = [candidate for candidate in factors if factors[candidate] <= MOST_RATIO]
     lit = max(plausible, key=following.__getitem__, default=meaning)
     if following[lit] > 0.9:
         if lit == meaning:
@@ -111,7 +112,8 @@ def _rival(
 
 
 def _contradiction(noise: Floats, scatter: Scatter, rival: str | None, meaning: str) -> str:
-    ratio, typical = scatter.over(noise), scatter.typical(noise)
+    ratio = scatter.over(noise)
+    typical = scatter.typical(noise)
     found = f"That gives a noise of {typical:.3g}, where the image scatters by {ratio * typical:.3g}."
     if not rival:
         return (

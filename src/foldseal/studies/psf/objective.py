@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foldseal.files import Json
 from foldseal.studies.psf import coefficients, curvature, kernels
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.model import Model, Placement
 from foldseal.studies.psf.penalties import Penalties
+from foldseal.studies.psf.settings import Options
 from foldseal.studies.psf.stamps import Stamps
 from foldseal.training.state import State
 
@@ -23,8 +23,10 @@ STAGES = ("wcs", "epsf", "colour")
 
 
 class Objective:
-    def __init__(self, model: Model, stamps: Stamps, options: Json) -> None:
-        self.model, self.stamps, self.stage = model, stamps, STAGES[-1]
+    def __init__(self, model: Model, stamps: Stamps, options: Options) -> None:
+        self.model = model
+        self.stamps = stamps
+        self.stage = STAGES[-1]
         self.penalties = Penalties(
             model.config["nodes"], model.grid.size, options["smooth_grid"], options["smooth_nodes"]
         )
@@ -35,15 +37,19 @@ class Objective:
         return self.model.place(self.stamps)
 
     def __call__(self) -> float:
-        model, stamps, placement = self.model, self.stamps, self.placement
+        model = self.model
+        stamps = self.stamps
+        placement = self.placement
         with torch.set_grad_enabled(self.stage != "wcs"):
             epsf, slack = model.grid.constrained(model.logits)
             channels = self._channels(epsf)
         templates = model.templates(placement, channels, model.effects(placement))
-        flux = stamps.solve(values := templates.detach().numpy(), placement.mean, placement.precision)
+        values = templates.detach().numpy()
+        flux = stamps.solve(values, placement.mean, placement.precision)
         residual = stamps.residual(values, flux)
         pull = residual * stamps.inverse_variance
-        kernels.slopes(pull, flux, stamps.pixel, slope := np.empty_like(values))
+        slope = np.empty_like(values)
+        kernels.slopes(pull, flux, stamps.pixel, slope)
         penalty = self.penalties(model.logits, slack, model.coefficients)
         torch.autograd.backward([templates, penalty], [torch.from_numpy(slope), torch.ones_like(penalty)])
         return (

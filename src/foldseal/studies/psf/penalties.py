@@ -30,7 +30,8 @@ class Penalties:
     """On their differences between neighbouring nodes."""
 
     def __call__(self, logits: Tensor, slack: Tensor, coefficients: Tensor) -> Tensor:
-        along, lattice = logits.diff(dim=2), logits.view(self.nodes, self.nodes, -1)
+        along = logits.diff(dim=2)
+        lattice = logits.view(self.nodes, self.nodes, -1)
         bends = (
             _squares(along.diff(dim=2)) + 2 * _squares(along.diff(dim=1)) + _squares(logits.diff(2, dim=1))
         )
@@ -47,7 +48,8 @@ class Penalties:
 
     def across_hessian(self) -> Floats:
         """(nodes, nodes)"""
-        chain, same = _differences(self.nodes, 1), np.eye(self.nodes)
+        chain = _differences(self.nodes, 1)
+        same = np.eye(self.nodes)
         return np.asarray(self.across * (np.kron(chain, same) + np.kron(same, chain)))
 
 

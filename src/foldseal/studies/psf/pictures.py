@@ -16,15 +16,15 @@ _SHOWN = 700
 
 
 def masks(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
-    """All the folds, and what the fit of the first sees."""
-    pixels, stars, rows = dataset["pixels"], dataset["stars"], next(iter(arms.values()))
+    """Draw the tiles of all the folds, and what the fit of the first sees. `arms` hold their `scores`."""
+    pixels = dataset["pixels"]
+    stars = dataset["stars"]
+    rows = next(iter(arms.values()))
     fold_of = dict(zip(rows["unit"], rows["fold"], strict=True))
     height, width = pixels.unit.shape
-    every = (slice(None, None, -(-max(height, width) // _SHOWN)),) * 2
-    fold, invalid = (
-        np.array([fold_of.get(unit, -1) for unit in dataset.units])[pixels.unit[every]],
-        ~pixels["valid"][every],
-    )
+    thinned = (slice(None, None, -(-max(height, width) // _SHOWN)),) * 2
+    fold = np.array([fold_of.get(unit, -1) for unit in dataset.units])[pixels.unit[thinned]]
+    invalid = ~pixels["valid"][thinned]
     figure = Figure((7.5, 0.9 + 3.4 * min(height / width, 1.5)))
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     style = {"origin": "lower", "extent": (-0.5, width - 0.5, -0.5, height - 0.5), "interpolation": "none"}
@@ -63,14 +63,17 @@ def masks(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
 
 
 def residuals(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
-    """Each stack is divided by the sum of the first arm's fluxes, whichever arm it is of."""
+    """Draw each arm's `residuals`, stacked in bins of magnitude and colour.
+
+    Each stack is divided by the sum of the first arm's fluxes, whichever arm it is of.
+    """
     cohorts = {name: select(rows, rows["group"] == "core") for name, rows in arms.items()}
     first = next(iter(cohorts.values()))
     by_magnitude = _bins(dataset.shared["magnitude"][first["star"]], "mag", 3)
     by_colour = _bins(dataset.shared["colour"][first["star"]], "colour", 2)
     bins = {
-        f"{one}\n{other}".strip(): a & b
-        for (other, b), (one, a) in product(by_colour.items(), by_magnitude.items())
+        f"{magnitude}\n{colour}".strip(): by_magnitude[magnitude] & by_colour[colour]
+        for colour, magnitude in product(by_colour, by_magnitude)
     }
     stacks = np.array(
         [
@@ -96,7 +99,7 @@ def residuals(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
 
 
 def _patches(rows: Columns) -> Array:
-    flat = np.column_stack([each for name, each in rows.items() if name.startswith("pixel_")])
+    flat = np.column_stack([pixel for name, pixel in rows.items() if name.startswith("pixel_")])
     side = round(flat.shape[1] ** 0.5)
     return flat.reshape(-1, side, side)
 

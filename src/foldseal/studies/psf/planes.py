@@ -11,6 +11,7 @@ from astropy.wcs import WCS
 from foldseal.data.dataset import Array, Source
 from foldseal.errors import InputError
 from foldseal.studies.psf.hdus import Hdu, choose, labels, opened
+from foldseal.studies.psf.settings import file_settings
 
 MOST_PIXELS = 2**26
 
@@ -37,7 +38,8 @@ class Plane:
 
 def read_image(source: Source) -> tuple[Plane, WCS]:
     """By default, the file's first."""
-    path, asked = source.files["image"], source.settings["hdu"]["image"]
+    path = source.files["image"]
+    asked = file_settings(source)["hdu"]["image"]
     with opened(path) as file:
         images = _images(file)
         hdu = choose(path, "image", "2-D image", images[:1] if asked is None else images, asked)
@@ -58,7 +60,8 @@ def read_image(source: Source) -> tuple[Plane, WCS]:
 
 def read_beside(image: Plane, role: str, source: Source) -> Plane | None:
     """The noise or the mask, if the study has one. A file's first image goes only with a first image."""
-    path, asked = source.files.get(role, image.path), source.settings["hdu"][role]
+    path = source.files.get(role, image.path)
+    asked = file_settings(source)["hdu"][role]
     if role not in source.files and asked is None:
         return None
     with opened(path) as file:
@@ -70,7 +73,7 @@ def read_beside(image: Plane, role: str, source: Source) -> Plane | None:
         raise InputError(
             f"{plane.place}: the {role} plane is the image itself. Name its own HDU in source.hdu.{role}."
         )
-    own = [each for each in plane.namesakes if each.version == image.hdu.version]
+    own = [hdu for hdu in plane.namesakes if hdu.version == image.hdu.version]
     if path == image.path and partner and own and plane.hdu not in own and plane.hdu.name != image.hdu.name:
         raise InputError(
             f"{plane.place}, is the {role} of another image than {image.place}. Set source.hdu.{role} to "
@@ -92,14 +95,15 @@ def choice_notes(image: Plane) -> list[str]:
 
 def _images(file: fits.HDUList) -> list[Hdu]:
     return [
-        Hdu(number, each.name, each.ver)
-        for number, each in enumerate(file)
-        if each.is_image and sum(size > 1 for size in each.shape) >= 2
+        Hdu(number, hdu.name, hdu.ver)
+        for number, hdu in enumerate(file)
+        if hdu.is_image and sum(size > 1 for size in hdu.shape) >= 2
     ]
 
 
 def _plane(path: Path, file: fits.HDUList, hdu: Hdu) -> Plane:
-    chosen, images = file[hdu.number], _images(file)
+    chosen = file[hdu.number]
+    images = _images(file)
     if sum(size > 1 for size in chosen.shape) > 2:
         raise InputError(
             f"{path.name}, HDU {hdu.number}, is a cube of {chosen.shape}. Save each exposure as an image, "
@@ -108,6 +112,6 @@ def _plane(path: Path, file: fits.HDUList, hdu: Hdu) -> Plane:
     if np.prod(chosen.shape) > MOST_PIXELS:
         raise InputError(f"{path.name} has an image of {chosen.shape}. It may have {MOST_PIXELS:,} pixels.")
     unit = chosen.header.get("BUNIT") or file[0].header.get("BUNIT") or ""
-    namesakes = [each for each in images if each.name == hdu.name]
+    namesakes = [image for image in images if image.name == hdu.name]
     values = np.array(chosen.data).squeeze()
     return Plane(path, hdu, namesakes, hdu == images[0], values, chosen.header, str(unit).strip())

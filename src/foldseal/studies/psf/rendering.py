@@ -6,7 +6,7 @@ group takes one matrix product, of its stars' weights with those samples.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,12 +14,25 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from foldseal.compiling import summing_kernel
+from foldseal.integer_codes import Array
 from foldseal.studies.psf.epsf import Grid
 
 FARTHEST = 2.5
 """Pixels from the middle of its stamp, beyond which a star is not followed."""
 
-Array = np.ndarray
+Result = TypeVar("Result")
+
+
+class _Layout(NamedTuple):
+    """The last arguments of both kernels."""
+
+    order: Array
+    """The stars, with each group together."""
+    places: Array
+    """(stars, 6): the four nodes, then the x and y of the sample under the stamp's first pixel."""
+    step: int
+    """Samples in a pixel."""
+    side: int
 
 
 def render(
@@ -41,28 +54,34 @@ def render(
     places = torch.cat([nodes, low.long()], dim=1).numpy()
     order = np.lexsort(places.T[[4, 5, 0]])
     edges = np.flatnonzero(np.diff(places[order], axis=0, prepend=-1, append=-1).any(axis=1))
-    groups = (order, places, step, grid.stamp), np.column_stack([edges[:-1], edges[1:]])
-    templates: Tensor = _Blend.apply(table, weights.flatten(1), groups)  # type: ignore[no-untyped-call]
+    layout = _Layout(order, places, step, grid.stamp)
+    spans = np.column_stack([edges[:-1], edges[1:]])  # of each group, in `order`
+    templates: Tensor = _Blend.apply(table, weights.flatten(1), layout, spans)  # type: ignore[no-untyped-call]
     return templates.view(-1, grid.stamp, grid.stamp)
 
 
 class _Blend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, table: Tensor, weights: Tensor, groups: Any) -> Tensor:
-        (layout, spans), arrays = groups, (table.numpy(force=True), weights.numpy(force=True))
-        ctx.inputs, out = (layout, spans, arrays), np.empty((len(weights), layout[-1] ** 2), arrays[0].dtype)
-        _in_halves(lambda some: _blend(some, out, *arrays, *layout), spans)
+    def forward(ctx: Any, table: Tensor, weights: Tensor, layout: _Layout, spans: Array) -> Tensor:
+        samples = table.numpy(force=True)
+        factors = weights.numpy(force=True)
+        ctx.inputs = (samples, factors, layout, spans)
+        out = np.empty((len(weights), layout.side**2), samples.dtype)
+        _in_halves(lambda half: _blend(half, out, samples, factors, *layout), spans)
         return torch.from_numpy(out)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        (layout, spans, arrays), given = ctx.inputs, upstream.contiguous().numpy()
-        of_weights = np.empty_like(arrays[1])
-        first, second = _in_halves(lambda some: _gradients(some, given, of_weights, *arrays, *layout), spans)
-        return torch.from_numpy(first + second), torch.from_numpy(of_weights), None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        samples, factors, layout, spans = ctx.inputs
+        given = upstream.contiguous().numpy()
+        of_weights = np.empty_like(factors)
+        first, second = _in_halves(
+            lambda half: _gradients(half, given, of_weights, samples, factors, *layout), spans
+        )
+        return torch.from_numpy(first + second), torch.from_numpy(of_weights), None, None
 
 
-def _in_halves(work: Callable[[Array], Any], spans: Array) -> list[Any]:
+def _in_halves(work: Callable[[Array], Result], spans: Array) -> list[Result]:
     """Always two, so that the order of a sum does not depend on the threads."""
     with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
         return list(pool.map(work, np.array_split(spans, 2)))
@@ -71,14 +90,16 @@ def _in_halves(work: Callable[[Array], Any], spans: Array) -> list[Any]:
 @summing_kernel
 def _exchange(table: Array, place: Array, step: int, side: int, block: Array, adding: bool) -> None:
     """Copy a group's samples into `block`, (pixels, weights), or else add `block` to those samples."""
-    flat, (_, height, width, channels) = table.reshape(-1), table.shape
+    flat = table.reshape(-1)
+    _, height, width, channels = table.shape
     run = np.uint64(2 * channels)
     for y in range(side):
         for x in range(side):
             row = block[y * side + x]
             for k in range(8):
                 line = place[k // 2] * height + place[5] + step * y + k % 2
-                there, here = np.uint64((line * width + place[4] + step * x) * channels), np.uint64(k) * run
+                there = np.uint64((line * width + place[4] + step * x) * channels)
+                here = np.uint64(k) * run
                 if adding:
                     for index in range(run):
                         flat[there + index] += row[here + index]
@@ -111,7 +132,8 @@ def _gradients(
     side: int,
 ) -> Array:
     """Returns that of the table."""
-    block, of_table = np.empty((side * side, weights.shape[1]), table.dtype), np.zeros_like(table)
+    block = np.empty((side * side, weights.shape[1]), table.dtype)
+    of_table = np.zeros_like(table)
     for begin, end in spans:
         stars = order[begin:end]
         upstream = given[stars]

@@ -13,7 +13,9 @@ from foldseal.studies.psf.geometry import Flags, Floats, Index, centres
 MOST_RATIO = 4.0
 """Faint stars make an honest image scatter more than its noise, and resampling makes it scatter less."""
 
-_SIDE, _MOST_PATCHES, _FEWEST_PATCHES = 8, 4096, 4
+_SIDE = 8
+_MOST_PATCHES = 4096
+_FEWEST_PATCHES = 4
 _CLEARANCE = 4
 """Pixels from a star's centre."""
 
@@ -58,7 +60,8 @@ def _quietest(image: Floats, valid: Flags) -> Scatter | None:
     columns = (some % across * _SIDE)[:, None, None] + np.arange(_SIDE)
     patches = np.ma.masked_array(image[rows, columns], ~valid[rows, columns])
     # The even rows choose and the odd rows measure, or the choice would favour low draws of the noise.
-    choosing, measuring = patches[:, ::2].reshape(len(some), -1), patches[:, 1::2]
+    choosing = patches[:, ::2].reshape(len(some), -1)
+    measuring = patches[:, 1::2]
     curvature = (measuring[..., :-2] - 2 * measuring[..., 1:-1] + measuring[..., 2:]).reshape(len(some), -1)
     loudness = choosing.std(axis=1).filled(0)
     usable = np.flatnonzero((curvature.count(axis=1) >= _SIDE) & (loudness > 0))

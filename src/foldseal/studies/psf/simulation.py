@@ -3,29 +3,36 @@
 import numpy as np
 
 from foldseal.data.dataset import Dataset, Source
-from foldseal.files import Json
 from foldseal.studies.psf.field import Field, as_dataset
 from foldseal.studies.psf.geometry import Floats
+from foldseal.studies.psf.settings import SimulationSettings, simulation_settings
 
 _REACH = 12
-_SECONDS, _SKY_NOISE = 200.0, 1.0
-"""The exposure, and the background's scatter in e⁻/s."""
+_SECONDS = 200.0
+"""The exposure."""
+_SKY_NOISE = 1.0
+"""The background's scatter, in e⁻/s."""
 
 
 def generate(source: Source) -> Dataset:
-    return as_dataset(simulate(source.settings)[0], source)
+    """The data set of a simulated field, as if it had been read from files."""
+    field, _ = simulate(simulation_settings(source))
+    return as_dataset(field, source)
 
 
-def simulate(settings: Json) -> tuple[Field, Floats]:
+def simulate(settings: SimulationSettings) -> tuple[Field, Floats]:
     """With the true fluxes. The header's WCS is off by a smooth field of up to about 0.2 pixels."""
-    rng, size, count = np.random.default_rng(settings["seed"]), settings["size"], settings["stars"]
+    rng = np.random.default_rng(settings["seed"])
+    size = settings["size"]
+    count = settings["stars"]
     positions = rng.uniform(-0.5, size - 0.5, (count, 2))
     blends = round(settings["blends"] * count)
     angle = rng.uniform(0, 2 * np.pi, blends)
     positions[:blends] = (
         positions[count - blends :] + (rng.uniform(1.5, 4, blends) * [np.cos(angle), np.sin(angle)]).T
     )
-    magnitude, colour = 14 - 4 * rng.uniform(size=count) ** 1.5, np.asarray(rng.normal(1, 0.4, count))
+    magnitude = 14 - 4 * rng.uniform(size=count) ** 1.5
+    colour = np.asarray(rng.normal(1, 0.4, count))
     flux = 10 ** (-0.4 * (magnitude + rng.normal(0, 0.02, count) - 19.5))
 
     u, v = (2 * positions / size - 1).T
@@ -41,9 +48,8 @@ def simulate(settings: Json) -> tuple[Field, Floats]:
     scene = np.zeros((size + 2 * margin,) * 2)
     for place, width, own in zip(true, stretch, flux, strict=True):
         x, y = np.round(place).astype(int) + margin
-        scene[y - _REACH : y + _REACH + 1, x - _REACH : x + _REACH + 1] += own * _pixels(
-            place - place.round(), width
-        )
+        light = own * _pixels(place - place.round(), width)
+        scene[y - _REACH : y + _REACH + 1, x - _REACH : x + _REACH + 1] += light
     scene = scene[margin:-margin, margin:-margin]
     noise = np.sqrt(_SKY_NOISE**2 + scene / _SECONDS)
     image = scene + noise * rng.normal(size=scene.shape)

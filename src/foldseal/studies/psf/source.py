@@ -12,18 +12,27 @@ from foldseal.studies.psf.flags import masked_pixels
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.noise import standard_deviations
 from foldseal.studies.psf.planes import Plane, choice_notes, read_beside, read_image
+from foldseal.studies.psf.settings import file_settings
 
 
 def read(source: Source) -> Dataset:
-    settings = source.settings
+    """Place the catalogue on the image by its WCS, and cut the image into tiles, in e⁻/s.
+
+    Raises:
+        InputError: A file cannot be read, a unit or a frame is in doubt, the image does not bear out its
+            noise, or no star falls on it.
+    """
+    settings = file_settings(source)
     image, wcs = read_image(source)
     plane, mask = (read_beside(image, role, source) for role in ("noise", "mask"))
     scale = to_electrons_a_second(image, source, has_noise_plane=plane is not None)
-    values, masked = image.values.astype(np.float64), masked_pixels(image.values.shape, mask, settings)
+    values = image.values.astype(np.float64)
+    masked = masked_pixels(image.values.shape, mask, settings)
     catalogue = read_catalogue(source, image)
     positions = _project(catalogue, wcs, image, source)
 
-    noise, notes = None, choice_notes(image)
+    noise = None
+    notes = choice_notes(image)
     if plane:
         usable = np.isfinite(values) & ~masked & ~saturated(values, settings)
         noise, note = standard_deviations(plane, values, usable, positions, settings)
@@ -44,7 +53,8 @@ def read(source: Source) -> Dataset:
 
 def _project(catalogue: Catalogue, wcs: WCS, image: Plane, source: Source) -> Floats:
     """NaN for a star far from the image, where a distortion's polynomial could fold back onto it."""
-    stars, (height, width) = catalogue.stars, image.values.shape
+    stars = catalogue.stars
+    height, width = image.values.shape
     middle = wcs.pixel_to_world(width / 2, height / 2)
     corners = wcs.pixel_to_world([-32, width + 32] * 2, [-32, -32, height + 32, height + 32])
     centre = middle.transform_to(stars.frame, merge_attributes=False)

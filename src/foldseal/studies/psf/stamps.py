@@ -19,8 +19,10 @@ class Stamps:
     """
 
     def __init__(self, dataset: Dataset) -> None:
-        pixels, shared = dataset["pixels"], dataset.shared
-        self.side, self.shape = int(shared["stamp"]), pixels.unit.shape
+        pixels = dataset["pixels"]
+        shared = dataset.shared
+        self.side = int(shared["stamp"])
+        self.shape = pixels.unit.shape
         numbered = np.where(
             pixels["valid"], np.arange(1, pixels.unit.size + 1, dtype=np.int32).reshape(self.shape), 0
         )
@@ -34,14 +36,12 @@ class Stamps:
         self.axis = shared["axis"]
 
         used = np.zeros(pixels.unit.size + 1, dtype=bool)
-        used[places], used[0] = True, True
+        used[places] = used[0] = True
         self.pixel = (used.cumsum(dtype=np.uint32) - 1)[places[self.star]]
         self.data = np.append(0, pixels["data"].ravel()[used[1:]].astype(np.float64))
         self.inverse_variance = np.append(0, pixels["noise"].ravel()[used[1:]].astype(np.float64) ** -2)
-        self.weight, self.cutouts = (
-            self.inverse_variance[self.pixel],
-            self.data.astype(np.float32)[self.pixel],
-        )
+        self.weight = self.inverse_variance[self.pixel]
+        self.cutouts = self.data.astype(np.float32)[self.pixel]
         self.core = cores(self.positions, self.side, float(shared["core_radius"])) & (self.pixel > 0)
         self.nuisance = shared["demoted"][self.star] | (self.core.sum(axis=(1, 2)) < shared["core_pixels"])
         self.pairs = overlapping(self.positions, self.side)
@@ -52,7 +52,8 @@ class Stamps:
     def solve(self, templates: Floats, mean: Floats, precision: Floats) -> Floats:
         """The fluxes that minimise χ² and a Gaussian prior. One sparse system holds all the islands."""
         squares, products = kernels.moments(templates, self.weight, self.cutouts)
-        scale, target = (squares + precision) ** -0.5, products + precision * mean
+        scale = (squares + precision) ** -0.5
+        target = products + precision * mean
         shared = kernels.overlaps(templates, self.weight, centres(self.positions), self.pairs)
         above = csc_array(
             (shared * scale[self.pairs].prod(axis=1), tuple(self.pairs.T)), shape=(len(self),) * 2

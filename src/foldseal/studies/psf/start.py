@@ -30,14 +30,14 @@ def start(model: Model, stamps: Stamps, how: str) -> None:
 
     chosen = _isolated(stamps, brightness)
     epsfs = _of_tiles(model, stamps, chosen) if how == "photutils" else [None] * len(model.logits)
-    built = [each for each in epsfs if each is not None]
+    built = [epsf for epsf in epsfs if epsf is not None]
     mean = (
         np.mean(built, axis=0)
         if built
         else _tidied(_stacked(model.grid, stamps, chosen, brightness), model.grid)
     )
-    model.failed.copy_(torch.tensor([each is None and how == "photutils" for each in epsfs]))
-    epsf = torch.from_numpy(np.array([mean if each is None else each for each in epsfs]))
+    model.failed.copy_(torch.tensor([epsf is None and how == "photutils" for epsf in epsfs]))
+    epsf = torch.from_numpy(np.array([mean if own is None else own for own in epsfs]))
     model.logits.copy_(epsf.expm1().log())
     model.peak_share.fill_(mean.max())
     _set_scales(model, stamps)
@@ -99,20 +99,22 @@ def _stacked(grid: Grid, stamps: Stamps, chosen: Index, brightness: Floats) -> F
     """One mean ePSF, with the stars where the header puts them."""
     stars = chosen[: 5 * _MOST]
     x, y = np.broadcast_arrays(*offsets(stamps.positions[stars], stamps.side))
-    valid, edges = stamps.pixel[stars] > 0, (np.arange(grid.size + 1) - grid.size / 2) / grid.oversampling
+    valid = stamps.pixel[stars] > 0
+    edges = (np.arange(grid.size + 1) - grid.size / 2) / grid.oversampling
     shares = stamps.cutouts[stars] / brightness[stars, None, None]
     total, count = (
         ndimage.gaussian_filter(
-            np.histogram2d(y[valid], x[valid], (edges, edges), weights=each)[0], grid.oversampling / 5
+            np.histogram2d(y[valid], x[valid], (edges, edges), weights=weights)[0], grid.oversampling / 5
         )
-        for each in (shares[valid], None)
+        for weights in (shares[valid], None)
     )
     return np.asarray(total / np.maximum(count, 1e-9))
 
 
 def _tidied(epsf: Floats, grid: Grid) -> Floats:
     """Centred and positive, with smooth wings and a unit of light in each phase on average."""
-    levers, squared = grid.levers.numpy(), (grid.x**2 + grid.y**2).numpy()
+    levers = grid.levers.numpy()
+    squared = (grid.x**2 + grid.y**2).numpy()
     window = np.exp(-squared / (2 * 0.75**2))
     # A neighbour in one stamp must not become a second peak, so each ring is held near its median.
     ring = np.sqrt(squared).astype(int)
@@ -121,7 +123,8 @@ def _tidied(epsf: Floats, grid: Grid) -> Floats:
     for _ in range(10):
         centroid = np.sum(levers * epsf.clip(0), axis=(1, 2)) / max(np.sum(window * epsf.clip(0)), 1e-30)
         epsf = ndimage.shift(epsf, -centroid[::-1].clip(-1, 1) * grid.oversampling, mode="nearest")
-    peak, smooth = max(epsf.max(), 1e-30), ndimage.gaussian_filter(epsf, grid.oversampling / 2)
+    peak = max(epsf.max(), 1e-30)
+    smooth = ndimage.gaussian_filter(epsf, grid.oversampling / 2)
     trust = (smooth / (0.05 * peak)).clip(0, 1)
     epsf = np.maximum(trust * epsf + (1 - trust) * smooth, 0.02 * peak / (1 + squared) ** 2)
     epsf = np.exp(ndimage.gaussian_filter(np.log(epsf), grid.oversampling / 6))

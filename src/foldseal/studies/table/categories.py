@@ -18,9 +18,16 @@ def categories(sheet: Sheet, name: str, spellings: str | None, *, are_classes: b
     _refuse_doubtful_marks(sheet, name, written, words, are_classes)
     if spellings == "keep":
         return words
-    known, first = vocabulary(words), dict[str, str]()
+    if spellings is None:
+        _refuse_doubtful_spellings(sheet, name, words)
+    return unified(respelt(words, without_zero_decimals))
+
+
+def _refuse_doubtful_spellings(sheet: Sheet, name: str, words: Array) -> None:
+    known = vocabulary(words)
     has_decimal_codes = any("." in id_spelling(word) and word.replace(".", "").isdigit() for word in known)
-    for word in known if spellings is None else ():
+    first: dict[str, str] = {}
+    for word in known:
         other = first.setdefault(id_spelling(word), word)
         in_digits = spelling(word) != spelling(other)
         if other != word and (has_decimal_codes if in_digits else _is_code(word) or _is_code(other)):
@@ -29,7 +36,6 @@ def categories(sheet: Sheet, name: str, spellings: str | None, *, are_classes: b
                 f'"{other}". Set source.spellings to merge if those are one category, or to keep if they '
                 "are two."
             )
-    return unified(respelt(words, without_zero_decimals))
 
 
 def _is_code(word: str) -> bool:
@@ -40,7 +46,8 @@ def _is_code(word: str) -> bool:
 
 def _refuse_doubtful_marks(sheet: Sheet, name: str, written: Array, words: Array, are_classes: bool) -> None:
     """Only where it matters. To a feature, missing is a category like any other."""
-    known, marks = [word for word in vocabulary(words) if word], vocabulary(written[words == ""])
+    known = [word for word in vocabulary(words) if word]
+    marks = vocabulary(written[words == ""])
     settled = set(map(spelling, (*sheet.missing, *sheet.not_missing)))
     doubtful = [
         mark
@@ -49,7 +56,8 @@ def _refuse_doubtful_marks(sheet: Sheet, name: str, written: Array, words: Array
     ]
     if are_classes and "+" not in known and any(map(_has_text, known)):
         doubtful += (word for word in known if not _has_text(word))
-    for mark in (each for each in doubtful if spelling(each) not in settled):
+    if unsettled := [mark for mark in doubtful if spelling(mark) not in settled]:
+        mark = unsettled[0]
         raise InputError(
             f'{sheet.place(int(np.argmax(written == mark)), name)} holds "{mark}", which may be a '
             f"{'class' if are_classes else 'category'} or may mark a missing value. List it under "

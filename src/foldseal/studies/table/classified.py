@@ -15,23 +15,27 @@ _LEAST = float(np.log(np.finfo(np.float64).eps))
 
 
 def classified(
-    logs: Array, truth: Array, target: Array, predictor: Predictor, positive: str | None
+    logs: Array, truth: Array, target: Array, predictor: Predictor, positive: str | int | None
 ) -> dict[str, dict[str, Array]]:
     """`logs` is (rows, classes) of log probabilities, and `truth` the place of each `target` among those."""
     classes = predictor.classes or []
-    rows, best, names = np.arange(len(logs)), logs.argmax(axis=1), np.array(classes, dtype=object)
+    rows = np.arange(len(logs))
+    best = logs.argmax(axis=1)
+    names = np.array(classes, dtype=object)
     if predictor.tally is not None:
         # Among even classes, training's commonest is the held rows' rarest, and would lose to mere guessing.
         best[:] = (predictor.tally + np.bincount(truth[truth >= 0], minlength=len(classes))).argmax()
-    is_true, probabilities = truth[:, None] == np.arange(len(classes)), np.exp(logs)
+    is_true = truth[:, None] == np.arange(len(classes))
+    probabilities = np.exp(logs)
     own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
     held, label = factorize(target)
-    every = sorted({*classes, *held} - {""})
+    all_classes = sorted({*classes, *held} - {""})
     squared = ((probabilities - is_true) ** 2).sum(axis=1) + (truth < 0)
 
     def ranked(measure: Callable[[Array, Array], Array], wanted: list[str]) -> Array:
         """Pseudo-values of one class against the rest, averaged over the `wanted` ones that are held."""
-        known, terms = target != "", np.zeros(len(target))
+        known = target != ""
+        terms = np.zeros(len(target))
         present = [(name, place) for place, name in enumerate(held) if name in wanted]
         if not present or len(held) - ("" in held) < 2:
             return np.ma.MaskedArray(terms, mask=True)
@@ -40,14 +44,14 @@ def classified(
             terms[known] += measure(score, label[known] == place) / len(present)
         return terms
 
-    of_interest = every[-1:] if len(every) == 2 else every
-    sought = of_interest if positive is None else named(positive, every)
+    of_interest = all_classes[-1:] if len(all_classes) == 2 else all_classes
+    sought = of_interest if positive is None else named(positive, all_classes)
     return {
         "scores": {
             "log_loss": -np.maximum(own, _LEAST),
             "correct": (best == truth).astype(np.float64),
             "log_odds": np.clip(own - rest, -1e6, 1e6),
-            "brier": squared / 2 if len(every) == 2 else squared,
+            "brier": squared / 2 if len(all_classes) == 2 else squared,
             "auc": ranked(pseudo_values.of_auc, of_interest),
             "average_precision": ranked(pseudo_values.of_average_precision, sought),
             "precision_optimism": ranked(pseudo_values.optimism_of_average_precision, sought),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldseal.data.dataset import Array, Block
-from foldseal.files import Json
 from foldseal.format.spelling import spelling
 from foldseal.integer_codes import Codes, factorize
+from foldseal.studies.table.settings import Features
 
 ALL = "the names of all the features"
 """A shared array, where some arm takes them all."""
@@ -16,12 +16,12 @@ CLOCK = "(clock) "
 """Before the name of a date, time or duration: the array that its cycles are taken from."""
 
 
-def chosen_features(declared: list[str] | str | Json, every: Sequence[str]) -> list[str]:
-    """`declared` is a list, `all`, or `{except: a list}`."""
+def chosen_features(declared: Features, available: Sequence[str]) -> list[str]:
+    """The columns that `options.features` stands for. `available` are those that `all` would take."""
     if isinstance(declared, list):
         return declared
     left_out = set(map(spelling, declared["except"])) if isinstance(declared, dict) else ()
-    return [name for name in every if spelling(name) not in left_out]
+    return [name for name in available if spelling(name) not in left_out]
 
 
 def clock(rows: Block, name: str) -> Array | None:

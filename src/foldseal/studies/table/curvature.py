@@ -43,7 +43,8 @@ def inverse_hessian(
 
     def pull(gradient: Vector) -> Vector:
         rotated = gradient.reshape(width + 1, -1) @ output_axes
-        weight, bias = rotated[:-1] - np.outer(mean, rotated[-1]), rotated[-1]  # as if inputs were centred
+        weight = rotated[:-1] - np.outer(mean, rotated[-1])  # as if inputs were centred
+        bias = rotated[-1]
         weight[:count] = input_axes.T @ weight[:count]
         weight /= stiffness
         weight[:count] = input_axes @ weight[:count]
@@ -55,10 +56,12 @@ def inverse_hessian(
 
 def _over_outputs(outputs: Sequence[Tensor]) -> tuple[list[Vector], Matrix]:
     """Each row's share of the curvature, by batch, and the loss's mean Hessian in the outputs."""
-    rows, classes = sum(map(len, outputs)), outputs[0].shape[1]
+    rows = sum(map(len, outputs))
+    classes = outputs[0].shape[1]
     if classes == 1:
         return [np.full(len(output), 1 / rows) for output in outputs], np.array([[2.0]])
-    traces, hessian = [], np.zeros((classes, classes))
+    traces = []
+    hessian = np.zeros((classes, classes))
     for output in outputs:
         probabilities = output.softmax(dim=1).numpy(force=True)
         traces.append((probabilities * (1 - probabilities)).sum(axis=1) + np.finfo(np.float64).eps)
@@ -73,10 +76,14 @@ def _over_inputs(
     """Weighted by `shares`: the inputs' mean, the covariance of the first, and the variances of the rest."""
     numeric = batches[0].numbers.shape[1]
     count = max(count for count in (width, numeric, 0) if count <= _MOST_COUPLED)
-    mean, squares, products = np.zeros(width), np.zeros(width), np.zeros((count, count))
+    mean = np.zeros(width)
+    squares = np.zeros(width)
+    products = np.zeros((count, count))
     for inputs, share in zip(batches, shares, strict=True):
-        numbers, one_hot = inputs.numbers.numpy(force=True), _one_hot(inputs.slots, width - numeric)
-        weighted, frequencies = numbers * share[:, None], one_hot.T @ share
+        numbers = inputs.numbers.numpy(force=True)
+        one_hot = _one_hot(inputs.slots, width - numeric)
+        weighted = numbers * share[:, None]
+        frequencies = one_hot.T @ share
         mean += np.concatenate([weighted.sum(axis=0), frequencies])
         squares += np.concatenate([(weighted * numbers).sum(axis=0), frequencies])
         if count:

@@ -1,7 +1,7 @@
 """Features as tensors. Everything here that depends on data is fitted on a training view."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -12,7 +12,6 @@ from torch import Tensor
 
 from foldseal.data.dataset import Array, Block
 from foldseal.data.words import vocabulary
-from foldseal.files import Json
 from foldseal.studies.table.columns import clock, column, look_up
 
 BATCH = 8192
@@ -46,7 +45,8 @@ class Encoding:
     @classmethod
     def fit(cls, rows: Block, features: Sequence[str], most_categories: int) -> "Encoding":
         """A category or a gap that every row has gets no input, or its absence would move a prediction."""
-        categories, gaps = {}, []
+        categories = {}
+        gaps = []
         for name in features:
             values = column(rows, name)
             if values.dtype == object:
@@ -55,15 +55,6 @@ class Encoding:
                 gaps.append(name)
         clocks = {name: days for name in features if (days := clock(rows, name)) is not None}
         return cls(features, categories, gaps, {name: _cycles_in(days) for name, days in clocks.items()})
-
-    @classmethod
-    def described(cls, config: Json) -> "Encoding":
-        return cls(
-            config["features"], config.get("categories", {}), config.get("gaps", ()), config.get("cycles", {})
-        )
-
-    def description(self) -> Json:
-        return {name: value for name, value in asdict(self).items() if value}
 
     @cached_property
     def numeric(self) -> list[str]:

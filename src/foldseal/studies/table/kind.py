@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.studies.table.settings import Evaluate, Options, Task
 from foldseal.study import schema
 from foldseal.study.kind import Estimate, Evaluator, Kind, Table
 
@@ -40,16 +40,20 @@ _TABLES = {
     ),
 }
 
-_LOSS, _CLASS, _CONFUSION = (0, None), ("target",), ("target", "predicted")
+_NOT_NEGATIVE = (0, None)
+_CLASS = ("target",)
+_CONFUSION = ("target", "predicted")
 
 _ESTIMATES = {
     "regression": (
         Estimate("rmse", "squared_error", "root-mean/2", label="root mean squared error", better="lower"),
-        Estimate("mae", "absolute_error", label="mean absolute error", better="lower", bounds=_LOSS),
+        Estimate("mae", "absolute_error", label="mean absolute error", better="lower", bounds=_NOT_NEGATIVE),
         Estimate("r2", "squared_error", "explained/2", given=("target",), label="R²", better="higher"),
     ),
     "classification": (
-        Estimate("log_loss", "log_loss", label="cross-entropy, in nats", better="lower", bounds=_LOSS),
+        Estimate(
+            "log_loss", "log_loss", label="cross-entropy, in nats", better="lower", bounds=_NOT_NEGATIVE
+        ),
         Estimate("accuracy", "correct", better="higher"),
         Estimate("balanced_accuracy", "correct", "class-mean/2", given=_CLASS, better="higher"),
         Estimate("f1", "correct", "macro-f1/2", given=_CONFUSION, better="higher"),
@@ -68,7 +72,7 @@ _ESTIMATES = {
 }
 
 
-def _for_task(task: Json, evaluate: Json) -> Kind:
+def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     """A metric of the user's own takes the place of a usual one with its name."""
     usual = [estimate for estimate in _ESTIMATES[task["problem"]] if estimate.name not in evaluate["metrics"]]
     taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component", "repeat", "log_odds", *_FLAGS}
@@ -82,7 +86,7 @@ def _for_task(task: Json, evaluate: Json) -> Kind:
     return replace(TABLE, evaluators=(scoring,), estimates=(*usual, *own))
 
 
-def _for_options(options: Json) -> Json:
+def _for_options(options: Options) -> Options:
     """A network stops on validation units unless the study says otherwise. The linear model needs none."""
     is_network = options["hidden"] or options["model"]
     if is_network and options["select"] is None and options["validation"] != 0:

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from foldseal.data.dataset import Block, Dataset
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.format.gates import STARTING_LOSS
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import ALL, chosen_features, column, look_up
@@ -16,8 +15,9 @@ from foldseal.studies.table.encoding import Encoding
 from foldseal.studies.table.lessons import Lessons, lessons_of
 from foldseal.studies.table.linear import Linear, LinearObjective, usual_penalty
 from foldseal.studies.table.losses import Loss, own_loss, usual_loss
-from foldseal.studies.table.model import VERSION, Examples, Model
+from foldseal.studies.table.model import VERSION, Config, Examples, Model
 from foldseal.studies.table.network import Network
+from foldseal.studies.table.settings import Options
 from foldseal.studies.table.start import start
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine, Plateau
@@ -32,11 +32,17 @@ _OWN_LOSS_TOLERANCE = 1e-3
 """The user's loss is in float32, whose rounding hides any closer approach."""
 
 
-def learner(training: Dataset, validation: Dataset | None, options: Json) -> Training:
-    device, lessons = options["device"], lessons_of(training, validation, options)
-    config = _configure(
-        lessons, chosen_features(options["features"], list(training.shared.get(ALL, ()))), options
-    )
+def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
+    """Set up the fit of the user's `model`, of a network with `hidden` layers, or else of the linear model.
+
+    Raises:
+        InputError: No row has a target, the classes are too few or too many, or the user's model could not
+            be saved.
+    """
+    device = options["device"]
+    lessons = lessons_of(training, validation, options)
+    features = chosen_features(options["features"], list(training.shared.get(ALL, ())))
+    config = _configure(lessons, features, options)
     model = Model(config, resolve(options["model"]) if options["model"] else None).to(device)
     loss = own_loss(options["loss"]) if options["loss"] else usual_loss
 
@@ -45,23 +51,26 @@ def learner(training: Dataset, validation: Dataset | None, options: Json) -> Tra
         target = look_up(values, lessons.classes) if lessons.classes else values[:, None]
         return Examples(model.encoding.table(rows, device), torch.tensor(target, device=device))
 
-    taught, aside = examples(lessons.training), examples(lessons.validation) if lessons.validation else None
+    taught = examples(lessons.training)
+    aside = examples(lessons.validation) if lessons.validation else None
     model.inputs.fit(taught.table[:, : len(model.encoding.numeric)])
     if not lessons.classes:
         model.target.fit(taught.target)
     if options["model"]:
         _require_whole_state(model, config, taught.table[:_PROBED])
 
-    validates, discloses = aside is not None, disclosure(lessons, model.encoding, options["target"])
+    discloses = disclosure(lessons, model.encoding, options["target"])
     if isinstance(model.net, Linear):
-        solver, phase = _solving(model, model.net, taught, aside, loss, options)
-        return Training(solver, [phase], config, None, validates, discloses)
-    descent, phase = _descending(model, taught, aside, loss, options)
-    return Training(descent, [phase], config, options["patience"], validates, discloses)
+        fitted, phase = _solving(model, model.net, taught, aside, loss, options)
+        patience = None
+    else:
+        fitted, phase = _descending(model, taught, aside, loss, options)
+        patience = options["patience"]
+    return Training(fitted, [phase], dict(config), patience, validates=aside is not None, discloses=discloses)
 
 
 def _solving(
-    model: Model, linear: Linear, taught: Examples, aside: Examples | None, loss: Loss, options: Json
+    model: Model, linear: Linear, taught: Examples, aside: Examples | None, loss: Loss, options: Options
 ) -> tuple[Learner, Phase]:
     objective = LinearObjective(
         linear,
@@ -78,12 +87,15 @@ def _solving(
 
 
 def _descending(
-    model: Model, taught: Examples, aside: Examples | None, loss: Loss, options: Json
+    model: Model, taught: Examples, aside: Examples | None, loss: Loss, options: Options
 ) -> tuple[Learner, Phase]:
-    rows, rate, epochs = len(taught.table), options["learning_rate"], options["epochs"]
+    rows = len(taught.table)
+    rate = options["learning_rate"]
+    epochs = options["epochs"]
 
     def batch_loss(batch: Tensor) -> Tensor:
-        table, target = taught.table[batch], model.standardised(taught.target[batch])
+        table = taught.table[batch]
+        target = model.standardised(taught.target[batch])
         if isinstance(model.net, Network):
             return model.net.training_loss(model.encode(table), target, loss, rows)
         return loss(model(table), target)
@@ -109,7 +121,7 @@ def _descending(
 
 
 @torch.no_grad()
-def _require_whole_state(model: Model, config: Json, rows: Tensor) -> None:
+def _require_whole_state(model: Model, config: Config, rows: Tensor) -> None:
     """What is scored is a new instance with the fitted `state_dict`, so that must be all there is to it."""
     with torch.random.fork_rng(devices=[]):
         twin = Model(config, resolve(config["model"])).to(rows.device).eval()
@@ -119,15 +131,22 @@ def _require_whole_state(model: Model, config: Json, rows: Tensor) -> None:
         if not torch.allclose(twin(rows), outputs, atol=1e-6, equal_nan=True):
             raise InputError(
                 f'Two instances of "{config["model"]}" with one state_dict give different outputs, so the '
-                "fitted "
-                "model could not be saved. Use register_buffer for its tensors and ModuleList for its lists "
-                "of layers, and draw nothing at random in eval mode."
+                "fitted model could not be saved. Use register_buffer for its tensors and ModuleList for its "
+                "lists of layers, and draw nothing at random in eval mode."
             )
 
 
-def _configure(lessons: Lessons, features: list[str], options: Json) -> Json:
-    config = Encoding.fit(lessons.training, features, options["most_categories"]).description()
-    config |= {"version": VERSION} | ({"classes": lessons.classes} if lessons.classes else {})
+def _configure(lessons: Lessons, features: list[str], options: Options) -> Config:
+    encoding = Encoding.fit(lessons.training, features, options["most_categories"])
+    config = Config(features=features, version=VERSION)
+    if encoding.categories:
+        config["categories"] = encoding.categories
+    if encoding.gaps:
+        config["gaps"] = encoding.gaps
+    if encoding.cycles:
+        config["cycles"] = encoding.cycles
+    if lessons.classes:
+        config["classes"] = lessons.classes
     if options["model"]:
         return config | {"model": options["model"], "model_options": options["model_options"]}
     if options["model_options"]:

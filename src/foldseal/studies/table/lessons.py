@@ -7,8 +7,8 @@ import numpy as np
 from foldseal.data.dataset import Array, Block, Dataset
 from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError, listing
-from foldseal.files import Json
 from foldseal.studies.table.columns import column, look_up
+from foldseal.studies.table.settings import Task
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,17 @@ class Lessons:
     """Those of the whole view, validation units included."""
 
 
-def lessons_of(training: Dataset, validation: Dataset | None, options: Json) -> Lessons:
+def lessons_of(training: Dataset, validation: Dataset | None, task: Task) -> Lessons:
     """If only one side has any target, that side is trained on, and nothing is left to validate."""
-    name, views = options["target"], [training, *([validation] if validation else [])]
+    name = task["target"]
+    views = [training, *([validation] if validation else [])]
     sides = [_where(view["rows"], is_known(column(view["rows"], name))) for view in views]
     if not (sides := [rows for rows in sides if len(rows)]):
         units = sorted(unit for view in views for unit in view.units)
         raise InputError(f'None of the units {listing(units)} has a value of "{name}".')
-    rows, aside = sides[0], sides[1] if len(sides) > 1 else None
-    if options["problem"] == "regression":
+    rows = sides[0]
+    aside = sides[1] if len(sides) > 1 else None
+    if task["problem"] == "regression":
         return Lessons(rows, aside, None)
 
     classes = _classes(np.concatenate([column(side, name) for side in sides]), name)

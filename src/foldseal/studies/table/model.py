@@ -1,8 +1,8 @@
 """A model between a table's rows and the standardised target, or the classes' logits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Required, TypedDict, cast
 
 import numpy as np
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from foldseal.data.dataset import Array, Block
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.studies.table.encoding import BATCH, Encoding, Inputs
 from foldseal.studies.table.linear import Linear
 from foldseal.studies.table.losses import Loss
@@ -24,6 +23,22 @@ VERSION = 2
 """Of a model's `config`. Those in bundles of formats 1 to 3 name none: they are plain and unbounded."""
 
 
+class Config(TypedDict, total=False):
+    """What rebuilds a model, beside its tensors. It has `hidden`, or else `model` and `model_options`."""
+
+    version: int
+    features: Required[Sequence[str]]
+    categories: Mapping[str, list[str]]
+    gaps: Sequence[str]
+    cycles: Mapping[str, list[str]]
+    """Those four are the fields of its `Encoding`. An empty one is left out."""
+    classes: list[str]
+    """Absent from a regression."""
+    hidden: list[int]
+    model: str
+    model_options: dict[str, object]
+
+
 class Examples(NamedTuple):
     table: Tensor
     """As `Encoding.table` gives it."""
@@ -32,10 +47,12 @@ class Examples(NamedTuple):
 
 
 class Model(nn.Module):
-    def __init__(self, config: Json, model: Callable[..., nn.Module] | None = None) -> None:
+    def __init__(self, config: Config, model: Callable[..., nn.Module] | None = None) -> None:
         """`model` is the user's own, which `config` only names."""
         super().__init__()
-        self.encoding = Encoding.described(config)
+        self.encoding = Encoding(
+            config["features"], config.get("categories", {}), config.get("gaps", ()), config.get("cycles", {})
+        )
         self.outputs = len(config["classes"]) if "classes" in config else 1
         self.inputs = BoundedScaler(len(self.encoding.numeric))
         self.target = Scaler(1)
@@ -81,11 +98,14 @@ class Model(nn.Module):
 
 
 def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> Predictor:
-    has_bounds, classes = "version" in snapshot.config, snapshot.config.get("classes")
+    """Rebuild a frozen model of any format. `model` is the user's own class, if the arm had one."""
+    config = cast(Config, snapshot.config)
+    classes = config.get("classes")
+    has_bounds = "version" in config
     if not has_bounds:
         unbounded = {"inputs.reach": np.full_like(snapshot.weights["inputs.mean"], np.inf)}
         snapshot = replace(snapshot, weights={**snapshot.weights, **unbounded})
-    fitted = frozen(Model(snapshot.config, model), snapshot)
+    fitted = frozen(Model(config, model), snapshot)
     encoding = fitted.encoding
 
     def respond(rows: Block) -> Array:

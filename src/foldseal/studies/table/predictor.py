@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,21 @@ from foldseal.format.spelling import id_spelling, spelling
 from foldseal.studies.table.columns import CLOCK
 
 
+class Reading(TypedDict, total=False):
+    """How to read the rows to predict, as in the study's `source`."""
+
+    missing: Sequence[str | float]
+    decimal: str | None
+    dates: str | None
+    encoding: str
+    columns: Sequence[str] | None
+    sheet: str | int | None
+
+
 @dataclass(frozen=True)
 class Predictor:
+    """A fitted model or a baseline, for rows whose columns have the names of its `features`."""
+
     respond: Callable[[Block], Array]
     """One value for each row or, with classes, (rows, classes) of log probabilities."""
     classes: list[str] | None = None
@@ -37,39 +50,43 @@ class Predictor:
     temporal: Sequence[str] = ()
     """The features that are dates, times or durations."""
 
-    def predict(self, rows: Any, **reading: Any) -> Array:
+    def predict(self, rows: object, **reading: Unpack[Reading]) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.
 
         Columns are found by name, and others are ignored. `missing`, `decimal`, `dates`, `encoding`,
-        `columns` and `sheet` may be given, as in the study's `source`.
+        `columns` and `sheet` may be given, as in the study's `source`. It warns of rows that are `outlying`.
+
+        Raises:
+            InputError: A feature's column is absent or cannot be read.
         """
-        response = self.respond(self._block(rows, **reading))
+        response = self.respond(self._block(rows, reading))
         return np.array(self.classes, dtype=object)[response.argmax(axis=1)] if self.classes else response
 
-    def predict_proba(self, rows: Any, **reading: Any) -> Array:
-        """(rows, classes), in the order of `classes`."""
+    def predict_proba(self, rows: object, **reading: Unpack[Reading]) -> Array:
+        """(rows, classes), in the order of `classes`. It takes what `predict` does.
+
+        Raises:
+            InputError: As in `predict`, or the model is a regression.
+        """
         if not self.classes:
             raise InputError("This model is a regression, and gives no probabilities.")
-        return np.asarray(np.exp(self.respond(self._block(rows, **reading))))
+        return np.asarray(np.exp(self.respond(self._block(rows, reading))))
 
-    def _block(
-        self, rows: Any, decimal: str | None = None, dates: str | None = None, **reading: Any
-    ) -> Block:
-        if unknown := sorted(reading.keys() - {"missing", "encoding", "columns", "sheet"}):
+    def _block(self, rows: object, reading: Reading) -> Block:
+        if unknown := sorted(reading.keys() - Reading.__optional_keys__):
             raise TypeError(f"{listing(unknown)} is no setting for reading the rows.")
         if isinstance(rows, str | Path):
-            sheet = open_sheet(Path(rows), reading, self.features, self.features)
+            sheet = open_sheet(Path(rows), dict(reading), self.features, self.features)
         else:
-            sheet = with_marks(
-                Sheet("The input", table := self._table(rows), np.arange(table.num_rows)), reading
-            )
+            table = self._table(rows)
+            sheet = with_marks(Sheet("The input", table, np.arange(table.num_rows)), dict(reading))
         numeric = [
             name for name in self.features if name not in self.categories and name not in self.temporal
         ]
-        sheet = sheet.with_decimal_of(numeric, decimal)
+        sheet = sheet.with_decimal_of(numeric, reading.get("decimal"))
         columns = {name: sheet.numbers(name) for name in numeric}
         for name in self.temporal:
-            columns[name], columns[CLOCK + name] = sheet.moments(name, dates)
+            columns[name], columns[CLOCK + name] = sheet.moments(name, reading.get("dates"))
         # A word that the model knows is a category, even if it usually marks a missing value.
         sheet = replace(sheet, not_missing=[word for known in self.categories.values() for word in known])
         columns |= {
@@ -85,11 +102,11 @@ class Predictor:
             )
         return block
 
-    def _table(self, rows: Any) -> pa.Table:
+    def _table(self, rows: object) -> pa.Table:
         wanted = set(map(spelling, self.features))
         try:
             if hasattr(rows, "items"):  # whatever the other columns hold must not matter
-                used = {str(name): each for name, each in rows.items() if spelling(str(name)) in wanted}
+                used = {str(name): values for name, values in rows.items() if spelling(str(name)) in wanted}
                 rows = used if len(used) >= len(wanted) else rows
             return pa.table(rows)
         except (TypeError, ValueError, pa.ArrowException) as error:

@@ -5,33 +5,42 @@ import numpy as np
 from foldseal.data.dataset import Array, Block, Dataset
 from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.classified import classified
 from foldseal.studies.table.columns import column, look_up
 from foldseal.studies.table.predictor import Predictor
+from foldseal.studies.table.settings import Scoring, Task
 
 Tables = dict[str, dict[str, Array]]
 
 
-def score(predictor: Predictor, held: Dataset, task: Json) -> Tables:
-    """A row without a target is predicted, and counted as unscored."""
+def score(predictor: Predictor, held: Dataset, settings: Scoring) -> Tables:
+    """The tables `scores` and `predictions` and, of a classifier, `probabilities`.
+
+    A row without a target is predicted, and counted as unscored.
+
+    Raises:
+        InputError: A metric of the user's does not give one number for each row.
+    """
     rows = held["rows"]
-    target = column(rows, task["target"])
+    target = column(rows, settings["target"])
     features = Block(
         rows.unit, {name: values for name, values in rows.arrays.items() if values is not target}
     )
     response = predictor.respond(features)
     if predictor.classes:
         truth = look_up(target, predictor.classes)
-        tables = classified(response, truth, target, predictor, task["positive"])
-        given = (np.exp(response), truth)
+        tables = classified(response, truth, target, predictor, settings["positive"])
+        prediction = np.exp(response)
     else:
-        tables, given = _regressed(response, target), (response, target)
+        truth = target
+        tables = _regressed(response, target)
+        prediction = response
 
-    scores, known = tables["scores"], is_known(target)
-    for name, function in task["metrics"].items():
-        found = np.asarray(resolve(function)(*(each[known] for each in given)), dtype=np.float64)
+    scores = tables["scores"]
+    known = is_known(target)
+    for name, function in settings["metrics"].items():
+        found = np.asarray(resolve(function)(prediction[known], truth[known]), dtype=np.float64)
         if found.shape != (known.sum(),):
             raise InputError(
                 f'The metric "{name}" gave the shape {found.shape}. It must give one number for each row.'
@@ -57,7 +66,7 @@ def _regressed(prediction: Array, target: Array) -> Tables:
     }
 
 
-def constant(training: Dataset, task: Json) -> Predictor:
+def constant(training: Dataset, task: Task) -> Predictor:
     """The mean of the target over the training view, or the shares of its classes."""
     target = column(training["rows"], task["target"])
     target = target[is_known(target)]

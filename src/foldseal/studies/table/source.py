@@ -14,6 +14,7 @@ from foldseal.errors import InputError, listing, suggest
 from foldseal.format.spelling import spelling
 from foldseal.studies.table.categories import categories
 from foldseal.studies.table.columns import ALL, CLOCK, chosen_features
+from foldseal.studies.table.settings import settings_of, uses_of
 
 _ROW_NAMES = re.compile(r"|unnamed: 0(\.\d+)?|__index_level_\d+__")
 """The titles under which R and pandas write a frame's index."""
@@ -22,16 +23,22 @@ _MOST_LISTED = 20
 
 
 def read(source: Source) -> Dataset:
-    settings, listed = (
-        source.settings,
-        [use["features"] for use in source.uses if isinstance(use["features"], list)],
-    )
-    wanted = {source.uses[0]["target"], *(name for features in listed for name in features)}
-    takes_all = len(listed) < len(source.uses)
+    """Read the target and available arm's features: numbers and dates as floats, and categories as text.
+
+    Raises:
+        InputError: A column is absent or empty, or a cell could be read in two ways.
+    """
+    settings = settings_of(source)
+    uses = uses_of(source)
+    task = uses[0]  # all arms share it
+    listed = [use["features"] for use in uses if isinstance(use["features"], list)]
+    wanted = {task["target"], *(name for features in listed for name in features)}
+    takes_all = len(listed) < len(uses)
     sheet, by = open_grouped(source.path, source, wanted, whole=takes_all)
-    target, classifies = sheet.title(source.uses[0]["target"]), source.uses[0]["problem"] == "classification"
-    every = _all_features(source, sheet, target, by) if takes_all else []
-    features = _used_features(source, sheet, target, by, every)
+    target = sheet.title(task["target"])
+    classifies = task["problem"] == "classification"
+    available = _all_features(source, sheet, target, by) if takes_all else []
+    features = _used_features(source, sheet, target, by, available)
 
     declared = {sheet.title(name) for name in settings["categorical"]}
     temporal = [
@@ -58,7 +65,7 @@ def read(source: Source) -> Dataset:
     columns = {name: values(name) for name in sorted([target, *features])}
     units, unit, notes = groups(sheet, by)
     _require_data_rows(sheet, columns, target)
-    refuse_totals(sheet, (each for name, each in columns.items() if name not in moments), unit)
+    refuse_totals(sheet, (column for name, column in columns.items() if name not in moments), unit)
     notes += _describe(sheet, columns, temporal)
 
     labels = {
@@ -66,16 +73,17 @@ def read(source: Source) -> Dataset:
     }
     if classifies:
         labels[CLASS] = columns[target]
-        _require_class(source.uses[0].get("positive"), columns[target])
+        _require_class(task.get("positive"), columns[target])
 
     alike = Counter(map(spelling, sheet.header))
     stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in columns}
-    arrays = {stored[name]: found for name, found in columns.items()}
+    arrays = {stored[name]: column for name, column in columns.items()}
+    clocks = {CLOCK + stored[name]: times.clock for name, times in moments.items()}
     return Dataset(
         units,
-        {"rows": Block(unit, arrays | {CLOCK + stored[name]: each.clock for name, each in moments.items()})},
+        {"rows": Block(unit, arrays | clocks)},
         items="rows",
-        shared={ALL: np.array(every, dtype=object)} if takes_all else {},
+        shared={ALL: np.array(available, dtype=object)} if takes_all else {},
         identity=tuple(("rows", name) for name in arrays),
         distinct_items=True,
         positional=by is None,
@@ -98,13 +106,15 @@ def _all_features(source: Source, sheet: Sheet, target: str, by: str | None) -> 
     ]
 
 
-def _used_features(source: Source, sheet: Sheet, target: str, by: str | None, every: list[str]) -> list[str]:
+def _used_features(
+    source: Source, sheet: Sheet, target: str, by: str | None, available: list[str]
+) -> list[str]:
     used: set[str] = set()
-    for use in source.uses:
-        for name in use["features"]["except"] if isinstance(use["features"], dict) else ():
-            if not sheet.has(name):
-                sheet.title(name)  # which refuses it, since a misspelt id would stay among the features
-        if not (features := chosen_features(use["features"], every)):
+    for use in uses_of(source):
+        left_out = use["features"]["except"] if isinstance(use["features"], dict) else []
+        if unknown := [name for name in left_out if not sheet.has(name)]:
+            sheet.title(unknown[0])  # which refuses it, since a misspelt id would stay among the features
+        if not (features := chosen_features(use["features"], available)):
             raise InputError(f"{sheet.name} has no column left to be a feature.")
         used.update(map(sheet.title, features))
     if target in used:
@@ -130,9 +140,9 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str) -> Non
     for name, values in used.items():
         if not is_known(values).any():
             raise InputError(f'{sheet.name}: column "{name}" has no values.')
-    for index in np.flatnonzero(~np.any([is_known(values) for values in used.values()], axis=0))[:1]:
+    if len(empty := np.flatnonzero(~np.any([is_known(values) for values in used.values()], axis=0))):
         raise InputError(
-            f'{sheet.name}, row {sheet.rows[index]} has neither "{target}" nor any feature. '
+            f'{sheet.name}, row {sheet.rows[empty[0]]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."
         )
 
@@ -141,21 +151,24 @@ def _describe(sheet: Sheet, used: dict[str, Array], temporal: list[str]) -> list
     wordy = [name for name, values in used.items() if values.dtype == object]
     gaps = {name: int(np.sum(~is_known(values))) for name, values in used.items()}
     lacking = [f'{count:,} in "{name}"' for name, count in gaps.items() if count]
-    counts = ", ".join(lacking[:_MOST_LISTED]) + f", and some in {len(lacking) - _MOST_LISTED:,} more" * (
-        len(lacking) > _MOST_LISTED
-    )
+    counts = ", ".join(lacking[:_MOST_LISTED])
+    if len(lacking) > _MOST_LISTED:
+        counts += f", and some in {len(lacking) - _MOST_LISTED:,} more"
     marks = sorted(
         {mark for name in wordy for mark in sheet.ids(name, blanks=True)[used[name] == ""]}
         - {"", *sheet.missing}
     )
-    return [
-        *(["Numbers were read with a decimal comma."] if sheet.decimal == "," else []),
-        *([f"Categorical: {listing(wordy, _MOST_LISTED)}."] if wordy else []),
-        *([f"Dates, times or durations: {listing(temporal, _MOST_LISTED)}."] if temporal else []),
-        *([f"Missing values: {counts}."] if counts else []),
-        *(
-            [f"Among categories, {listing(marks)} counted as missing. source.not_missing would keep that."]
-            if marks
-            else []
-        ),
-    ]
+    notes = []
+    if sheet.decimal == ",":
+        notes.append("Numbers were read with a decimal comma.")
+    if wordy:
+        notes.append(f"Categorical: {listing(wordy, _MOST_LISTED)}.")
+    if temporal:
+        notes.append(f"Dates, times or durations: {listing(temporal, _MOST_LISTED)}.")
+    if counts:
+        notes.append(f"Missing values: {counts}.")
+    if marks:
+        notes.append(
+            f"Among categories, {listing(marks)} counted as missing. source.not_missing would keep that."
+        )
+    return notes

@@ -24,8 +24,10 @@ def start(
     model: Model, network: Network, training: Examples, validation: Examples | None, loss: Loss
 ) -> float:
     """`network` is that of `model`, and gives 0 as yet. Returns the training loss of that."""
-    linear, rows = network.linear, len(training.table)
-    inputs, target = model.encode(training.table), model.standardised(training.target)
+    linear = network.linear
+    rows = len(training.table)
+    inputs = model.encode(training.table)
+    target = model.standardised(training.target)
 
     def solve(penalty: float) -> None:
         objective = LinearObjective(linear, lambda: (inputs, target), loss, penalty)
