@@ -8,11 +8,10 @@ import numpy as np
 from scipy.stats import norm
 
 from foldseal.format.comparisons import Contrast, Intervals
-from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from tests.benchmarks.simulation import ESTIMATES, Design, constant, random_features, ridge
-from tests.statistics.rows import FamilyOfScores, estimate_whole
+from tests.statistics.rows import estimate_whole, judge_contrast
 
 SIMULATIONS = 4000
 SEED = 0
@@ -116,7 +115,8 @@ def of_figures(_folder, seed=SEED, simulations=SIMULATIONS):
 
 
 def intervals(study, design, metric, seed, simulations):
-    rng, bootstrap, figures = np.random.default_rng(seed), Bootstrap(Intervals(draws=2000)), []
+    rng = np.random.default_rng(seed)
+    figures = []
     for _ in range(simulations):
         target, predict, views = study(design, rng)
         scores = design.scores(views, predict, target, metric)
@@ -125,8 +125,10 @@ def intervals(study, design, metric, seed, simulations):
             if getattr(study, "func", None) is fitted
             else None
         )
-        figures.append(estimate_whole(ESTIMATES[metric], scores, bootstrap, chance))
-    return (np.array([figure[name] for figure in figures], dtype=float) for name in ("value", "low", "high"))
+        figures.append(estimate_whole(ESTIMATES[metric], scores, Intervals(draws=2000), chance))
+    return (
+        np.array([figure.read(name) for figure in figures], dtype=float) for name in ("value", "low", "high")
+    )
 
 
 def of_contrasts(_folder, studies=1000):
@@ -144,11 +146,12 @@ def of_contrasts(_folder, studies=1000):
                 ("median log ratios", site, "median_log_ratio"),
                 ("differences with the link left out", None, "difference"),
             ]:
-                family = FamilyOfScores(Intervals(draws=2000), 2)
                 base, *arms = (replace(own, component=component) for own in scores)
-                for arm in arms:
-                    family.add(Contrast("arm", "base", "loss", statistic, "lower"), loss, arm, base)
-                held[name] += all(found["low"] <= 0 <= found["high"] for found in family.judge())
+                contrast = Contrast("arm", "base", "loss", statistic, "lower")
+                judged = partial(judge_contrast, contrast, loss, intervals=Intervals(draws=2000), family=2)
+                held[name] += all(
+                    found.low <= 0 <= found.high for found in (judged(arm, base) for arm in arms)
+                )
         yield f"{sites} sites, both intervals hold: " + "; ".join(
             f"{name} {count / studies:.1%}" for name, count in held.items()
         )

@@ -30,7 +30,7 @@ from foldseal.study.file import load_study
 from foldseal.training.loop import Phase, begin, fit
 from tests.benchmarks.measure import cost
 from tests.project import REPOSITORY
-from tests.statistics.rows import FamilyOfScores
+from tests.statistics.rows import judge_contrast
 
 STARS = REPOSITORY / "config/studies/stars.yaml"
 
@@ -136,10 +136,16 @@ def on_simulations(folder):
                 rows["item"] = np.searchsorted(dataset["stars"]["star"], rows["star"])
                 rows["unit"] = dataset["stars"].unit[rows["item"]]
                 sides.append(Scores(rows, component=dependence(dataset, ["island"])[rows["unit"]], view=view))
-            family = FamilyOfScores(Intervals(), len(contrasts := study.settings["compare"]["contrasts"]))
-            family.add(Contrast(**contrasts[0]), study.kind.estimates[0], *sides)
+            contrasts = study.settings["compare"]["contrasts"]
+            outcome = judge_contrast(
+                Contrast(**contrasts[0]),
+                study.kind.estimates[0],
+                *sides,
+                intervals=Intervals(),
+                family=len(contrasts),
+            )
             shift = np.mean([each.result()[0] for each in fits[0]])
-            yield f"seed {seed}: a shift of {shift:.4f}; {notation.contrast(family.judge()[0])}"
+            yield f"seed {seed}: a shift of {shift:.4f}; {notation.contrast(outcome)}"
 
 
 def _started(size, stars, threads):

@@ -7,7 +7,7 @@ import scipy.stats
 
 from foldseal.format.comparisons import Contrast, Intervals
 from tests.benchmarks.simulation import ESTIMATES, Design, commonest, constant, random_features, ridge
-from tests.statistics.rows import FamilyOfScores
+from tests.statistics.rows import judge_contrast
 
 SIMULATIONS = 2000
 SEED = 0
@@ -133,9 +133,8 @@ def shares(methods, design, metric, seed, simulations, right=None):
         )
         ours = design.scores(views, first, target, metric)
         theirs = design.scores(views, second, target, metric) if second else chance
-        family = FamilyOfScores(Intervals(draws=2000), 1)
-        family.add(contrast, estimate, ours, theirs, chance)
-        found.append((family.judge()[0]["verdict"], _corrected_t(ours, theirs, estimate, statistic, design)))
+        outcome = judge_contrast(contrast, estimate, ours, theirs, chance, intervals=Intervals(draws=2000))
+        found.append((outcome.verdict, _corrected_t(ours, theirs, estimate, statistic, design)))
     verdicts = np.array(found)
     return np.mean(verdicts == right if right else verdicts != "no demonstrated difference", axis=0)
 

@@ -14,7 +14,9 @@ from safetensors.numpy import load_file
 
 import foldseal
 from foldseal.errors import InputError, IntegrityError
+from foldseal.format.documents import as_json
 from foldseal.format.splits import assign
+from foldseal.format.totals import Unchecked
 from foldseal.statistics.private_summary import TOO_FEW
 from foldseal.studies.causal.source import draw
 from foldseal.verify.verifier import verify
@@ -142,7 +144,7 @@ def test_no_id_value_or_picture_of_the_data_is_in_any_byte(tmp_path, make):
         assert title not in private
     assert ("Masks and cohorts" in page, "Held-out views" in page) == (make is stars, make is rooms)
     whole = project.summary
-    assert verify(project.bundle, project.digest, project.results).summary == whole
+    assert as_json(verify(project.bundle, project.digest, project.results).summary) == whole
 
     project.change(publish={"items": True})
     assert project.rerun().computed == {"summarize", "report", "seal"}
@@ -160,9 +162,11 @@ def repeated(once):
 
 def test_every_headline_and_verdict_is_recomputed_from_the_totals(repeated):
     verified = verify(repeated.bundle, repeated.digest)
-    assert verified.unchecked == {"figure": [], "interval": ["rmse_by_fold"], "fit": []}
+    assert verified.unchecked == Unchecked(intervals=["rmse_by_fold"])
     for part in ("arms", "baselines", "contrasts"):
-        ours, theirs = (pd.json_normalize(each[part]) for each in (verified.summary, repeated.summary))
+        ours, theirs = (
+            pd.json_normalize(each[part]) for each in (as_json(verified.summary), repeated.summary)
+        )
         pd.testing.assert_frame_equal(ours, theirs, check_like=True, rtol=1e-9)
 
 
@@ -199,8 +203,8 @@ def test_no_target_can_be_solved_for_from_the_totals(repeated):
 def test_leaving_one_out_withholds_what_would_give_each_target_away(tmp_path):
     project, target = clinic(tmp_path / "study", 12, split={"folds": 12})
     verified = verify(project.quickly().bundle, project.digest)
-    assert verified.summary["groups"]["arms"]["main"] == {"rmse_by_fold": []}
-    assert "rmse" in verified.unchecked["interval"]
+    assert verified.summary.groups.arms["main"] == {"rmse_by_fold": []}
+    assert "rmse" in verified.unchecked.intervals
     assert not pq.read_table(project.bundle / "data/totals.parquet").num_rows
     assert not [*project.bundle.rglob("*.safetensors"), *project.bundle.rglob("history.json")]
     # The attack that the models allow: each one's mean of the target lacks one row.
@@ -254,7 +258,7 @@ def test_a_recomputed_figure_cannot_pass_a_criterion_by_claiming_to_be_withheld(
     bundle = writable_copy(project.quickly().bundle, tmp_path / "moved")
 
     def forge(summary):
-        summary["arms"]["main"]["rmse"]["withheld"] = TOO_FEW["withheld"]
+        summary["arms"]["main"]["rmse"]["withheld"] = TOO_FEW
         summary["criteria"][0]["passed"] = True
 
     edit_json(bundle / "data/summary.json", forge)
@@ -266,8 +270,8 @@ def test_a_few_unscored_items_leave_the_cells_whole(tmp_path):
     table = pd.read_csv(tmp_path / "clinic.csv")
     table.assign(ill=table.ill.mask(table.index % 50 == 7)).to_csv(tmp_path / "clinic.csv", index=False)
     verified = verify(project.quickly().bundle, project.digest)
-    assert verified.summary["arms"]["main"]["auc"]["unscored"] == 8
-    assert verified.unchecked == {"figure": [], "interval": ["log_loss_by_fold"], "fit": []}
+    assert verified.summary.arms["main"]["auc"].unscored == 8
+    assert verified.unchecked == Unchecked(intervals=["log_loss_by_fold"])
 
 
 def test_the_digest_of_a_table_cannot_be_matched_by_guessing_its_targets(tmp_path):
@@ -381,7 +385,7 @@ def test_the_items_of_a_bundle_outlast_a_rerun(repeated, tmp_path):
     with pytest.raises(IntegrityError, match=r"name this bundle's own folder in .*tiny/items"):
         verify(bundle, repeated.digest, project.results)
     assert (
-        verify(bundle, repeated.digest, project.results / "items" / repeated.digest).summary
+        as_json(verify(bundle, repeated.digest, project.results / "items" / repeated.digest).summary)
         == repeated.summary
     )
 

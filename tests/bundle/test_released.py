@@ -1,5 +1,6 @@
 """Bundles that earlier releases sealed. The archives are never regenerated."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 
 import foldseal
 from foldseal.format.bag import FORMAT
+from foldseal.format.documents import as_json, read_document
+from foldseal.format.summary import Summary
 from foldseal.verify.verifier import verify
 
 ARCHIVES = Path(__file__).with_name("released")
@@ -17,7 +20,9 @@ DIGESTS = dict(reversed(line.split()) for line in (ARCHIVES / "digests.txt").rea
 def test_a_released_bundle_verifies(tmp_path, name, digest):
     with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    assert verify(tmp_path / digest, digest).summary["arms"]["main"]
+    assert verify(tmp_path / digest, digest).summary.arms["main"]
+    path = tmp_path / digest / "data/summary.json"
+    assert as_json(read_document(path, Summary)) == json.loads(path.read_text())
 
 
 def test_a_released_scorer_loads(tmp_path):

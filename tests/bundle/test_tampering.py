@@ -11,6 +11,7 @@ import pytest
 
 from foldseal.errors import InputError, IntegrityError
 from foldseal.format.bag import FORMAT
+from foldseal.format.documents import as_json
 from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, edit_table, rebind_all, rebind_bag, rebind_tags
 from tests.project import flip_byte
@@ -68,7 +69,7 @@ def test_a_moved_copy_verifies_without_the_source_torch_or_its_own_code(bundle, 
 def test_rebinding_alone_passes_so_the_forgeries_below_fail_for_their_content(bundle, sealed):
     digest = rebind_all(bundle)
     assert digest != sealed.digest
-    assert verify(bundle, digest).summary["arms"] == sealed.summary["arms"]
+    assert as_json(verify(bundle, digest).summary)["arms"] == sealed.summary["arms"]
 
 
 def test_a_flipped_byte_in_any_file(bundle, sealed):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from foldseal.format.documents import as_json
 from foldseal.verify.verifier import verify
 from tests.bundle.forgery import rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
@@ -90,6 +91,6 @@ def test_a_file_that_changes_after_admission_is_not_stored_under_the_old_key(pro
 def test_a_published_folder_is_held_to_its_one_digest(project, tmp_path):
     project.change(publish={"data": True})
     bundle = writable_copy(project.quickly().bundle, tmp_path / "moved")
-    assert verify(bundle, project.digest).summary == project.summary
+    assert as_json(verify(bundle, project.digest).summary) == project.summary
     (bundle / "data/source" / SCAN).write_text("5")
     refused(bundle, rebind_all(bundle), "source/", "does not hold the files that")

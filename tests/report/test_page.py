@@ -3,8 +3,13 @@ import json
 import re
 from xml.etree import ElementTree
 
+from msgspec import convert
+
 from foldseal.format.job_id import JobId
+from foldseal.format.records import Admission, FitRecord
+from foldseal.format.summary import Summary
 from foldseal.report.page import Findings, render
+from foldseal.report.page_settings import ChartEntry, Page
 from foldseal.statistics.estimates import Estimate
 
 HOSTILE = r"<script>$\bad{$</script>{{ 7*7 }}"
@@ -33,27 +38,18 @@ def test_the_page_has_the_results_and_the_curves_and_fetches_nothing(finished_la
 def test_users_text_stays_text(finished_lakes):
     summary = json.loads(json.dumps(finished_lakes.summary).replace('"map-00"', json.dumps(HOSTILE)))
     history = json.loads((finished_lakes.results / "fits/main/fold-0/seed-0/history.json").read_text())
-    estimates = {
-        name: vars(Estimate(name, HOSTILE, by=("seed", "unit"), label=HOSTILE))
+    estimates = [
+        Estimate(name, HOSTILE, by=("seed", "unit"), label=HOSTILE)
         for name in (*summary["arms"]["main"], "live_goal")
-    }
+    ]
     page = render(
         Findings(
-            kind=HOSTILE,
-            summary=summary,
-            admission={"units": 4, "items": 4, "shared": [HOSTILE], "duplicates": [[HOSTILE, "b"]]},
+            Page(HOSTILE, HOSTILE, folds=2, charts=[ChartEntry(HOSTILE, ("live_goal",), HOSTILE, HOSTILE)]),
+            convert(summary, Summary),
+            estimates,
+            Admission(4, 4, shared=[HOSTILE], duplicates=[(HOSTILE, "b")]),
             proofs={},
-            histories={JobId("train", "fold-0", "main", 0): history},
-            estimates=estimates,
-            charts=[
-                {
-                    "title": HOSTILE,
-                    "estimates": ["live_goal"],
-                    "caption": HOSTILE,
-                    "x_label": HOSTILE,
-                    "together": False,
-                }
-            ],
+            histories={JobId("train", "fold-0", "main", 0): convert(history, FitRecord)},
         )
     )
     assert "<script" not in page

@@ -41,13 +41,12 @@ def test_the_first_mean_has_scipys_percentile_bootstrap_over_units():
     rng = np.random.default_rng(0)
     values = rng.exponential(size=(30, 1)) + rng.normal(0, 0.1, size=(30, 8))
     scores = Scores({"item": np.arange(240), "unit": np.arange(30).repeat(8), "loss": values.ravel()})
-    waiting = bootstrap.Bootstrap(Intervals(level=0.9, draws=50_000))
-    ours = estimate_whole(Estimate("loss", "loss", "mean/1"), scores, waiting)
-    waiting.run()
+    intervals = Intervals(level=0.9, draws=50_000)
+    ours = estimate_whole(Estimate("loss", "loss", "mean/1"), scores, intervals)
     theirs = scipy.stats.bootstrap(
         [values.mean(axis=1)], np.mean, n_resamples=50_000, confidence_level=0.9, method="percentile", rng=rng
     )
-    assert (ours["low"], ours["high"]) == pytest.approx(theirs.confidence_interval, rel=0.01)
+    assert (ours.low, ours.high) == pytest.approx(theirs.confidence_interval, rel=0.01)
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 10), (1, 1), (3, 10), (777, 1000), (50, 50)])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from foldseal.format.comparisons import Intervals
+from foldseal.statistics.analysis import CheckEntry
 from foldseal.statistics.checks import judge
 from foldseal.statistics.evidence import Observed
 from foldseal.statistics.scores import Scores
@@ -11,9 +12,9 @@ NAN = np.nan
 
 def table(units, **columns):
     """One row for each unit named, or two where a column has two seeds."""
-    seeds = max(np.size(each) for each in columns.values()) // len(units)
+    seeds = max(np.size(column) for column in columns.values()) // len(units)
     rows = {"unit": np.array(list(units), dtype=object), "item": np.arange(len(units))} | columns
-    rows = {name: np.resize(each, seeds * len(units)) for name, each in rows.items()}
+    rows = {name: np.resize(column, seeds * len(units)) for name, column in rows.items()}
     return Observed(Scores(rows | {"seed": np.arange(seeds).repeat(len(units))}), Intervals())
 
 
@@ -23,20 +24,13 @@ def table(units, **columns):
 )
 def test_a_screen_needs_both_margins(ours, theirs, passed):
     """Unit a has nothing to tell, and stays in the denominator. Unit c has no score."""
-    check = {
-        "name": "screen",
-        "rule": "screen/1",
-        "table": "scores",
-        "columns": ["loss"],
-        "against": "constant",
-    }
-    check["limits"] = {"at_most": 0.005, "margin": 0.005}
-    baseline = {"constant": table("aaabc", loss=[0, 0, 0, theirs, NAN])}
-    outcome = judge(check, table("aaabc", loss=[0, 0, 0, ours, NAN]), baseline.get)
-    assert (outcome["observed"]["value"], outcome["observed"]["gain"]) == pytest.approx(
-        (ours / 2, (theirs - ours) / 2)
+    check = CheckEntry(
+        "screen", "screen/1", "scores", ("loss",), "constant", {"at_most": 0.005, "margin": 0.005}
     )
-    assert (outcome["passed"], outcome["left_out"]) == (passed, ["c"])
+    baseline = {"constant": table("aaabc", loss=[0, 0, 0, theirs, NAN])}
+    outcome = judge(check, "main", table("aaabc", loss=[0, 0, 0, ours, NAN]), baseline.get)
+    assert (outcome.observed.value, outcome.observed.gain) == pytest.approx((ours / 2, (theirs - ours) / 2))
+    assert (outcome.passed, outcome.left_out) == (passed, ["c"])
 
 
 @pytest.mark.parametrize(
@@ -51,8 +45,8 @@ def test_a_screen_needs_both_margins(ours, theirs, passed):
     ],
 )
 def test_a_certificate_needs_every_row_and_enough_units(guess, units, failing, passed):
-    check = {"name": "certificate", "rule": "certificate/1", "columns": ["guess"], "against": "exact"}
-    check["limits"] = {"atol": 0.1, "rtol": 0.1, "rows": 2, "units": units}
-    outcome = judge(check, table("aabbcc", exact=[1, -10, 0, 0, 0, NAN], guess=guess), None)
-    assert (outcome["observed"]["failing"], outcome["passed"]) == ({"guess": failing}, passed)
-    assert (outcome["observed"]["rows"], outcome["left_out"]) == (5, ["c"])
+    limits = {"atol": 0.1, "rtol": 0.1, "rows": 2, "units": units}
+    check = CheckEntry("certificate", "certificate/1", "scores", ("guess",), "exact", limits)
+    outcome = judge(check, "main", table("aabbcc", exact=[1, -10, 0, 0, 0, NAN], guess=guess), None)
+    assert (outcome.observed.failing, outcome.passed) == ({"guess": failing}, passed)
+    assert (outcome.observed.rows, outcome.left_out) == (5, ["c"])

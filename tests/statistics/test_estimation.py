@@ -3,7 +3,7 @@ import pytest
 
 from foldseal.errors import InputError
 from foldseal.format.comparisons import Criterion, Intervals
-from foldseal.statistics.bootstrap import Bootstrap
+from foldseal.format.documents import as_json
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.notation import number
 from foldseal.statistics.scores import Scores
@@ -19,15 +19,10 @@ ROWS = {
 
 
 def figures(column="loss", **declared):
-    bootstrap = Bootstrap(Intervals(draws=500))
-    estimate, scores = Estimate("figure", column, **declared), Scores(ROWS)
-    found = (
-        estimate_groups(estimate, scores, bootstrap)
-        if estimate.by
-        else [estimate_whole(estimate, scores, bootstrap)]
-    )
-    bootstrap.run()
-    return found
+    estimate = Estimate("figure", column, **declared)
+    if estimate.by:
+        return estimate_groups(estimate, Scores(ROWS), Intervals(draws=500))
+    return [estimate_whole(estimate, Scores(ROWS), Intervals(draws=500))]
 
 
 @pytest.mark.parametrize(
@@ -37,27 +32,27 @@ def figures(column="loss", **declared):
 @pytest.mark.parametrize("version", [1, 2])
 def test_seeds_are_averaged_and_unscored_items_counted(reducer, value, version):
     (figure,) = figures(reducer=f"{reducer}/{version}")
-    assert figure["value"] == pytest.approx(value)
-    assert (figure["n"], figure["units"], figure["unscored"]) == (3, 2, 1)
+    assert figure.value == pytest.approx(value)
+    assert (figure.n, figure.units, figure.unscored) == (3, 2, 1)
 
 
 def test_the_percentile_interval_resamples_whole_units():
     (figure,) = figures(reducer="mean/1")
-    assert (figure["low"], figure["high"]) == (2.5, 10)
+    assert (figure.low, figure.high) == (2.5, 10)
 
 
 def test_one_unit_gets_no_interval_and_no_rows_get_no_value():
-    assert figures(where={"unit": "a"}) == [
+    assert list(map(as_json, figures(where={"unit": "a"}))) == [
         {"value": 2.5, "low": None, "high": None, "n": 2, "units": 1, "unscored": 0, "fits": 2}
         | {"withheld": "all the items are of one unit"}
     ]
-    assert figures(where={"unit": "z"})[0]["value"] is None
+    assert figures(where={"unit": "z"})[0].value is None
     assert figures(where={"unit": "z"}, by=("seed",)) == []
 
 
 def test_groups_come_in_order():
     found = figures("hit", reducer="proportion/2", by=("seed", "unit"))
-    assert [(*each["at"].values(), each["value"]) for each in found] == [
+    assert [(*figure.at.values(), figure.value) for figure in found] == [
         (0, "a", 1),
         (0, "b", 0.5),
         (1, "a", 0),
@@ -72,8 +67,6 @@ def test_bad_declarations_are_refused():
         figures("hit", reducer="proportion/2")
     with pytest.raises(InputError, match="zeros and ones"):
         figures(reducer="proportion/2", by=("seed",))
-    with pytest.raises(InputError, match='no column "los"'):
-        figures("los")
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import pytest
 import scipy.stats
 
 from foldseal.format.comparisons import Contrast, Intervals
+from foldseal.format.summary import BySubject, ConfirmationOutcome, Summary
 from foldseal.statistics import agreements, notation
-from foldseal.statistics.bootstrap import Bootstrap, multiplicities
+from foldseal.statistics.bootstrap import multiplicities
 from foldseal.statistics.cells import MOST_CELLS
 from foldseal.statistics.estimates import Agreement, Estimate
 from foldseal.statistics.medians import median
@@ -18,7 +19,7 @@ from foldseal.statistics.reducers import REDUCERS, newest
 from foldseal.statistics.scores import Scores
 from tests.benchmarks import coverage, verdicts
 from tests.benchmarks.simulation import Design
-from tests.statistics.rows import FamilyOfScores, estimate_whole
+from tests.statistics.rows import estimate_whole, judge_contrast
 
 INTERVALS = Intervals(draws=500, seed=1)
 LOSS = Estimate("loss", "loss", better="lower")
@@ -38,17 +39,20 @@ def scores(losses, unit=None, folds=None, across="seed", **columns):
 
 
 def figure(given, estimate=LOSS, chance=None):
-    return estimate_whole(estimate, given, Bootstrap(INTERVALS), chance)
+    return estimate_whole(estimate, given, INTERVALS, chance)
 
 
 def ends(found):
-    return found["low"], found["high"]
+    return found.low, found.high
 
 
 def contrast(ours, theirs, estimate=LOSS, chance=None):
-    family = FamilyOfScores(INTERVALS, 1)
-    family.add(Contrast("a", "b", "loss", "difference", "lower"), estimate, ours, theirs, chance)
-    return family.judge()[0]
+    declared = Contrast("a", "b", "loss", "difference", "lower")
+    return judge_contrast(declared, estimate, ours, theirs, chance, intervals=INTERVALS)
+
+
+def summary(arms, **rest):
+    return Summary("study", INTERVALS, arms, {}, [], BySubject({}, {}), **rest)
 
 
 def test_one_fit_gets_the_wider_of_students_interval_and_the_naive_bootstrap_t():
@@ -70,14 +74,14 @@ def test_where_the_fits_differ_far_more_than_the_items_the_folds_t_interval_is_h
         scores(luck[np.arange(5000) % 5] + rng.normal(0, 0.3, 5000), folds=5), replace(LOSS, reducer=reducer)
     )
     low, high = scipy.stats.ttest_1samp(luck, 0).confidence_interval()
-    assert (found["high"] - found["low"], found["fits"]) == (pytest.approx(high - low, rel=0.03), 5)
+    assert (found.high - found.low, found.fits) == (pytest.approx(high - low, rel=0.03), 5)
 
 
 def test_an_exact_figure_has_the_t_interval_of_its_seeds_and_none_from_one():
     exact, risks = replace(LOSS, exact=True), np.array([[0.2], [0.3], [0.37]])
     expected = scipy.stats.ttest_1samp(risks[:, 0], 0).confidence_interval()
     assert ends(figure(scores(risks), exact)) == pytest.approx(expected)
-    assert figure(scores(risks[:1]), exact)["withheld"] == "it is exact, and no fit differs"
+    assert figure(scores(risks[:1]), exact).withheld == "it is exact, and no fit differs"
 
 
 def test_parts_that_differ_are_no_luck_of_training():
@@ -94,13 +98,13 @@ def test_copies_by_seed_or_repeat_are_not_more_items():
     once = figure(scores(losses, folds=5))
     for across in ("seed", "repeat"):
         again = figure(scores(np.tile(losses, (4, 1)), folds=5, across=across))
-        assert (again["n"], ends(again)) == (200, pytest.approx(ends(once)))
+        assert (again.n, ends(again)) == (200, pytest.approx(ends(once)))
 
 
 def test_an_item_counts_in_the_repeats_that_scored_it():
     losses = np.array([[1, 2, 3, np.nan], [3, np.nan, 5, np.nan]])
     found = figure(scores(losses, folds=2, across="repeat"))
-    assert (found["value"], found["n"], found["unscored"]) == (pytest.approx(np.nanmean(losses)), 3, 1)
+    assert (found.value, found.n, found.unscored) == (pytest.approx(np.nanmean(losses)), 3, 1)
 
 
 def test_no_error_seen_gives_wilsons_interval_for_the_units():
@@ -111,8 +115,8 @@ def test_no_error_seen_gives_wilsons_interval_for_the_units():
 
 def test_scores_that_are_all_alike_get_no_interval_and_the_reason():
     found = figure(scores(np.zeros(30)), replace(LOSS, bounds=(0, None)))
-    assert (found["value"], ends(found)) == (0, (None, None))
-    part = {"arms": {"a": {"loss": found}, "b": {"loss": figure(scores(np.arange(30)))}}, "baselines": {}}
+    assert (found.value, ends(found)) == (0, (None, None))
+    part = summary({"a": {"loss": found}, "b": {"loss": figure(scores(np.arange(30)))}})
     assert notation.footnotes(part) == ["No interval for loss (a): it is the same for every unit and fit"]
 
 
@@ -129,9 +133,9 @@ def test_intervals_stay_in_range_on_tiny_studies(seed):
     ]:
         estimate = replace(LOSS, reducer=reducer, given=given)
         alone, against = figure(sides[0], estimate), contrast(*sides, estimate)
-        assert least <= alone["low"] <= alone["value"] <= alone["high"] <= 1
-        assert alone["low"] < alone["high"]
-        assert least - 1 <= against["low"] <= against["value"] <= against["high"] <= 1 - least
+        assert least <= alone.low <= alone.value <= alone.high <= 1
+        assert alone.low < alone.high
+        assert least - 1 <= against.low <= against.value <= against.high <= 1 - least
 
 
 def test_the_scope_says_whether_the_luck_of_training_was_seen():
@@ -147,19 +151,15 @@ def test_the_scope_says_whether_the_luck_of_training_was_seen():
         ((scores(ours[0], folds=5), scores(theirs[0], folds=5)), "methods", "difference between the methods"),
     ]:
         found = contrast(*sides)
-        assert found["scope"] == scope
+        assert found.scope == scope
         assert words in notation.contrast(found)
 
 
 def test_a_reserve_is_given_no_advice_that_would_spend_it():
     ours, theirs = np.random.default_rng(0).normal(size=(2, 200))
-    part = {
-        "arms": {},
-        "baselines": {},
-        "criteria": [],
-        "contrasts": [contrast(scores(ours), scores(theirs))],
-    }
-    texts = notation.printed(part | {"groups": part, "confirmation": part | {"status": "confirmatory"}})
+    contrasts = [contrast(scores(ours), scores(theirs))]
+    reserve = ConfirmationOutcome.of("confirmatory", "plan", summary({}, contrasts=contrasts))
+    texts = notation.printed(summary({}, contrasts=contrasts, confirmation=reserve), [])
     assert ["add seeds" in texts[f"{prefix}contrasts/0"] for prefix in ("", "confirmation/")] == [True, False]
 
 
@@ -167,15 +167,14 @@ def test_a_verdict_does_not_depend_on_the_units():
     ours, theirs = np.random.default_rng(0).normal(size=(2, 200))
     for scale in (1e-20, 1, 1e20):
         assert (
-            contrast(scores(ours * scale, folds=5), scores((theirs + 1) * scale, folds=5))["verdict"]
-            == "better"
+            contrast(scores(ours * scale, folds=5), scores((theirs + 1) * scale, folds=5)).verdict == "better"
         )
 
 
 def test_a_median_is_over_the_rows_of_every_repeat():
     losses = np.random.default_rng(0).exponential(size=(3, 100))
     found = figure(scores(losses, folds=5, across="repeat"), replace(LOSS, reducer="median/2"))
-    assert (found["value"], found["n"]) == (np.median(losses), 100)
+    assert (found.value, found.n) == (np.median(losses), 100)
 
 
 def test_arms_that_do_not_beat_chance_get_a_wider_contrast():
@@ -218,11 +217,9 @@ def test_an_agreement_has_the_interval_of_its_median():
     ours, theirs = np.random.default_rng(0).lognormal(size=(2, 80))
     theirs[3] = 0
     sides = scores(ours), scores(theirs)
-    found = agreements.measure(
-        Agreement("ratio", "ratio/1", ("loss",)), *sides, "median/2", Bootstrap(INTERVALS)
-    )
+    found = agreements.measure(Agreement("ratio", "ratio/1", ("loss",)), *sides, "median/2", INTERVALS)
     ratios = np.delete(ours, 3) / np.delete(theirs, 3)
-    assert (found["value"], found["n"], found["unscored"]) == (pytest.approx(np.median(ratios)), 79, 1)
+    assert (found.value, found.n, found.unscored) == (pytest.approx(np.median(ratios)), 79, 1)
     assert ends(found) == pytest.approx(
         tuple(scipy.stats.quantile_test(ratios).confidence_interval()), rel=0.1
     )

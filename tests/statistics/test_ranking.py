@@ -6,7 +6,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from foldseal.format.comparisons import Intervals
 from foldseal.statistics import pseudo_values
-from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.scores import Scores
 from tests.statistics.rows import estimate_whole
@@ -30,7 +29,7 @@ def test_pseudo_values_are_scikit_learns_figure_and_its_slope_in_each_items_weig
 def area(score, label, fold):
     item = np.arange(len(label))
     rows = {"item": item, "unit": item, "label": label, "odds": np.where(label, score, -score)}
-    return estimate_whole(AUC, Scores(rows, view=fold), Bootstrap(Intervals(draws=200)))
+    return estimate_whole(AUC, Scores(rows, view=fold), Intervals(draws=200))
 
 
 def test_items_are_ranked_only_within_their_fold():
@@ -38,15 +37,15 @@ def test_items_are_ranked_only_within_their_fold():
     label, fold = rng.integers(2, size=90), rng.integers(3, size=90)
     score = label + rng.normal(size=90) + 10 * fold
     areas = [roc_auc_score(label[fold == own], score[fold == own]) for own in range(3)]
-    assert area(score, label, fold)["value"] == pytest.approx(np.average(areas, weights=np.bincount(fold)))
-    assert area(1.0 * fold, label, fold)["value"] == pytest.approx(0.5)
+    assert area(score, label, fold).value == pytest.approx(np.average(areas, weights=np.bincount(fold)))
+    assert area(1.0 * fold, label, fold).value == pytest.approx(0.5)
 
 
 def test_folds_of_one_class_give_no_area():
     label = np.arange(20) % 2
-    assert area(np.arange(20.0), label, np.arange(20))["value"] is None
+    assert area(np.arange(20.0), label, np.arange(20)).value is None
     partly = area(1.0 * label, label, np.minimum(np.arange(20), 4))
-    assert (partly["value"], partly["n"], partly["unscored"]) == (1, 16, 4)
+    assert (partly.value, partly.n, partly.unscored) == (1, 16, 4)
 
 
 def test_without_its_optimism_the_average_precision_of_guessing_is_the_share_of_other_positives():

@@ -3,8 +3,10 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from msgspec import convert
 from sklearn.metrics import average_precision_score
 
+from foldseal.format.summary import Figure, Summary
 from foldseal.statistics import notation
 from foldseal.studies.table.classified import classified
 from foldseal.studies.table.predictor import Predictor
@@ -30,7 +32,7 @@ def test_folds_of_one_class_give_no_auc_and_no_verdict(tmp_path):
     constant = {metric: found["value"] for metric, found in summary["baselines"]["constant"].items()}
     assert (constant["accuracy"], constant["balanced_accuracy"], constant["mcc"]) == (0.5, 0.5, 0)
     note = "No figure for auc, average_precision: no fold has two classes to rank"
-    assert note in notation.footnotes(summary)
+    assert note in notation.footnotes(convert(summary, Summary))
     assert note in (tmp_path / "results/tiny/report.html").read_text()
 
 
@@ -38,7 +40,7 @@ def test_a_class_that_training_never_saw_is_counted_beside_each_figure(tmp_path)
     split = {"by": "firm", "folds": 2, "stratify": "y"}
     project = classification(tmp_path, "abab" * 5 + "ccab", np.arange(24) // 4, split).quickly()
     figures = project.summary["arms"]["main"]
-    assert notation.figure(figures["log_loss"]).endswith("(unseen class: 2)")
+    assert notation.figure(convert(figures["log_loss"], Figure)).endswith("(unseen class: 2)")
     assert project.summary["contrasts"][0]["flagged"] == {"unseen_class": 2}
     assert "Unseen class: the item" in (project.results / "report.html").read_text()
     assert project.summary["baselines"]["constant"]["auc"]["value"] == pytest.approx(0.5)
@@ -82,6 +84,6 @@ def test_a_value_far_outside_training_is_counted_beside_each_figure_of_a_model(t
     with (tmp_path / "firms.csv").open("a") as file:
         file.write("f0,999999,1.5,6.5,x\n")
     summary = project.quickly().summary
-    assert notation.figure(summary["arms"]["main"]["rmse"]).endswith("(out of range: 1)")
+    assert notation.figure(convert(summary["arms"]["main"]["rmse"], Figure)).endswith("(out of range: 1)")
     assert "flagged" not in summary["baselines"]["constant"]["rmse"]
-    assert notation.footnotes(summary)[0].startswith("Out of range: a feature")
+    assert notation.footnotes(convert(summary, Summary))[0].startswith("Out of range: a feature")

@@ -55,7 +55,7 @@ def load(
     if (
         part
         and part in study["split"].get("reserve", ())
-        and (fold is None or "confirmation" not in opened.summary)
+        and (fold is None or not opened.summary.confirmation)
     ):
         raise InputError(
             f'The part "{part}" is reserved. It has fits only for its folds, and only after a lock.'

@@ -13,6 +13,7 @@ from foldseal.format import bag
 from foldseal.format.concealment import is_private
 from foldseal.format.declared import inputs_of
 from foldseal.format.receipts import Receipt, input_name
+from foldseal.format.summary import Summary
 from foldseal.verify.items import Items
 from foldseal.verify.verifier import verify
 
@@ -22,7 +23,7 @@ class Opened:
     root: Path
     """Its payload."""
     study: Json
-    summary: Json
+    summary: Summary
     items: Items | None = None
     """What it withholds, if that is at hand."""
 

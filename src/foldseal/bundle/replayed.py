@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import structs
 
 from foldseal import digests
 from foldseal.bundle.comparison import Distance, tables_distance, weights_distance
 from foldseal.bundle.opened import Opened
-from foldseal.files import Json
-from foldseal.format.analysis import Analysis
 from foldseal.format.cohort import read_cohort
 from foldseal.format.concealment import is_private
+from foldseal.format.documents import parse_document, read_document
 from foldseal.format.job_id import JobId
 from foldseal.format.private_files import TOTALS
 from foldseal.format.receipts import OUT_OF_FOLD, Receipt
+from foldseal.format.summary import Summary
+from foldseal.format.table_reader import Tables
+from foldseal.format.totals_files import read_totals
+from foldseal.statistics.analysis import Analysis
 from foldseal.statistics.private_summary import private_summary
 from foldseal.statistics.recording import Recorder
-from foldseal.statistics.summary import summarize
-from foldseal.statistics.totals import read_totals
+from foldseal.statistics.totals import unpack
 from foldseal.verify.division import COHORT
-from foldseal.verify.figures import TOLERANCE, check_summary, check_totals
-from foldseal.verify.malformed import malformed
+from foldseal.verify.figures import TOLERANCE, check_summary, check_totals, summary_from_items
 
 UNKNOWN = Distance(math.nan, math.nan)
 """Of a file with another digest, where the bundle has no more than that."""
@@ -64,24 +66,22 @@ def gaps(sealed: Opened, again: Path, *, score_only: bool) -> Iterator[Gaps]:
 
 def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> None:
     """Raise `IntegrityError` unless the replay's tables give the sealed figures and totals."""
-    analysis = Analysis(**Receipt.read(sealed.root / JobId("summarize").receipt).settings)
-    traced = [
-        estimate["name"] for estimate in analysis.estimates if estimate["table"] == "trace" and score_only
-    ]
-    analysis = replace(
-        analysis, estimates=[each for each in analysis.estimates if each["name"] not in traced]
+    receipt = sealed.root / JobId("summarize").receipt
+    analysis = parse_document(Receipt.read(receipt).settings, Analysis, receipt)
+    traced = [estimate.name for estimate in analysis.estimates if estimate.table == "trace" and score_only]
+    analysis = structs.replace(
+        analysis, estimates=[own for own in analysis.estimates if own.name not in traced]
     )
     cohort = read_cohort(again / COHORT)
-    recorder = Recorder(analysis.intervals["seed"], cohort["unit"])
-    with malformed(again):
-        whole = summarize(analysis, again, cohort, recorder)
+    recorder = Recorder(analysis.intervals.seed, cohort["unit"])
+    whole = summary_from_items(sealed.root / "summary.json", analysis, Tables(again), cohort, recorder)
     public, tallies = private_summary(analysis, whole, recorder)
-    expected: Json = sealed.read("summary.json")
-    for series in expected["groups"]["arms"].values():
+    expected = read_document(sealed.root / "summary.json", Summary)
+    for series in expected.groups.arms.values():
         for name in series.keys() & traced:
             del series[name]
     check_summary(
         sealed.root / "summary.json", expected, public, _ROUNDED_FIGURES if score_only else TOLERANCE
     )
     if not score_only:
-        check_totals(sealed.root / TOTALS, read_totals(sealed.root), tallies)
+        check_totals(sealed.root / TOTALS, unpack(analysis, read_totals(sealed.root), sealed.root), tallies)

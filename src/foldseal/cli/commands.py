@@ -130,9 +130,11 @@ def verify(bundle: Path, sha256: str, items: Path | None) -> int:
     collector.freeze()
 
     from foldseal.cli.printing import print_definitions, print_overrides, print_summary, print_verified
+    from foldseal.format.documents import parse_document
+    from foldseal.format.study import Override
 
     print_summary(verified.summary)
-    print_overrides(verified.study)
+    print_overrides(parse_document(verified.study.get("overrides", []), list[Override], "study.json"))
     print_definitions(verified.summary, verified.estimates)
     print_verified(verified, items)
     return 0

@@ -4,11 +4,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from foldseal.bundle.disclosure import disclosures, withholdings
-from foldseal.files import Json, read_json
+from foldseal.files import read_json
 from foldseal.format.concealment import is_private
+from foldseal.format.documents import parse_document, read_document
 from foldseal.format.locking import CONFIRMATORY
+from foldseal.format.records import Admission
+from foldseal.format.study import Override
+from foldseal.format.summary import Outcomes, Summary
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
+from foldseal.statistics.estimates import Estimate
 from foldseal.verify.verifier import Verified
 
 
@@ -19,120 +24,113 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
         print("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def print_summary(summary: Json) -> None:
-    level = f"{summary['intervals']['level'] * 100:g}%"
-    _print_part(summary, summary["study"], f"Held out, with {level} intervals{_coverage(summary)}.")
-    if "answers" in summary:
-        _print_answers(summary)
-    if confirmation := summary.get("confirmation"):
+def print_summary(summary: Summary) -> None:
+    """The results table and the verdicts, then any answers, and then the same for a reserve."""
+    level = f"{summary.intervals.level * 100:g}%"
+    _print_outcomes(summary, summary.study, f"Held out, with {level} intervals{_coverage(summary)}.")
+    if summary.diagnostic:
+        print(f"{notation.DIAGNOSTIC}.")
+    _print_answers(summary)
+    if reserve := summary.confirmation:
         print()
-        note = (
-            "this plan was the first to score it"
-            if confirmation["status"] == CONFIRMATORY
-            else "earlier runs may have used it"
-        )
-        _print_part(confirmation, "reserve", f"On the reserve: {confirmation['status']}, as {note}.")
+        is_first = reserve.status == CONFIRMATORY
+        note = "this plan was the first to score it" if is_first else "earlier runs may have used it"
+        _print_outcomes(reserve, "reserve", f"On the reserve: {reserve.status}, as {note}.")
 
 
-def _coverage(summary: Json) -> str:
+def _coverage(summary: Summary) -> str:
     """What the intervals allow for. Figures of formats 1 to 3 have no count of fits."""
-    fits = [figure.get("fits", 1) for figures in summary["arms"].values() for figure in figures.values()]
+    fits = [figure.fits or 1 for figures in summary.arms.values() for figure in figures.values()]
     return " for the luck of the items and of training" if max(fits, default=1) > 1 else ", given these fits"
 
 
-def _print_answers(summary: Json) -> None:
+def _print_answers(summary: Summary) -> None:
     """A curve has too many points for a terminal, so only its remarks are printed."""
     questions: dict[str, dict[str, str]] = {}
-    for place, subject, asked, found in notation.answers(summary):
-        if "/points/" not in place:
-            questions.setdefault(asked, {})[subject] = notation.answer(found)
+    for answered in notation.answers(summary):
+        if answered.curve:
+            remarks = {remark for point in answered.curve.points for remark in point.remarks or ()}
+            text = ", partly ".join(["a curve, in the report", *sorted(remarks)])
         else:
-            cells = questions.setdefault(place.split("/")[3], {})
-            words = {*cells.get(subject, "").split(", partly ")[1:], *found["remarks"]}
-            cells[subject] = ", partly ".join(["a curve, in the report", *sorted(words)])
-    subjects = list(next(iter(questions.values())))
+            text = notation.answer(answered.answer)
+        questions.setdefault(answered.question, {})[answered.subject] = text
+    if not questions:
+        return
+    subjects = list(dict.fromkeys(subject for cells in questions.values() for subject in cells))
+    rows = ([asked, *(cells.get(subject, "") for subject in subjects)] for asked, cells in questions.items())
     print()
-    print_table([["answers", *subjects], *([asked, *cells.values()] for asked, cells in questions.items())])
+    print_table([["answers", *subjects], *rows])
     print(f"{notation.SPREAD}.")
 
 
-def _print_part(part: Json, title: str, caption: str) -> None:
-    header, *rows = notation.upright(notation.results_table(part))
+def _print_outcomes(outcomes: Outcomes, title: str, caption: str) -> None:
+    header, *rows = notation.upright(notation.results_table(outcomes))
     print_table([[title, *header[1:]], *rows])
     print(caption)
-    for note in notation.footnotes(part):
+    for note in notation.footnotes(outcomes):
         print(f"{note}.")
-    for outcome in part.get("contrasts", ()):
-        sentence = notation.contrast(outcome, notation.is_open(part))
-        print(f"Contrast: {sentence} ({notation.resampling(outcome)}).")
-    if notation.wants_fits(part):
+    for contrast in outcomes.contrasts or ():
+        sentence = notation.contrast(contrast, notation.is_open(outcomes))
+        print(f"Contrast: {sentence} ({notation.resampling(contrast)}).")
+    if notation.wants_fits(outcomes):
         print(f"{notation.MORE_FITS}.")
-    for outcome in part.get("agreements", ()):
-        print(f"Agreement: {notation.agreement(outcome)}.")
-    for outcome in part["criteria"]:
-        print(f"Criterion: {notation.criterion(outcome)}.")
-    for outcome in part.get("checks", ()):
-        print(f"Check: {notation.check(outcome)}.")
-    if part.get("diagnostic"):
-        print(f"{notation.DIAGNOSTIC}.")
+    for agreement in outcomes.agreements:
+        print(f"Agreement: {notation.agreement(agreement)}.")
+    for criterion in outcomes.criteria:
+        print(f"Criterion: {notation.criterion(criterion)}.")
+    for check in outcomes.checks or ():
+        print(f"Check: {notation.check(check)}.")
 
 
-def print_definitions(summary: Json, estimates: Iterable[Json]) -> None:
-    figures = next(iter(summary["arms"].values()))
+def print_definitions(summary: Summary, estimates: Iterable[Estimate]) -> None:
+    """What each headline figure is, and how many items it covers."""
+    figures = next(iter(summary.arms.values()))
     for estimate in estimates:
-        if figure := figures.get(estimate["name"]):
-            counts = f"{figure['n']:,} items in {figure['units']:,} units"
-            print(f"{estimate['name']}: {notation.definition(estimate)}; {counts}.")
+        if figure := figures.get(estimate.name):
+            counts = f"{figure.n:,} items in {figure.units:,} units"
+            print(f"{estimate.name}: {notation.definition(estimate)}; {counts}.")
 
 
 def print_verified(verified: Verified, items: Path | None) -> None:
+    """What was checked, and what could not be without a private bundle's `items`."""
+    unchecked = verified.unchecked
     basis = "tables" if not is_private(verified.study) else f"items in {items}" if items else "totals"
-    lacking = {
-        "figure": "Not recomputed",
-        "interval": "Recomputed but for the interval",
-    }
-    lines = [
-        f"{words}: {', '.join(names)}."
-        for what, words in lacking.items()
-        if (names := verified.unchecked.get(what))
-    ]
-    if fits := verified.unchecked.get("fit"):
-        lines.append(f"Not checked: the models and histories of {len(fits):,} fit(s), which are withheld.")
-    but = (
-        ", but for those below"
-        if verified.unchecked.get("figure") or verified.unchecked.get("interval")
-        else ""
-    )
+    but = ", but for those below" if unchecked.figures or unchecked.intervals else ""
     print(
         f"\nVerified: {verified.files} files have their digests, and their {basis} give these figures{but}."
     )
+    if unchecked.figures:
+        print(f"Not recomputed: {', '.join(unchecked.figures)}.")
+    if unchecked.intervals:
+        print(f"Recomputed but for the interval: {', '.join(unchecked.intervals)}.")
+    if unchecked.fits:
+        print(f"Not checked: the models and histories of {len(unchecked.fits):,} fit(s), which are withheld.")
     if basis == "totals":
-        print(
-            *lines,
-            "This bundle is private. With --items, verify also checks the split and each item's scores.",
-            sep="\n",
-        )
+        print("This bundle is private. With --items, verify also checks the split and each item's scores.")
 
 
 def print_conclusion(results: Results) -> None:
+    """What a run ends with: what its bundle discloses, its results, and where they are."""
     bundle = results.bundle()
     print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), sep="\n")
     if withheld := withholdings(bundle):
         kept = f"It withholds these, which are kept in {results.items / bundle.name}:"
         print(kept, *(f"  - {line}" for line in withheld), sep="\n")
     print()
-    if notes := read_json(results.root / "dataset/admission.json")["notes"]:
-        print(*notes, "", sep="\n")
-    print_summary(read_json(results.root / "summary.json"))
-    print_overrides(read_json(bundle / "data/study.json"))
-    for warning in read_json(results.root / "dataset/admission.json").get("warnings", ()):
+    admission = read_document(results.root / "dataset/admission.json", Admission)
+    if admission.notes:
+        print(*admission.notes, "", sep="\n")
+    print_summary(read_document(results.root / "summary.json", Summary))
+    study = bundle / "data/study.json"
+    print_overrides(parse_document(read_json(study).get("overrides", []), list[Override], study))
+    for warning in admission.warnings:
         print(f"Warning: {warning}")
     print(f"\nReport  {results.root / 'report.html'}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
 
 
-def print_overrides(study: Json) -> None:
-    for entry in study.get("overrides", ()):
-        print(f"Override: {notation.override(entry)}.")
+def print_overrides(overrides: Iterable[Override]) -> None:
+    for override in overrides:
+        print(f"Override: {notation.override(override)}.")
 
 
 def duration(seconds: float) -> str:

@@ -53,14 +53,14 @@ def lay_out(bundle: Opened, sources: Sequence[Path], inputs: Sequence[Path], bas
                 f"A warm start needs the bundle {digest}. Put it beside this bundle or the source."
             )
         (folder / digest).symlink_to(found)
-    if confirmation := bundle.summary.get("confirmation"):
+    if confirmation := bundle.summary.confirmation:
         # The reserve is spent, and a replay is no new look at it.
         lock, place = bundle.read(LOCK), folder / _STUDY
         data = load_study(place).donors.source_digest
         shutil.copyfile(bundle.root / LOCK, place.with_suffix(".lock.json"))
         if data != lock["plan"]["data"]:  # then the replay is to show how far that matters
             write_json(place.with_suffix(".lock.json"), lock | {"plan": lock["plan"] | {"data": data}})
-        first = digests.of_json(lock["plan"]) if confirmation["status"] == CONFIRMATORY else "an earlier one"
+        first = digests.of_json(lock["plan"]) if confirmation.status == CONFIRMATORY else "an earlier one"
         _spend_reserve(place, first, data)
     return folder
 

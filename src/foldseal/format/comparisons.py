@@ -1,6 +1,12 @@
 """What a study asks under `compare`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+End = Literal["value", "low", "high"]
+Statistic = Literal["difference", "median_log_ratio"]
+Better = Literal["lower", "higher"]
 
 
 @dataclass(frozen=True)
@@ -9,10 +15,10 @@ class Criterion:
 
     arm: str
     metric: str
-    on: str = "value"
-    """`value`, or an end of the interval: `low` or `high`."""
-    at_least: float | None = None
-    at_most: float | None = None
+    on: End = "value"
+    """The value itself, or an end of its interval."""
+    at_least: int | float | None = None
+    at_most: int | float | None = None
 
     def holds(self, observed: float | None) -> bool:
         return (
@@ -29,10 +35,9 @@ class Contrast:
     arm: str
     against: str
     metric: str
-    statistic: str
+    statistic: Statistic
     """`difference` of the two figures, or the `median_log_ratio` of the items' scores."""
-    better: str
-    """`lower` or `higher`."""
+    better: Better
 
 
 @dataclass(frozen=True)
@@ -48,3 +53,30 @@ class Pair:
 
     arm: str
     against: str
+
+
+class ScreenLimits(NamedTuple):
+    """A loss must be `at_most` so much, and below the baseline's by the `margin`."""
+
+    at_most: float
+    margin: float
+
+
+class CertificateLimits(NamedTuple):
+    """Wherever the exact value is known, each column is within `atol` + `rtol`·|exact| of it, for every seed.
+
+    At least so many `units` must each have so many such `rows`.
+    """
+
+    atol: float
+    rtol: float
+    rows: float
+    units: float
+
+
+Limits = TypeVar("Limits", ScreenLimits, CertificateLimits)
+
+
+def limits_of(shape: type[Limits], limits: Mapping[str, float]) -> Limits:
+    """Those of a check's `limits` that its rule reads. A kind may declare more."""
+    return shape(*(limits[name] for name in shape._fields))

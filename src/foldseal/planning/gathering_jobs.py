@@ -13,6 +13,7 @@ from foldseal.planning.fit_jobs import COHORT, DATASET
 from foldseal.planning.job_builder import JobBuilder
 from foldseal.planning.jobs import Job
 from foldseal.planning.plan import Plan
+from foldseal.statistics.analysis import EVALUATIONS
 from foldseal.statistics.reducers import newest
 from foldseal.study.file import Study
 
@@ -96,13 +97,12 @@ class Conclusion:
             "notes": list(self.study.kind.notes.items()),
             "endpoint": settings["compare"]["endpoint"],
             "links": settings["compare"]["links"],
-            "split": {
-                name: value
-                for name, value in settings["split"].items()
-                if not isinstance(value, list) and name != "reserve"
-            },
+            "split": f"Split by {settings['split'].get('by', 'unit')}.",
+            "folds": sum(not view.final for view in self.plan.views),
+            "repeats": settings["split"].get("repeats", 1),
+            "cohorts": {table["name"]: EVALUATIONS[table["stage"]].cohort for table in self.declared.tables},
             "overrides": settings["overrides"],
-            "gates": settings.get("gates", []),
+            "gates": [gate["name"] for gate in settings.get("gates", [])],
             "privileges": {
                 arm: privilege
                 for arm, options in settings["arms"].items()

@@ -9,12 +9,13 @@ from itertools import cycle
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Drawing
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from foldseal.files import Json
+from foldseal.format.records import FitRecord
+from foldseal.format.summary import ContrastOutcome, Figure, Group, PooledAnswer
 
-Series = Mapping[str, Sequence[Json]]
+Series = Mapping[str, Sequence[Figure]]
 """By label, the figures of a grouped estimate."""
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
@@ -34,14 +35,15 @@ _STYLE = {
 }
 
 
-def learning_curves(fits: Sequence[Json], metrics: Sequence[str]) -> str:
+def learning_curves(fits: Sequence[FitRecord], metrics: Sequence[str]) -> str:
     """One line for each fit's history and each of `metrics`, with a dot at the selected epoch."""
     with canvas() as axes:
         drawn = []
         for colour, name in zip(cycle(_COLOURS), metrics):
             for index, history in enumerate(fits):
-                values = [epoch.get(name, np.nan) for epoch in history["epochs"]]
-                epochs, selected = range(1, len(values) + 1), history["selected_epoch"]
+                values = [epoch.get(name, np.nan) for epoch in history.epochs]
+                epochs = range(1, len(values) + 1)
+                selected = history.selected_epoch
                 label = None if index or len(metrics) == 1 else name.rpartition("/")[2]
                 axes.plot(epochs, values, color=colour, alpha=0.7, linewidth=1, label=label)
                 axes.plot(selected, values[selected - 1], ".", color=colour)
@@ -60,12 +62,13 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
     """A line over the numbers in `x` for each series. The `banded` ones show their intervals."""
     with canvas() as axes:
         for index, (label, figures) in enumerate(series.items()):
-            places, colour = [figure["at"][x] for figure in figures], _COLOURS[index % len(_COLOURS)]
+            places = _places(figures, x)
+            colour = _COLOURS[index % len(_COLOURS)]
             value, low, high = _columns(figures)
             axes.plot(places, value, "-" if label in banded else "--", color=colour, label=label)
             if label in banded:
                 axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=all(isinstance(each, int) for each in places)))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=places.dtype.kind in "ib"))
         return _finish(axes, x_label, y_label)
 
 
@@ -73,7 +76,8 @@ def overlay(series: Series, x: str, x_label: str) -> str:
     """Figures with intervals as dots with bars, and those without as lines."""
     with canvas(height=2.2) as axes:
         for colour, (label, figures) in zip(cycle(_COLOURS), series.items()):
-            places, (value, low, high) = [figure["at"][x] for figure in figures], _columns(figures)
+            places = _places(figures, x)
+            value, low, high = _columns(figures)
             axes.vlines(places, low, high, color=colour, linewidth=1.5)
             axes.plot(
                 places, value, "-" if np.isnan(low).all() else "o", color=colour, markersize=3, label=label
@@ -81,32 +85,33 @@ def overlay(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
-def answer_curves(curves_of: Mapping[str, Json], question: str, banded: Sequence[str]) -> str:
+def answer_curves(curves_of: Mapping[str, PooledAnswer], question: str, banded: Sequence[str]) -> str:
     """Each subject's curve. The `banded` ones show their range across folds, and rings where they remark."""
     with canvas(height=2.8) as axes:
         remarked: dict[str, list[tuple[float, float]]] = {}
         for colour, (label, curve) in zip(cycle(_COLOURS), curves_of.items()):
-            at, value, low, high = _columns(curve["points"], ("at", "value", "lowest", "highest"))
+            rows = [(point.at, point.value, point.lowest, point.highest) for point in curve.points]
+            at, value, low, high = np.array(rows, dtype=float).T
             if label not in banded:
                 axes.plot(at, value, "--", color="#333333", linewidth=1, label=label)
             elif not np.isnan(value).all():
                 axes.plot(at, value, color=colour, label=label)
                 axes.fill_between(at, low, high, color=colour, alpha=0.2, linewidth=0)
-                for place, height, point in zip(at, value, curve["points"], strict=True):
-                    for remark in point["remarks"]:
+                for place, height, point in zip(at, value, curve.points, strict=True):
+                    for remark in point.remarks or ():
                         remarked.setdefault(remark, []).append((place, height))
         for marker, (remark, places) in zip(cycle("os^"), remarked.items()):
             axes.plot(*np.transpose(places), marker, color="#b00020", fillstyle="none", label=remark)
-        return _finish(axes, curve["along"], question)
+        return _finish(axes, curve.along, question)
 
 
 def points(series: Series, x: str, x_label: str) -> str:
     """For each name in `x`, a dot from each series, side by side, with its interval."""
-    names = sorted({str(figure["at"][x]) for figures in series.values() for figure in figures})
+    names = sorted({str(group_of(figure)[x]) for figures in series.values() for figure in figures})
     with canvas() as axes:
         for index, (label, figures) in enumerate(series.items()):
             shift = 0.4 * ((index + 0.5) / len(series) - 0.5)
-            places = [names.index(str(figure["at"][x])) + shift for figure in figures]
+            places = [names.index(str(group_of(figure)[x])) + shift for figure in figures]
             value, low, high = _columns(figures)
             colour = _COLOURS[index % len(_COLOURS)]
             axes.vlines(places, low, high, color=colour, linewidth=1.2)
@@ -116,37 +121,51 @@ def points(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
-def intervals(contrasts: Sequence[Json]) -> str:
+def intervals(contrasts: Sequence[ContrastOutcome]) -> str:
     """One row for each contrast, all of which have one metric and statistic."""
     first = contrasts[0]
     colours = {"better": _COLOURS[0], "worse": _COLOURS[1]}
     with canvas(height=0.8 + 0.35 * len(contrasts)) as axes:
         axes.axvline(0, color="#333333", linewidth=0.8)
         for row, (contrast, value, low, high) in enumerate(zip(contrasts, *_columns(contrasts), strict=True)):
-            colour = colours.get(contrast["verdict"], "#777777")
+            colour = colours.get(contrast.verdict, "#777777")
             axes.plot([low, high], [row, row], color=colour, linewidth=2)
             axes.plot(value, row, "o", color=colour)
         axes.set_yticks(
-            range(len(contrasts)), [f"{each['arm']} against {each['against']}" for each in contrasts]
+            range(len(contrasts)), [f"{contrast.arm} against {contrast.against}" for contrast in contrasts]
         )
         axes.set_ylim(len(contrasts) - 0.5, -0.5)
         axes.grid(axis="y", visible=False)
-        statistic = first["statistic"].replace("_", " ")
-        return _finish(axes, f"{first['metric']} {statistic} ({first['better']} is better)", "")
+        statistic = first.statistic.replace("_", " ")
+        return _finish(axes, f"{first.metric} {statistic} ({first.better} is better)", "")
 
 
-def _columns(figures: Sequence[Json], names: Sequence[str] = ("value", "low", "high")) -> list[np.ndarray]:
-    return [np.array([figure[name] for figure in figures], dtype=float) for name in names]
+def group_of(figure: Figure) -> Group:
+    return figure.at or {}
+
+
+def _places(figures: Sequence[Figure], x: str) -> np.ndarray:
+    return np.array([group_of(figure)[x] for figure in figures])
+
+
+def _columns(figures: Sequence[Figure]) -> np.ndarray:
+    """(3, figures): the values, the low ends and the high ends, with NaN where there is none."""
+    return (
+        np.array([(figure.value, figure.low, figure.high) for figure in figures], dtype=float)
+        .reshape(-1, 3)
+        .T
+    )
 
 
 def styled() -> AbstractContextManager[None]:
-    return matplotlib.style.context(["default", _STYLE])  # a stray matplotlibrc must change no byte
+    """The page's style, in place of any matplotlibrc, which must change no byte."""
+    return matplotlib.style.context(["default", _STYLE])
 
 
 @contextmanager
 def canvas(height: float = 3.2) -> Iterator[Axes]:
     with styled():
-        yield Figure((7.5, height)).add_subplot()
+        yield Drawing((7.5, height)).add_subplot()
 
 
 def _finish(axes: Axes, x_label: str, y_label: str) -> str:
@@ -156,7 +175,7 @@ def _finish(axes: Axes, x_label: str, y_label: str) -> str:
     return encoded(axes)
 
 
-def encoded(drawn: Axes | Figure) -> str:
+def encoded(drawn: Axes | Drawing) -> str:
     """As a data URI: inside an <img>, nothing in an SVG can run."""
     svg = io.BytesIO()
     figure = drawn.get_figure(root=True)

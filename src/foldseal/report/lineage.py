@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 
-from foldseal.files import Json
 from foldseal.report.figures import canvas, encoded
+from foldseal.report.page_settings import StageBox
 
 
-def lineage_graph(stages: Mapping[str, Json]) -> str:
-    """`stages` has the count of `jobs` of each, and the stages that it `reads` from."""
-    reads = {stage: sorted(set(each["reads"]) - {stage}) for stage, each in sorted(stages.items())}
+def lineage_graph(stages: Mapping[str, StageBox]) -> str:
+    """As a data URI."""
+    reads = {stage: sorted(set(stages[stage].reads) - {stage}) for stage in sorted(stages)}
     depth: dict[str, int] = {}
     ancestors: dict[str, set[str]] = {}
     for stage in TopologicalSorter(reads).static_order():
-        depth[stage] = 1 + max((depth[each] for each in reads[stage]), default=-1)
-        ancestors[stage] = set(reads[stage]).union(*(ancestors[each] for each in reads[stage]))
+        depth[stage] = 1 + max((depth[parent] for parent in reads[stage]), default=-1)
+        ancestors[stage] = set(reads[stage]).union(*(ancestors[parent] for parent in reads[stage]))
     places: dict[str, tuple[int, int]] = {}
     # The longest path runs along the top. `prove` goes below it, so that its long arrow crosses no box.
     for stage in sorted(depth, key=lambda stage: (stage != "score", stage == "prove", stage)):
@@ -27,7 +27,7 @@ def lineage_graph(stages: Mapping[str, Json]) -> str:
         style = {"boxstyle": "round,pad=0.35", "facecolor": "#eef5fa", "edgecolor": "#0072b2"}
         boxes = {
             stage: axes.text(
-                *place, _caption(stage, stages[stage]["jobs"]), ha="center", va="center", size=7.5, bbox=style
+                *place, _caption(stage, stages[stage].jobs), ha="center", va="center", size=7.5, bbox=style
             )
             for stage, place in places.items()
         }
@@ -48,4 +48,4 @@ def lineage_graph(stages: Mapping[str, Json]) -> str:
 
 
 def _caption(stage: str, jobs: int) -> str:
-    return f"{stage}\n{jobs:,} job{'s' * (jobs > 1)}"
+    return f"{stage}\n{jobs:,} {'jobs' if jobs > 1 else 'job'}"

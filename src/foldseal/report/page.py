@@ -1,46 +1,71 @@
 """One HTML file that needs no network and no script."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import jinja2
+from msgspec import structs
 
-from foldseal.files import Json, shipped
-from foldseal.format.job_id import FINAL, JobId
+from foldseal.files import shipped
+from foldseal.format.evaluations import Cohort
+from foldseal.format.job_id import JobId
+from foldseal.format.records import Admission, FitRecord, Proof
+from foldseal.format.summary import ContrastOutcome, Figure, PooledAnswer, Summary
 from foldseal.report import TEMPLATE, figures
 from foldseal.report.lineage import lineage_graph
+from foldseal.report.page_settings import ChartEntry, Page
 from foldseal.statistics import notation
+from foldseal.statistics.analysis import BASELINES
+from foldseal.statistics.estimates import Estimate
 from foldseal.training.selection import VALIDATION_LOSS
 
 _NOT_DRAWN = ("learning_rate", "gradient_norm", "skipped_updates", "unsupported_updates")
 
 
+class Drawn(NamedTuple):
+    """One of the kind's own pictures."""
+
+    title: str
+    caption: str
+    image: str
+    """As `foldseal.report.figures.encoded` gives it."""
+
+
 @dataclass(frozen=True)
 class Findings:
-    kind: str
-    summary: Json
-    admission: Json
-    proofs: Mapping[str, Json]
-    """By view."""
-    histories: Mapping[JobId, Json]
-    estimates: Mapping[str, Json]
-    charts: Sequence[Json]
-    pictures: Sequence[Json] = ()
-    """The kind's own, each with its `title`, `caption` and `image`."""
-    notes: Sequence[Sequence[str]] = ()
-    overrides: Sequence[Json] = ()
-    warm_starts: Mapping[str, Json] = field(default_factory=dict)
-    """By arm."""
-    endpoint: str | None = None
-    links: Sequence[str] = ()
-    split: Json = field(default_factory=dict)
-    stages: Json = field(default_factory=dict)
-    gates: Sequence[Json] = ()
-    privileges: Mapping[str, str] = field(default_factory=dict)
-    """By arm, what it is given that a deployed model would lack."""
+    """All that a page shows."""
+
+    page: Page
+    summary: Summary
+    estimates: Sequence[Estimate]
+    admission: Admission
+    proofs: Mapping[str, Proof]
+    """By the name to show for each view."""
+    histories: Mapping[JobId, FitRecord]
+    pictures: Sequence[Drawn] = ()
     private: bool = False
     """Whether the page is for a bundle that withholds the items."""
+    withheld_fits: Mapping[str, str] = field(default_factory=dict)
+    """By folder, why such a bundle lacks a fit."""
+
+    def for_a_private_bundle(self, summary: Summary, withheld_fits: Mapping[str, str]) -> "Findings":
+        """With that bundle's `summary`, and without what could give an item away."""
+        return replace(
+            self,
+            summary=summary,
+            admission=structs.replace(self.admission, notes=[]),
+            histories={
+                fit: structs.replace(history.public(), epochs=[])
+                if fit.folder in withheld_fits
+                else history.public()
+                for fit, history in self.histories.items()
+            },
+            pictures=(),
+            private=True,
+            withheld_fits=withheld_fits,
+        )
 
 
 class Panel(NamedTuple):
@@ -52,70 +77,70 @@ class Panel(NamedTuple):
 
 
 def render(findings: Findings) -> str:
+    """The page's HTML. The same findings give the same text."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.tests["fold"] = lambda view: not view.endswith(FINAL)
-    environment.filters["zip"] = zip
-    summary = findings.summary
+    summary, page = findings.summary, findings.page
+    estimates = {estimate.name: estimate for estimate in findings.estimates}
     curves = {
         arm: _learning_curves(
-            [history for fit, history in findings.histories.items() if fit.arm == arm and history["epochs"]]
+            [history for fit, history in findings.histories.items() if fit.arm == arm and history.epochs]
         )
-        for arm in summary["arms"]
+        for arm in summary.arms
     }
+    reasons = Counter(findings.withheld_fits.get(fit.folder) for fit in findings.histories)
+
+    def estimates_of(cohort: Cohort) -> list[Estimate]:
+        return [estimate for estimate in findings.estimates if page.cohorts.get(estimate.table) is cohort]
+
     return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8")).render(
         vars(findings),
-        table=notation.results_table(summary),
-        upright=notation.upright,
-        printed=notation.printed(summary) | notation.printed_overrides(findings.overrides),
-        subjects=[(group, name) for group in ("arms", "baselines") for name in summary[group]],
+        notation=notation,
+        estimates=estimates,
+        in_training=estimates_of(Cohort.TRAINING),
+        on_validation=estimates_of(Cohort.VALIDATION),
+        printed=notation.printed(summary, page.overrides),
         interval_plots=_interval_plots,
-        lineage=lineage_graph(findings.stages) if findings.stages else None,
-        definition=notation.definition,
+        lineage=lineage_graph(page.stages) if page.stages else None,
         learning_curves=curves,
         answers=list(_answers(summary)),
-        spread=notation.SPREAD,
-        footnotes=notation.footnotes,
-        more_fits=notation.MORE_FITS if notation.wants_fits(summary) else None,
-        panels=[list(_panels(findings, chart)) for chart in findings.charts],
+        charts=[(chart, list(_panels(summary, estimates, chart))) for chart in page.charts],
+        withheld=sorted((reason, count) for reason, count in reasons.items() if reason),
     )
 
 
-def _answers(summary: Json) -> Iterator[Panel]:
+def _answers(summary: Summary) -> Iterator[Panel]:
     """The single answers in one table, and then each curve with its picture."""
-    tables: dict[str, dict[str, list[str]]] = {"": {}}
-    subjects: dict[str, Json] = {}
-    for place, subject, asked, _ in notation.answers(summary):
-        _, group, name, question, *point = place.split("/")
-        subjects[subject] = summary["answers"][group][name]
-        tables.setdefault(question if point else "", {}).setdefault(asked, []).append(place)
-    for question, rows in tables.items():
-        if question:
-            curves = {subject: found[question] for subject, found in subjects.items()}
-            yield Panel(
-                question,
-                figures.answer_curves(curves, question, list(summary["arms"])),
-                ["", *subjects],
-                rows,
-            )
-        elif rows:
-            yield Panel("", "", ["", *subjects], rows)
-
-
-def _interval_plots(contrasts: Sequence[Json]) -> list[str]:
-    """One for each scale."""
-    scales: dict[tuple[str, ...], list[Json]] = {}
-    for contrast in contrasts:
-        scales.setdefault((contrast["metric"], contrast["statistic"], contrast["better"]), []).append(
-            contrast
+    every = list(notation.answers(summary))
+    header = ["", *dict.fromkeys(answered.subject for answered in every)]
+    singles: dict[str, list[str]] = {}
+    points: dict[str, dict[str, list[str]]] = {}
+    curves: dict[str, dict[str, PooledAnswer]] = {}
+    for answered in every:
+        rows = points.setdefault(answered.question, {}) if answered.curve else singles
+        rows.setdefault(answered.asked, []).append(answered.place)
+        if answered.curve:
+            curves.setdefault(answered.question, {})[answered.subject] = answered.curve
+    if singles:
+        yield Panel("", "", header, singles)
+    for question, rows in points.items():
+        yield Panel(
+            question, figures.answer_curves(curves[question], question, list(summary.arms)), header, rows
         )
+
+
+def _interval_plots(contrasts: Sequence[ContrastOutcome]) -> list[str]:
+    """One for each scale."""
+    scales: dict[tuple[str, ...], list[ContrastOutcome]] = {}
+    for contrast in contrasts:
+        scales.setdefault((contrast.metric, contrast.statistic, contrast.better), []).append(contrast)
     return list(map(figures.intervals, scales.values()))
 
 
-def _learning_curves(histories: Sequence[Json]) -> list[str]:
+def _learning_curves(histories: Sequence[FitRecord]) -> list[str]:
     """The losses in one picture, and whatever else the learner reports in one for each `name` or `name/…`."""
-    metrics = dict.fromkeys(name for history in histories for epoch in history["epochs"] for name in epoch)
+    metrics = dict.fromkeys(name for history in histories for epoch in history.epochs for name in epoch)
     losses = [name for name in ("loss", VALIDATION_LOSS) if name in metrics]
     others: dict[str, list[str]] = {}
     for name in (name for name in metrics if name not in (*losses, *_NOT_DRAWN)):
@@ -123,48 +148,44 @@ def _learning_curves(histories: Sequence[Json]) -> list[str]:
     return [figures.learning_curves(histories, names) for names in (losses, *others.values()) if names]
 
 
-def _panels(findings: Findings, chart: Json) -> Iterator[Panel]:
+def _panels(summary: Summary, estimates: Mapping[str, Estimate], chart: ChartEntry) -> Iterator[Panel]:
     """Curves of everyone over a numeric grouping, or else each fit's points over a named one."""
-    first = findings.estimates[chart["estimates"][0]]
-    x, groups = first["by"][-1], findings.summary["groups"]
-    arms = {name: series for name, series in groups["arms"].items() if series.get(first["name"])}
+    first = estimates[chart.estimates[0]]
+    arms = {name: series for name, series in summary.groups.arms.items() if series.get(first.name)}
     if not arms:
         return
-    x_label = chart["x_label"] or x
-    baselines = {f"{name} (baseline)": series for name, series in groups["baselines"].items()}
-    if chart["together"]:
-        for subject, series in (arms | baselines).items():
-            shown = {
-                findings.estimates[name]["label"] or name: series.get(name) for name in chart["estimates"]
-            }
-            yield Panel(
-                subject, figures.overlay({label: each for label, each in shown.items() if each}, x, x_label)
-            )
-        return
-    if isinstance(next(iter(arms.values()))[first["name"]][0]["at"][x], str):
+    x = first.by[-1]
+    x_label = chart.x_label or x
+    labels = {name: estimates[name].label or name for name in chart.estimates}
+    subjects = arms | {
+        notation.subject_label(BASELINES, name): series for name, series in summary.groups.baselines.items()
+    }
+    if chart.together:
+        for subject, series in subjects.items():
+            shown = {label: series[name] for name, label in labels.items() if series.get(name)}
+            yield Panel(subject, figures.overlay(shown, x, x_label))
+    elif isinstance(figures.group_of(next(iter(arms.values()))[first.name][0])[x], str):
         for arm, series in arms.items():
-            yield from _points(findings, chart["estimates"], arm, series, x, x_label)
-        return
-    for name in chart["estimates"]:
-        lines = {label: series[name] for label, series in (arms | baselines).items() if series.get(name)}
-        yield Panel(
-            "", figures.curves(lines, x, x_label, findings.estimates[name]["label"] or name, list(arms))
-        )
+            yield from _points(labels, arm, series, x, x_label)
+    else:
+        for name, label in labels.items():
+            lines = {subject: series[name] for subject, series in subjects.items() if series.get(name)}
+            yield Panel("", figures.curves(lines, x, x_label, label, list(arms)))
 
 
 def _points(
-    findings: Findings, names: Sequence[str], arm: str, series: Json, x: str, x_label: str
+    labels: Mapping[str, str], arm: str, series: figures.Series, x: str, x_label: str
 ) -> Iterator[Panel]:
-    labels = [findings.estimates[name]["label"] or name for name in names]
-    for seed in dict.fromkeys(figure["at"].get("seed") for figure in series[names[0]]):
-        shown: dict[str, list[Json]] = {label: [] for label in labels}
+    """One for each seed. `labels` has the chart's estimates."""
+    for seed in dict.fromkeys(figures.group_of(figure).get("seed") for figure in series[next(iter(labels))]):
+        shown: dict[str, list[Figure]] = {label: [] for label in labels.values()}
         rows: dict[str, list[str]] = {}
-        for column, (label, name) in enumerate(zip(labels, names, strict=True)):
+        for column, (name, label) in enumerate(labels.items()):
             for index, figure in enumerate(series[name]):
-                if figure["at"].get("seed") == seed:
+                if (at := figures.group_of(figure)).get("seed") == seed:
                     shown[label].append(figure)
-                    rows.setdefault(figure["at"][x], [""] * len(names))[column] = (
-                        f"groups/arms/{arm}/{name}/{index}"
+                    rows.setdefault(str(at[x]), [""] * len(labels))[column] = notation.group_place(
+                        arm, name, index
                     )
         subtitle = arm if seed is None else f"{arm}, seed {seed}"
-        yield Panel(subtitle, figures.points(shown, x, x_label), [x_label, *labels], rows)
+        yield Panel(subtitle, figures.points(shown, x, x_label), [x_label, *labels.values()], rows)

@@ -8,13 +8,17 @@ import numpy as np
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.files import Json, read_json
-from foldseal.format.concealment import public_history
+from foldseal.format.documents import parse_document
 from foldseal.format.job_id import JobId
 from foldseal.format.private_files import TOTALS
+from foldseal.format.records import Admission, FitRecord, Proof
+from foldseal.format.summary import Summary
 from foldseal.format.tables import read_table, stack
 from foldseal.report.figures import encoded, styled
-from foldseal.report.page import Findings, render
+from foldseal.report.page import Drawn, Findings, render
+from foldseal.report.page_settings import Page
 from foldseal.stages.task import Task
+from foldseal.statistics.estimates import Estimate
 
 
 def report(task: Task) -> None:
@@ -31,35 +35,30 @@ def report(task: Task) -> None:
         for view in settings["views"]
     ]
     findings = Findings(
-        summary=documents["summary.json"],
-        admission=documents["dataset/admission.json"],
-        proofs={view: documents[name] for view, name in proofs.items() if name in documents},
-        histories={fit: documents[fit.file("history.json")] for fit in fits},
-        estimates={estimate["name"]: estimate for estimate in settings["estimates"]},
+        page=parse_document(settings["page"], Page, "settings"),
+        summary=parse_document(documents["summary.json"], Summary, "summary.json"),
+        admission=parse_document(documents["dataset/admission.json"], Admission, "admission.json"),
+        proofs={
+            view: parse_document(documents[name], Proof, name)
+            for view, name in proofs.items()
+            if name in documents
+        },
+        histories={
+            fit: parse_document(documents[fit.file("history.json")], FitRecord, fit.folder) for fit in fits
+        },
+        estimates=parse_document(settings["estimates"], list[Estimate], "settings"),
         pictures=list(_pictures(task, documents["summary.json"])),
-        **settings["page"],
     )
     (task.out / "report.html").write_text(render(findings), encoding="utf-8")
     if TOTALS in documents:
-        public = _for_a_private_bundle(
-            findings, documents["summary.public.json"], documents[TOTALS]["withheld_fits"]
+        public = findings.for_a_private_bundle(
+            parse_document(documents["summary.public.json"], Summary, "summary.public.json"),
+            documents[TOTALS]["withheld_fits"],
         )
         (task.out / "report.public.html").write_text(render(public), encoding="utf-8")
 
 
-def _for_a_private_bundle(findings: Findings, summary: Json, withheld_fits: Json) -> Findings:
-    histories: dict[JobId, Json] = {
-        fit: public_history(history)
-        | ({"epochs": [], "withheld": withheld_fits[fit.folder]} if fit.folder in withheld_fits else {})
-        for fit, history in findings.histories.items()
-    }
-    admission: Json = findings.admission | {"notes": []}
-    return replace(
-        findings, summary=summary, admission=admission, histories=histories, pictures=(), private=True
-    )
-
-
-def _pictures(task: Task, summary: Json) -> Iterator[Json]:
+def _pictures(task: Task, summary: Json) -> Iterator[Drawn]:
     """Each of the kind's, for each part."""
     seed, parts = task.settings["seeds"][0], dict[str | None, list[Json]]()
     for view in task.settings["pictured"]:
@@ -83,4 +82,4 @@ def _pictures(task: Task, summary: Json) -> Iterator[Json]:
         with styled():
             dataset = read_dataset(task.inputs["dataset/dataset.h5"], part, task.roots)
             image = encoded(task.function(f"picture-{index}")(dataset, rows))
-        yield picture | {"image": image, "title": picture["title"] + (f": {part}" if part else "")}
+        yield Drawn(picture["title"] + (f": {part}" if part else ""), picture["caption"], image)

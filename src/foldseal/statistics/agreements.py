@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.files import Json
+from foldseal.errors import InputError
+from foldseal.format.comparisons import Intervals
+from foldseal.format.summary import Measure
 from foldseal.integer_codes import Codes, codes
-from foldseal.statistics.bootstrap import Bootstrap
 from foldseal.statistics.estimates import Agreement, Estimate
-from foldseal.statistics.estimation import estimate_whole
+from foldseal.statistics.estimation import whole_figure
 from foldseal.statistics.evidence import Observed
+from foldseal.statistics.reducers import REDUCERS
 from foldseal.statistics.scores import Floats, Scores
 
 _RULES: dict[str, Callable[[Floats, Floats], Floats]] = {
@@ -21,30 +23,39 @@ _RULES: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 
 def measure(
-    agreement: Agreement, ours: Scores, theirs: Scores, reducer: str | None, bootstrap: Bootstrap
-) -> Json:
-    """The figure of what the rule gives for each row. Format 3 has no `reducer`, and takes a bare median."""
+    agreement: Agreement, ours: Scores, theirs: Scores, reducer: str, intervals: Intervals
+) -> Measure:
+    """The figure of what the rule gives for each row. With the reducer of format 3, it is a bare median."""
     estimate = Estimate(agreement.name, agreement.columns[0], table=agreement.table, where=agreement.where)
     first, second = _in_order(estimate, ours), _in_order(estimate, theirs)
+    if len(first) != len(second):
+        raise InputError(f"Two arms have {agreement.name} for different items.")
     sides = [
-        np.array(
-            [scores.column(name, agreement.table)[index] for name in agreement.columns], dtype=np.float64
-        )
+        np.array([scores.rows[name][index] for name in agreement.columns], dtype=np.float64)
         for scores, index in ((ours, first), (theirs, second))
     ]
     with np.errstate(divide="ignore", invalid="ignore"):
         found = _RULES[agreement.rule](*sides)
     defined = np.isfinite(found)
-    if reducer is None:
+    if REDUCERS[reducer].interval == "percentile":
         value = float(np.median(found[defined])) if defined.any() else None
-        return {"name": agreement.name, "value": value, "n": int(defined.sum())}
+        return Measure(name=agreement.name, value=value, n=int(defined.sum()))
 
-    column = np.full(len(ours.rows["item"]), np.nan)
+    column = np.full(len(ours.item), np.nan)
     column[first[defined]] = found[defined]
     compared = replace(ours, rows={**ours.rows, estimate.column: column}, flags={})
     estimate = replace(estimate, reducer=reducer, bounds=None if np.any(found[defined] < 0) else (0, None))
-    return {"name": agreement.name} | estimate_whole(
-        estimate, Observed(compared, bootstrap.intervals), bootstrap
+    figure = whole_figure(estimate, Observed(compared, intervals), None, intervals)
+    return Measure(
+        name=agreement.name,
+        value=figure.value,
+        low=figure.low,
+        high=figure.high,
+        n=figure.n,
+        units=figure.units,
+        unscored=figure.unscored,
+        fits=figure.fits,
+        withheld=figure.withheld,
     )
 
 

@@ -1,13 +1,16 @@
 """What a summary is made from: the settings of `summarize`, which its receipt seals."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, structs
 
-from foldseal.format.comparisons import Contrast, Criterion, Intervals, Pair
+from foldseal.format.comparisons import CertificateLimits, Contrast, Criterion, Intervals, Pair, ScreenLimits
 from foldseal.format.evaluations import Cohort, Evaluation, Weights
 from foldseal.format.job_id import JobId
+from foldseal.format.summary import CERTIFICATE, SCREEN
 from foldseal.statistics.estimates import Agreement, Estimate
+from foldseal.statistics.reducers import REDUCERS
 
 ARMS, BASELINES = "arms", "baselines"
 
@@ -21,6 +24,18 @@ EVALUATIONS = {
 }
 """By stage. Sealed bundles name the stages, so this only grows."""
 
+EPOCH = "epoch"
+"""The key that tells periodic snapshots apart."""
+
+_LIMITS = {SCREEN: ScreenLimits._fields, CERTIFICATE: CertificateLimits._fields}
+_NUMBERS = range(2**32)
+"""What a seed, a fold or a repeat can be."""
+
+
+def screen_name(check: str) -> str:
+    """What the tallies of the screen with this name have for the name of their estimate."""
+    return f"check {check}"
+
 
 class ViewEntry(Struct, frozen=True, omit_defaults=True):
     name: str
@@ -28,6 +43,10 @@ class ViewEntry(Struct, frozen=True, omit_defaults=True):
     """The one that it holds out."""
     part: str | None = None
     repeat: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.fold not in _NUMBERS or (self.repeat or 0) not in _NUMBERS:
+            raise ValueError(f'the fold or the repeat of "{self.name}" is out of range')
 
 
 class TableEntry(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +60,12 @@ class TableEntry(Struct, frozen=True, omit_defaults=True):
     flags: dict[str, str] = {}
     arms: list[str] | None = None
     """Those that have it, if not all do."""
+
+    def __post_init__(self) -> None:
+        if self.stage not in EVALUATIONS:
+            raise ValueError(f'the table "{self.name}" names the unknown stage "{self.stage}"')
+        if self.evaluation.weights is Weights.PERIODIC and EPOCH not in self.keys:
+            raise ValueError(f'the table "{self.name}" lacks the key "{EPOCH}"')
 
     @property
     def file(self) -> str:
@@ -58,6 +83,14 @@ class CheckEntry(Struct, frozen=True):
     columns: tuple[str, ...]
     against: str
     limits: dict[str, int | float]
+
+    def __post_init__(self) -> None:
+        if self.rule not in _LIMITS:
+            raise ValueError(f'the check "{self.name}" names the unknown rule "{self.rule}"')
+        if self.rule == SCREEN and len(self.columns) != 1:
+            raise ValueError(f'the screen "{self.name}" must name one column')
+        if lacking := [name for name in _LIMITS[self.rule] if name not in self.limits]:
+            raise ValueError(f'the check "{self.name}" lacks the limit "{lacking[0]}"')
 
 
 class Confirmation(Struct, frozen=True, omit_defaults=True):
@@ -86,6 +119,12 @@ class Agreements(Struct, frozen=True):
     measures: list[Agreement]
     reducer: str = "median/1"
 
+    def __post_init__(self) -> None:
+        if self.reducer not in REDUCERS:
+            raise ValueError(f'the agreements name the unknown reducer "{self.reducer}"')
+        if not all(measure.columns for measure in self.measures):
+            raise ValueError("a measure of agreement names no column")
+
 
 class Privacy(Struct, frozen=True):
     views: list[str]
@@ -95,6 +134,8 @@ class Privacy(Struct, frozen=True):
 
 
 class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Making one raises `ValueError` if a name in it stands for nothing, or a number is out of range."""
+
     study: str
     views: list[ViewEntry]
     arms: list[str]
@@ -116,6 +157,22 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     private: Privacy | None = None
     """Set if the bundle withholds the items."""
 
+    def __post_init__(self) -> None:
+        self._check_lists()
+        self._check_intervals()
+        self._check_tables()
+        self._check_claims()
+
+    def table(self, name: str) -> TableEntry:
+        return next(table for table in self.tables if table.name == name)
+
+    def estimate(self, name: str) -> Estimate:
+        return next(estimate for estimate in self.estimates if estimate.name == name)
+
+    def chance_in(self, table: str) -> str | None:
+        """The baseline that has no skill, if it has that table."""
+        return self.chance if self.table(table).baselines else None
+
     def group_of(self, name: str) -> str:
         return ARMS if name in self.arms else BASELINES
 
@@ -133,12 +190,86 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
                 yield from ((JobId(table.stage, view.name, name, seed), view) for seed in self.seeds)
 
     def of_reserve(self) -> "Analysis":
-        """The same headline figures, on the reserve."""
+        """The same headline figures, on the reserve. Only a locked study has one."""
+        tables = {table.name: table for table in self.tables if table.evaluation.is_held_out}
         return structs.replace(
             self,
             views=self.confirmation.scored if self.confirmation else [],
-            tables=[table for table in self.tables if table.evaluation.is_held_out],
-            estimates=[estimate for estimate in self.estimates if not estimate.by],
+            tables=list(tables.values()),
+            estimates=[
+                estimate for estimate in self.estimates if not estimate.by and estimate.table in tables
+            ],
             confirmation=None,
             answers=None,
         )
+
+    def _check_lists(self) -> None:
+        for what, entries in (("views", self.views), ("arms", self.arms), ("seeds", self.seeds)):
+            if not entries:
+                raise ValueError(f"there are no {what}")
+        if self.confirmation and (
+            not self.confirmation.scored or self.checks is None or self.contrasts is None
+        ):
+            raise ValueError("the confirmation has no views, or is of a format that knew none")
+        for views in (self.views, self.confirmation.scored if self.confirmation else []):
+            _require_distinct("views", (view.name for view in views))
+            if len({(view.part is None, view.repeat is None) for view in views}) > 1:
+                raise ValueError("only some of the views have a part or a repeat")
+        _require_distinct("arms", self.arms)
+        _require_distinct("baselines", self.baselines)
+        _require_distinct("seeds", map(str, self.seeds))
+        _require_distinct("tables", (table.name for table in self.tables))
+        screens = [screen_name(check.name) for check in self.checks or ()]
+        _require_distinct("estimates", [*(estimate.name for estimate in self.estimates), *screens])
+        if self.chance and self.chance not in self.baselines:
+            raise ValueError(f'chance names the unknown baseline "{self.chance}"')
+
+    def _check_intervals(self) -> None:
+        intervals = self.intervals
+        if not (0.5 <= intervals.level <= 0.9999 and 1 <= intervals.draws <= 1_000_000):
+            raise ValueError("the level or the draws of the intervals are out of range")
+        if not all(seed in _NUMBERS for seed in (intervals.seed, *self.seeds)):
+            raise ValueError("a seed is out of range")
+        if self.private and any(REDUCERS[own.reducer].interval == "percentile" for own in self.estimates):
+            raise ValueError("a private bundle names a reducer that is of another format")
+
+    def _check_tables(self) -> None:
+        for table in self.tables:
+            if table.arms is not None and not (table.arms and set(table.arms) <= set(self.arms)):
+                raise ValueError(f'no arm, or an unknown one, is listed under who has "{table.name}"')
+        names = {table.name for table in self.tables}
+        if dangling := [estimate for estimate in self.estimates if estimate.table not in names]:
+            raise ValueError(
+                f'the estimate "{dangling[0].name}" names the unknown table "{dangling[0].table}"'
+            )
+
+    def _check_claims(self) -> None:
+        """Criteria, contrasts, checks and agreements are all made again on a reserve."""
+        table_of = {estimate.name: estimate.table for estimate in self.estimates if not estimate.by}
+        metrics = {claim.metric for claims in (self.criteria, self.contrasts or ()) for claim in claims}
+        if unknown := sorted(metrics - table_of.keys()):
+            raise ValueError(f'a criterion or a contrast names the unknown metric "{unknown[0]}"')
+        for criterion in self.criteria:
+            self._require("a criterion", table_of[criterion.metric], [(ARMS, criterion.arm)])
+        for contrast in self.contrasts or ():
+            sides = [(ARMS, contrast.arm), (self.group_of(contrast.against), contrast.against)]
+            self._require("a contrast", table_of[contrast.metric], sides)
+        for check in self.checks or ():
+            rivals = [(BASELINES, check.against)] if check.rule == SCREEN else []
+            self._require("a check", check.table, [*((ARMS, arm) for arm in self.arms), *rivals])
+        if self.agreements:
+            sides = [(ARMS, arm) for pair in self.agreements.pairs for arm in (pair.arm, pair.against)]
+            for measure in self.agreements.measures:
+                self._require("an agreement", measure.table, sides)
+
+    def _require(self, claim: str, table: str, subjects: list[tuple[str, str]]) -> None:
+        if not any(own.name == table and own.evaluation.is_held_out for own in self.tables):
+            raise ValueError(f'{claim} names "{table}", which is no table of held-out scores')
+        known = set(self.subjects(self.table(table)))
+        if lacking := [name for group, name in subjects if (group, name) not in known]:
+            raise ValueError(f'{claim} names "{lacking[0]}", but no one who has "{table}" is called that')
+
+
+def _require_distinct(what: str, names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f'two {what} are called "{repeated[0]}"')

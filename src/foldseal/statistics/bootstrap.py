@@ -1,7 +1,6 @@
 """Resampling with replacement, on a random stream that is specified here and cannot drift."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -10,9 +9,6 @@ from numpy.typing import NDArray
 from foldseal.format.comparisons import Intervals
 
 Floats = NDArray[np.float64]
-
-_FIGURES = 64
-"""Resampled at a time."""
 
 _BATCH = 1 << 17
 """Indices drawn at a time, which bounds the memory, and keeps them in the processor's cache."""
@@ -56,25 +52,3 @@ def percentile_interval(replicates: Floats, level: float) -> tuple[float, float]
     ends = [(1 - level) / 2, (1 + level) / 2]
     low, high = np.interp(ends, np.linspace(0, 1, len(replicates)), np.sort(replicates))
     return float(low), float(high)
-
-
-@dataclass
-class Bootstrap:
-    """The settings of a summary's intervals, and those of its figures that wait to share their draws."""
-
-    intervals: Intervals
-    _waiting: dict[int, list[tuple[Floats, Callable[[Floats], None]]]] = field(default_factory=dict)
-
-    def add(self, totals: Floats, then: Callable[[Floats], None]) -> None:
-        """`totals` is (units, sums). `run` will call `then` with their resampled sums."""
-        self._waiting.setdefault(len(totals), []).append((totals, then))
-
-    def run(self) -> None:
-        for waiting in self._waiting.values():
-            for start in range(0, len(waiting), _FIGURES):
-                totals, thens = zip(*waiting[start : start + _FIGURES], strict=True)
-                sums = resampled_sums(np.hstack(totals), self.intervals)
-                ends = np.cumsum([own.shape[1] for own in totals])[:-1]
-                for then, own in zip(thens, np.hsplit(sums, ends), strict=True):
-                    then(own)
-        self._waiting.clear()

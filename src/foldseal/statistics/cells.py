@@ -48,7 +48,8 @@ def cells_of(sizes: Codes, fold: Codes, pooling: Pooling, seed: int) -> Codes:
     if not poolable:
         return _runs(sizes, 1, MOST_CELLS, seed)
     most = max(MOST_CELLS // pooling.folds, math.ceil(FEWEST_CELLS / len(folds)))
-    cell, count = np.empty(len(sizes), dtype=np.int64), 0
+    cell = np.empty(len(sizes), dtype=np.int64)
+    count = 0
     for own in folds:
         cell[own] = count + _runs(sizes[own], int(pooling.size), most, seed)
         count = int(cell[own].max()) + 1
@@ -60,7 +61,8 @@ def _runs(sizes: Codes, least: int, most: int, seed: int) -> Codes:
     order = _shuffled(seed, len(sizes))
     through = np.cumsum(sizes[order])
     length = max(least, math.ceil(through[-1] / most)) if len(sizes) > most else least
-    ends, done = [], 0
+    ends = []
+    done = 0
     while (end := int(np.searchsorted(through, done + length))) < len(sizes):
         if through[-1] - (done := through[end]) >= least:
             ends.append(end)

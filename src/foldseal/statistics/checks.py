@@ -5,39 +5,52 @@ from collections.abc import Callable
 import numpy as np
 
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.format.comparisons import CertificateLimits, ScreenLimits, limits_of
+from foldseal.format.summary import (
+    CERTIFICATE,
+    SCREEN,
+    CertificateOutcome,
+    Certified,
+    CheckOutcome,
+    Screened,
+    ScreenOutcome,
+)
 from foldseal.integer_codes import codes
+from foldseal.statistics.analysis import CheckEntry, screen_name
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.estimation import E
 from foldseal.statistics.evidence import Observed, figures_of
 from foldseal.statistics.tally import Tally, Totals, WithheldError
 
-SCREEN, CERTIFICATE = "screen/1", "certificate/1"
-
 Baseline = Callable[[str], Observed]
 """The scores of the baseline with this name."""
 
 
-def judge(check: Json, ours: Observed, baseline: Baseline) -> Json:
-    """The outcome for one arm: what was `observed`, the units `left_out`, and whether it `passed`."""
-    outcome = {name: check[name] for name in ("name", "rule", "against", "limits")}
-    outcome |= _RULES[check["rule"]](check, ours, baseline)
-    return outcome | {"passed": passes(check, outcome["observed"])}
+def judge(check: CheckEntry, arm: str, ours: Observed, baseline: Baseline) -> CheckOutcome:
+    """The outcome for the `arm` whose scores are `ours`."""
+    return outcome_of(check, arm, *_RULES[check.rule](check, ours, baseline))
 
 
-def passes(check: Json, observed: Json) -> bool:
-    limits = check["limits"]
-    if check["rule"] == CERTIFICATE:
-        return observed["units"] >= limits["units"] and not any(observed["failing"].values())
-    loss, gain = observed["value"], observed["gain"]
-    return None not in (loss, gain) and loss <= limits["at_most"] and gain >= limits["margin"]
+def outcome_of(
+    check: CheckEntry, arm: str, observed: Screened | Certified, left_out: list[str] | int
+) -> CheckOutcome:
+    """Whether what was `observed` passes. It must be what the check's rule observes."""
+    stated = (arm, check.name, check.against, check.limits, left_out)
+    if isinstance(observed, Certified):
+        has_enough = observed.units >= limits_of(CertificateLimits, check.limits).units
+        passed = has_enough and not any(observed.failing.values())
+        return CertificateOutcome(*stated, passed, observed)
+    loss, gain = observed.value, observed.gain
+    limits = limits_of(ScreenLimits, check.limits)
+    passed = loss is not None and gain is not None and loss <= limits.at_most and gain >= limits.margin
+    return ScreenOutcome(*stated, passed, observed)
 
 
-def screened(check: Json, ours: E, rival: E) -> Json:
-    """What a screen observes: a loss, with units weighing equally, and how far it is below the baseline's."""
-    estimate = _screen_estimate(check)
+def screened(check: CheckEntry, ours: E, rival: E) -> Screened:
+    """What a screen observes. It raises `WithheldError` where a bundle lacks the totals."""
+    estimate = screen_estimate(check)
     if (pair := ours.paired(estimate, rival)) is None:
-        raise InputError(f"{check['against']} has {estimate.column} for other items than the arms have.")
+        raise InputError(f"{check.against} has {estimate.column} for other items than the arms have.")
 
     def mean(tally: Tally) -> float:
         if not isinstance(tally.found, Totals):
@@ -46,46 +59,39 @@ def screened(check: Json, ours: E, rival: E) -> Json:
 
     units = pair[0].counts.units
     loss, gain = (mean(pair[0]), mean(pair[1]) - mean(pair[0])) if units else (None, None)
-    return {"column": estimate.column, "value": loss, "gain": gain, "units": units}
+    return Screened(estimate.column, loss, gain, units)
 
 
-def screen_name(check: Json) -> str:
-    """That of its tallies."""
-    return f"check {check['name']}"
+def screen_estimate(check: CheckEntry) -> Estimate:
+    """The one that its tallies are of."""
+    return Estimate(screen_name(check.name), check.columns[0], "unit-mean/2", check.table)
 
 
-def _screen(check: Json, ours: Observed, baseline: Baseline) -> Json:
-    rival, unit = baseline(check["against"]), ours.scores.rows["unit"]
-    observed, pair = screened(check, ours, rival), ours.paired_rows(_screen_estimate(check), rival)
+def _screen(check: CheckEntry, ours: Observed, baseline: Baseline) -> tuple[Screened | Certified, list[str]]:
+    rival = baseline(check.against)
+    observed = screened(check, ours, rival)
+    unit = ours.scores.rows["unit"]
+    pair = ours.paired_rows(screen_estimate(check), rival)
     available = set(unit[pair[0].layout.index]) if pair else set()
-    return {"observed": observed, "left_out": sorted(set(unit) - available)}
+    return observed, sorted(set(unit) - available)
 
 
-def _screen_estimate(check: Json) -> Estimate:
-    (column,) = check["columns"]
-    return Estimate(screen_name(check), column, "unit-mean/2", check["table"])
-
-
-def _certificate(check: Json, ours: Observed, baseline: Baseline) -> Json:
-    """Wherever the exact value is known, each column is within `atol` + `rtol`·|exact| of it, for every seed.
-
-    At least so many `units` must each have so many such `rows`.
-    """
-    rows, keys = ours.scores.rows, ours.scores.keys
-    limits, known = check["limits"], ~np.isnan(rows[check["against"]])
-    exact, unit = rows[check["against"]][known], rows["unit"][known]
-    item = codes([rows[name][known] for name in ("item", *keys)], len(exact))
+def _certificate(
+    check: CheckEntry, ours: Observed, baseline: Baseline
+) -> tuple[Screened | Certified, list[str]]:
+    rows = ours.scores.rows
+    limits = limits_of(CertificateLimits, check.limits)
+    known = ~np.isnan(rows[check.against])
+    exact, unit = rows[check.against][known], rows["unit"][known]
+    item = codes([rows[name][known] for name in ("item", *ours.scores.keys)], len(exact))
     names, counts = np.unique(unit[np.unique(item, return_index=True)[1]], return_counts=True)
-    enough = set(names[counts >= limits["rows"]])
+    enough = set(names[counts >= limits.rows])
     failing, largest = {}, {}
-    for column in check["columns"]:
+    for column in check.columns:
         error = np.abs(rows[column][known] - exact)
-        failing[column] = len(set(item[~(error <= limits["atol"] + limits["rtol"] * np.abs(exact))]))
+        failing[column] = len(set(item[~(error <= limits.atol + limits.rtol * np.abs(exact))]))
         largest[column] = float(np.nanmax(error)) if np.isfinite(error).any() else None
-    return {
-        "observed": {"rows": int(counts.sum()), "units": len(enough), "failing": failing, "largest": largest},
-        "left_out": sorted(set(rows["unit"]) - enough),
-    }
+    return Certified(int(counts.sum()), len(enough), failing, largest), sorted(set(rows["unit"]) - enough)
 
 
 _RULES = {SCREEN: _screen, CERTIFICATE: _certificate}

@@ -16,7 +16,7 @@ class Estimate:
     column: str
     reducer: str = "mean/2"
     table: str = "scores"
-    where: Mapping[str, str | int | bool] = field(default_factory=dict)
+    where: Mapping[str, str | int | bool] = field(default_factory=dict, hash=False)
     """Use only the rows with these values."""
     by: tuple[str, ...] = ()
     """Give one figure for each combination of these columns."""

@@ -1,25 +1,27 @@
 """Where the tallies of one arm or baseline come from: its rows of a table, or else a bundle's totals."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from foldseal.files import Json
+from foldseal.errors import InputError
 from foldseal.format.comparisons import Intervals
+from foldseal.format.summary import Group
 from foldseal.integer_codes import codes, members
-from foldseal.statistics import classes, medians, percentile, ranking, sums
+from foldseal.statistics import classes, earlier_reducers, medians, ranking, sums
 from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.reducers import REDUCERS
-from foldseal.statistics.scores import Items, Layout, Scored, Scores
-from foldseal.statistics.tally import Counts, Draws, Tally, Totals
+from foldseal.statistics.reducers import REDUCERS, Formula, quotient
+from foldseal.statistics.scores import Floats, Items, Layout, Scored, Scores, remembered
+from foldseal.statistics.tally import Draws, Scope, Tally, Totals, counts_of
 
 _MODULES = {
     "classes": classes,
+    "earlier_reducers": earlier_reducers,
     "medians": medians,
-    "percentile": percentile,
     "ranking": ranking,
     "sums": sums,
 }
@@ -42,24 +44,14 @@ class Evidence(Protocol):
         """Of the median log ratio over the same."""
 
 
-class Scope(NamedTuple):
-    """Which of a subject's rows a tally is of."""
-
-    subject: str
-    estimate: str
-    once: bool = False
-    beside: str | None = None
-    """The other subject, if that one could not score some of the items."""
-    group: str | None = None
-    """As `group_name` gives it."""
+class Measured(NamedTuple):
+    tally: Tally
+    fewest: int
+    """The fewest items behind any of its sums."""
 
 
-def group_name(at: Json) -> str:
-    return json.dumps(at, sort_keys=True)
-
-
-Witness = Callable[[Scope, Estimate, Tally, Layout, int], None]
-"""It is told of each tally, and of the fewest items behind any of its sums."""
+Witness = Callable[[Scope, Estimate, Measured, Layout], None]
+"""It is told of each tally."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +62,10 @@ class Observed:
     intervals: Intervals
     name: str = ""
     witness: Witness | None = None
+    _measured: WeakKeyDictionary[Layout, dict[Estimate, Measured]] = field(
+        default_factory=WeakKeyDictionary, init=False, repr=False
+    )
+    """A figure and its contrasts share their tallies."""
 
     @property
     def repeated(self) -> bool:
@@ -89,7 +85,7 @@ class Observed:
             return None
         layout = pair[0].layout
         found = self._draws(medians.median_log_ratio(*pair), layout) if layout.items else None
-        return Tally(Counts.of(layout), found)
+        return Tally(counts_of(layout), found)
 
     def paired_rows(
         self, estimate: Estimate, other: Self, *, once: bool = False
@@ -100,44 +96,42 @@ class Observed:
         both = first.complete(estimate) & second.complete(estimate)
         return first.scored(estimate, both), second.scored(estimate, both)
 
-    def groups(self, estimate: Estimate) -> list[tuple[Json, Items]]:
+    def groups(self, estimate: Estimate) -> list[tuple[Group, Items]]:
         """The rows of each group of `estimate.by`, after the values that name it."""
         scores = self.scores
+        index = scores.items(estimate).index
         by = [name for name in estimate.by if name != "seed" or name in scores.rows]  # a baseline has no seed
-        columns, index = (
-            {name: scores.column(name, estimate.table) for name in by},
-            scores.items(estimate).index,
-        )
-        groups = (
-            members(codes([column[index] for column in columns.values()], len(index)))
-            if by
-            else [slice(None)]
-        )
+        columns = {name: scores.rows[name][index] for name in by}
+        if any(column.dtype.kind == "f" and np.isnan(column).any() for column in columns.values()):
+            raise InputError(f'Estimate "{estimate.name}" is grouped by a column that has gaps.')
+        groups = members(codes(list(columns.values()), len(index))) if by else [slice(None)]
         return [
             (
-                {name: column[index[group][:1]].tolist()[0] for name, column in columns.items()},
+                {name: column[group][:1].tolist()[0] for name, column in columns.items()},
                 Items(scores, index[group]),
             )
             for group in groups
         ]
 
     def tally_of(self, estimate: Estimate, rows: Scored, scope: Scope) -> Tally:
-        layout = rows.layout
-        if (key := (repr(estimate), self.intervals)) not in layout.measured:
-            layout.measured[key] = self._measure(estimate, rows)
-        tally: Tally = layout.measured[key][0]
+        known = self._measured.setdefault(rows.layout, {})
+        measured = remembered(known, estimate, partial(self._measure, estimate, rows))
         if self.witness:
-            self.witness(scope, estimate, tally, layout, layout.measured[key][1])
-        return tally
+            self.witness(scope, estimate, measured, rows.layout)
+        return measured.tally
 
-    def _measure(self, estimate: Estimate, rows: Scored) -> tuple[Tally, int]:
-        layout, counts = rows.layout, Counts.of(rows.layout)
+    def _measure(self, estimate: Estimate, rows: Scored) -> Measured:
+        layout = rows.layout
+        counts = counts_of(layout)
         if not layout.items:
-            return Tally(counts, None), 0
+            return Measured(Tally(counts, None), 0)
         if isinstance(statistic := statistic_of(estimate, rows), medians.Median):
-            return Tally(counts, self._draws(statistic, layout)), layout.items
+            return Measured(Tally(counts, self._draws(statistic, layout)), layout.items)
         by_cell, by_fit = statistic.totals(layout.cell(self.intervals.seed)), statistic.totals(layout.fit)
-        rest = (
+        totals = Totals(
+            by_cell.sum(axis=0),
+            by_cell,
+            by_fit,
             statistic.span,
             statistic.imaginary,
             statistic.trials,
@@ -145,10 +139,11 @@ class Observed:
             layout.cells_of_parts(self.intervals.seed),
         )
         fewest = layout.items if statistic.fewest is None else statistic.fewest
-        return Tally(counts, Totals(by_cell.sum(axis=0), by_cell, by_fit, *rest)), fewest
+        return Measured(Tally(counts, totals), fewest)
 
     def _draws(self, median: medians.Median, layout: Layout) -> Draws:
-        cell, (of_fits, sizes) = layout.cell(self.intervals.seed, of_totals=False), median.of_fits(layout.fit)
+        cell = layout.cell(self.intervals.seed, of_totals=False)
+        of_fits, sizes = median.of_fits(layout.fit)
         without = (of_fits @ sizes - of_fits * sizes) / (sizes.sum() - sizes) if len(sizes) > 1 else of_fits
         return Draws(median.value, without, median.resampled(cell, self.intervals), int(cell.max()) + 1)
 
@@ -162,16 +157,19 @@ class Observed:
 
 
 def statistic_of(estimate: Estimate, rows: Scored) -> sums.Sums | medians.Median:
-    statistic: sums.Sums | medians.Median = _named(REDUCERS[estimate.reducer].function)(rows)
+    code = REDUCERS[estimate.reducer].code
+    if isinstance(code, Formula):
+        return sums.of_terms(rows.layout.weight, code.terms(rows.values, *rows.given), code.finish, code.span)
+    statistic: sums.Sums | medians.Median = getattr(_MODULES[code.module], code.statistic)(rows)
     return statistic
 
 
-def figures_of(estimate: Estimate, totals: np.ndarray) -> np.ndarray:
+def figures_of(estimate: Estimate, totals: Floats) -> Floats:
     """From (..., sums) to (...). NaN or infinite where the sums define none."""
+    code = REDUCERS[estimate.reducer].code
+    if isinstance(code, Formula):
+        finish = code.finish
+    else:
+        finish = getattr(_MODULES[code.module], code.finish) if code.finish else quotient
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(_named(REDUCERS[estimate.reducer].finish)(totals))
-
-
-def _named(reference: str) -> Any:
-    module, function = reference.split(":")
-    return getattr(_MODULES[module], function)
+        return np.asarray(finish(totals))

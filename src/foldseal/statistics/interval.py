@@ -4,13 +4,14 @@ docs/intervals.md derives each term, and `make bench BENCH="verdicts coverage"` 
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from msgspec import structs
 
-from foldseal.files import Json
+from foldseal.format.summary import Figure
+from foldseal.format.totals import Counts
 from foldseal.statistics.student import student
-from foldseal.statistics.tally import Counts
 from foldseal.statistics.variation import Variation
 
 MOST_SHARE = 0.5
@@ -21,6 +22,21 @@ _CLEAR_SKILL = 3.0
 
 LEAST_ECHO = 0.4
 """Of a contrast's variance. Two skilled arms can still differ by chance patterns alone."""
+
+
+_Figure = TypeVar("_Figure", bound=Figure)
+
+
+class Interval(NamedTuple):
+    """A value with its ends, or else why they are `withheld`."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    withheld: str | None = None
+
+    def laid_over(self, figure: _Figure) -> _Figure:
+        return structs.replace(figure, **self._asdict())
 
 
 class Gain(NamedTuple):
@@ -39,16 +55,13 @@ class Gain(NamedTuple):
         return 1.0 if self.value <= math.sqrt(luck) else (luck / self.value**2) ** 2
 
 
-def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: bool = False) -> Json:
-    """The `value`, `low` and `high`, or in place of the last two why they are `withheld`.
-
-    `echo` is a variance to add to that of the items. With `exact`, the items add none.
-    """
+def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: bool = False) -> Interval:
+    """`echo` is a variance to add to that of the items. With `exact`, the items add none."""
     value, level = variation.value, variation.intervals.level
     if not math.isfinite(value):
-        return {"withheld": "these items do not define it"}
+        return Interval(withheld="these items do not define it")
     if cause := None if exact else _too_few(variation, counts):
-        return {"value": value, "withheld": cause}
+        return Interval(value, withheld=cause)
 
     squares = np.zeros(2)
     if not exact:
@@ -59,17 +72,13 @@ def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: 
         noise = 0.0 if exact else min(variation.variance + echo, variation.variance * math.sqrt(degrees / 4))
         squares += student(degrees, level) ** 2 * _between_fits(variation, counts, noise, degrees)
     if not np.isfinite(squares).all():
-        return {"value": value, "withheld": "it is not defined without one of the fits"}
+        return Interval(value, withheld="it is not defined without one of the fits")
     if not squares.any():
         cause = "it is exact, and no fit differs" if exact else "it is the same for every unit and fit"
-        return {"value": value, "withheld": cause}
+        return Interval(value, withheld=cause)
     below, above = (np.sqrt(squares) + np.maximum([variation.optimism, -variation.optimism], 0)).tolist()
     least, most = map(float, variation.span)
-    return {
-        "value": value,
-        "low": min(max(value - below, least), value),
-        "high": max(min(value + above, most), value),
-    }
+    return Interval(value, min(max(value - below, least), value), max(min(value + above, most), value))
 
 
 def _too_few(variation: Variation, counts: Counts) -> str | None:

@@ -32,7 +32,8 @@ class Median:
 
         The sorted values are cut into blocks. A draw finds its middle's block, and then looks only there.
         """
-        order, groups = np.argsort(self.values, kind="stable"), int(group.max()) + 1
+        order = np.argsort(self.values, kind="stable")
+        groups = int(group.max()) + 1
         values, group = self.values[order], group[self.rows][order]
         width = math.isqrt(len(values))
         blocks = math.ceil(len(values) / width)
@@ -42,8 +43,10 @@ class Median:
 
         medians = []
         for weights in weights_in_batches(groups, intervals, blocks):
-            below, draw = weights @ up_to_block, np.arange(len(weights))
-            half, middles = below[:, -1:] / 2, []
+            below = weights @ up_to_block
+            draw = np.arange(len(weights))
+            half = below[:, -1:] / 2
+            middles = []
             for precedes in (np.less, np.less_equal):
                 block = precedes(below, half).sum(axis=1)
                 before = np.where(block > 0, below[draw, block - 1], 0)

@@ -5,9 +5,26 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import UNSET, UnsetType
 
 from foldseal.errors import listing
-from foldseal.files import Json
+from foldseal.format.comparisons import CertificateLimits, ScreenLimits, limits_of
+from foldseal.format.study import Override
+from foldseal.format.summary import (
+    AgreementOutcome,
+    CheckOutcome,
+    ContrastOutcome,
+    CriterionOutcome,
+    Figure,
+    Outcomes,
+    PooledAnswer,
+    ScreenOutcome,
+    Summary,
+)
+from foldseal.statistics.analysis import ARMS, BASELINES
+from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS
 
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
@@ -18,12 +35,36 @@ SPREAD = (
 
 MORE_FITS = "More fits may settle an open contrast: raise split.repeats or, on a given split, add seeds"
 
-_DECIDED = ("better", "worse")
+
+class Answered(NamedTuple):
+    """A single answer, or one point of a curve."""
+
+    place: str
+    """In the summary."""
+    subject: str
+    question: str
+    answer: PooledAnswer
+    curve: PooledAnswer | None = None
+
+    @property
+    def asked(self) -> str:
+        """The question, and where on its curve."""
+        return f"{self.question} at {self.curve.along} = {self.answer.at:g}" if self.curve else self.question
 
 
-def number(value: float | None) -> str:
+class Headline(NamedTuple):
+    text: str
+    value: float | None = None
+
+
+def subject_label(group: str, name: str) -> str:
+    """Such as `constant (baseline)`."""
+    return f"{name} (baseline)" if group == BASELINES else name
+
+
+def number(value: float | UnsetType | None) -> str:
     """Three decimals near 1, four significant digits above that, and two below."""
-    if value is None:
+    if value is None or value is UNSET:
         return "n/a"
     size = abs(value)
     if size == 0:
@@ -34,31 +75,29 @@ def number(value: float | None) -> str:
     return f"{value:.3e}"
 
 
-def figure(estimate: Json) -> str:
+def figure(found: Figure) -> str:
     """Such as `0.755 [0.690, 0.815]`."""
-    text = number(estimate["value"])
-    if estimate["low"] is not None:
-        text += f" [{number(estimate['low'])}, {number(estimate['high'])}]"
-    remarks = [f"{estimate['unscored']} unscored"] if estimate["unscored"] else []
-    remarks += (f"{_spoken(flag)}: {count}" for flag, count in sorted(estimate.get("flagged", {}).items()))
+    text = number(found.value)
+    if found.low is not None:
+        text += f" [{number(found.low)}, {number(found.high)}]"
+    remarks = [f"{found.unscored} unscored"] if found.unscored else []
+    remarks += (f"{_spoken(flag)}: {count}" for flag, count in sorted(found.flagged.items()))
     return text + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
-def footnotes(part: Json) -> list[str]:
+def footnotes(outcomes: Outcomes) -> list[str]:
     """For the results table: what its flags mean, and why some figures have no interval or no value."""
-    notes = [
-        f"{_spoken(flag).capitalize()}: {meaning}" for flag, meaning in sorted(part.get("flags", {}).items())
-    ]
+    notes = [f"{_spoken(flag).capitalize()}: {meaning}" for flag, meaning in sorted(outcomes.flags.items())]
     lacking: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for name, figures in (*part["arms"].items(), *part["baselines"].items()):
+    for _, name, figures in outcomes.headlines:
         for metric, found in figures.items():
-            if "withheld" in found:
-                what = "figure" if found["value"] is None else "interval"
-                lacking.setdefault((what, found["withheld"]), {}).setdefault(metric, []).append(name)
+            if found.withheld is not None:
+                what = "figure" if found.value is None else "interval"
+                lacking.setdefault((what, found.withheld), {}).setdefault(metric, []).append(name)
     for (what, cause), metrics in lacking.items():
         by_subjects: dict[str, list[str]] = {}
         for metric, names in metrics.items():
-            everyone = len(names) == len(part["arms"]) + len(part["baselines"])
+            everyone = len(names) == len(outcomes.arms) + len(outcomes.baselines)
             by_subjects.setdefault("" if everyone else f" ({', '.join(names)})", []).append(metric)
         where = "; ".join(", ".join(names) + subjects for subjects, names in by_subjects.items())
         notes.append(f"No {what} for {where}: {cause}")
@@ -69,173 +108,168 @@ def _spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
-def answer(found: Json) -> str:
+def answer(found: PooledAnswer) -> str:
     """Such as `0.143 (0.139 to 0.146 across folds), extrapolation`."""
-    text = number(found["value"])
-    if found["value"] is not None and number(found["lowest"]) != number(found["highest"]):
-        text += f" ({number(found['lowest'])} to {number(found['highest'])} across folds)"
-    if found.get("final") is not None:
-        text += f", final fit {number(found['final'])}"
-    return ", ".join([text, *found["remarks"]])
+    text = number(found.value)
+    if found.value is not None and number(found.lowest) != number(found.highest):
+        text += f" ({number(found.lowest)} to {number(found.highest)} across folds)"
+    if found.final not in (None, UNSET):
+        text += f", final fit {number(found.final)}"
+    return ", ".join([text, *(found.remarks or ())])
 
 
-def answers(summary: Json) -> Iterator[tuple[str, str, str, Json]]:
-    """Each answer and each point of a curve, after its place in the summary, who gave it, and to what."""
-    for group, subjects in summary.get("answers", {}).items():
-        for name, questions in subjects.items():
-            subject = name + " (baseline)" * (group == "baselines")
-            for question, found in questions.items():
-                place = f"answers/{group}/{name}/{question}"
-                if "points" not in found:
-                    yield place, subject, question, found
-                for index, each in enumerate(found.get("points", ())):
-                    yield (
-                        f"{place}/points/{index}",
-                        subject,
-                        f"{question} at {found['along']} = {each['at']:g}",
-                        each,
-                    )
+def answers(summary: Summary) -> Iterator[Answered]:
+    """Each single answer, and each point of each curve."""
+    for group, name, questions in summary.answers or ():
+        subject = subject_label(group, name)
+        for question, found in questions.items():
+            place = f"answers/{group}/{name}/{question}"
+            if not found.along:
+                yield Answered(place, subject, question, found)
+            for index, point in enumerate(found.points):
+                yield Answered(f"{place}/points/{index}", subject, question, point, found)
 
 
-def criterion(outcome: Json) -> str:
+def criterion(outcome: CriterionOutcome) -> str:
     """Such as `main regret is at most 0.05: passed, at 0.021`."""
-    subject = f"{outcome['arm']} {outcome['metric']}"
-    if outcome["on"] != "value":
-        subject = f"the {outcome['on']} end of {subject}"
-    limits = [(word, outcome[f"at_{word}"]) for word in ("least", "most")]
+    subject = f"{outcome.arm} {outcome.metric}"
+    if outcome.on != "value":
+        subject = f"the {outcome.on} end of {subject}"
+    limits = (("least", outcome.at_least), ("most", outcome.at_most))
     claim = " and ".join(f"at {word} {limit:g}" for word, limit in limits if limit is not None)
-    verdict = "passed" if outcome["passed"] else "FAILED"
-    return f"{subject} is {claim}: {verdict}, at {number(outcome['observed'])}"
+    return f"{subject} is {claim}: {_passing(outcome)}, at {number(outcome.observed)}"
 
 
-def check(outcome: Json) -> str:
+def _passing(outcome: CriterionOutcome | CheckOutcome) -> str:
+    return "passed" if outcome.passed else "FAILED"
+
+
+def check(outcome: CheckOutcome) -> str:
     """Such as `main screen: passed, with regret 0.0031 (at most 0.005) and a gain of ...`."""
-    seen, limits = outcome["observed"], outcome["limits"]
-    if outcome["rule"] == "screen/1":
+    if isinstance(outcome, ScreenOutcome):
+        screened = outcome.observed
+        at_most, margin = limits_of(ScreenLimits, outcome.limits)
         found = (
-            f"{seen['column']} {number(seen['value'])} (at most {limits['at_most']:g}), and a gain of "
-            f"{number(seen['gain'])} on {outcome['against']} (at least {limits['margin']:g}), "
-            f"over {seen['units']:,} units"
+            f"{screened.column} {number(screened.value)} (at most {at_most:g}), and a gain of "
+            f"{number(screened.gain)} on {outcome.against} (at least {margin:g}), "
+            f"over {screened.units:,} units"
         )
-        left_out = "unavailable"
+        cause = "unavailable"
     else:
-        misses = " and ".join(f"{count:,} in {name}" for name, count in sorted(seen["failing"].items()))
+        certified = outcome.observed
+        limits = limits_of(CertificateLimits, outcome.limits)
+        misses = " and ".join(f"{count:,} in {name}" for name, count in sorted(certified.failing.items()))
         found = (
-            f"{seen['rows']:,} rows, of which {misses} are further than {limits['atol']:g} + "
-            f"{limits['rtol']:g}·|{outcome['against']}| from it; {seen['units']:,} units (at least "
-            f"{limits['units']}) have {limits['rows']} or more rows"
+            f"{certified.rows:,} rows, of which {misses} are further than {limits.atol:g} + "
+            f"{limits.rtol:g}·|{outcome.against}| from it; {certified.units:,} units (at least "
+            f"{limits.units}) have {limits.rows} or more rows"
         )
-        left_out = "too few rows"
-    if isinstance(units := outcome["left_out"], int):  # a private bundle only counts them
-        found += f"; {left_out}: {units:,} unit(s)" if units else ""
-    else:
-        found += f"; {left_out}: {listing(units)}" if units else ""
-    return f"{outcome['arm']} {outcome['name']}: {'passed' if outcome['passed'] else 'FAILED'}, with {found}"
+        cause = "too few rows"
+    if units := outcome.left_out:
+        found += f"; {cause}: {units:,} unit(s)" if isinstance(units, int) else f"; {cause}: {listing(units)}"
+    return f"{outcome.arm} {outcome.name}: {_passing(outcome)}, with {found}"
 
 
-def definition(estimate: Json) -> str:
+def definition(estimate: Estimate) -> str:
     """Such as `the mean over items of scores.goal`."""
-    text = f"{REDUCERS[estimate['reducer']].description} of {estimate['table']}.{estimate['column']}"
-    text += "".join(f", given {name}" for name in estimate.get("given", ()))
-    text += "".join(f", where {name} is {value!r}" for name, value in estimate["where"].items())
-    return text + (f", resampled by {estimate['resample']}" if estimate["resample"] != "unit" else "")
+    text = f"{REDUCERS[estimate.reducer].description} of {estimate.table}.{estimate.column}"
+    text += "".join(f", given {name}" for name in estimate.given)
+    text += "".join(f", where {name} is {value!r}" for name, value in estimate.where.items())
+    return text + (f", resampled by {estimate.resample}" if estimate.resample != "unit" else "")
 
 
-def override(entry: Json) -> str:
+def override(entry: Override) -> str:
     """Such as `fold 3 of main has other options than its arm: epochs: 200`."""
     options = ", ".join(
-        f"{name}: {json.dumps(value, sort_keys=True)}" for name, value in sorted(entry["options"].items())
+        f"{name}: {json.dumps(value, sort_keys=True)}" for name, value in sorted(entry.options.items())
     )
-    part = f" in {entry['part']}" if "part" in entry else ""
-    return f"fold {entry['fold']} of {entry['arm']}{part} has other options than its arm: {options}"
+    part = "" if entry.part is None else f" in {entry.part}"
+    return f"fold {entry.fold} of {entry.arm}{part} has other options than its arm: {options}"
 
 
-def contrast(outcome: Json, advise: bool = True) -> str:
+def contrast(outcome: ContrastOutcome, advise: bool = True) -> str:
     """Such as `mlp against linear, mae difference -2.310 [-3.512, -1.104]: better, as a method`."""
-    statistic = f"{outcome['metric']} {outcome['statistic'].replace('_', ' ')}"
-    subject = f"{outcome['arm']} against {outcome['against']}"
-    return f"{subject}, {statistic} {figure(outcome)}: {outcome['verdict']}{_scope(outcome, advise)}"
+    statistic = f"{outcome.metric} {_spoken(outcome.statistic)}"
+    subject = f"{outcome.arm} against {outcome.against}"
+    return f"{subject}, {statistic} {figure(outcome)}: {outcome.verdict}{_scope(outcome, advise)}"
 
 
-def _scope(outcome: Json, advise: bool) -> str:
-    if "scope" not in outcome or outcome["low"] is None:
+def _scope(outcome: ContrastOutcome, advise: bool) -> str:
+    if outcome.scope is None or outcome.low is None:
         return ""
-    decided = outcome["verdict"] in _DECIDED
-    if outcome["scope"] == "methods":
-        methods = ", as a method" if decided else " between the methods"
-        return f"{methods} on this training set" if outcome["folds"] == 1 else methods
-    models = ", for these models only" if decided else " between these models"
-    return models + "; add seeds to compare the methods" * advise
+    if outcome.scope == "methods":
+        methods = ", as a method" if outcome.is_decided else " between the methods"
+        return f"{methods} on this training set" if outcome.folds == 1 else methods
+    models = ", for these models only" if outcome.is_decided else " between these models"
+    return f"{models}; add seeds to compare the methods" if advise else models
 
 
-def is_open(part: Json) -> bool:
+def is_open(outcomes: Outcomes) -> bool:
     """Whether more fits are good advice. On a reserve they would spend the confirmation."""
-    return "status" not in part
+    return isinstance(outcomes, Summary)
 
 
-def wants_fits(part: Json) -> bool:
+def wants_fits(outcomes: Outcomes) -> bool:
     """Whether a contrast of methods has an interval, and no verdict."""
-    return is_open(part) and any(
-        outcome.get("scope") == "methods"
-        and outcome["low"] is not None
-        and outcome["verdict"] not in _DECIDED
-        for outcome in part.get("contrasts", ())
+    return is_open(outcomes) and any(
+        outcome.scope == "methods" and outcome.low is not None and not outcome.is_decided
+        for outcome in outcomes.contrasts or ()
     )
 
 
-def agreement(outcome: Json) -> str:
+def agreement(outcome: AgreementOutcome) -> str:
     """Such as `base and base-mean, at the median: score_ratio 1.000, flux_difference 2.1e-04`."""
-    measures = ", ".join(
-        f"{found['name']} {figure(found) if 'low' in found else number(found['value'])}"
-        for found in outcome["measures"]
-    )
-    return f"{outcome['arm']} and {outcome['against']}, at the median: {measures}"
+    measures = ", ".join(f"{measure.name} {figure(measure.figure)}" for measure in outcome.measures)
+    return f"{outcome.arm} and {outcome.against}, at the median: {measures}"
 
 
-def resampling(outcome: Json) -> str:
+def resampling(outcome: ContrastOutcome) -> str:
     """Such as `97.5% interval over 30 components, the largest with 3% of the items`."""
-    if "withheld" in outcome:
-        return f"no interval: {outcome['withheld']}"
-    if outcome["largest_share"] is None:
+    if outcome.withheld is not None:
+        return f"no interval: {outcome.withheld}"
+    if outcome.largest_share is None:
         return "no item has both scores"
-    share = f"{100 * outcome['largest_share']:.3g}%"
-    groups = "units" if "scope" in outcome and outcome["components"] == outcome["units"] else "components"
-    spread = f"{outcome['components']:,} {groups}, the largest with {share} of the items"
-    spread += f", and {outcome['fits']:,} fits" if outcome.get("fits", 1) > 1 else ""
+    share = f"{100 * outcome.largest_share:.3g}%"
+    groups = "units" if outcome.scope and outcome.components == outcome.units else "components"
+    spread = f"{outcome.components:,} {groups}, the largest with {share} of the items"
+    if outcome.fits and outcome.fits > 1:
+        spread += f", and {outcome.fits:,} fits"
     return (
-        f"{100 * outcome['level']:.4g}% interval over {spread}"
-        if outcome["low"] is not None
-        else f"no interval: {spread}"
+        f"no interval: {spread}"
+        if outcome.low is None
+        else f"{100 * outcome.level:.4g}% interval over {spread}"
     )
 
 
-def headlines(summary: Json) -> dict[str, tuple[str, Json]]:
-    """By a name for people, the text and the figure of each result that is not grouped."""
-    found: dict[str, tuple[str, Json]] = {}
-    parts = {"": summary} | ({"reserve: ": summary["confirmation"]} if "confirmation" in summary else {})
-    for prefix, part in parts.items():
-        for name, figures in (*part["arms"].items(), *part["baselines"].items()):
-            found |= {f"{prefix}{name} {metric}": (figure(each), each) for metric, each in figures.items()}
-        for each in part.get("contrasts", ()):
-            name = f"{prefix}{each['arm']} against {each['against']}, {each['metric']} {each['statistic']}"
-            found[name] = f"{figure(each)}, {each['verdict']}", each
-        for each in part.get("checks", ()):
-            found[f"{prefix}{each['arm']} {each['name']}"] = "passed" if each["passed"] else "FAILED", {}
-    found |= {f"{subject} {asked}": (answer(each), each) for _, subject, asked, each in answers(summary)}
-    if "confirmation" in summary:
-        found["reserve"] = summary["confirmation"]["status"], {}
-    return found
+def headlines(summary: Summary) -> dict[str, Headline]:
+    """By a name for people, each result that is not grouped."""
+    found = dict(_headlines(summary))
+    if reserve := summary.confirmation:
+        found |= {f"reserve: {name}": headline for name, headline in _headlines(reserve)}
+    for answered in answers(summary):
+        value = None if answered.answer.value is UNSET else answered.answer.value
+        found[f"{answered.subject} {answered.asked}"] = Headline(answer(answered.answer), value)
+    return found | ({"reserve": Headline(reserve.status)} if reserve else {})
 
 
-def results_table(summary: Json) -> list[list[str]]:
+def _headlines(outcomes: Outcomes) -> Iterator[tuple[str, Headline]]:
+    for _, name, figures in outcomes.headlines:
+        for metric, found in figures.items():
+            yield f"{name} {metric}", Headline(figure(found), found.value)
+    for outcome in outcomes.contrasts or ():
+        name = f"{outcome.arm} against {outcome.against}, {outcome.metric} {outcome.statistic}"
+        yield name, Headline(f"{figure(outcome)}, {outcome.verdict}", outcome.value)
+    for checked in outcomes.checks or ():
+        yield f"{checked.arm} {checked.name}", Headline(_passing(checked))
+
+
+def results_table(outcomes: Outcomes) -> list[list[str]]:
     """A header of the metrics, then a row for each arm and each baseline."""
-    metrics = list(dict.fromkeys(metric for figures in summary["arms"].values() for metric in figures))
+    metrics = list(dict.fromkeys(metric for figures in outcomes.arms.values() for metric in figures))
     rows = [["", *metrics]]
-    for group, note in (("arms", ""), ("baselines", " (baseline)")):
-        for name, figures in summary[group].items():
-            rows.append(
-                [name + note, *(figure(figures[each]) if each in figures else "" for each in metrics)]
-            )
+    for group, name, figures in outcomes.headlines:
+        cells = (figure(figures[metric]) if metric in figures else "" for metric in metrics)
+        rows.append([subject_label(group, name), *cells])
     return rows
 
 
@@ -244,37 +278,51 @@ def upright(table: list[list[str]]) -> list[list[str]]:
     return list(map(list, zip(*table, strict=True))) if len(table[0]) > max(7, len(table)) else table
 
 
-def printed(summary: Json) -> dict[str, str]:
-    """The text of each criterion, contrast and figure, by its place in the summary, such as `criteria/0`."""
-    texts = _claims(summary) | ({"diagnostic": DIAGNOSTIC} if summary.get("diagnostic") else {})
-    texts |= {place: answer(found) for place, *_, found in answers(summary)}
-    if confirmation := summary.get("confirmation"):
-        texts |= {f"confirmation/{place}": text for place, text in _claims(confirmation).items()}
-        texts["confirmation/status"] = confirmation["status"]
-    for group in ("arms", "baselines"):
-        for name, series in summary["groups"][group].items():
-            for metric, figures in series.items():
-                texts |= {
-                    f"groups/{group}/{name}/{metric}/{i}": figure(each) for i, each in enumerate(figures)
-                }
+def claims(summary: Summary, overrides: Iterable[Override]) -> dict[str, str]:
+    """The texts that a report must show, by their places in the summary, such as `criteria/0`."""
+    texts = dict(_verdicts(summary))
+    texts |= {f"overrides/{index}": override(entry) for index, entry in enumerate(overrides)}
+    texts |= {answered.place: answer(answered.answer) for answered in answers(summary)}
+    if summary.diagnostic:
+        texts |= {"diagnostic": DIAGNOSTIC}
+    if reserve := summary.confirmation:
+        own = (*_verdicts(reserve), *_figures(reserve), ("status", reserve.status))
+        texts |= {f"confirmation/{place}": text for place, text in own}
     return texts
 
 
-def printed_overrides(overrides: Iterable[Json]) -> dict[str, str]:
-    return {f"overrides/{index}": override(entry) for index, entry in enumerate(overrides)}
-
-
-def _claims(part: Json) -> dict[str, str]:
-    texts = {f"criteria/{index}": criterion(outcome) for index, outcome in enumerate(part["criteria"])}
-    texts |= {f"checks/{index}": check(outcome) for index, outcome in enumerate(part.get("checks", ()))}
-    texts |= {f"agreements/{index}": agreement(each) for index, each in enumerate(part.get("agreements", ()))}
-    for index, outcome in enumerate(part.get("contrasts", ())):
-        texts |= {
-            f"contrasts/{index}": contrast(outcome, is_open(part)),
-            f"contrasts/{index}/resampling": resampling(outcome),
-        }
-    texts |= {f"footnotes/{index}": note for index, note in enumerate(footnotes(part))}
-    for group in ("arms", "baselines"):
-        for name, figures in part[group].items():
-            texts |= {f"{group}/{name}/{metric}": figure(each) for metric, each in figures.items()}
+def printed(summary: Summary, overrides: Iterable[Override]) -> dict[str, str]:
+    """All the texts that a report may show, by their places: the claims, and every other figure."""
+    texts = claims(summary, overrides) | dict(_figures(summary))
+    for group, name, series in summary.groups:
+        for metric, figures in series.items():
+            texts |= {
+                group_place(name, metric, index, group): figure(found) for index, found in enumerate(figures)
+            }
     return texts
+
+
+def group_place(name: str, metric: str, index: int, group: str = ARMS) -> str:
+    """The place of one figure of a grouped estimate."""
+    return f"groups/{group}/{name}/{metric}/{index}"
+
+
+def _verdicts(outcomes: Outcomes) -> Iterator[tuple[str, str]]:
+    contrasts = outcomes.contrasts or []
+    by_section = {
+        "criteria": list(map(criterion, outcomes.criteria)),
+        "checks": list(map(check, outcomes.checks or ())),
+        "agreements": list(map(agreement, outcomes.agreements)),
+        "contrasts": [contrast(outcome, is_open(outcomes)) for outcome in contrasts],
+        "footnotes": footnotes(outcomes),
+    }
+    for section, texts in by_section.items():
+        yield from ((f"{section}/{index}", text) for index, text in enumerate(texts))
+    yield from (
+        (f"contrasts/{index}/resampling", resampling(outcome)) for index, outcome in enumerate(contrasts)
+    )
+
+
+def _figures(outcomes: Outcomes) -> Iterator[tuple[str, str]]:
+    for group, name, figures in outcomes.headlines:
+        yield from ((f"{group}/{name}/{metric}", figure(found)) for metric, found in figures.items())

@@ -1,58 +1,100 @@
-"""The summary as a private bundle has it, and the totals that it can be recomputed from."""
+"""The summary as a private bundle has it, and the tallies that it can be recomputed from."""
 
-import copy
+from dataclasses import dataclass
+from typing import TypeVar
 
-from foldseal.files import Json
-from foldseal.format.analysis import ARMS, BASELINES, Analysis
+from msgspec import structs
+
 from foldseal.format.concealment import FEWEST_ITEMS
-from foldseal.statistics.checks import SCREEN, screen_name
-from foldseal.statistics.evidence import Scope
+from foldseal.format.summary import (
+    AgreementOutcome,
+    CheckOutcome,
+    ConfirmationOutcome,
+    ContrastOutcome,
+    Figure,
+    Measure,
+    ScreenOutcome,
+    Summary,
+)
+from foldseal.format.totals import Phase
+from foldseal.statistics.analysis import ARMS, BASELINES, Analysis, screen_name
 from foldseal.statistics.recording import Recorder
-from foldseal.statistics.totals import DEVELOPMENT, RESERVE, Tallies, subject_name
+from foldseal.statistics.tally import Scope, Tallies, subject_name
 
-TOO_FEW: Json = {
-    "value": None,
-    "low": None,
-    "high": None,
-    "withheld": "it covers fewer than ten items, and the study does not set publish.items",
-}
+TOO_FEW = "it covers fewer than ten items, and the study does not set publish.items"
+
+_Outcomes = TypeVar("_Outcomes", Summary, ConfirmationOutcome)
+_Hideable = TypeVar("_Hideable", bound=Figure | Measure)
 
 
-def private_summary(analysis: Analysis, summary: Json, recorder: Recorder) -> tuple[Json, Tallies]:
-    """No figure changes. Some are left out."""
-    tallies, groups = recorder.conclude(summary["groups"])
-    public = copy.deepcopy(summary | {"groups": groups})
-    for stage, part in ((DEVELOPMENT, public), (RESERVE, public.get("confirmation"))):
-        if part:
-            _withhold_figures(analysis, stage, part, recorder)
-            _withhold_in_checks(stage, part, recorder)
-    return public, tallies
+def private_summary(analysis: Analysis, summary: Summary, recorder: Recorder) -> tuple[Summary, Tallies]:
+    """What a private bundle may hold of `summary`, whose making `recorder` witnessed.
+
+    No figure changes. Some are left out.
+    """
+    tallies, groups = recorder.conclude(summary.groups)
+    public = _Withholding(analysis, "development", recorder).of(summary)
+    confirmation = summary.confirmation and _Withholding(analysis, "reserve", recorder).of(
+        summary.confirmation
+    )
+    return structs.replace(public, groups=groups, confirmation=confirmation), tallies
 
 
-def _withhold_figures(analysis: Analysis, stage: str, part: Json, recorder: Recorder) -> None:
-    for group in (ARMS, BASELINES):
-        for name, figures in part[group].items():
-            for metric, figure in figures.items():
-                if recorder.is_too_few(stage, Scope(subject_name(group, name), metric)):
-                    figure |= TOO_FEW
-    for outcome in part["contrasts"]:
-        against = subject_name(analysis.group_of(outcome["against"]), outcome["against"])
-        if recorder.is_too_few(
-            stage, Scope(subject_name(ARMS, outcome["arm"]), outcome["metric"], beside=against)
-        ):
-            outcome |= TOO_FEW
-    for outcome in part["criteria"]:
-        outcome["observed"] = part[ARMS][outcome["arm"]][outcome["metric"]][outcome["on"]]
-    for measure in (each for outcome in part.get("agreements", ()) for each in outcome["measures"]):
-        if 0 < measure["n"] < FEWEST_ITEMS:
-            measure |= TOO_FEW
+def is_hidden(figure: Figure) -> bool:
+    """Whether it was left out for covering too few items."""
+    return figure == _hidden(figure)
 
 
-def _withhold_in_checks(stage: str, part: Json, recorder: Recorder) -> None:
-    for outcome in part["checks"]:
-        outcome["left_out"] = len(outcome["left_out"])
-        outcome["observed"].pop("largest", None)  # which is one item's error
-        if outcome["rule"] == SCREEN:
-            ours, rival = subject_name(ARMS, outcome["arm"]), subject_name(BASELINES, outcome["against"])
-            if recorder.is_too_few(stage, Scope(ours, screen_name(outcome), beside=rival)):
-                outcome["observed"] |= {"value": None, "gain": None}
+def _hidden(figure: _Hideable) -> _Hideable:
+    return structs.replace(figure, value=None, low=None, high=None, withheld=TOO_FEW)
+
+
+@dataclass(frozen=True)
+class _Withholding:
+    analysis: Analysis
+    phase: Phase
+    recorder: Recorder
+
+    def of(self, outcomes: _Outcomes) -> _Outcomes:
+        arms = {name: self._figures(ARMS, name, figures) for name, figures in outcomes.arms.items()}
+        return structs.replace(
+            outcomes,
+            arms=arms,
+            baselines={name: self._figures(BASELINES, name, own) for name, own in outcomes.baselines.items()},
+            contrasts=outcomes.contrasts and list(map(self._contrast, outcomes.contrasts)),
+            criteria=[
+                structs.replace(outcome, observed=arms[outcome.arm][outcome.metric].read(outcome.on))
+                for outcome in outcomes.criteria
+            ],
+            checks=outcomes.checks and list(map(self._check, outcomes.checks)),
+            agreements=list(map(_agreement, outcomes.agreements)),
+        )
+
+    def _figures(self, group: str, name: str, figures: dict[str, Figure]) -> dict[str, Figure]:
+        subject = subject_name(group, name)
+        return {
+            metric: _hidden(figure)
+            if self.recorder.is_too_few(self.phase, Scope(subject, metric))
+            else figure
+            for metric, figure in figures.items()
+        }
+
+    def _contrast(self, outcome: ContrastOutcome) -> ContrastOutcome:
+        against = subject_name(self.analysis.group_of(outcome.against), outcome.against)
+        scope = Scope(subject_name(ARMS, outcome.arm), outcome.metric, beside=against)
+        return _hidden(outcome) if self.recorder.is_too_few(self.phase, scope) else outcome
+
+    def _check(self, outcome: CheckOutcome) -> CheckOutcome:
+        if isinstance(outcome.left_out, list):
+            outcome = structs.replace(outcome, left_out=len(outcome.left_out))
+        if not isinstance(outcome, ScreenOutcome):
+            return structs.replace(outcome, observed=structs.replace(outcome.observed, largest=None))
+        ours, rival = subject_name(ARMS, outcome.arm), subject_name(BASELINES, outcome.against)
+        if self.recorder.is_too_few(self.phase, Scope(ours, screen_name(outcome.name), beside=rival)):
+            return structs.replace(outcome, observed=structs.replace(outcome.observed, value=None, gain=None))
+        return outcome
+
+
+def _agreement(outcome: AgreementOutcome) -> AgreementOutcome:
+    measures = [_hidden(measure) if 0 < measure.n < FEWEST_ITEMS else measure for measure in outcome.measures]
+    return structs.replace(outcome, measures=measures)

@@ -7,8 +7,9 @@ import numpy as np
 from foldseal.integer_codes import Codes, codes, factorize, members
 from foldseal.statistics import pseudo_values
 from foldseal.statistics.classes import rarest_class
+from foldseal.statistics.reducers import quotient
 from foldseal.statistics.scores import Layout, Scored
-from foldseal.statistics.sums import SHARE, Imaginary, Sums, of_terms, quotient
+from foldseal.statistics.sums import SHARE, Imaginary, Sums, of_terms
 
 
 def auc(rows: Scored) -> Sums:

@@ -6,18 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from foldseal.files import Json
 from foldseal.format.concealment import FEWEST_ITEMS
+from foldseal.format.summary import BySubject, Figure, Group
+from foldseal.format.totals import Phase
 from foldseal.integer_codes import Array
 from foldseal.statistics.estimates import Estimate
-from foldseal.statistics.evidence import Scope, Witness, group_name
-from foldseal.statistics.scores import Layout
+from foldseal.statistics.evidence import Measured, Witness
+from foldseal.statistics.scores import Layout, remembered
 from foldseal.statistics.secrecy import Secrecy, Sets
-from foldseal.statistics.tally import Tally, Totals
-from foldseal.statistics.totals import DEVELOPMENT, Tallies, subject_name
+from foldseal.statistics.tally import Scope, Tallies, Tally, Totals, group_name, subject_name
 
 _NAMING = {"unit", "item", "component"}
 """To group by one of these is to name units or items."""
@@ -25,22 +27,27 @@ _NAMING = {"unit", "item", "component"}
 _OF_THE_STUDY = {"part", "repeat", "fold", "seed", "epoch"}
 
 
+class _Covered(NamedTuple):
+    """The numbers that `Secrecy` gave to the items of a tally: to all, to each cell and to each fit."""
+
+    items: int
+    cells: tuple[int, ...]
+    fits: tuple[int, ...]
+
+
 @dataclass
 class _Record:
-    stage: str
+    phase: Phase
     scope: Scope
     estimate: Estimate
     tally: Tally
     fewest: int
-    items: int
-    """The number of the set that it covers."""
-    cells: tuple[int, ...]
-    fits: tuple[int, ...]
+    covered: _Covered
     has_whole: bool = False
     has_margins: bool = False
 
     @property
-    def at(self) -> Json:
+    def at(self) -> Group:
         return dict(json.loads(self.scope.group or "{}"))
 
     @property
@@ -55,20 +62,22 @@ class Recorder:
 
     def __init__(self, seed: int, units: Array) -> None:
         """`seed` is that of the intervals, and `units` has the ids."""
-        self._seed, self._units = seed, units
+        self._seed = seed
+        self._units = units
         self._secrecy = Secrecy()
-        self._records: dict[tuple[str, Scope], _Record] = {}
+        self._records: dict[tuple[Phase, Scope], _Record] = {}
+        self._covered: WeakKeyDictionary[Layout, _Covered] = WeakKeyDictionary()
         self._disclosed: dict[tuple[str, ...], Sets] = defaultdict(frozenset)
 
-    def witness(self, stage: str) -> Witness:
-        return partial(self._note, stage)
+    def witness(self, phase: Phase) -> Witness:
+        return partial(self._note, phase)
 
-    def is_too_few(self, stage: str, scope: Scope) -> bool:
+    def is_too_few(self, phase: Phase, scope: Scope) -> bool:
         """Whether a figure covers so few items that it is itself withheld. An item's steps count once."""
-        record = self._records.get((stage, scope)) or self._records[stage, scope._replace(beside=None)]
-        return 0 < self._secrecy.size([record.items]) < FEWEST_ITEMS
+        record = self._records.get((phase, scope)) or self._records[phase, scope._replace(beside=None)]
+        return 0 < self._secrecy.size([record.covered.items]) < FEWEST_ITEMS
 
-    def conclude(self, groups: Json) -> tuple[Tallies, Json]:
+    def conclude(self, groups: BySubject[list[Figure]]) -> tuple[Tallies, BySubject[list[Figure]]]:
         """What is sealed, and those of the summary's `groups` that are."""
         headlines = [record for record in self._records.values() if record.scope.group is None]
         headlines.sort(key=lambda record: record.scope.beside is not None)
@@ -78,43 +87,39 @@ class Recorder:
             record.has_margins = record.has_whole and self._admits([record], margins=True)
 
         binned = sorted(
-            (each for each in self._records.values() if each.scope.group is not None), key=_estimate_of
+            (record for record in self._records.values() if record.scope.group is not None), key=_estimate_of
         )
-        sealed = {(record.stage, record.scope): record for record in headlines}
+        sealed = {(record.phase, record.scope): record for record in headlines}
         for _, records in groupby(binned, _estimate_of):
-            sealed |= {(record.stage, record.scope): record for record in self._bins(list(records))}
+            sealed |= {(record.phase, record.scope): record for record in self._bins(list(records))}
 
-        def kept(subject: str, estimate: str, figures: list[Json]) -> list[Json]:
-            scope = Scope(subject, estimate)
-            return [
-                each
-                for each in figures
-                if (DEVELOPMENT, scope._replace(group=group_name(each["at"]))) in sealed
-            ]
+        def is_sealed(subject: str, estimate: str, figure: Figure) -> bool:
+            return ("development", Scope(subject, estimate, group=group_name(figure.at or {}))) in sealed
 
-        public = {
-            group: {
-                name: {
-                    estimate: kept(subject_name(group, name), estimate, each)
-                    for estimate, each in series.items()
-                }
-                for name, series in subjects.items()
+        public: BySubject[list[Figure]] = BySubject({}, {})
+        for group, name, series in groups:
+            public.of(group)[name] = {
+                estimate: [
+                    figure for figure in figures if is_sealed(subject_name(group, name), estimate, figure)
+                ]
+                for estimate, figures in series.items()
             }
-            for group, subjects in groups.items()
-        }
         orders = _anonymous_orders(sealed.values())
         return {key: _as_sealed(record, orders) for key, record in sealed.items()}, public
 
     def _note(
-        self, stage: str, scope: Scope, estimate: Estimate, tally: Tally, layout: Layout, fewest: int
+        self, phase: Phase, scope: Scope, estimate: Estimate, measured: Measured, layout: Layout
     ) -> None:
-        if (stage, scope) in self._records:
-            return
-        if self not in layout.measured:
-            item, number = layout.scores.rows["item"][layout.index], self._secrecy.number
-            margins = (layout.cell(self._seed), layout.fit) if layout.items else (None, None)
-            layout.measured[self] = (number(item)[0], *(number(item, group) for group in margins))
-        self._records[stage, scope] = _Record(stage, scope, estimate, tally, fewest, *layout.measured[self])
+        if (phase, scope) not in self._records:
+            covered = remembered(self._covered, layout, partial(self._sets_of, layout))
+            self._records[phase, scope] = _Record(phase, scope, estimate, *measured, covered)
+
+    def _sets_of(self, layout: Layout) -> _Covered:
+        item = layout.scores.item[layout.index]
+        margins = (layout.cell(self._seed), layout.fit) if layout.items else (None, None)
+        return _Covered(
+            self._secrecy.number(item)[0], *(self._secrecy.number(item, group) for group in margins)
+        )
 
     def _names_units(self, records: list[_Record]) -> bool:
         """By its columns, by its values, or in effect, since each group has just one unit."""
@@ -135,7 +140,10 @@ class Recorder:
         bins: dict[str, list[_Record]] = {}
         for record in records:
             bins.setdefault(group_name(record.at | {"seed": None}), []).append(record)
-        sizes = {place: min(self._secrecy.size([each.items]) for each in own) for place, own in bins.items()}
+        sizes = {
+            place: min(self._secrecy.size([record.covered.items]) for record in own)
+            for place, own in bins.items()
+        }
         hidden = 0
         for place in sorted(bins, key=sizes.__getitem__):
             if sizes[place] < FEWEST_ITEMS or 0 < hidden < FEWEST_ITEMS:
@@ -146,7 +154,9 @@ class Recorder:
         if not self._allows(summed, margins=False):
             return []
         has_whole = self._admits(summed, margins=False)
-        large = [record for record in summed if has_whole and self._secrecy.holds(frozenset(record.cells))]
+        large = [
+            record for record in summed if has_whole and self._secrecy.holds(frozenset(record.covered.cells))
+        ]
         has_margins = self._admits(large, margins=True)
         for record in summed:
             record.has_whole = has_whole
@@ -155,7 +165,9 @@ class Recorder:
         return kept
 
     def _admits(self, records: list[_Record], *, margins: bool) -> bool:
-        sound = all(isinstance(each.tally.found, Totals) and each.fewest >= FEWEST_ITEMS for each in records)
+        sound = all(
+            isinstance(record.tally.found, Totals) and record.fewest >= FEWEST_ITEMS for record in records
+        )
         return sound and self._allows(records, margins=margins)
 
     def _allows(self, records: Iterable[_Record], *, margins: bool) -> bool:
@@ -163,7 +175,9 @@ class Recorder:
         further: dict[tuple[str, ...], set[int]] = defaultdict(set)
         for record in records:
             for quantity in record.quantities:
-                further[quantity].update((*record.cells, *record.fits) if margins else [record.items])
+                further[quantity].update(
+                    (*record.covered.cells, *record.covered.fits) if margins else [record.covered.items]
+                )
         joined = {quantity: self._disclosed[quantity] | sets for quantity, sets in further.items()}
         if allowed := all(map(self._secrecy.holds, joined.values())):
             self._disclosed |= joined
@@ -184,7 +198,7 @@ def _anonymous_orders(records: Iterable[_Record]) -> dict[tuple[int, ...], np.nd
             and totals.by_cell is not None
         ):
             sizes = totals.cells_of_parts or [len(totals.by_cell)]
-            columns.setdefault(record.cells, [np.repeat(np.arange(len(sizes)), sizes)]).extend(
+            columns.setdefault(record.covered.cells, [np.repeat(np.arange(len(sizes)), sizes)]).extend(
                 totals.by_cell.T
             )
     return {cells: np.lexsort(keys[::-1]) for cells, keys in columns.items()}
@@ -196,4 +210,4 @@ def _as_sealed(record: _Record, orders: dict[tuple[int, ...], np.ndarray]) -> Ta
         return Tally(counts, None)
     if not record.has_margins:
         return Tally(counts, totals._replace(by_cell=None, by_fit=None))
-    return Tally(counts, totals._replace(by_cell=totals.by_cell[orders[record.cells]]))
+    return Tally(counts, totals._replace(by_cell=totals.by_cell[orders[record.covered.cells]]))

@@ -1,157 +1,227 @@
-"""A private bundle's summary, recomputed from its totals as far as they reach. It does no I/O."""
+"""A private bundle's summary, recomputed from its totals as far as they reach."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from functools import cache, partial
+from pathlib import Path
 
-from foldseal.files import Json
-from foldseal.format.analysis import ARMS, BASELINES, Analysis
-from foldseal.format.comparisons import Contrast, Intervals
+from msgspec import structs
+
+from foldseal.errors import IntegrityError
+from foldseal.format.private_files import TOTALS
+from foldseal.format.summary import (
+    SCREEN,
+    BySubject,
+    CheckOutcome,
+    ConfirmationOutcome,
+    ContrastOutcome,
+    CriterionOutcome,
+    Figure,
+    Outcomes,
+    Screened,
+    ScreenOutcome,
+    Summary,
+)
+from foldseal.format.totals import Phase, Unchecked
 from foldseal.statistics import checks
-from foldseal.statistics.contrasts import Comparison, Family, verdict
+from foldseal.statistics.analysis import ARMS, BASELINES, Analysis
+from foldseal.statistics.contrasts import Comparison, verdict
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.estimation import blank_figure, figure_of, whole_figure
 from foldseal.statistics.evidence import figures_of
-from foldseal.statistics.private_summary import TOO_FEW
-from foldseal.statistics.summary import criteria
-from foldseal.statistics.tally import Tally, Totals, WithheldError
-from foldseal.statistics.totals import DEVELOPMENT, RESERVE, Sealed, Tallies, subject_name
-
-Unchecked = dict[str, list[str]]
-"""The names of what was taken as sealed: under `figure`, or under `interval` if only that was."""
+from foldseal.statistics.interval import Interval
+from foldseal.statistics.private_summary import is_hidden
+from foldseal.statistics.summary import arranged, criteria
+from foldseal.statistics.tally import Tallies, Tally, Totals, WithheldError, subject_name
+from foldseal.statistics.totals import Sealed
 
 
-def recount(analysis: Analysis, sealed: Json, tallies: Tallies) -> tuple[Json, Unchecked]:
-    """The summary but for its answers, and what in it is as it was sealed."""
-    unchecked: Unchecked = {"figure": [], "interval": []}
-    development = _Recount(analysis, DEVELOPMENT, sealed, tallies, unchecked)
-    summary = {"study": analysis.study, "intervals": asdict(Intervals(**analysis.intervals))}
-    summary |= development.claims() | {"groups": development.groups()}
-    if locked := analysis.confirmation:
-        reserve = _Recount(analysis.of_reserve(), RESERVE, sealed["confirmation"], tallies, unchecked)
-        summary["confirmation"] = {"status": locked["status"], "plan": locked["plan"]} | reserve.claims()
-    return summary | ({"diagnostic": True} if analysis.diagnostic else {}), unchecked
+def recount(analysis: Analysis, sealed: Summary, tallies: Tallies, file: Path) -> tuple[Summary, Unchecked]:
+    """The summary but for its answers, and what in it is only as it was `sealed` in `file`.
+
+    Raises:
+        IntegrityError: `sealed` or `tallies` lacks an entry that `analysis` calls for, or has another.
+        InputError: The tallies of two subjects cannot be paired.
+    """
+    unchecked = Unchecked()
+    summary = _Recount(analysis, "development", sealed, tallies, unchecked, file).whole(sealed.groups)
+    if not (locked := analysis.confirmation):
+        return summary, unchecked
+    if not sealed.confirmation:
+        raise IntegrityError(file, "lacks the results on the reserve.")
+    of_reserve = analysis.of_reserve()
+    no_groups: BySubject[list[Figure]] = arranged(of_reserve, {})
+    reserve = _Recount(of_reserve, "reserve", sealed.confirmation, tallies, unchecked, file).whole(no_groups)
+    confirmation = ConfirmationOutcome.of(locked.status, locked.plan, reserve)
+    return structs.replace(summary, confirmation=confirmation), unchecked
 
 
 class _Recount:
     def __init__(
-        self, analysis: Analysis, stage: str, sealed: Json, tallies: Tallies, unchecked: Unchecked
+        self,
+        analysis: Analysis,
+        phase: Phase,
+        sealed: Outcomes,
+        tallies: Tallies,
+        unchecked: Unchecked,
+        file: Path,
     ) -> None:
-        self._analysis, self._sealed, self._unchecked = analysis, sealed, unchecked
-        self._prefix = "on the reserve, " * (stage == RESERVE)
-        self._intervals = Intervals(**analysis.intervals)
-        self._estimates = {declared["name"]: Estimate(**declared) for declared in analysis.estimates}
-        self._tables = {table["name"]: table for table in analysis.tables}
-        repeated = any(view.get("repeat") for view in analysis.views)
-        self._subject = cache(lambda group, name: Sealed(tallies, stage, subject_name(group, name), repeated))
-
-    def claims(self) -> Json:
-        part = self._by_subject(self._headline, grouped=False)
-        part |= {"criteria": list(self._criteria(part[ARMS])), "contrasts": list(self._contrasts())}
-        part["checks"] = list(self._checks())
-        if self._analysis.agreements:
-            self._note("figure", "the agreements")
-        return part | {
-            name: copy.deepcopy(self._sealed[name])
-            for name in ("flags", "agreements")
-            if name in self._sealed
-        }
-
-    def groups(self) -> Json:
-        return self._by_subject(self._bins, grouped=True)
-
-    def _by_subject(self, find: Callable[[Estimate, str, str], object], *, grouped: bool) -> Json:
-        subjects = {ARMS: self._analysis.arms, BASELINES: self._analysis.baselines}
-        found: Json = {group: {name: {} for name in names} for group, names in subjects.items()}
-        for estimate in (each for each in self._estimates.values() if bool(each.by) == grouped):
-            for group, name in self._analysis.subjects(self._tables[estimate.table]):
-                found[group][name][estimate.name] = find(estimate, group, name)
-        return found
-
-    def _headline(self, estimate: Estimate, group: str, name: str) -> Json:
-        ours, chance = self._subject(group, name), self._chance(estimate) if group == ARMS else None
-        whole = partial(whole_figure, estimate, ours, chance, self._intervals)
-        return self._figure(estimate, whole, ours.tally(estimate), self._sealed[group][name][estimate.name])
-
-    def _bins(self, estimate: Estimate, group: str, name: str) -> list[Json]:
-        figures = []
-        listed = self._sealed["groups"][group][name][estimate.name]
-        for (at, tally), sealed in zip(self._subject(group, name).bins(estimate), listed, strict=True):
-            figure = self._figure(
-                estimate, partial(figure_of, estimate, tally, self._intervals), tally, sealed
+        self._analysis = analysis
+        self._sealed = sealed
+        self._unchecked = unchecked
+        self._file = file
+        self._prefix = "on the reserve, " if phase == "reserve" else ""
+        repeated = any(view.repeat for view in analysis.views)
+        self._subject = cache(
+            lambda group, name: Sealed(
+                tallies, phase, subject_name(group, name), repeated, file.with_name(TOTALS)
             )
-            figures.append(figure | {"at": at})
+        )
+
+    def whole(self, groups: BySubject[list[Figure]]) -> Summary:
+        """`groups` are the sealed ones."""
+        analysis = self._analysis
+        self._require_entries(groups)
+        headlines = arranged(analysis, {key: self._headline(*key) for key in self._keys(grouped=False)})
+        contrasts, outcomes = list(self._contrasts()), list(self._checks())
+        if analysis.agreements:
+            self._note(self._unchecked.figures, "the agreements")
+        bins = {
+            (group, name, metric): self._bins(group, name, metric, groups.of(group)[name][metric])
+            for group, name, metric in self._keys(grouped=True)
+        }
+        return Summary(
+            analysis.study,
+            analysis.intervals,
+            headlines.arms,
+            headlines.baselines,
+            criteria=list(self._criteria(headlines)),
+            groups=arranged(analysis, bins),
+            flags=self._sealed.flags,
+            contrasts=contrasts,
+            checks=outcomes,
+            agreements=self._sealed.agreements,
+            diagnostic=bool(analysis.diagnostic),
+        )
+
+    def _keys(self, *, grouped: bool) -> Iterator[tuple[str, str, str]]:
+        """(group, subject, estimate)"""
+        for estimate in self._analysis.estimates:
+            if bool(estimate.by) == grouped:
+                for group, name in self._analysis.subjects(self._analysis.table(estimate.table)):
+                    yield group, name, estimate.name
+
+    def _require_entries(self, groups: BySubject[list[Figure]]) -> None:
+        """Where the totals do not reach, an entry is taken as sealed. So it must be there."""
+        analysis, sealed = self._analysis, self._sealed
+        pairs = analysis.agreements.pairs if analysis.agreements else []
+        measures = [measure.name for measure in analysis.agreements.measures] if analysis.agreements else []
+        are_as_called_for = {
+            "figures": set(self._keys(grouped=False))
+            == {(group, name, metric) for group, name, own in sealed.headlines for metric in own},
+            "grouped figures": set(self._keys(grouped=True))
+            == {(group, name, metric) for group, name, own in groups for metric in own},
+            "criteria": len(sealed.criteria) == len(analysis.criteria),
+            "contrasts": len(sealed.contrasts or ()) == len(analysis.contrasts or ()),
+            "checks": [isinstance(outcome, ScreenOutcome) for outcome in sealed.checks or ()]
+            == [check.rule == SCREEN for check in analysis.checks or () for _ in analysis.arms],
+            "agreements": [(pair.arm, pair.against, measures) for pair in pairs]
+            == [
+                (own.arm, own.against, [measure.name for measure in own.measures])
+                for own in sealed.agreements
+            ],
+        }
+        if wrong := [what for what, is_right in are_as_called_for.items() if not is_right]:
+            raise IntegrityError(
+                self._file, f"{self._prefix}has other {wrong[0]} than the analysis calls for."
+            )
+
+    def _headline(self, group: str, name: str, metric: str) -> Figure:
+        estimate, ours = self._analysis.estimate(metric), self._subject(group, name)
+        chance = self._chance(estimate) if group == ARMS else None
+        whole = partial(whole_figure, estimate, ours, chance, self._analysis.intervals)
+        return self._figure(
+            estimate, whole, ours.tally(estimate), self._sealed.headlines.of(group)[name][metric]
+        )
+
+    def _bins(self, group: str, name: str, metric: str, listed: list[Figure]) -> list[Figure]:
+        estimate, ours = self._analysis.estimate(metric), self._subject(group, name)
+        if len(bins := ours.bins(estimate)) != len(listed):
+            raise IntegrityError(
+                ours.file,
+                f"has {len(bins)} bins of {name} {metric}, and the summary has {len(listed)}. "
+                "One of the two is malformed.",
+            )
+        figures = []
+        for (at, tally), sealed in zip(bins, listed, strict=True):
+            recomputed = partial(figure_of, estimate, tally, self._analysis.intervals)
+            figures.append(structs.replace(self._figure(estimate, recomputed, tally, sealed), at=at))
         return figures
 
-    def _figure(self, estimate: Estimate, recomputed: Callable[[], Json], tally: Tally, sealed: Json) -> Json:
+    def _figure(
+        self, estimate: Estimate, recomputed: Callable[[], Figure], tally: Tally, sealed: Figure
+    ) -> Figure:
         try:
             return recomputed()
         except WithheldError:
-            return blank_figure(estimate, tally.counts) | self._partly(
-                estimate.name, _value(estimate, tally), sealed
-            )
+            partly = self._partly(estimate.name, _value(estimate, tally), sealed)
+            return partly.laid_over(blank_figure(estimate, tally.counts))
 
-    def _partly(self, name: str, value: float | None, sealed: Json) -> Json:
+    def _partly(self, name: str, value: float | None, sealed: Figure) -> Interval:
         """`value` is None where not even that can be recomputed."""
-        self._note("figure" if value is None else "interval", name)
-        taken = {field: sealed[field] for field in TOO_FEW if field in sealed}
-        return taken if value is None else taken | {"value": value if math.isfinite(value) else None}
+        self._note(self._unchecked.figures if value is None else self._unchecked.intervals, name)
+        taken = Interval(sealed.value, sealed.low, sealed.high, sealed.withheld)
+        return taken if value is None else taken._replace(value=value if math.isfinite(value) else None)
 
-    def _criteria(self, arms: Json) -> Iterator[Json]:
-        for index, outcome in enumerate(criteria(self._analysis, arms)):
-            is_hidden = _is_hidden(arms[outcome["arm"]][outcome["metric"]])
-            yield outcome | ({"passed": self._sealed["criteria"][index]["passed"]} if is_hidden else {})
+    def _criteria(self, headlines: BySubject[Figure]) -> Iterator[CriterionOutcome]:
+        """A hidden figure is listed as not recomputed, and its verdicts are taken as sealed."""
+        for outcome, sealed in zip(criteria(self._analysis, headlines), self._sealed.criteria, strict=True):
+            is_taken = is_hidden(headlines.arms[outcome.arm][outcome.metric])
+            yield structs.replace(outcome, passed=sealed.passed) if is_taken else outcome
 
-    def _contrasts(self) -> Iterator[Json]:
-        declared = [Contrast(**each) for each in self._analysis.contrasts or ()]
-        for contrast, sealed in zip(declared, self._sealed["contrasts"], strict=True):
-            estimate, level = self._estimates[contrast.metric], Family(self._intervals, len(declared)).level
+    def _contrasts(self) -> Iterator[ContrastOutcome]:
+        analysis, declared = self._analysis, self._analysis.contrasts or []
+        for contrast, sealed in zip(declared, self._sealed.contrasts or (), strict=True):
+            estimate = analysis.estimate(contrast.metric)
             ours = self._subject(ARMS, contrast.arm)
-            theirs = self._subject(self._analysis.group_of(contrast.against), contrast.against)
+            theirs = self._subject(analysis.group_of(contrast.against), contrast.against)
             comparison = Comparison(
-                contrast, estimate, ours, theirs, self._chance(estimate), self._intervals, level
+                contrast, estimate, ours, theirs, self._chance(estimate), analysis.intervals, len(declared)
             )
             try:
-                figure = comparison.figure()
+                outcome = comparison.outcome()
             except WithheldError:
                 first, second = (_value(estimate, side) for side in comparison.pair)
                 of_ratios = contrast.statistic != "difference"
                 value = None if of_ratios or first is None or second is None else first - second
                 name = f"{contrast.arm} against {contrast.against} in {contrast.metric}"
-                figure = comparison.blank() | self._partly(name, value, sealed)
-            yield figure | {"verdict": sealed["verdict"] if _is_hidden(figure) else verdict(figure)}
+                outcome = self._partly(name, value, sealed).laid_over(comparison.blank())
+                outcome.verdict = sealed.verdict if is_hidden(outcome) else verdict(outcome)
+            yield outcome
 
-    def _checks(self) -> Iterator[Json]:
+    def _checks(self) -> Iterator[CheckOutcome]:
         asked = [(check, arm) for check in self._analysis.checks or () for arm in self._analysis.arms]
-        for (check, arm), sealed in zip(asked, self._sealed["checks"], strict=True):
+        for (check, arm), sealed in zip(asked, self._sealed.checks or (), strict=True):
+            observed = sealed.observed
             try:
-                if check["rule"] != checks.SCREEN:
+                if check.rule != SCREEN:
                     raise WithheldError
                 observed = checks.screened(
-                    check, self._subject(ARMS, arm), self._subject(BASELINES, check["against"])
+                    check, self._subject(ARMS, arm), self._subject(BASELINES, check.against)
                 )
             except WithheldError:
-                self._note("figure", f"the check {check['name']}")
-                observed = sealed["observed"]
-            is_hidden = observed["units"] and observed.get("value", 0) is None
-            outcome = {"arm": arm} | {name: check[name] for name in ("name", "rule", "against", "limits")}
-            passed = sealed["passed"] if is_hidden else checks.passes(check, observed)
-            yield outcome | {"observed": observed, "left_out": sealed["left_out"], "passed": passed}
+                self._note(self._unchecked.figures, f"the check {check.name}")
+            outcome = checks.outcome_of(check, arm, observed, sealed.left_out)
+            is_taken = isinstance(observed, Screened) and observed.units and observed.value is None
+            yield structs.replace(outcome, passed=sealed.passed) if is_taken else outcome
 
     def _chance(self, estimate: Estimate) -> Sealed | None:
-        name = self._analysis.chance
-        return self._subject(BASELINES, name) if name and self._tables[estimate.table]["baselines"] else None
+        name = self._analysis.chance_in(estimate.table)
+        return self._subject(BASELINES, name) if name else None
 
-    def _note(self, what: str, name: str) -> None:
-        if self._prefix + name not in self._unchecked[what]:
-            self._unchecked[what].append(self._prefix + name)
-
-
-def _is_hidden(figure: Json) -> bool:
-    """It then has no value and is listed as not recomputed, and its verdict is taken as sealed."""
-    return TOO_FEW.items() <= figure.items()
+    def _note(self, names: list[str], name: str) -> None:
+        if self._prefix + name not in names:
+            names.append(self._prefix + name)
 
 
 def _value(estimate: Estimate, tally: Tally) -> float | None:

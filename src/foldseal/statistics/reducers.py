@@ -1,10 +1,46 @@
 """The registry of reducers. Sealed bundles name them, so it only grows, and no entry changes its arithmetic.
 
-Entries name their code and do not import it, so that planning a study needs no NumPy.
+Planning a study reads it, and needs no NumPy. So a `Formula` that wants NumPy imports it when it is called.
 """
 
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from foldseal.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
+
+
+class Formula(NamedTuple):
+    """A figure that is a function of sums over the items. This is all that a new reducer needs.
+
+    Its interval, its contrasts and the totals of a private bundle follow from it.
+    """
+
+    terms: Callable[..., list[Floats | float]]
+    """From the column and each given one, all (rows,), to what each row adds to each sum."""
+    finish: Callable[[Floats], Floats]
+    """From (..., sums) to the figures, (...)."""
+    span: tuple[float, float] = (-math.inf, math.inf)
+    """What the figure can be."""
+
+
+class Named(NamedTuple):
+    """Functions of a module in this package, for a figure that needs its rows' units, folds or seeds."""
+
+    module: str
+    statistic: str
+    """From the scored rows to their `Sums` or their `Median`."""
+    finish: str | None = None
+    """As in a `Formula`. By default, the first sum over the second."""
 
 
 @dataclass(frozen=True)
@@ -14,80 +50,162 @@ class Reducer:
     name: str
     """`FIGURE/VERSION`"""
     description: str
-    function: str
-    """The `module:function` in this package that gives its statistic."""
+    code: Formula | Named
     given: int = 0
     """How many further columns it takes."""
+    sums: int = 2
+    """How many it is a function of. A median has none."""
+    by_class: bool = False
+    """Whether it has that many for each class."""
     interval: Literal["percentile", "items and fits"] = "items and fits"
     of_one_seed: bool = False
     """Whether its estimates must be grouped by seed."""
     ranks: bool = False
     """Whether it ranks the given classes within each fold. The items of a fold with just one are unscored."""
-    finish: str = "sums:quotient"
-    """What turns its sums into the figure, where only they are at hand."""
+
+    def takes(self, count: int) -> bool:
+        """Whether its figure can be made of so many sums."""
+        return count > 0 and (count % self.sums == 0 if self.by_class else count == self.sums)
+
+
+def quotient(sums: Floats) -> Floats:
+    return sums[..., 0] / sums[..., 1]
+
+
+def _not_negative(values: Floats) -> list[Floats | float]:
+    if (values < 0).any():
+        raise InputError("A root-mean needs a column without negative values.")
+    return [values, 1.0]
+
+
+def _root_of_quotient(sums: Floats) -> Floats:
+    import numpy as np
+
+    return np.sqrt(quotient(sums))
+
+
+def _errors_and_moments(squared_errors: Floats, target: Floats) -> list[Floats | float]:
+    centred = target - target.mean()
+    return [squared_errors, 1.0, centred, centred**2]
+
+
+def _share_explained(sums: Floats) -> Floats:
+    """R² = 1 − Σ squared error / Σ (y − ȳ)²"""
+    import numpy as np
+
+    error, count, first, second = np.moveaxis(sums, -1, 0)
+    spread = second - first**2 / count
+    return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
 _CURRENT = (
-    Reducer("mean/2", "the mean over items", "sums:mean"),
-    Reducer("unit-mean/2", "the mean over units of each unit's mean", "sums:unit_mean"),
+    Reducer("mean/2", "the mean over items", Named("sums", "mean")),
+    Reducer("unit-mean/2", "the mean over units of each unit's mean", Named("sums", "unit_mean")),
     Reducer(
         "root-mean/2",
         "the square root of the mean over items",
-        "sums:root_mean",
-        finish="sums:root_of_quotient",
+        Formula(_not_negative, _root_of_quotient, (0, math.inf)),
     ),
-    Reducer("ratio/2", "the sum over items, as a share of the given column's sum,", "sums:ratio", 1),
+    Reducer(
+        "ratio/2",
+        "the sum over items, as a share of the given column's sum,",
+        Formula(lambda values, given: [values, given], quotient),
+        given=1,
+    ),
     Reducer(
         "explained/2",
         "the share of variance that is not left as the mean",
-        "sums:explained",
-        1,
-        finish="sums:share_explained",
+        Formula(_errors_and_moments, _share_explained, (-math.inf, 1)),
+        given=1,
+        sums=4,
     ),
     Reducer(
         "class-mean/2",
         "the mean over classes of each class's mean",
-        "classes:class_mean",
-        1,
-        finish="classes:mean_of_ratios",
+        Named("classes", "class_mean", "mean_of_ratios"),
+        given=1,
+        by_class=True,
     ),
     Reducer(
-        "macro-f1/2", "the mean over classes of the F1 score", "classes:macro_f1", 2, finish="classes:mean_f1"
+        "macro-f1/2",
+        "the mean over classes of the F1 score",
+        Named("classes", "macro_f1", "mean_f1"),
+        given=2,
+        sums=3,
+        by_class=True,
     ),
     Reducer(
-        "matthews/1", "Matthews' correlation coefficient", "classes:matthews", 2, finish="classes:correlation"
+        "matthews/1",
+        "Matthews' correlation coefficient",
+        Named("classes", "matthews", "correlation"),
+        given=2,
+        sums=3,
+        by_class=True,
     ),
-    Reducer("auc/2", "the mean over folds of the area under the ROC curve", "ranking:auc", 1, ranks=True),
+    Reducer(
+        "auc/2",
+        "the mean over folds of the area under the ROC curve",
+        Named("ranking", "auc"),
+        given=1,
+        ranks=True,
+    ),
     Reducer(
         "ranking/1",
         "the mean over folds of a measure of ranking, from the pseudo-values",
-        "ranking:from_pseudo_values",
-        1,
+        Named("ranking", "from_pseudo_values"),
+        given=1,
         ranks=True,
     ),
     Reducer(
         "optimistic-ranking/1",
         "the mean over folds of a measure of ranking that small folds flatter, from the pseudo-values",
-        "ranking:with_optimism",
-        2,
+        Named("ranking", "with_optimism"),
+        given=2,
         ranks=True,
     ),
-    Reducer("median/2", "the median over items", "medians:median"),
-    Reducer("sum/2", "the sum over items", "sums:total", finish="sums:only"),
-    Reducer("proportion/2", "the share of independent trials", "sums:proportion", of_one_seed=True),
+    Reducer("median/2", "the median over items", Named("medians", "median"), sums=0),
+    Reducer("sum/2", "the sum over items", Named("sums", "total", "only"), sums=1),
+    Reducer("proportion/2", "the share of independent trials", Named("sums", "proportion"), of_one_seed=True),
     Reducer(
-        "pooled-proportion/2", "the share of independent trials, pooled over the seeds", "sums:proportion"
+        "pooled-proportion/2",
+        "the share of independent trials, pooled over the seeds",
+        Named("sums", "proportion"),
     ),
 )
 
+_UNCHANGED_BUT_FOR_THEIR_INTERVALS = {
+    "mean/2": "mean/1",
+    "unit-mean/2": "unit-mean/1",
+    "root-mean/2": "root-mean/1",
+    "ratio/2": "ratio/1",
+    "explained/2": "explained/1",
+    "class-mean/2": "class-mean/1",
+    "macro-f1/2": "macro-f1/1",
+    "sum/2": "sum/1",
+    "proportion/2": "proportion/1",
+    "pooled-proportion/2": "pooled-proportion/1",
+}
+
 _OF_FORMATS_1_TO_3 = (
     *(
-        replace(reducer, name=reducer.name.replace("/2", "/1"), interval="percentile")
+        replace(reducer, name=earlier, interval="percentile")
         for reducer in _CURRENT
-        if reducer.name.endswith("/2") and reducer.name not in ("auc/2", "median/2")
+        if (earlier := _UNCHANGED_BUT_FOR_THEIR_INTERVALS.get(reducer.name))
     ),
-    Reducer("median/1", "the median over items", "percentile:median_of_means", 0, "percentile"),
-    Reducer("auc/1", "the area under the ROC curve", "percentile:pooled_auc", 1, "percentile"),
+    Reducer(
+        "median/1",
+        "the median over items",
+        Named("earlier_reducers", "median_of_means"),
+        sums=0,
+        interval="percentile",
+    ),
+    Reducer(
+        "auc/1",
+        "the area under the ROC curve",
+        Named("earlier_reducers", "pooled_auc"),
+        given=1,
+        interval="percentile",
+    ),
 )
 
 REDUCERS = {reducer.name: reducer for reducer in (*_OF_FORMATS_1_TO_3, *_CURRENT)}

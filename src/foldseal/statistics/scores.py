@@ -1,30 +1,38 @@
 """One arm's or baseline's rows of a table, and which item, unit and fit each row belongs to."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.errors import InputError, suggest
-from foldseal.integer_codes import Codes, codes, factorize, representatives
+from foldseal.integer_codes import Array, Codes, codes, factorize, representatives
 from foldseal.statistics.cells import Pooling, cells_of
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS
 
-Rows = Mapping[str, NDArray[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def remembered(known: MutableMapping[Key, Value], key: Key, make: Callable[[], Value]) -> Value:
+    """What `make` gave for `key`. Unlike a cached method's, such values are freed with their owner."""
+    if key not in known:
+        known[key] = make()
+    return known[key]
 
 
 @dataclass(frozen=True)
 class Scores:
     """The arrays beside `rows` have a number for each row. Without one, all rows are alike in that."""
 
-    rows: Rows
+    rows: Mapping[str, Array]
     """With `item`, `unit` and, for an arm, `seed`."""
     keys: Sequence[str] = ()
     """The columns that tell an item's rows apart, such as a step."""
@@ -41,26 +49,34 @@ class Scores:
     """The fold that holds the item out in the first repeat. By default, the first `view` that has it."""
     pooling: Pooling | None = None
     """By default, the one that these rows call for."""
-    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    _items: dict[frozenset[tuple[str, str | int]], "Items"] = field(
+        default_factory=dict, init=False, repr=False
+    )
+    _given: dict[tuple[str, ...], list[Array]] = field(default_factory=dict, init=False, repr=False)
+    _levels: dict[str, tuple[Array, Codes]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.pooling is None:
             repeats = _distinct(self.repeat)
             folds = _distinct(self.view) // repeats if self.home is None else _distinct(self.home)
-            object.__setattr__(self, "pooling", Pooling.of(_distinct(self.rows["item"]), folds, repeats))
+            object.__setattr__(self, "pooling", Pooling.of(_distinct(self.item), folds, repeats))
+
+    @property
+    def item(self) -> Array:
+        return self.rows["item"]
 
     def items(self, estimate: Estimate) -> "Items":
         """The rows that the estimate takes in. Estimates that take in the same rows share the work."""
-        for name in [estimate.column, estimate.resample, *estimate.given, *estimate.where]:
-            self.column(name, estimate.table)
-        if (key := repr(estimate.where)) not in self._known:
-            chosen = np.ones(len(self.rows["item"]), dtype=bool)
-            for name, wanted in estimate.where.items():
-                chosen &= self.rows[name] == wanted
-            # The copy shares the arrays. A cycle would keep them in memory long after their last use.
-            self._known[key] = Items(replace(self), np.flatnonzero(chosen))
-        items: Items = self._known[key]
-        return items
+        return remembered(
+            self._items, frozenset(estimate.where.items()), partial(self._where, estimate.where)
+        )
+
+    def _where(self, wanted: Mapping[str, str | int]) -> "Items":
+        chosen = np.ones(len(self.item), dtype=bool)
+        for name, value in wanted.items():
+            chosen &= self.rows[name] == value
+        # The copy shares the arrays. A cycle would keep them in memory long after their last use.
+        return Items(replace(self), np.flatnonzero(chosen))
 
     @cached_property
     def first_repeat(self) -> "Scores":
@@ -72,30 +88,19 @@ class Scores:
         rows = {name: column[index] for name, column in self.rows.items()}
         return Scores(rows, self.keys, unit, component, view, part, home=home, pooling=self.pooling)
 
-    def column(self, name: str, table: str) -> NDArray[Any]:
-        if name not in self.rows:
-            raise InputError(f'Table "{table}" has no column "{name}". {suggest(name, self.rows)}')
-        return self.rows[name]
-
-    def given(self, names: Sequence[str]) -> Sequence[NDArray[Any]]:
+    def given(self, names: Sequence[str]) -> Sequence[Array]:
         """Those columns. Text is numbered across them, so that one class has one number."""
-        if (key := tuple(names)) not in self._known:
-            numbered = {name: self._levels(name) for name in names if self.rows[name].dtype == object}
-            every = np.array(
-                sorted({level for levels, _ in numbered.values() for level in levels}), dtype=object
-            )
-            recoded = {
-                name: np.searchsorted(every, levels)[code] for name, (levels, code) in numbered.items()
-            }
-            self._known[key] = [recoded.get(name, self.rows[name]) for name in names]
-        columns: list[NDArray[Any]] = self._known[key]
-        return columns
+        return remembered(self._given, tuple(names), partial(self._numbered, names))
 
-    def _levels(self, name: str) -> tuple[NDArray[Any], Codes]:
-        if (key := f"levels of {name}") not in self._known:
-            self._known[key] = factorize(self.rows[name])
-        levels: tuple[NDArray[Any], Codes] = self._known[key]
-        return levels
+    def _numbered(self, names: Sequence[str]) -> list[Array]:
+        texts = {
+            name: remembered(self._levels, name, partial(factorize, self.rows[name]))
+            for name in names
+            if self.rows[name].dtype == object
+        }
+        every = np.array(sorted({level for levels, _ in texts.values() for level in levels}), dtype=object)
+        recoded = {name: np.searchsorted(every, levels)[code] for name, (levels, code) in texts.items()}
+        return [recoded.get(name, self.rows[name]) for name in names]
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Items:
 
     scores: Scores
     index: Codes
-    _complete: dict[str, Mask] = field(default_factory=dict, init=False, repr=False)
+    _complete: dict[Estimate, Mask] = field(default_factory=dict, init=False, repr=False)
     _layouts: dict[tuple[str, bytes], "Layout"] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -123,9 +128,7 @@ class Items:
 
     def complete(self, estimate: Estimate) -> Mask:
         """For each reading, whether every seed could score it."""
-        if (key := repr(estimate)) not in self._complete:
-            self._complete[key] = self._find_complete(estimate)
-        return self._complete[key]
+        return remembered(self._complete, estimate, partial(self._find_complete, estimate))
 
     def _find_complete(self, estimate: Estimate) -> Mask:
         gaps = np.isnan(self.scores.rows[estimate.column][self.index].astype(np.float64, copy=False))
@@ -140,7 +143,7 @@ class Items:
         return complete
 
     @cached_property
-    def identities(self) -> list[NDArray[Any]]:
+    def identities(self) -> list[Array]:
         """The item and the keys of each reading."""
         rows = self.index[representatives(self.reading)]
         return [self.scores.rows[name][rows] for name in ("item", *self.scores.keys)]
@@ -151,10 +154,9 @@ class Items:
     def scored(self, estimate: Estimate, kept: Mask | None = None) -> "Scored":
         """The rows of the `kept` readings, which by default are the complete ones."""
         kept = self.complete(estimate) if kept is None else kept
-        if (key := (estimate.resample, np.packbits(kept).tobytes())) not in self._layouts:
-            self._layouts[key] = Layout(self, kept[self.reading], estimate.resample)
-        layout = self._layouts[key]
-        index = slice(None) if len(layout.index) == len(self.scores.rows["item"]) else layout.index  # no copy
+        key = (estimate.resample, np.packbits(kept).tobytes())
+        layout = remembered(self._layouts, key, lambda: Layout(self, kept[self.reading], estimate.resample))
+        index = slice(None) if len(layout.index) == len(self.scores.item) else layout.index  # no copy
         values = self.scores.rows[estimate.column][index].astype(np.float64, copy=False)
         given = tuple(column[index] for column in self.scores.given(estimate.given))
         return Scored(values, given, layout)
@@ -175,7 +177,8 @@ class Layout:
         self.weight: Floats = 1 / (np.bincount(reading)[reading] * repeats)
         """A row's share of its item, so that neither seeds nor repeats count as more items."""
 
-        by_unit, self._resample = resample == "unit", resample
+        self._resample = resample
+        by_unit = resample == "unit"
         self.unit = self._number(
             scores.unit if by_unit and scores.unit is not None else scores.rows[resample]
         )
@@ -185,15 +188,12 @@ class Layout:
         self.fit = self.view if self.view.any() else self.seed
         """What shows the luck of training. The seeds of one view share its data, so views come first."""
         self.fits = int(self.fit.max(initial=-1)) + 1
-        self.measured: dict[object, Any] = {}
-        """What was worked out for these rows and is wanted again, as by a figure and by its contrasts."""
+        self._cell: dict[tuple[int, bool], Codes] = {}
 
     def cell(self, seed: int, *, of_totals: bool = True) -> Codes:
         """A median has no totals to publish, so it is pooled only for the sake of its cost."""
-        if (key := (seed, of_totals and self._resample in ("unit", "item"))) not in self.measured:
-            self.measured[key] = self._cells(*key)[self.component]
-        cell: Codes = self.measured[key]
-        return cell
+        key = (seed, of_totals and self._resample in ("unit", "item"))
+        return remembered(self._cell, key, lambda: self._cells(*key)[self.component])
 
     def cells_of_parts(self, seed: int) -> list[int]:
         """How many cells each part has, if there are several parts, and components are pooled within them."""
@@ -203,12 +203,13 @@ class Layout:
         return np.bincount(of_cell).tolist() if is_nested and np.all(np.diff(of_cell) >= 0) else []
 
     def _cells(self, seed: int, publishable: bool) -> Codes:
-        scores, components = self.scores, len(self.sizes)
+        scores = self.scores
+        components = len(self.sizes)
         if not publishable or scores.pooling is None:
             return cells_of(self.sizes, np.zeros(components, dtype=np.int64), Pooling(math.inf, 1), seed)
         sizes = self.sizes
         if scores.keys:  # an item counts once, however many steps it has
-            item = codes([scores.rows["item"][self.index], self.component], len(self.index))
+            item = codes([scores.item[self.index], self.component], len(self.index))
             sizes = np.bincount(self.component[representatives(item)])
         home = np.full(components, np.iinfo(np.int64).max)
         np.minimum.at(home, self.component, self.view if scores.home is None else scores.home[self.index])
@@ -244,18 +245,18 @@ class Layout:
         }
         return {name: count for name, count in sorted(counts.items()) if count}
 
-    def _number(self, column: NDArray[Any] | None) -> Codes:
+    def _number(self, column: Array | None) -> Codes:
         return (
             np.zeros(len(self.index), dtype=np.int64) if column is None else factorize(column[self.index])[1]
         )
 
 
-def _distinct(column: NDArray[Any] | None) -> int:
+def _distinct(column: Array | None) -> int:
     return 1 if column is None else max(len(factorize(column)[0]), 1)
 
 
 class Scored(NamedTuple):
     values: Floats
-    given: tuple[NDArray[Any], ...]
+    given: tuple[Array, ...]
     """The estimate's further columns."""
     layout: Layout

@@ -33,13 +33,15 @@ class Secrecy:
 
     def size(self, sets: Iterable[int]) -> int:
         """Of their union."""
-        return len(np.unique(np.concatenate([np.zeros(0, np.int64), *(self._items[each] for each in sets)])))
+        return len(
+            np.unique(np.concatenate([np.zeros(0, np.int64), *(self._items[number] for number in sets)]))
+        )
 
     def holds(self, sets: Sets) -> bool:
         """Whether every combination of totals over `sets` covers at least ten items, or none."""
         if sets not in self._verdicts:
             self._verdicts[sets] = self._prove(
-                [self._items[each] for each in sorted(sets) if len(self._items[each])]
+                [self._items[number] for number in sorted(sets) if len(self._items[number])]
             )
         return self._verdicts[sets]
 

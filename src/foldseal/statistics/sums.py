@@ -9,6 +9,7 @@ import numpy as np
 
 from foldseal.errors import InputError
 from foldseal.integer_codes import Codes
+from foldseal.statistics.reducers import quotient
 from foldseal.statistics.scores import Floats, Scored
 
 Finish = Callable[[Floats], Floats]
@@ -59,22 +60,8 @@ def are_hits(values: Floats) -> bool:
     return bool(np.all((values == 0) | (values == 1)))
 
 
-def quotient(sums: Floats) -> Floats:
-    return sums[..., 0] / sums[..., 1]
-
-
-def root_of_quotient(sums: Floats) -> Floats:
-    return np.sqrt(quotient(sums))
-
-
 def only(sums: Floats) -> Floats:
     return sums[..., 0]
-
-
-def share_explained(sums: Floats) -> Floats:
-    error, count, first, second = np.moveaxis(sums, -1, 0)
-    spread = second - first**2 / count
-    return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
 def mean(rows: Scored) -> Sums:
@@ -87,7 +74,8 @@ def unit_mean(rows: Scored) -> Sums:
 
 
 def _weighted_mean(rows: Scored, weight: Floats) -> Sums:
-    sums, layout = of_terms(weight, [rows.values, 1.0], quotient), rows.layout
+    layout = rows.layout
+    sums = of_terms(weight, [rows.values, 1.0], quotient)
     if not are_hits(rows.values):
         return sums
     miss_and_hit = np.array([[0.0, 1.0], [1.0, 1.0]]) * weight.sum() / layout.items
@@ -106,21 +94,3 @@ def total(rows: Scored) -> Sums:
     if not are_hits(rows.values):
         return sums
     return replace(sums, span=(0, layout.items), imaginary=Imaginary(np.array([[-1.0], [1.0]]), 1))
-
-
-def root_mean(rows: Scored) -> Sums:
-    if np.any(rows.values < 0):
-        raise InputError("A root-mean needs a column without negative values.")
-    return of_terms(rows.layout.weight, [rows.values, 1.0], root_of_quotient, (0, math.inf))
-
-
-def ratio(rows: Scored) -> Sums:
-    return of_terms(rows.layout.weight, [rows.values, rows.given[0]], quotient)
-
-
-def explained(rows: Scored) -> Sums:
-    """R² = 1 − Σ squared error / Σ (y − ȳ)², given y."""
-    target = rows.given[0] - rows.given[0].mean()
-    return of_terms(
-        rows.layout.weight, [rows.values, 1.0, target, target**2], share_explained, (-math.inf, 1)
-    )

@@ -1,44 +1,29 @@
 """All that a figure and its interval need of the items: some counts, and two margins of totals."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from foldseal.format.summary import Group
+from foldseal.format.totals import Counts, Phase
 from foldseal.statistics.scores import Floats, Layout
 from foldseal.statistics.sums import Imaginary, Span
 
 
-@dataclass(frozen=True)
-class Counts:
-    items: int
-    units: int
-    unscored: int
-    flagged: Mapping[str, int]
-    folds: int
-    fits: int
-    """What shows the luck of training: the folds or, where there is one, the seeds."""
-    part_of_fit: Sequence[int]
-    components: int
-    largest_share: float | None
-    linked: bool
-    meetings: int
-    """How many pairs of a component and a fit have any rows."""
-
-    @classmethod
-    def of(cls, layout: Layout) -> "Counts":
-        return cls(
-            layout.items,
-            int(layout.unit.max(initial=-1)) + 1,
-            layout.unscored,
-            layout.flagged,
-            int(layout.view.max(initial=-1)) + 1,
-            layout.fits,
-            layout.part_of_fit.tolist(),
-            len(layout.sizes),
-            layout.largest_share if layout.items else None,
-            layout.linked,
-            layout.meetings,
-        )
+def counts_of(layout: Layout) -> Counts:
+    return Counts(
+        items=layout.items,
+        units=int(layout.unit.max(initial=-1)) + 1,
+        unscored=layout.unscored,
+        flagged=layout.flagged,
+        folds=int(layout.view.max(initial=-1)) + 1,
+        fits=layout.fits,
+        part_of_fit=layout.part_of_fit.tolist(),
+        components=len(layout.sizes),
+        largest_share=layout.largest_share if layout.items else None,
+        linked=layout.linked,
+        meetings=layout.meetings,
+    )
 
 
 class Totals(NamedTuple):
@@ -69,6 +54,31 @@ class Tally(NamedTuple):
     counts: Counts
     found: Totals | Draws | None
     """None if no item was scored, or if a bundle withholds it."""
+
+
+class Scope(NamedTuple):
+    """Which of a subject's rows a tally is of."""
+
+    subject: str
+    """As `subject_name` gives it."""
+    estimate: str
+    once: bool = False
+    """Whether it is of the first repeat alone."""
+    beside: str | None = None
+    """The other subject, if that one could not score some of the items."""
+    group: str | None = None
+    """As `group_name` gives it."""
+
+
+Tallies = Mapping[tuple[Phase, Scope], Tally]
+
+
+def subject_name(group: str, name: str) -> str:
+    return f"{group}/{name}"
+
+
+def group_name(at: Group) -> str:
+    return json.dumps(at, sort_keys=True)
 
 
 class WithheldError(Exception):

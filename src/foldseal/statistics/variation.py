@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from foldseal.errors import InputError
 from foldseal.format.comparisons import Intervals
 from foldseal.statistics.bootstrap import percentile_interval, resampled_sums
 from foldseal.statistics.estimates import Estimate
@@ -49,6 +50,15 @@ class Variation:
     trials: tuple[int, int] | None = None
 
     def __sub__(self, other: "Variation") -> "Variation":
+        # A baseline has no seeds, so its one fit can stand against all of an arm's.
+        if len(other.samples) != len(self.samples) or len(other.without_fit) not in (
+            1,
+            len(self.without_fit),
+        ):
+            raise InputError(
+                "Two subjects cannot be compared, as their items fall into different units or fits."
+            )
+
         def opposed(ours: tuple[float, float], theirs: tuple[float, float]) -> tuple[float, float]:
             return math.hypot(ours[0], theirs[1]), math.hypot(ours[1], theirs[0])
 
@@ -72,7 +82,8 @@ class Variation:
         return self.unless_rounding(float(self.samples.var()) * (1 if self.resampled else self.cells - 1))
 
     def unless_rounding(self, variance: float) -> float:
-        return 0.0 if variance <= (_ROUNDING * self.size) ** 2 else variance
+        rounding = _ROUNDING * self.size
+        return 0.0 if variance <= rounding * rounding else variance
 
     def reach(self) -> Floats:
         """How far below and above the value an interval must reach, for the luck of the items."""
@@ -166,7 +177,8 @@ def _unseen(
         changes = np.nan_to_num(figures(totals.whole + count * sorts) - value)
         return np.maximum([-changes.min(), changes.max()], 0)
 
-    steps, reach = moves(1), []
+    steps = moves(1)
+    reach = []
     for side, seen in enumerate((totals.span[1] - value, value - totals.span[0])):
         together = 1 + (clump - 1) * steps[side] / (steps[side] + seen) if steps[side] else 1
         reach.append(float(moves(normal(level) ** 2 * together)[side]))

@@ -9,6 +9,9 @@ from foldseal import digests
 from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.format import bag
+from foldseal.format.summary import Summary
+from foldseal.format.totals import Unchecked
+from foldseal.statistics.estimates import Estimate
 
 _THREADS = 8
 """Even on two cores: the system then balances files of any sizes between them."""
@@ -16,13 +19,12 @@ _THREADS = 8
 
 class Verified(NamedTuple):
     files: int
-    summary: Json
+    summary: Summary
     """As recomputed from the sealed tables or totals."""
-    estimates: list[Json]
+    estimates: list[Estimate]
     """What each figure is. The bundle declares that itself, so a reader should see it."""
     study: Json
-    unchecked: dict[str, list[str]]
-    """What needs a private bundle's items: each `figure`, each `interval`, and the folder of each `fit`."""
+    unchecked: Unchecked
 
 
 def verify(bundle: Path, sha256: str, items: Path | None = None) -> Verified:

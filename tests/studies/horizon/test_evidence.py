@@ -80,7 +80,7 @@ def test_a_failed_certificate_is_sealed_as_failed_and_cannot_be_forged(sealed, t
     project = sealed.copy(tmp_path / "work")
     project.change(compare={"checks": {"certificate": {"atol": 1e-6, "rtol": 0, "rows": 12}}})
     assert project.rerun().computed == {"summarize", "report", "seal"}
-    assert not verify(project.bundle, project.digest).summary["checks"][1]["passed"]
+    assert not verify(project.bundle, project.digest).summary.checks[1].passed
 
     forged = writable_copy(project.bundle, tmp_path / "forged")
     edit_json(forged / "data/summary.json", lambda summary: summary["checks"][1].update(passed=True))

@@ -1,0 +1,57 @@
+"""What the page says of a study beyond its results. The planner makes these, so they import nothing heavy."""
+
+from msgspec import Struct
+
+from foldseal.format.evaluations import Cohort
+from foldseal.format.study import Override
+
+
+class ChartEntry(Struct, frozen=True):
+    """As `foldseal.study.kind.Chart`."""
+
+    title: str
+    estimates: tuple[str, ...]
+    caption: str = ""
+    x_label: str = ""
+    together: bool = False
+
+
+class WarmStartEntry(Struct, frozen=True):
+    arm: str
+    """The donor."""
+    bundle: str | None = None
+    """The digest of the donor's, if it is of another study."""
+    trust_ids: bool = False
+
+
+class StageBox(Struct, frozen=True):
+    """In the picture of the lineage."""
+
+    jobs: int
+    reads: list[str]
+    """The boxes whose outputs its jobs read."""
+
+
+class Page(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: str
+    split: str
+    """A sentence or two that say how the units were divided."""
+    folds: int
+    """How many views hold out a fold, in all parts and repeats together. A final view is none of them."""
+    repeats: int = 1
+    endpoint: str | None = None
+    links: list[str] = []
+    charts: list[ChartEntry] = []
+    notes: list[tuple[str, str]] = []
+    """The title and the text of each."""
+    cohorts: dict[str, Cohort] = {}
+    """By table, the items that it scores. One that is left out scores the held-out ones."""
+    overrides: list[Override] = []
+    gates: list[str] = []
+    """Their names."""
+    privileges: dict[str, str] = {}
+    """By arm, what it is given that a deployed model would lack."""
+    warm_starts: dict[str, WarmStartEntry] = {}
+    """By arm."""
+    stages: dict[str, StageBox] = {}
+    """By the name on its box."""
