@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 Phase = Literal["development", "reserve"]
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
+Limit = Annotated[int, Meta(ge=-(2**53), le=2**53)] | float | None
 
 
 class Counts(Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,7 +44,7 @@ class TotalsEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """`foldseal.statistics.sums.Sums` explains the fields. None stands for a number that is not finite."""
 
     whole: list[float | None]
-    span: tuple[Count | float | None, Count | float | None]
+    span: tuple[Limit, Limit]
     imaginary: ImaginaryEntry | None
     trials: tuple[Count, Count] | None
     optimism: float
