@@ -105,7 +105,7 @@ def test_in_a_column(published, tmp_path):
     for index, name in enumerate(table.column_names):
         for column in other_columns(table.num_rows):
             pq.write_table(table.set_column(index, name, column), path)
-            with pytest.raises(IntegrityError, match="parquet"):
+            with pytest.raises(IntegrityError, match=r"parquet|negative values"):
                 check_from_items(data, settings_in(data))
 
 

@@ -41,8 +41,10 @@ def gather(
     needs = list(_needs(analysis, table, group, name))
     shares, shapes = [], set()
     for job_id, view in analysis.evaluations(table, group, name):
-        file, labels = job_id.file(table.file), _labels(job_id, view)
-        path, share = tables.path(file), tables.arrow(file)
+        file = job_id.file(table.file)
+        labels = _labels(job_id, view)
+        path = tables.path(file)
+        share = tables.arrow(file, *table.keys)
         # Format 1 knew no components, and an evaluator was free to use the name.
         if COMPONENT in share.column_names and analysis.contrasts is not None:
             raise IntegrityError(path, f'has a column "{COMPONENT}", which only the cohort may have.')
