@@ -57,7 +57,8 @@ class Gain(NamedTuple):
 
 def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: bool = False) -> Interval:
     """`echo` is a variance to add to that of the items. With `exact`, the items add none."""
-    value, level = variation.value, variation.intervals.level
+    value = variation.value
+    level = variation.intervals.level
     if not math.isfinite(value):
         return Interval(withheld="these items do not define it")
     if cause := None if exact else _too_few(variation, counts):
@@ -96,7 +97,8 @@ def _too_few(variation: Variation, counts: Counts) -> str | None:
 
 def _between_fits(variation: Variation, counts: Counts, noise: float, degrees: int) -> float:
     """The variance that the fits add to the figure, beyond what the `noise` of their items explains."""
-    fits, part = counts.fits, np.array(counts.part_of_fit)
+    fits = counts.fits
+    part = np.array(counts.part_of_fit)
     if noise and counts.meetings == fits == counts.components:
         return 0.0  # each fit has one component, whose spread has counted already
     departures = variation.without_fit - (np.bincount(part, variation.without_fit) / np.bincount(part))[part]

@@ -39,7 +39,8 @@ class Percentile:
         return self.group(estimate, ours, ours.scores.items(estimate).scored(estimate), {})
 
     def group(self, estimate: Estimate, ours: Observed, rows: Scored, at: Group) -> Figure:
-        layout, level = rows.layout, self._intervals.level
+        layout = rows.layout
+        level = self._intervals.level
         figure = _blank(layout)
         if not layout.items:
             return figure
@@ -91,7 +92,8 @@ class Percentile:
 
         def set_interval(replicates: Floats) -> None:
             # A draw can lack what a figure needs, such as a second class.
-            defined, value = replicates[np.isfinite(replicates)], figure.value
+            defined = replicates[np.isfinite(replicates)]
+            value = figure.value
             if widening and len(defined) > len(replicates) / 2:
                 figure.low, figure.high = (
                     end if value is None else value + widening * (end - value)

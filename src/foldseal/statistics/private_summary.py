@@ -33,11 +33,10 @@ def private_summary(analysis: Analysis, summary: Summary, recorder: Recorder) ->
     No figure changes. Some are left out.
     """
     tallies, groups = recorder.conclude(summary.groups)
-    public = _Withholding(analysis, "development", recorder).of(summary)
-    confirmation = summary.confirmation and _Withholding(analysis, "reserve", recorder).of(
-        summary.confirmation
-    )
-    return structs.replace(public, groups=groups, confirmation=confirmation), tallies
+    public = structs.replace(_Withholding(analysis, "development", recorder).of(summary), groups=groups)
+    if reserve := summary.confirmation:
+        public = structs.replace(public, confirmation=_Withholding(analysis, "reserve", recorder).of(reserve))
+    return public, tallies
 
 
 def is_hidden(figure: Figure) -> bool:
@@ -72,12 +71,10 @@ class _Withholding:
 
     def _figures(self, group: str, name: str, figures: dict[str, Figure]) -> dict[str, Figure]:
         subject = subject_name(group, name)
-        return {
-            metric: _hidden(figure)
-            if self.recorder.is_too_few(self.phase, Scope(subject, metric))
-            else figure
-            for metric, figure in figures.items()
-        }
+        too_few = [
+            metric for metric in figures if self.recorder.is_too_few(self.phase, Scope(subject, metric))
+        ]
+        return figures | {metric: _hidden(figures[metric]) for metric in too_few}
 
     def _contrast(self, outcome: ContrastOutcome) -> ContrastOutcome:
         against = subject_name(self.analysis.group_of(outcome.against), outcome.against)

@@ -29,7 +29,8 @@ def from_pseudo_values(rows: Scored) -> Sums:
     the folds then differ, and each one's departure from the mean is laid mostly on its rare classes.
     """
     classes, label = factorize(rows.given[0])
-    model, weight = _model(rows.layout), rows.layout.weight
+    model = _model(rows.layout)
+    weight = rows.layout.weight
     counts = np.bincount(model * len(classes) + label, minlength=(model.max() + 1) * len(classes))
     counts = counts.reshape(-1, len(classes))
     size, present = counts.sum(axis=1), np.count_nonzero(counts, axis=1)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from foldseal.errors import IntegrityError
+from foldseal.format.comparisons import Pair
 from foldseal.format.private_files import TOTALS
 from foldseal.format.summary import (
     SCREEN,
@@ -16,6 +17,7 @@ from foldseal.format.summary import (
     ConfirmationOutcome,
     ContrastOutcome,
     CriterionOutcome,
+    Entry,
     Figure,
     Outcomes,
     Screened,
@@ -24,7 +26,7 @@ from foldseal.format.summary import (
 )
 from foldseal.format.totals import Phase, Unchecked
 from foldseal.statistics import checks
-from foldseal.statistics.analysis import ARMS, BASELINES, Analysis
+from foldseal.statistics.analysis import ARMS, BASELINES, Agreements, Analysis
 from foldseal.statistics.contrasts import Comparison, verdict
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.estimation import blank_figure, figure_of, whole_figure
@@ -83,7 +85,8 @@ class _Recount:
         analysis = self._analysis
         self._require_entries(groups)
         headlines = arranged(analysis, {key: self._headline(*key) for key in self._keys(grouped=False)})
-        contrasts, outcomes = list(self._contrasts()), list(self._checks())
+        contrasts = list(self._contrasts())
+        outcomes = list(self._checks())
         if analysis.agreements:
             self._note(self._unchecked.figures, "the agreements")
         bins = {
@@ -114,30 +117,34 @@ class _Recount:
     def _require_entries(self, groups: BySubject[list[Figure]]) -> None:
         """Where the totals do not reach, an entry is taken as sealed. So it must be there."""
         analysis, sealed = self._analysis, self._sealed
-        pairs = analysis.agreements.pairs if analysis.agreements else []
-        measures = [measure.name for measure in analysis.agreements.measures] if analysis.agreements else []
-        are_as_called_for = {
-            "figures": set(self._keys(grouped=False))
-            == {(group, name, metric) for group, name, own in sealed.headlines for metric in own},
-            "grouped figures": set(self._keys(grouped=True))
-            == {(group, name, metric) for group, name, own in groups for metric in own},
-            "criteria": len(sealed.criteria) == len(analysis.criteria),
-            "contrasts": len(sealed.contrasts or ()) == len(analysis.contrasts or ()),
-            "checks": [isinstance(outcome, ScreenOutcome) for outcome in sealed.checks or ()]
-            == [check.rule == SCREEN for check in analysis.checks or () for _ in analysis.arms],
-            "agreements": [(pair.arm, pair.against, measures) for pair in pairs]
-            == [
-                (own.arm, own.against, [measure.name for measure in own.measures])
-                for own in sealed.agreements
-            ],
-        }
-        if wrong := [what for what, is_right in are_as_called_for.items() if not is_right]:
-            raise IntegrityError(
-                self._file, f"{self._prefix}has other {wrong[0]} than the analysis calls for."
-            )
+
+        def require(what: str, found: object, called_for: object) -> None:
+            if found != called_for:
+                raise IntegrityError(
+                    self._file, f"{self._prefix}has other {what} than the analysis calls for."
+                )
+
+        require("figures", _keys_in(sealed.headlines), set(self._keys(grouped=False)))
+        require("grouped figures", _keys_in(groups), set(self._keys(grouped=True)))
+        require("criteria", len(sealed.criteria), len(analysis.criteria))
+        require("contrasts", len(sealed.contrasts or ()), len(analysis.contrasts or ()))
+        are_screens = [check.rule == SCREEN for check in analysis.checks or () for _ in analysis.arms]
+        require(
+            "checks", [isinstance(outcome, ScreenOutcome) for outcome in sealed.checks or ()], are_screens
+        )
+        declared = analysis.agreements or Agreements([], [])
+        require(
+            "agreements",
+            [Pair(outcome.arm, outcome.against) for outcome in sealed.agreements],
+            declared.pairs,
+        )
+        names = [measure.name for measure in declared.measures]
+        for outcome in sealed.agreements:
+            require("measures of agreement", [measure.name for measure in outcome.measures], names)
 
     def _headline(self, group: str, name: str, metric: str) -> Figure:
-        estimate, ours = self._analysis.estimate(metric), self._subject(group, name)
+        estimate = self._analysis.estimate(metric)
+        ours = self._subject(group, name)
         chance = self._chance(estimate) if group == ARMS else None
         whole = partial(whole_figure, estimate, ours, chance, self._analysis.intervals)
         return self._figure(
@@ -145,7 +152,8 @@ class _Recount:
         )
 
     def _bins(self, group: str, name: str, metric: str, listed: list[Figure]) -> list[Figure]:
-        estimate, ours = self._analysis.estimate(metric), self._subject(group, name)
+        estimate = self._analysis.estimate(metric)
+        ours = self._subject(group, name)
         if len(bins := ours.bins(estimate)) != len(listed):
             raise IntegrityError(
                 ours.file,
@@ -180,7 +188,8 @@ class _Recount:
             yield structs.replace(outcome, passed=sealed.passed) if is_taken else outcome
 
     def _contrasts(self) -> Iterator[ContrastOutcome]:
-        analysis, declared = self._analysis, self._analysis.contrasts or []
+        analysis = self._analysis
+        declared = self._analysis.contrasts or []
         for contrast, sealed in zip(declared, self._sealed.contrasts or (), strict=True):
             estimate = analysis.estimate(contrast.metric)
             ours = self._subject(ARMS, contrast.arm)
@@ -222,6 +231,10 @@ class _Recount:
     def _note(self, names: list[str], name: str) -> None:
         if self._prefix + name not in names:
             names.append(self._prefix + name)
+
+
+def _keys_in(entries: BySubject[Entry]) -> set[tuple[str, str, str]]:
+    return {(group, name, metric) for group, name, metrics in entries for metric in metrics}
 
 
 def _value(estimate: Estimate, tally: Tally) -> float | None:

@@ -198,7 +198,8 @@ class _Summary:
     def _read(self, title: str, group: str, name: str) -> Observed:
         """Components and unseen classes come from the cohort, and never from an evaluator's table."""
         analysis, cohort = self._analysis, self._cohort
-        table, first = analysis.table(title), analysis.views[0]
+        table = analysis.table(title)
+        first = analysis.views[0]
         rows = gather(analysis, self._tables, cohort, table, group, name)
         place = np.searchsorted(cohort["item"], rows["item"])
         flags = {flag: rows[flag].astype(bool) for flag in table.flags}

@@ -100,7 +100,8 @@ class Variation:
 
     def _studentised(self) -> tuple[float, float]:
         """The bootstrap-t's multiples of the standard error, from each cell's influence on the figure."""
-        cells, error = self.cells, math.sqrt(self.variance)
+        cells = self.cells
+        error = math.sqrt(self.variance)
         # Sorted, so that a bundle can list the cells in an order that says nothing of who is in them.
         influence = (self.samples.mean() - np.sort(self.samples)) * (cells - 1) / cells / error
         first, second = resampled_sums(np.column_stack([influence, influence**2]), self.intervals).T
@@ -148,7 +149,8 @@ def variation_of(tally: Tally, estimate: Estimate, intervals: Intervals) -> Vari
 
 def _without_each(totals: Floats) -> Floats:
     """The sums without each group, with the rest scaled up to the whole. One group cannot be left out."""
-    whole, count = totals.sum(axis=0), len(totals)
+    whole = totals.sum(axis=0)
+    count = len(totals)
     return totals if count == 1 else np.asarray((whole - totals) * count / (count - 1))
 
 
