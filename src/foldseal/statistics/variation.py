@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from foldseal.errors import InputError
 from foldseal.format.comparisons import Intervals
 from foldseal.statistics.bootstrap import percentile_interval, resampled_sums
 from foldseal.statistics.estimates import Estimate
@@ -49,6 +50,15 @@ class Variation:
     trials: tuple[int, int] | None = None
 
     def __sub__(self, other: "Variation") -> "Variation":
+        # A baseline has no seeds, so its one fit can stand against all of an arm's.
+        if len(other.samples) != len(self.samples) or len(other.without_fit) not in (
+            1,
+            len(self.without_fit),
+        ):
+            raise InputError(
+                "Two subjects cannot be compared, as their items fall into different units or fits."
+            )
+
         def opposed(ours: tuple[float, float], theirs: tuple[float, float]) -> tuple[float, float]:
             return math.hypot(ours[0], theirs[1]), math.hypot(ours[1], theirs[0])
 
@@ -72,7 +82,8 @@ class Variation:
         return self.unless_rounding(float(self.samples.var()) * (1 if self.resampled else self.cells - 1))
 
     def unless_rounding(self, variance: float) -> float:
-        return 0.0 if variance <= (_ROUNDING * self.size) ** 2 else variance
+        rounding = _ROUNDING * self.size
+        return 0.0 if variance <= rounding * rounding else variance
 
     def reach(self) -> Floats:
         """How far below and above the value an interval must reach, for the luck of the items."""
@@ -89,7 +100,8 @@ class Variation:
 
     def _studentised(self) -> tuple[float, float]:
         """The bootstrap-t's multiples of the standard error, from each cell's influence on the figure."""
-        cells, error = self.cells, math.sqrt(self.variance)
+        cells = self.cells
+        error = math.sqrt(self.variance)
         # Sorted, so that a bundle can list the cells in an order that says nothing of who is in them.
         influence = (self.samples.mean() - np.sort(self.samples)) * (cells - 1) / cells / error
         first, second = resampled_sums(np.column_stack([influence, influence**2]), self.intervals).T
@@ -137,7 +149,8 @@ def variation_of(tally: Tally, estimate: Estimate, intervals: Intervals) -> Vari
 
 def _without_each(totals: Floats) -> Floats:
     """The sums without each group, with the rest scaled up to the whole. One group cannot be left out."""
-    whole, count = totals.sum(axis=0), len(totals)
+    whole = totals.sum(axis=0)
+    count = len(totals)
     return totals if count == 1 else np.asarray((whole - totals) * count / (count - 1))
 
 
@@ -166,7 +179,8 @@ def _unseen(
         changes = np.nan_to_num(figures(totals.whole + count * sorts) - value)
         return np.maximum([-changes.min(), changes.max()], 0)
 
-    steps, reach = moves(1), []
+    steps = moves(1)
+    reach = []
     for side, seen in enumerate((totals.span[1] - value, value - totals.span[0])):
         together = 1 + (clump - 1) * steps[side] / (steps[side] + seen) if steps[side] else 1
         reach.append(float(moves(normal(level) ** 2 * together)[side]))
