@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 _ABSENT = object()
 _MOST_SHOWN = 140
 
 
-def differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
+def differences(before: object, now: object, place: str = "") -> Iterator[str]:
     """Lines such as `options.epochs: 5 → 6`."""
     if isinstance(before, dict) and isinstance(now, dict):
         for key in sorted(before.keys() | now.keys()):

@@ -10,6 +10,7 @@ _WINDOW_BYTES = 1 << 24
 
 
 def of_bytes(content: bytes) -> str:
+    """The digest as 64 hexadecimal digits, like all of these."""
     return hashlib.sha256(content).hexdigest()
 
 
@@ -19,6 +20,7 @@ def of_json(document: object) -> str:
 
 
 def of_file(path: Path) -> str:
+    """The digest of the content, which is read a piece at a time."""
     with path.open("rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

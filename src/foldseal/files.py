@@ -50,35 +50,44 @@ def plain(document: Json) -> Json:
 
 
 def write_json(path: Path, document: object, indent: int | None = 2) -> None:
+    """Write atomically, with keys in their order. NaN and infinity raise `ValueError`."""
     text = json.dumps(document, indent=indent, allow_nan=False)
     with atomic(path) as private:
         private.write_text(text + "\n", encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
-    """Parse strictly: a repeated key could show a reader one value and a program another."""
+    """Parse strictly: a repeated key could show a reader one value and a program another.
+
+    Raises:
+        IntegrityError: The file cannot be read, is not JSON, repeats a key or is nested too deep.
+    """
     try:
-        return _shallow(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+        document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except OSError as error:
         raise IntegrityError(path, f"cannot be read: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise IntegrityError(path, f"is not valid JSON: {error}.") from error
+    if depth_of(document) >= MOST_DEPTH:
+        raise IntegrityError(path, f"is not valid JSON: it is nested more than {MOST_DEPTH} deep.")
+    return document
 
 
-def _shallow(document: Any) -> Any:
+def depth_of(document: object) -> int:
+    """How many lists and mappings lie around the innermost value of a JSON document."""
+    depth = 0
     level = [document]
-    for _ in range(MOST_DEPTH):
-        nested = (
-            each.values() if isinstance(each, dict) else each
-            for each in level
-            if isinstance(each, dict | list)
-        )
-        if not (level := [value for values in nested for value in values]):
-            return document
-    raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
+    while level := [
+        child
+        for node in level
+        if isinstance(node, dict | list)
+        for child in (node.values() if isinstance(node, dict) else node)
+    ]:
+        depth += 1
+    return depth
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         raise ValueError("a key is repeated")
@@ -101,6 +110,7 @@ def lock(path: Path, refusal: str | None = None, *, shared: bool = False) -> IO[
 
 
 def is_locked(path: Path) -> bool:
+    """Whether a living process holds the exclusive `lock` on `path`, which must exist."""
     with path.open() as handle:
         try:
             fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)

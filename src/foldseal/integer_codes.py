@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+"""Numbers, booleans, or text as Python strings with dtype `object`."""
+
 Codes = NDArray[np.int64]
+
+
+def first_true(mask: Array) -> int | None:
+    """The index of the first true entry of a vector, if it has any."""
+    return int(mask.argmax()) if mask.any() else None
 
 
 def factorize(values: Array) -> tuple[Array, Codes]:

@@ -80,7 +80,7 @@ def poison_table(source: Source, held: set[str], scratch: Path) -> Source:
     by = sheet.title(source.by) if sheet.has(source.by) else None
     ids = sheet.ids(by) if by is not None else map(str, range(len(sheet.rows)))
     known = set(map(spelling, held))
-    is_held = np.array([spelling(each) in known for each in ids])
+    is_held = np.array([spelling(unit) in known for unit in ids])
     columns = {name: sheet.table[name] for name in sheet.table.column_names}
     for name in columns.keys() - {by}:
         if sheet.header.count(name) > 1:

@@ -159,7 +159,7 @@ def test_inducing_takes_at_most_16_bytes_an_edge(actions, outcomes, spread):
 
 
 def test_it_needs_no_more_than_numpy_and_numba():
-    absent = dict.fromkeys(["torch", "snakemake", "pyarrow", "h5py", "jsonschema_rs"])
+    absent = dict.fromkeys(["torch", "snakemake", "pyarrow", "h5py", "jsonschema"])
     script = f"import sys; sys.modules.update({absent}); import foldseal.reachability as r;"
     script += "print(r.reach(r.Graph([0, 1], [0, 1], [0], [1.0]), [True], 0).eventual.lower)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1.0\n"

@@ -1,6 +1,9 @@
+import itertools
+import math
 import random
 import signal
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -91,12 +94,108 @@ def average(fitted):
     return [lambda *_: mean.lerp_(fitted.model[2].bias.detach(), 0.1) is None]
 
 
-@pytest.mark.parametrize("hidden", [counter, scheduler, average])
+def iterator(fitted):
+    calls = itertools.count()
+    return [lambda *_: next(calls) < 0]
+
+
+def generator(fitted):
+    calls = (call for call in range(99))
+    return [lambda *_: next(calls) < 0]
+
+
+def own_stream(fitted):
+    stream = random.Random(0)
+    return [lambda *_: stream.random() < 0]
+
+
+def deep_list(fitted):
+    nest = [[[[[[[[[]]]]]]]]]
+    return [lambda *_: nest[0][0][0][0][0][0][0][0].append(1)]
+
+
+def class_attribute(fitted):
+    class Count:
+        calls = 0
+
+        def __call__(self, *_):
+            Count.calls += 1
+
+    return [Count()]
+
+
+CALLS = []
+
+
+def note_call():
+    CALLS.append(1)
+
+
+def global_of_a_helper(fitted):
+    return [lambda *_: any(note_call() for _ in range(1))]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        counter,
+        scheduler,
+        average,
+        iterator,
+        generator,
+        own_stream,
+        deep_list,
+        class_attribute,
+        global_of_a_helper,
+    ],
+)
 def test_a_callback_with_hidden_state_is_never_resumed_without_it(tmp_path, capsys, hidden):
     with pytest.raises(PausedError, match="with nothing saved"):
         attempt(tmp_path / "a", 3, every_seconds=0, extra=hidden)
     assert capsys.readouterr().err.count("cannot be resumed") == 1
     assert attempt(tmp_path / "a", extra=hidden) == attempt(tmp_path / "b", extra=hidden)
+
+
+class StopAt:
+    def __init__(self, epochs):
+        self.epochs = epochs
+
+    def __call__(self, fitted, history):
+        return is_among(self.epochs, fitted, history)
+
+
+@dataclass(frozen=True)
+class StopBelow:
+    loss: float
+
+    def check(self, fitted, history):
+        return history.epochs[-1]["loss"] < self.loss
+
+
+def is_among(epochs, fitted, history):
+    return len(history.epochs) in epochs
+
+
+def test_callbacks_that_remember_nothing_are_resumed(tmp_path):
+    def harmless(fitted):
+        limits = np.zeros(9)
+        root, mean = math.sqrt, np.mean
+
+        def declared(_, history):
+            return history.epochs[-1]["loss"] < limits[len(history.epochs)]
+
+        declared.stateless = True
+        return [
+            StopAt([50, 60]),
+            StopBelow(0).check,
+            partial(is_among, {"epochs": 50}),
+            lambda *_: root(mean([fitted.rows])) < 0,
+            declared,
+        ]
+
+    with pytest.raises(PausedError, match="which is saved"):
+        attempt(tmp_path / "a", 3, extra=harmless)
+    assert attempt(tmp_path / "a", extra=harmless) == attempt(tmp_path / "b", extra=harmless)
 
 
 class Clip:

@@ -2,10 +2,15 @@
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foldseal.errors import InputError
-from foldseal.files import Json
+
+if TYPE_CHECKING:
+    from foldseal.reachability import Risk
+    from foldseal.reachability.formats import Model
 
 
 def reach(
@@ -33,7 +38,8 @@ def reach(
     if export and export.exists() and export.samefile(graph):
         raise InputError(f"--export would overwrite {graph}. Name another file.")
     began = time.perf_counter()
-    model, acting = read_model(graph), read_policy(*policy) if policy else None
+    model = read_model(graph)
+    acting = read_policy(*policy) if policy else None
     reading = time.perf_counter() - began
     if start in (None, "uniform"):
         origin = model.initial(uniform=start is not None)
@@ -47,15 +53,28 @@ def reach(
     unsafe = model.label(label)
     if export:
         write_model(export, Model(reachability.induce(model.graph, acting).as_graph(), model.labels, origin))
-    settings: Json = {"horizon": max(horizons, default=0), "tolerance": tolerance, "threads": threads}
-    risk = reachability.reach(model.graph, unsafe, origin, acting, **settings)
+    risk = reachability.reach(
+        model.graph,
+        unsafe,
+        origin,
+        acting,
+        horizon=max(horizons, default=0),
+        tolerance=tolerance,
+        threads=threads,
+    )
     # An earlier horizon's risk may be too small for a float, although the last one's is not.
-    closed = not risk.converged or all(risk.within(steps).within(tolerance) for steps in horizons)
+    if risk.converged and not all(risk.within(steps).within(tolerance) for steps in horizons):
+        risk = replace(risk, converged=False, fixed_point=False)
+    if not as_json:
+        _print_bounds(risk, sorted(horizons), label)
+        print(f"{unsafe.sum():,} of {model.graph.states:,} states have that label.")
+        _print_remarks(risk, model, tolerance)
+        return 0
     document = {
         "eventual": risk.eventual and risk.eventual._asdict(),
         "horizons": {str(steps): risk.within(steps)._asdict() for steps in sorted(horizons)},
-        "converged": risk.converged and closed,
-        "fixed_point": risk.fixed_point and closed,
+        "converged": risk.converged,
+        "fixed_point": risk.fixed_point,
         "roundoff": risk.roundoff._asdict(),
         "rounding": {"digits": model.digits, "uncertainty": model.graph.uncertainty},
         "clipped": risk.clipped,
@@ -64,40 +83,38 @@ def reach(
         "edges": len(model.graph.successors),
         "seconds": {"read": reading} | risk.seconds,
     }
-    if as_json:
-        print(json.dumps(document, indent=2))
-    else:
-        _print(document, label, tolerance)
+    print(json.dumps(document, indent=2))
     return 0
 
 
-def _print(document: Json, label: str, tolerance: float) -> None:
+def _print_bounds(risk: "Risk", horizons: list[int], label: str) -> None:
     """With every digit, since a rounded bound is no longer a bound."""
     from foldseal.cli.printing import print_table
 
-    rows = {f"within {steps}": bounds for steps, bounds in document["horizons"].items()}
-    rows |= {"ever": document["eventual"]} if document["eventual"] else {}
-    print_table(
-        [(f"P({label})", "lower", "upper"), *((name, *bounds.values()) for name, bounds in rows.items())]
-    )
-    print(f"{document['unsafe_states']:,} of {document['states']:,} states have that label.")
-    if document["converged"]:
+    rows = {f"within {steps}": risk.within(steps) for steps in horizons}
+    if risk.eventual:
+        rows |= {"ever": risk.eventual}
+    print_table([(f"P({label})", "lower", "upper"), *((name, *bounds) for name, bounds in rows.items())])
+
+
+def _print_remarks(risk: "Risk", model: "Model", tolerance: float) -> None:
+    if risk.converged:
         print(f"Converged: each gap is at most {tolerance:g}, relative.")
-    elif document["fixed_point"]:
+    elif risk.fixed_point:
         print(
             "Not converged: the graph is incomplete. Missing mass counts as safe below and as unsafe above."
         )
     else:
         print(f"Not converged: the solver could not close the gap to {tolerance:g}. The bounds still hold.")
-    if uncertainty := document["rounding"]["uncertainty"]:
-        digits = document["rounding"]["digits"]
+    if uncertainty := model.graph.uncertainty:
+        digits = f" to {model.digits} digits" if model.digits else ""
         print(
-            f"The probabilities were rounded{f' to {digits} digits' if digits else ''}. "
+            f"The probabilities were rounded{digits}. "
             f"The bounds allow for an error of {uncertainty:.1e} in each, relative."
         )
-        if not document["fixed_point"]:
+        if not risk.fixed_point:
             print("For narrower bounds, export the original chain as UMB or with 17 digits.")
-    if count := document["roundoff"]["rows"]:
-        print(f"Normalised {count:,} row(s) that missed 1 by at most {document['roundoff']['largest']:.1e}.")
-    if document["clipped"]:
-        print(f"Clipped {document['clipped']:.1e} by which the start distribution took a result over 1.")
+    if count := risk.roundoff.rows:
+        print(f"Normalised {count:,} row(s) that missed 1 by at most {risk.roundoff.largest:.1e}.")
+    if risk.clipped:
+        print(f"Clipped {risk.clipped:.1e} by which the start distribution took a result over 1.")

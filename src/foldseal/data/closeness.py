@@ -36,7 +36,8 @@ class Column:
             values = codes.to_numpy().astype(float)
             return cls(values, 1.0, np.sort(values[sampled]))
         values = values.astype(float, copy=False)
-        finite, some = np.isfinite(values), values[sampled]
+        finite = np.isfinite(values)
+        some = values[sampled]
         some = some[np.isfinite(some)]
         spread = _spread(some) or 1.0
         if not finite.all():

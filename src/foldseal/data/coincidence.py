@@ -25,7 +25,8 @@ def are_copies(pattern: Codes, columns: Sequence[Codes]) -> Array:
     order = np.argsort(expected, kind="stable")
     ranked = expected[order]
     ends = np.searchsorted(ranked, ranked, "right") - 1  # equal patterns are judged together
-    by_chance, seen = np.cumsum(ranked)[ends] / 2, np.cumsum(copies[order] > 1)[ends]
+    by_chance = np.cumsum(ranked)[ends] / 2
+    seen = np.cumsum(copies[order] > 1)[ends]
     most_expected = 1 if _is_pasted(copies) else _MOST_EXPECTED
     passing = ranked[(by_chance <= _FALSE_COPIES * seen) & (ranked <= most_expected)]
     return np.asarray(((copies > 1) & (expected <= passing.max(initial=-1)))[pattern])
@@ -43,9 +44,11 @@ def _expected(columns: Sequence[Codes], copies: Codes) -> Array:
     Columns that go together agree more often than their frequencies say. So the rows that match it in the
     coarser columns are counted, and frequencies stand in only for the columns where none does.
     """
-    count, estimates = int(copies.sum()), []
+    count = int(copies.sum())
+    estimates = []
     for order in (columns, columns[::-1]):
-        prefix, expected = np.zeros(len(copies), dtype=np.int64), np.full(len(copies), count - 1.0)
+        prefix = np.zeros(len(copies), dtype=np.int64)
+        expected = np.full(len(copies), count - 1.0)
         for column in sorted(order, key=np.max):
             patterns = np.bincount(column)
             # A value that no other row has may be a fine measurement. The column's other ties say how fine.

@@ -14,7 +14,8 @@ from foldseal.integer_codes import Codes, factorize
 
 def unit_contents(dataset: Dataset) -> list[bytes]:
     """A digest of each unit's identifying values, whatever the order of its rows."""
-    contents, filled = [b""] * len(dataset.units), np.zeros(len(dataset.units), dtype=bool)
+    contents = [b""] * len(dataset.units)
+    filled = np.zeros(len(dataset.units), dtype=bool)
     for name, block in sorted(dataset.blocks.items()):
         if (codes := _row_codes(dataset, name)) is not None:
             unit = block.unit.ravel()
@@ -48,7 +49,8 @@ def repeated_items(dataset: Dataset) -> tuple[Codes, Codes, Array]:
     codes = _row_codes(dataset, dataset.items) if dataset.distinct_items else None
     if codes is None:
         return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
-    unit, first = dataset[dataset.items].unit, np.unique(codes, return_index=True)[1][codes]
+    unit = dataset[dataset.items].unit
+    first = np.unique(codes, return_index=True)[1][codes]
     if not len(repeats := np.flatnonzero(unit != unit[first])):
         return repeats, repeats, np.zeros(0, dtype=bool)
     arrays = _identifying(dataset, dataset.items)
@@ -70,12 +72,14 @@ def shared_files(dataset: Dataset) -> Iterator[tuple[str, Path, str, Path]]:
 
 def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     """Equal for the rows of a block that agree in all its identifying arrays."""
-    arrays, rows = _identifying(dataset, name), dataset[name].unit.size
+    arrays = _identifying(dataset, name)
+    rows = dataset[name].unit.size
     return _numbered([array.reshape(rows, -1) for array in arrays]) if arrays and rows else None
 
 
 def _identifying(dataset: Dataset, name: str) -> list[Array]:
-    block, identity = dataset[name], None if dataset.identity is None else set(dataset.identity)
+    block = dataset[name]
+    identity = None if dataset.identity is None else set(dataset.identity)
     arrays = [array for label, array in block.arrays.items() if identity is None or (name, label) in identity]
     arrays += [
         np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in stream], dtype=object)

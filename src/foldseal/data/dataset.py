@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,9 @@ from foldseal.data.files import Files
 from foldseal.data.streams import Stream
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.integer_codes import Array
 
-Array = NDArray[Any]
-"""Numbers, booleans, or text as Python strings with dtype `object`."""
+__all__ = ["CLASS", "NOBODY", "TOGETHER", "Array", "Block", "Dataset", "Source"]
 
 NOBODY = -1
 """The unit of a blanked pixel."""
@@ -80,6 +79,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Dataset:
+    """What a kind's `read` returns, and what a fit or an evaluation is given a view of."""
+
     units: tuple[str, ...]
     """The ids of what must never straddle a split."""
     blocks: Mapping[str, Block]

@@ -82,11 +82,11 @@ def _find_header(lines: list[str], file: str, wish: Wish) -> tuple[str, Header]:
         is_whole = header.found == len(wish.wanted) and header.width > 1
         return header.found, separator != " " or not header.found, -header.row if is_whole else header.width
 
-    present = [each for each in SEPARATORS if each == "," or any(each in line for line in lines)]
+    present = [mark for mark in SEPARATORS if mark == "," or any(mark in line for line in lines)]
     if wish.names is not None:  # if another separator gives as many cells, the commas are decimal ones
         present.sort(key=lambda separator: separator in ", ")
     headers = {separator: find_header(numbered(separator), wish) for separator in present}
-    separator = max(present, key=lambda each: rank(each) if each != " " or rank(each)[0] > 0 else (-1,))
+    separator = max(present, key=lambda mark: rank(mark) if mark != " " or rank(mark)[0] > 0 else (-1,))
     header = require_header(headers[separator], file, wish)
     first: list[str] = next(filter(any, _records(iter(lines[header.row :]), separator)), [])
     # R's write.table quotes the titles, and gives the rows' names none.
@@ -132,7 +132,8 @@ def _read_rows(
 
     with _text(path, encoding) as file:
         respaced = io.BytesIO("".join(map(_spaced, file)).encode()) if separator == " " else None
-    names, width = list(map(str, range(len(header.titles)))), len(header.titles)
+    names = list(map(str, range(len(header.titles))))
+    width = len(header.titles)
     read = pyarrow.csv.ReadOptions(
         use_threads=False,
         block_size=_BLOCK_BYTES,
@@ -153,7 +154,8 @@ def _read_rows(
             raise InputError(f"{path.name} has no rows.") from error
         check_quotes()
         if ragged:
-            row, remedy = ragged[0], "Mend the row, or remove it. Quote a cell that holds the separator."
+            row = ragged[0]
+            remedy = "Mend the row, or remove it. Quote a cell that holds the separator."
             if (row.number, row.actual_columns) == (header.row + 1, width + 1):
                 remedy += " If a column has no title, as R's row names have none, give it one."
             raise InputError(

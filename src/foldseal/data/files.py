@@ -4,21 +4,21 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Files(Sequence[Path]):
     """A path for each row. A job can open those of the data set that it was given, and no others."""
 
-    names: NDArray[Any]
+    names: Array
     """The number of one of the source's paths, and the file's place in that: `0/cats/1.png`."""
-    digests: NDArray[Any]
+    digests: Array
     roots: Sequence[Path] = ()
 
     def __len__(self) -> int:
@@ -27,8 +27,8 @@ class Files(Sequence[Path]):
     @overload
     def __getitem__(self, rows: int) -> Path: ...
     @overload
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Files": ...
-    def __getitem__(self, rows: int | slice | NDArray[Any]) -> "Path | Files":
+    def __getitem__(self, rows: slice | Array) -> "Files": ...
+    def __getitem__(self, rows: int | slice | Array) -> "Path | Files":
         if isinstance(name := self.names[rows], str):
             number, _, member = name.partition("/")
             return self.roots[int(number)] / member

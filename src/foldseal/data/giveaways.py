@@ -140,7 +140,8 @@ def _is_derived(x: _Column, y: _Column, fold: Codes, weight: Array) -> bool:
 def _bins_touch(level: Codes, target: Array) -> bool:
     """Bins cut through the target's values. A cause with a large effect leaves room between its levels."""
     values, first = np.unique(target, return_index=True)
-    steps, cut = np.diff(values), np.diff(level[first]) != 0
+    steps = np.diff(values)
+    cut = np.diff(level[first]) != 0
     around = np.convolve(steps, np.ones(5) / 5)[2:-2]
     return bool(cut.any() and np.quantile(around[cut], 0.25, method="lower") <= 5 * np.median(steps))
 
@@ -186,7 +187,8 @@ def _out_of_fold(x: _Column, y: _Column, fold: Codes) -> Array:
         if not len(training):
             continue
         levels, first, count = np.unique(x.values[training], return_index=True, return_counts=True)
-        medians, asked = y.values[training[first + count // 2]], x.values[held]
+        medians = y.values[training[first + count // 2]]
+        asked = x.values[held]
         if not x.categorical:
             medians = np.where(count == 1, _running_median(medians), medians)
         nearest = np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, asked)

@@ -33,6 +33,7 @@ def open_sheet(
 
 
 def with_marks(sheet: Sheet, settings: Json) -> Sheet:
+    """The sheet, with the texts that `settings` list under `missing` and `not_missing`."""
     missing, not_missing = (list(map(str, settings.get(name, ()))) for name in ("missing", "not_missing"))
     return replace(sheet, missing=missing, not_missing=not_missing)
 
@@ -64,6 +65,7 @@ def groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[s
 
 
 def label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
+    """A column as floats if every known cell is a number, and otherwise as text in one spelling."""
     words = sheet.words(name)
     numbers = None if as_text else sheet.numbers_or_nan(name)
     if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):

@@ -14,16 +14,19 @@ from foldseal.data.streams import Stream
 
 
 def write_dataset(path: Path, dataset: Dataset) -> None:
+    """Write a data set that has no parts. What only admission needs, such as its notes, is left out."""
     write_parts(path, [(None, dataset)])
 
 
 def write_parts(path: Path, parts: Iterable[tuple[str | None, Dataset]]) -> None:
+    """Write each data set under the name of its part, which is None in a study without parts."""
     with h5py.File(path, "w") as file:
         for part, dataset in parts:
             _write(file.create_group(f"parts/{_link(part)}") if part else file, dataset)
 
 
 def parts_in(path: Path) -> list[str | None]:
+    """The sorted names of the parts in that file, or `[None]` if it has none."""
     with h5py.File(path, "r", locking=False) as file:
         return [*sorted(map(unquote, file["parts"]))] if "parts" in file else [None]
 

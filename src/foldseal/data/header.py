@@ -54,7 +54,8 @@ class Header(NamedTuple):
 
 def find_header(rows: Iterable[tuple[int, Sequence[str]]], wish: Wish) -> Header | None:
     """Among numbered rows. Failing a whole match, the nearest. None if there is no row that could be it."""
-    wanted, nearest = set(map(spelling, wish.wanted)), None
+    wanted = set(map(spelling, wish.wanted))
+    nearest = None
     for number, cells in rows:
         titles = [cell.strip() for cell in cells]
         width = sum(map(bool, titles))

@@ -11,10 +11,12 @@ from foldseal.format.splits import Folds
 
 
 def training_view(dataset: Dataset, folds: Folds, *held: int) -> Dataset:
+    """The units that are in none of the `held` folds."""
     return keep(dataset, {unit for unit, holder in folds.items() if holder not in held})
 
 
 def held_view(dataset: Dataset, folds: Folds, fold: int) -> Dataset:
+    """The units that `fold` holds out."""
     return keep(dataset, {unit for unit, holder in folds.items() if holder == fold})
 
 

@@ -17,7 +17,8 @@ _CENTURY_TURNS = 69
 _CLOCK = r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>am|pm)?"
 _TIME = rf"(?:(?:t|,? +){_CLOCK} ?(?:z|utc|gmt|(?P<ahead>[+-]\d\d):?(?P<more>\d\d)?)?)?"
 _NAME = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-_YEAR, _WEEKDAY = r"(?P<year>\d{4}|\d\d)", r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _UNAMBIGUOUS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<year>\d{4})-(?P<month>\d\d)",
@@ -55,7 +56,8 @@ def dates(cells: pa.ChunkedArray, order: str) -> Moments:
     found = Moments(*np.full((2, len(cells)), np.nan))
     for pattern in (*_UNAMBIGUOUS, ORDERS[order]):
         if (fields := _fields(cells, pattern + _TIME)) is not None:
-            time, ahead = _time(fields), _number(fields, "ahead")
+            time = _time(fields)
+            ahead = _number(fields, "ahead")
             local = np.where(time < 1, _day(fields) + time, np.nan)
             shift = (ahead + np.copysign(_number(fields, "more"), ahead) / 60) / 24
             found = Moments(np.fmax(found.days, local - shift), np.fmax(found.clock, local))
@@ -72,7 +74,8 @@ def spans(cells: pa.ChunkedArray) -> Moments:
             lengths = np.where(
                 pc.match_substring_regex(cells, r"\d"), _number(fields, "days") + _time(fields), np.nan
             )
-            days, are_times = np.fmax(days, lengths), are_times and bool(np.isnan(lengths).all())
+            days = np.fmax(days, lengths)
+            are_times = are_times and bool(np.isnan(lengths).all())
     return Moments(days, days if are_times else 0 * days)
 
 
@@ -100,7 +103,7 @@ def _day(fields: dict[str, pa.ChunkedArray]) -> Array:
     year, day = _number(fields, "year"), _number(fields, "day", 1)
     year = np.where(year < 100, year + np.where(year < _CENTURY_TURNS, 2000, 1900), year)
     months = np.nan_to_num((year - 1970) * 12 + month).astype("datetime64[M]")
-    first, following = (each.astype("datetime64[D]").astype(np.float64) for each in (months, months + 1))
+    first, following = (start.astype("datetime64[D]").astype(np.float64) for start in (months, months + 1))
     return np.where(
         (month >= 0) & (month < 12) & (day >= 1) & (day <= following - first), first + day - 1, np.nan
     )

@@ -18,7 +18,8 @@ BY_CHANCE = 0.01
 """The pairs that chance may account for, as a share of those that are reported."""
 
 _LEAST_ROWS = 10
-_COLUMN_SAMPLE, _PAIR_SAMPLE = 20_000, 1_000
+_COLUMN_SAMPLE = 20_000
+_PAIR_SAMPLE = 1_000
 _FEW = 4
 """A box with more rows is divided by further columns, and then by finer cells."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -30,7 +31,8 @@ def near_copies(dataset: Dataset, unit: Codes, repeats: Codes) -> tuple[Codes, C
     The items in `repeats`, which are exact copies, are left out.
     """
     nothing = np.zeros(0, dtype=np.int64)
-    rng, rows = np.random.default_rng(0), np.delete(np.arange(len(unit)), repeats)
+    rng = np.random.default_rng(0)
+    rows = np.delete(np.arange(len(unit)), repeats)
     if not dataset.distinct_items or len(rows) < _LEAST_ROWS:
         return nothing, nothing
     sampled = rng.choice(rows, min(len(rows), _COLUMN_SAMPLE), replace=False)
@@ -72,23 +74,24 @@ def _neighbours(
 ) -> Iterator[tuple[Codes, Codes]]:
     """Pairs of rows that share a box in some grid."""
     widths = [width, width / 4, width / 16]
-    bits = np.array([[_bits(column, each) for column in columns] for each in widths])
+    bits = np.array([[_bits(column, side) for column in columns] for side in widths])
     gains = np.diff(bits, axis=0, prepend=0)
     for grid in range(GRIDS):
         # One grid is blind to each column, and so finds the rows that differ in just that.
         seen = [index for index in rng.permutation(len(columns)) if index % GRIDS != grid]
         cuts = deque(
-            (columns[index], each, gain[index])
-            for each, gain in zip(widths, gains, strict=True)
+            (columns[index], side, gain[index])
+            for side, gain in zip(widths, gains, strict=True)
             for index in seen
             if gain[index] > 0
         )
-        crowded, box = rows, np.zeros(len(rows), dtype=np.uint64)
+        crowded = rows
+        box = np.zeros(len(rows), dtype=np.uint64)
         while len(crowded):
             wanted = np.log2(len(crowded)) + 4
             while cuts and wanted > 0:
-                column, each, gain = cuts.popleft()
-                box ^= _cells(column.values[crowded], column.spread * each, rng.random()).view(np.uint64)
+                column, side, gain = cuts.popleft()
+                box ^= _cells(column.values[crowded], column.spread * side, rng.random()).view(np.uint64)
                 box ^= box >> np.uint64(32)
                 box *= _MIXER
                 wanted -= gain
@@ -138,7 +141,8 @@ def _surprising(
     columns: Sequence[Column], ones: Codes, others: Codes, crowding: Crowding, reach: float
 ) -> Array:
     """Which pairs are closer than chance allows, both for independent columns and by the rows' crowding."""
-    distance, odd = np.zeros(len(ones)), np.zeros(len(ones), dtype=bool)
+    distance = np.zeros(len(ones))
+    odd = np.zeros(len(ones), dtype=bool)
     for column in columns:
         gaps = column.gaps(ones, others)
         odd |= gaps > reach

@@ -14,7 +14,8 @@ from foldseal.data.streams import Stream
 def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
     """A copy in which every value of the `held` units is different, and the count of those values."""
     indices = [index for index, unit in enumerate(dataset.units) if unit in held]
-    blocks, count = {}, 0
+    blocks = {}
+    count = 0
     for name, block in dataset.blocks.items():
         where = np.isin(block.unit, indices)
         arrays = {label: array.copy() for label, array in block.arrays.items()}
@@ -24,7 +25,7 @@ def poison(dataset: Dataset, held: Collection[str]) -> tuple[Dataset, int]:
             count += ruined.size
         streams = {label: _ruined(stream, where) for label, stream in block.streams.items()}
         count += int(where.sum()) * sum(math.prod(stream.row_shape) for stream in streams.values())
-        files = {label: _others(each, where) for label, each in block.admitted_files.items()}
+        files = {label: _others(named, where) for label, named in block.admitted_files.items()}
         count += int(where.sum()) * len(files)
         blocks[name] = replace(block, arrays=arrays, streams=streams, files=files)
     where = np.isin(dataset[dataset.items].unit, indices)

@@ -13,7 +13,8 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def refuse_open_quote(records: Iterator[list[str]], file: str, header: Header, separator: str) -> None:
-    usual, row = csv.field_size_limit(_MOST_CHARACTERS), header.row
+    usual = csv.field_size_limit(_MOST_CHARACTERS)
+    row = header.row
     try:
         for row, cells in enumerate(records, start=header.row + 1):
             for index, cell in enumerate(cells[: len(header.titles)]):

@@ -38,7 +38,8 @@ def read_sheet(
     `columns` names those of a file without a header, which a message suggests if they `may_be_named`.
     `sheet` is one of a workbook.
     """
-    wish, suffix = Wish(set(wanted), only, columns, may_be_named), path.suffix.lower()
+    wish = Wish(set(wanted), only, columns, may_be_named)
+    suffix = path.suffix.lower()
     if path.is_dir() or suffix in PARQUET_SUFFIXES:
         read = partial(read_parquet, path)
     elif suffix in _WORKBOOKS:

@@ -15,7 +15,7 @@ from foldseal.data.moments import Moments
 from foldseal.data.words import respelt, without_zero_decimals
 from foldseal.errors import InputError, suggest
 from foldseal.format.spelling import spelling
-from foldseal.integer_codes import Codes
+from foldseal.integer_codes import Codes, first_true
 
 MISSING = (
     *("", "na", "n/a", "nan", "null", "?"),
@@ -54,7 +54,7 @@ class Sheet:
     def title(self, column: str) -> str:
         """As the header spells it."""
         alike = self._titles.get(spelling(column), [])
-        found = [each for each in alike if each == column] or alike
+        found = [title for title in alike if title == column] or alike
         if len(set(found)) > 1:
             raise InputError(
                 f'In {self.name}, "{column}" could be "{found[0]}" or "{found[1]}". Spell it exactly.'
@@ -64,14 +64,14 @@ class Sheet:
                 f'{self.name} has {len(found)} columns named "{found[0]}". Give each its own name.'
             )
         if not found:
-            titles = (each for alike in self._titles.values() for each in alike)
+            titles = (title for alike in self._titles.values() for title in alike)
             raise InputError(f'{self.name} has no column "{column}". {suggest(column, titles)}')
         return found[0]
 
     def ids(self, column: str, *, blanks: bool = False) -> Array:
         """Text without the spaces around it."""
         cells = self._text(column)
-        for index in np.flatnonzero(pc.equal(cells, "").to_numpy())[: 0 if blanks else 1].tolist():
+        if not blanks and (index := first_true(pc.equal(cells, "").to_numpy())) is not None:
             raise InputError(f"{self.place(index, column)} is empty. Fill the cell, or remove the row.")
         return _objects(cells)
 
@@ -100,7 +100,7 @@ class Sheet:
         cells = self._text(column)
         sample = cells.filter(pc.invert(self._is_missing(cells)))[:_SAMPLED]
         readings = [*(moments.dates(sample, order) for order in moments.ORDERS), moments.spans(sample)]
-        return any(2 * np.isfinite(each.days).sum() > len(sample) for each in readings)
+        return any(2 * np.isfinite(reading.days).sum() > len(sample) for reading in readings)
 
     def is_dated(self, column: str) -> bool:
         """Whether every value is a date with its year in full, and so can hardly be a code."""
@@ -117,17 +117,19 @@ class Sheet:
         cells = self._text(column)
         missing = pc.or_(self._is_missing(cells), pc.equal(cells, "NaT"))
         cells = pc.if_else(missing, "", cells)
-        readings = [moments.dates(cells, each) for each in ([order] if order else moments.ORDERS)]
-        if not any(np.isfinite(each.days).any() for each in readings):
+        readings = [moments.dates(cells, candidate) for candidate in ([order] if order else moments.ORDERS)]
+        if not any(np.isfinite(reading.days).any() for reading in readings):
             readings = [moments.spans(cells)]
-        failures = [np.flatnonzero(np.isnan(each.days) & ~missing.to_numpy()) for each in readings]
-        if not (whole := [each for each, failed in zip(readings, failures, strict=True) if not len(failed)]):
-            index = int(min(failures, key=len)[0])
+        failures = [np.flatnonzero(np.isnan(reading.days) & ~missing.to_numpy()) for reading in readings]
+        if not (
+            whole := [reading for reading, failed in zip(readings, failures, strict=True) if not len(failed)]
+        ):
+            odd = int(min(failures, key=len)[0])
             raise InputError(
-                f'{self.place(index, column)} holds "{cells[index].as_py()[:60]}", which is no date, '
+                f'{self.place(odd, column)} holds "{cells[odd].as_py()[:60]}", which is no date, '
                 "time or duration like the others. Correct the cell, or list the text under source.missing."
             )
-        for index in np.flatnonzero(np.ptp([each.days for each in whole], axis=0) > 0)[:1].tolist():
+        if (index := first_true(np.ptp([reading.days for reading in whole], axis=0) > 0)) is not None:
             raise InputError(
                 f'{self.place(index, column)} holds "{cells[index].as_py()}", whose day, month and year '
                 "cannot be told apart. Set source.dates to day-first, month-first or year-first."
@@ -167,7 +169,7 @@ class Sheet:
             )
         if len(suspects := np.flatnonzero(np.isnan(values))):
             cells = self._text(column).take(suspects)
-            for index in np.flatnonzero(~self._is_missing(cells).to_numpy())[:1].tolist():
+            if (index := first_true(~self._is_missing(cells).to_numpy())) is not None:
                 raise InputError(
                     f'{self.place(suspects[index], column)} holds "{cells[index].as_py()[:60]}", which is '
                     f"not a finite number.\nCorrect the cell, or list the text under source.missing.{remedy}"
@@ -185,7 +187,7 @@ class Sheet:
         first: dict[str, tuple[str, str]] = {}
         for name, cells in texts.items():
             for kind, found in zip((".", ",", "either"), numerals.readings(cells), strict=True):
-                for index in np.flatnonzero(found)[:1].tolist():
+                if (index := first_true(found)) is not None:
                     first.setdefault(kind, (self.place(index, name), cells[index].as_py()))
         if "." in first and "," in first:
             raise InputError(

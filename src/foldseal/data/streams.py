@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from foldseal.integer_codes import Array
+
 
 @dataclass(frozen=True)
 class Stream:
-    fetch: Callable[[int], NDArray[Any]]
+    """An array of shape (len(rows), *row_shape), of which `fetch` gives one row at a time."""
+
+    fetch: Callable[[int], Array]
     rows: NDArray[np.int64]
     """For each row, what `fetch` is to be given."""
     row_shape: tuple[int, ...]
@@ -19,11 +22,11 @@ class Stream:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, row: int) -> NDArray[Any]:
+    def __getitem__(self, row: int) -> Array:
         return np.asarray(self.fetch(int(self.rows[row])), dtype=self.dtype).reshape(self.row_shape)
 
-    def __iter__(self) -> Iterator[NDArray[Any]]:
+    def __iter__(self) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
 
-    def select(self, rows: NDArray[Any]) -> "Stream":
+    def select(self, rows: Array) -> "Stream":
         return replace(self, rows=self.rows[rows])

@@ -52,7 +52,11 @@ def _about_features(dataset: Dataset, copies: Codes) -> list[str]:
     found, warnings = list(giveaways(dataset, without=copies)), []
     target = dataset.target and dataset.titles.get(dataset.target, dataset.target)
     for way, finding in _FINDINGS.items():
-        if titles := [dataset.titles.get(each.feature, each.feature) for each in found if each.way is way]:
+        if titles := [
+            dataset.titles.get(giveaway.feature, giveaway.feature)
+            for giveaway in found
+            if giveaway.way is way
+        ]:
             features = ("the feature " if len(titles) == 1 else "each of the features ") + listing(titles, 20)
             warnings.append(
                 f"{finding.format(target=target, features=features)} If such a feature is made from the "

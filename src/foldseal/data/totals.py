@@ -21,7 +21,9 @@ _ENDS = 3
 _MOST_LABELLED = 200
 _OUTLIERS = 0.02
 """How often an honest value is taken to be as large as a sum of several others."""
-_CLOSE, _LEAST_CHANCE, _FALSE_ALARMS = 1e-3, 1e-6, 1e-4
+_CLOSE = 1e-3
+_LEAST_CHANCE = 1e-6
+_FALSE_ALARMS = 1e-4
 
 
 class _Match(NamedTuple):
@@ -36,7 +38,8 @@ class _Match(NamedTuple):
 def refuse_totals(sheet: Sheet, columns: Iterable[Array], unit: Codes) -> None:
     """A row is refused if chance would hardly match its numbers so well. A label lowers that bar."""
     numeric = [values for values in columns if values.dtype != object]
-    alone, labelled = np.bincount(unit)[unit] == 1, sheet.rows_matching(_LABEL)[:_MOST_LABELLED]
+    alone = np.bincount(unit)[unit] == 1
+    labelled = sheet.rows_matching(_LABEL)[:_MOST_LABELLED]
     if not (alone.any() or len(labelled)):
         return
 
@@ -106,7 +109,8 @@ def _matching_rows(numeric: list[Array], labelled: Codes) -> dict[int, _Match]:
 
 def _matches(values: Array, labelled: Codes) -> Iterator[tuple[int, float, str]]:
     """Each value that is the sum or the mean of those before it, and how often that would be so by chance."""
-    column, known = np.nan_to_num(values), ~np.isnan(values)
+    column = np.nan_to_num(values)
+    known = ~np.isnan(values)
     sums, counts = np.cumsum(column) - column, np.cumsum(known) - known
     close = np.flatnonzero(
         (np.abs(column - sums) <= _CLOSE * np.abs(sums)) & (sums != 0) & (counts >= _FEWEST)
@@ -118,7 +122,8 @@ def _matches(values: Array, labelled: Codes) -> Iterator[tuple[int, float, str]]
         value, total, count = values[row], sums[row] - sums[start], counts[row] - counts[start]
         if count < 2 or math.isnan(value):
             continue
-        slack, has_label = _half_digit(value), row in labelled
+        slack = _half_digit(value)
+        has_label = row in labelled
         # In a series that doubles, each value is about the sum of all before it.
         doubles = abs(value - 2 * column[row - 1]) <= 0.01 * abs(value) and not has_label
         is_sum = bool(total and abs(value - total) <= _CLOSE * abs(total) and not doubles)

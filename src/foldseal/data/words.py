@@ -14,6 +14,7 @@ _WHOLE = re.compile(r"(-?\d+)\.00?")
 
 
 def is_known(values: Array) -> Array:
+    """Where the values are not missing: text that is not empty, or numbers that are not NaN."""
     return np.asarray(values != "" if values.dtype == object else ~np.isnan(values))
 
 
@@ -24,18 +25,20 @@ def vocabulary(words: Array) -> list[str]:
 
 
 def respelt(words: Array, respell: Callable[[str], str]) -> Array:
+    """Apply `respell` to each word, calling it once for each distinct one."""
     levels, level = factorize(words)
     return np.array(list(map(respell, levels)), dtype=object)[level]
 
 
 def without_zero_decimals(word: str) -> str:
+    """A whole number without the zero decimals that a spreadsheet gave it. Any other word stays as it is."""
     return whole[1] if (whole := _WHOLE.fullmatch(word)) else word
 
 
 def unified(ids: Array) -> Array:
     """With the commonest spelling of each id in place of its others."""
-    commonest = {id_spelling(each): each for each in reversed(vocabulary(ids))}
-    return respelt(ids, lambda each: commonest[id_spelling(each)])
+    commonest = {id_spelling(name): name for name in reversed(vocabulary(ids))}
+    return respelt(ids, lambda name: commonest[id_spelling(name)])
 
 
 def named(word: object, categories: list[str]) -> list[str]:

@@ -8,10 +8,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from foldseal.errors import FoldsealError, PausedError
-from foldseal.files import Json
+
+Result = TypeVar("Result")
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -35,9 +36,11 @@ class _Slot:
         return json.loads(self._memory[: self._memory.find(b"\0")] or b"null")
 
 
-def in_child(work: Callable[[], Any]) -> Any:
+def in_child(work: Callable[[], Result]) -> Result:
     """Return the JSON that `work` returns, or raise its failure. SIGINT and SIGTERM are passed on to it."""
-    ending, parent, stopped = _Slot(), os.getpid(), []
+    ending = _Slot()
+    parent = os.getpid()
+    stopped: list[int] = []
     _flush()
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     if not (child := os.fork()):
@@ -55,7 +58,8 @@ def in_child(work: Callable[[], Any]) -> Any:
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
     match ending.get():
-        case {"result": result}:
+        case {"result": sent}:
+            result: Result = sent
             return result
         case {"paused": progress}:
             raise PausedError(**progress)
@@ -71,7 +75,7 @@ def in_child(work: Callable[[], Any]) -> Any:
     raise FoldsealError(f"The job's process {cause} before it had finished.")
 
 
-def _live(work: Callable[[], Any], ending: _Slot, parent: int) -> NoReturn:
+def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
     try:
         _die_with(parent)
         atexit._clear()  # those are the parent's
@@ -108,7 +112,7 @@ def _ignore_stops() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _failure(error: BaseException) -> Json:
+def _failure(error: BaseException) -> dict[str, object]:
     if isinstance(error, KeyboardInterrupt):
         error = error.__context__ if isinstance(error.__context__, PausedError) else PausedError()
     if isinstance(error, PausedError):

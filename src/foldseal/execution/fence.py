@@ -53,10 +53,10 @@ class Fence:
 
     def lets_list(self, path: str) -> bool:
         return any(
-            each in self.import_folders
-            or self.zone_of(each) in (Zone.READ, Zone.WRITE)
-            or any(_is_within(each, folder) for folder in self.input_folders)
-            for each in (path, os.path.realpath(path))
+            form in self.import_folders
+            or self.zone_of(form) in (Zone.READ, Zone.WRITE)
+            or any(_is_within(form, folder) for folder in self.input_folders)
+            for form in (path, os.path.realpath(path))
         )
 
     def lets_write(self, path: str) -> bool:

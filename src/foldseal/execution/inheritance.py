@@ -20,9 +20,10 @@ if sys.prefix == {prefix!r}:
 
 def bequeath(watch: Watch, folder: Path) -> None:
     """Through `sitecustomize`, which Python imports as it starts."""
-    fence, terms = watch.fence, folder / "terms.json"
+    fence = watch.fence
+    terms = folder / "terms.json"
     zones = {path: zone.name for path, zone in fence.zones.items()}
-    places = [list(each) for each in (fence.files, fence.import_folders, fence.input_folders)]
+    places = [list(paths) for paths in (fence.files, fence.import_folders, fence.input_folders)]
     folder.mkdir()
     terms.write_text(json.dumps([zones, places, list(watch.own_code), watch.homes, watch.record]), "ascii")
     (folder / "sitecustomize.py").write_text(_START.format(prefix=sys.prefix, terms=str(terms)), "utf-8")
@@ -30,6 +31,7 @@ def bequeath(watch: Watch, folder: Path) -> None:
 
 
 def resume(terms: str) -> None:
+    """In a new interpreter, start the watch that `bequeath` described in the file `terms`."""
     zones, places, own_code, (private, usual), record = json.loads(Path(terms).read_bytes())
     fence = Fence({path: Zone[name] for path, name in zones.items()}, *map(set, places))
     Watch(fence, own_code, (private, usual), record).start()

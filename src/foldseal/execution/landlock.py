@@ -44,7 +44,8 @@ def restrict(abi: int, files: Iterable[str], places: Iterable[tuple[str, int]]) 
         sum(rights for since, rights in table.items() if since <= abi)
         for table in (_FILE_RIGHTS_SINCE, _NETWORK_RIGHTS_SINCE)
     )
-    syscall, handled = _libc().syscall, struct.pack("QQ", on_files, on_network)
+    syscall = _libc().syscall
+    handled = struct.pack("QQ", on_files, on_network)
     ruleset = _checked(syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0))
     rule = struct.Struct("=Qi")
 

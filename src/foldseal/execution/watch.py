@@ -4,11 +4,15 @@ import errno
 import os
 import sys
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from foldseal.execution.fence import Fence, Zone
+
+_Name = str | bytes | os.PathLike[str]
+_File = _Name | int
+"""As the audit events give it: a path, or a descriptor."""
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -33,7 +37,10 @@ _NO_NETWORK = (
 class Watch:
     def __init__(self, fence: Fence, own_code: Collection[str], homes: tuple[str, str], record: str) -> None:
         """`homes` are the job's and the user's. The file `record` gets the job's first trespass."""
-        self.fence, self.own_code, self.homes, self.record = fence, own_code, homes, record
+        self.fence = fence
+        self.own_code = own_code
+        self.homes = homes
+        self.record = record
         self.compiled: list[str] = []
         """The files that Python had to compile."""
         self._handlers: dict[str, Callable[..., None]] = {
@@ -57,16 +64,16 @@ class Watch:
     def start(self) -> None:
         handlers = self._handlers
 
-        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        def hook(event: str, arguments: tuple[object, ...]) -> None:
             if event in handlers:
                 handlers[event](*arguments)
 
         sys.addaudithook(hook)
 
-    def _open(self, path: Any, mode: str | None, flags: int) -> None:
+    def _open(self, path: _File, mode: str | None, flags: int) -> None:
         (self._write if flags & _WRITING else self._read)(path)
 
-    def _read(self, given: Any) -> None:
+    def _read(self, given: _File) -> None:
         if not (path := _absolute(given)):
             return
         private, usual = self.homes
@@ -80,39 +87,39 @@ class Watch:
                 raise FileNotFoundError(errno.ENOENT, path)
             self._refuse("opened", path, self._zone(path))
 
-    def _list(self, given: Any) -> None:
+    def _list(self, given: _File | None) -> None:
         path = _absolute("." if given is None else given)
         if path and not self.fence.lets_list(path) and os.path.isdir(path):
             self._refuse("listed", path, self._zone(path))
 
-    def _write(self, given: Any) -> None:
+    def _write(self, given: _File) -> None:
         if (path := _absolute(given)) and not self.fence.lets_write(path):
             message = f"{self._culprit()} would change {path}, {_NO_WRITING}"
             if self._zone(path).is_guarded:
                 self._trespass(message)
             raise PermissionError(errno.EACCES, message)
 
-    def _make_folder(self, path: Any, mode: int, beneath: int) -> None:
+    def _make_folder(self, path: _File, mode: int, beneath: int) -> None:
         if beneath < 0 and not os.path.isdir(path):
             self._write(path)
 
-    def _remove(self, path: Any, beneath: int) -> None:
+    def _remove(self, path: _File, beneath: int) -> None:
         if beneath < 0 and os.path.lexists(path):
             self._write(path)
 
-    def _rename(self, old: Any, new: Any, old_beneath: int, new_beneath: int) -> None:
+    def _rename(self, old: _File, new: _File, old_beneath: int, new_beneath: int) -> None:
         if max(old_beneath, new_beneath) < 0:
             self._write(old)
             self._write(new)
 
-    def _run(self, command: Any) -> None:
+    def _run(self, command: _Name | Iterable[_Name]) -> None:
         """What another program opens cannot be seen from here, but what it is told to open can."""
         for argument in [command] if isinstance(command, str | bytes | os.PathLike) else command:
             for word in (os.fsdecode(argument), *os.fsdecode(argument).split()):
                 if os.path.isfile(word) and self._zone(os.path.abspath(word)).is_guarded:
                     self._read(word)
 
-    def _connect(self, address: Any) -> None:
+    def _connect(self, address: object) -> None:
         if isinstance(address, tuple) and address[0]:  # or else it is a socket in the file system
             raise PermissionError(errno.EACCES, f"{self._culprit()} called {address[0]}, {_NO_NETWORK}")
 
@@ -139,6 +146,6 @@ class Watch:
         return "This job"
 
 
-def _absolute(path: Any) -> str | None:
+def _absolute(path: _File) -> str | None:
     """None for a file that is open already."""
     return None if isinstance(path, int) else os.path.abspath(os.fsdecode(path))

@@ -66,7 +66,7 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
         if name not in present:
             raise IntegrityError(root / name, "is missing.")
     if extras := sorted(present - {*payload, *tags, TAG_MANIFEST}):
-        name = next((each for each in extras if not litter([each])), extras[0])
+        name = next((extra for extra in extras if not litter([extra])), extras[0])
         raise IntegrityError(
             root / name, f"is an extra file, which the manifest does not list.{litter(extras)}"
         )
@@ -77,6 +77,7 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
 
 
 def check_payload(root: Path, payload: Mapping[str, str], digest_of: Callable[[Path], str]) -> None:
+    """Raise an `IntegrityError` at the first file that lacks the digest which `open_bag` gave for it."""
     for name, expected in payload.items():
         if digest_of(root / name) != expected:
             mishap = converted_line_ends(root / name, expected)

@@ -26,7 +26,7 @@ def read_within_limits(file: pq.ParquetFile, path: Path) -> pa.Table:
     _require(
         path,
         "bytes",
-        sum(pc.sum(pc.binary_length(each.dictionary).take(each.indices)).as_py() or 0 for each in pieces),
+        sum(pc.sum(pc.binary_length(piece.dictionary).take(piece.indices)).as_py() or 0 for piece in pieces),
     )
     for index in coded:
         column = table.column(index)

@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from foldseal.files import Json, is_locked, lock
+from msgspec import Struct
+
+from foldseal.files import is_locked, lock
+from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
 from foldseal.format.schemas import schema
 from foldseal.provenance import usage
@@ -38,6 +41,7 @@ class Attempt:
         """For its record, however it ends."""
 
     def record(self, outcome: str, **details: object) -> None:
+        """Write its record, with `details` as further keys. It then no longer counts as running."""
         document = {
             "stage": self._job_id.stage,
             "instance": self._job_id.coordinates,
@@ -50,6 +54,21 @@ class Attempt:
         }
         with self._alive:
             schema("attempt").write(self.folder / RECORD, document | self.facts | details)
+
+
+class Record(Struct, frozen=True):
+    """What is read back of an `attempt.json`, which was held to its schema when it was written."""
+
+    outcome: str
+    host: str
+    seconds: float
+    cpu_seconds: float
+    peak_memory_bytes: int
+    key: str | None = None
+    fence: str | None = None
+    ticket: str | None = None
+    error: str = ""
+    exit_status: int = 0
 
 
 class Report(NamedTuple):
@@ -76,18 +95,21 @@ class Report(NamedTuple):
 def outcome_of(results: Results, job: str, submission: str) -> str | None:
     """How the last attempt of one submission to a pool ended, if it could record that."""
     records = _newest_first(results, job)
-    return next((record["outcome"] for record in records if record.get("ticket") == submission), None)
+    return next((record.outcome for record in records if record.ticket == submission), None)
 
 
 def last_fence(results: Results, job: str) -> str | None:
-    return next((record["fence"] for record in _newest_first(results, job) if "fence" in record), None)
+    """What held the newest attempt that got as far as its fence: `landlock` or `hook`."""
+    return next((record.fence for record in _newest_first(results, job) if record.fence), None)
 
 
-def _newest_first(results: Results, job: str) -> Iterator[Json]:
-    return map(schema("attempt").read, sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True))
+def _newest_first(results: Results, job: str) -> Iterator[Record]:
+    paths = sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True)
+    return (read_document(path, Record) for path in paths)
 
 
 def last_attempt(results: Results, job: str) -> Report | None:
+    """How the newest attempt at the job of that name stands. None if there has been none."""
     log = max((results.attempts / job).glob(f"[0-9]*Z-*/{LOG}"), default=None)
     if log is None:
         return None
@@ -95,6 +117,5 @@ def last_attempt(results: Results, job: str) -> Report | None:
         return Report(job, log.parent, "running")
     if not log.with_name(RECORD).exists():
         return Report(job, log.parent, "killed", _KILLED, 1)
-    record = schema("attempt").read(log.with_name(RECORD))
-    ending = record.get("error", ""), record.get("exit_status", 0), record["host"], record.get("key")
-    return Report(job, log.parent, record["outcome"], *ending)
+    record = read_document(log.with_name(RECORD), Record)
+    return Report(job, log.parent, record.outcome, record.error, record.exit_status, record.host, record.key)

@@ -6,6 +6,7 @@ _USUAL = gc.get_threshold()
 
 
 def collect_rarely() -> None:
+    """For the time of the imports, until `collect_as_usual`."""
     gc.set_threshold(200_000)
 
 

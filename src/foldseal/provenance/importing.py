@@ -20,6 +20,7 @@ _SITES = frozenset({"site-packages", "dist-packages"})
 
 
 def top_level(module: str) -> str:
+    """The outermost package of a dotted name: `torch` for `torch.nn`."""
     return module.partition(".")[0]
 
 
@@ -82,7 +83,7 @@ class _NoPandas(importlib.abc.Loader):
 
 
 def resolve(reference: str) -> Any:
-    """The object that `module:name` refers to."""
+    """The object that `module:name` refers to. Raises `InputError` if it cannot be loaded."""
     try:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:

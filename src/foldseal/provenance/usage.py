@@ -5,10 +5,12 @@ import sys
 
 
 def cpu_seconds() -> float:
+    """User and system time together."""
     return round(sum(usage.ru_utime + usage.ru_stime for usage in _usages()), 3)
 
 
 def peak_memory_bytes() -> int:
+    """The largest resident set that any one of these processes has had."""
     return max(usage.ru_maxrss for usage in _usages()) * (1 if sys.platform == "darwin" else 1024)
 
 

@@ -59,7 +59,9 @@ def ending_within(matrix: Matrix, mass: Floats, steps: int, threads: int, *, by_
     before[size + by_leaving] = after[size + by_leaving] = 1
     cuts = np.searchsorted(matrix.edges, np.linspace(0, matrix.edges[-1], _SLICES * threads + 1)[1:-1])
     spans = list(pairwise([0, *cuts.tolist(), runs]))
-    weighed, sums, totals = mass[matrix.states], np.zeros(runs), np.empty(steps)
+    weighed = mass[matrix.states]
+    sums = np.zeros(runs)
+    totals = np.empty(steps)
     with ThreadPoolExecutor(threads) as pool:
         for index in range(steps):
             list(
@@ -77,13 +79,15 @@ def step(
     """after = P·before on some runs, with each run's part of mass·after in `sums`."""
     _, rows, edges, columns, weights = matrix
     for run in range(span[0], span[1]):
-        entry, total = np.uint64(edges[run]), 0.0
+        entry = np.uint64(edges[run])
+        total = 0.0
         length = np.uint64((edges[run + 1] - edges[run]) // (rows[run + 1] - rows[run]))
         for row in range(np.uint64(rows[run]), np.uint64(rows[run + 1])):
             value = 0.0
             for index in range(entry, entry + length):
                 value += weights[index] * before[columns[index]]
-            after[row], entry = value, entry + length
+            after[row] = value
+            entry = entry + length
             total += mass[row] * value
         sums[run] = total
 
@@ -101,7 +105,9 @@ def _lengths(rows: Rows, states: States, counted: Mask) -> NDArray[np.int64]:
 
 @kernel
 def _entries(rows: Rows, states: States, column: NDArray[np.int32], count: int) -> tuple[States, Floats]:
-    columns, weights, used = np.empty(count + 1, np.uint32), np.empty(count + 1), 0
+    columns = np.empty(count + 1, np.uint32)
+    weights = np.empty(count + 1)
+    used = 0
     for state in states:
         columns[used], weights[used] = len(states) + 1, rows.missing[state]
         used += rows.missing[state] > 0

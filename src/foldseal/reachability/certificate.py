@@ -79,9 +79,11 @@ def _refine(
     A correction is accurate only next to its largest entry. So each round leaves out the states that are
     good enough, and reaches further down among the small ones.
     """
-    worst, relaxations = np.inf, list(_RELAXATIONS)
+    worst = np.inf
+    relaxations = list(_RELAXATIONS)
     for _ in range(_MOST_ROUNDS):
-        residual, allowed = _residual(system, rhs, x)[0], relative * x + absolute
+        residual = _residual(system, rhs, x)[0]
+        allowed = relative * x + absolute
         excess = np.abs(residual) / allowed
         if np.all(excess <= 1):
             return True
@@ -121,7 +123,8 @@ def _residual(system: System, rhs: Floats, x: Floats) -> tuple[Floats, Floats]:
 @kernel
 def component_system(problem: Problem, states: States) -> System:
     offsets, successors, weights, missing = problem.rows
-    size, edges = len(states), 0
+    size = len(states)
+    edges = 0
     for state in states:
         edges += offsets[state + 1] - offsets[state]
     below = Triangle(np.zeros(size + 1, np.int64), np.empty(edges, np.uint32), np.empty(edges))
@@ -137,7 +140,8 @@ def component_system(problem: Problem, states: States) -> System:
         exits = missing[state] / leaving
         low = high = exits * problem.of_missing
         for edge in range(offsets[state], offsets[state + 1]):
-            column, weight = problem.place[successors[edge]], weights[edge] / leaving
+            column = problem.place[successors[edge]]
+            weight = weights[edge] / leaving
             if weight == 0 or column == row:
                 continue
             if column == OUTSIDE:

@@ -73,9 +73,13 @@ def induce(graph: Graph, policy: Policy | ArrayLike | None = None) -> Chain:
         raise InputError("A policy that depends on the steps left induces no single chain.")
     arrays = graph.choices, graph.offsets, graph.successors, graph.probabilities
     edges = len(graph.successors)
-    offsets, successors, slots, repeats = graph.offsets, graph.successors, np.empty(0, dtype=np.int32), 0
+    offsets = graph.offsets
+    successors = graph.successors
+    slots = np.empty(0, dtype=np.int32)
+    repeats = 0
     if policy.actions > 1 or len(graph.offsets) != len(graph.choices):
-        offsets, slots = np.zeros(graph.states + 1, dtype=np.int64), np.full(graph.states, -1, dtype=np.int32)
+        offsets = np.zeros(graph.states + 1, dtype=np.int64)
+        slots = np.full(graph.states, -1, dtype=np.int32)
         repeats = max(
             _count(*arrays, first, joint, slots, offsets) for first, joint in _blocks(graph, policy)
         )
@@ -83,14 +87,13 @@ def induce(graph: Graph, policy: Policy | ArrayLike | None = None) -> Chain:
             successors = np.empty(offsets[-1], dtype=np.uint32)
             slots.fill(-1)
         else:
-            slots, repeats = np.empty(0, dtype=np.int32), 0
+            slots = np.empty(0, dtype=np.int32)
+            repeats = 0
             np.take(graph.offsets, graph.choices, out=offsets, mode="clip")
 
-    rows, roundoff, longest = (
-        Rows(offsets, successors, np.zeros(len(successors)), np.zeros(graph.states)),
-        Roundoff(),
-        0,
-    )
+    rows = Rows(offsets, successors, np.zeros(len(successors)), np.zeros(graph.states))
+    roundoff = Roundoff()
+    longest = 0
     for first, joint in _blocks(graph, policy):
         span = int(graph.choices[first]), int(graph.choices[first + len(joint)])
         roundoff = roundoff.including(
@@ -121,9 +124,11 @@ def _blocks(graph: Graph, policy: Policy) -> Iterator[tuple[int, Floats]]:
     step = max(1, _BLOCK_ROWS // policy.actions)
     for first in range(0, graph.states, step):
         last = min(first + step, graph.states)
-        joint, available = policy.joint(first, last), np.diff(graph.choices[first : last + 1])[:, None]
+        joint = policy.joint(first, last)
+        available = np.diff(graph.choices[first : last + 1])[:, None]
         absent = (joint > 0) & (np.arange(policy.actions) >= available) & (available > 0)
-        for index, action in np.argwhere(absent)[:1]:
+        if absent.any():
+            index, action = np.argwhere(absent)[0]
             raise InputError(
                 f"The policy takes action {action} in state {first + index}, which has no such action."
             )
@@ -172,7 +177,9 @@ def _compose(
     """Fill in the rows of `chain`, merged if there are `slots`: −1, or a successor's place in the row."""
     largest, normalised = 0.0, 0
     for state in range(first, first + len(joint)):
-        begin, filled, underflowed = chain.offsets[state], 0, 0
+        begin = chain.offsets[state]
+        filled = 0
+        underflowed = 0
         deficit = 0.0 if choices[state] < choices[state + 1] else 1.0
         for row in range(choices[state], choices[state + 1]):
             share = joint[state - first, row - choices[state]]
@@ -183,7 +190,8 @@ def _compose(
                 place, successor = edge, successors[edge]
                 if len(slots):
                     if slots[successor] < 0:
-                        slots[successor], chain.successors[begin + filled] = filled, successor
+                        slots[successor] = filled
+                        chain.successors[begin + filled] = successor
                         filled += 1
                     place = begin + slots[successor]
                 weight = share * probabilities[edge]
@@ -195,7 +203,8 @@ def _compose(
             slots[chain.successors[place]] = -1
 
         if abs(deficit) <= ROUNDOFF or deficit < 0:
-            largest, normalised = max(largest, abs(deficit)), normalised + (deficit != 0)
+            largest = max(largest, abs(deficit))
+            normalised = normalised + (deficit != 0)
             chain.weights[begin : chain.offsets[state + 1]] /= 1 - deficit
             deficit = 0.0
         # An edge too faint for a float may lead anywhere, so it counts as missing, rounded up.

@@ -32,25 +32,37 @@ def _tarjan(rows: Rows, unsafe: Mask, roots: States, complete: bool, positive: b
     offsets, successors, weights, missing = rows
     count = len(unsafe)
     number = np.where(unsafe, np.int32(_AT_RISK), np.int32(0))  # 0 until a state is visited
-    path, lowest, risky = np.empty(count, np.uint32), np.empty(count, np.int32), np.empty(count, np.bool_)
-    next_edge, ends = np.empty(count, np.int64), np.empty(count + 1, np.int64)
+    path = np.empty(count, np.uint32)
+    lowest = np.empty(count, np.int32)
+    risky = np.empty(count, np.bool_)
+    next_edge = np.empty(count, np.int64)
+    ends = np.empty(count + 1, np.int64)
     stack, ordered = np.empty(count, np.uint32), np.empty(count, np.uint32)
     visited = stacked = placed = found = ends[0] = 0
     for root in roots:
-        depth, entering, state = -1, number[root] == 0, root
+        depth = -1
+        entering = number[root] == 0
+        state = root
         while entering or depth >= 0:
             if entering:
-                visited, depth = visited + 1, depth + 1
+                visited = visited + 1
+                depth = depth + 1
                 number[state] = lowest[depth] = visited
                 path[depth], next_edge[depth], stack[stacked] = state, offsets[state], state
                 risky[depth] = not complete and missing[state] > 0
                 stacked += 1
-            current, low, at_risk, entering = path[depth], lowest[depth], risky[depth], False
+            current = path[depth]
+            low = lowest[depth]
+            at_risk = risky[depth]
+            entering = False
             for edge in range(np.uint64(next_edge[depth]), np.uint64(offsets[current + np.uint32(1)])):
                 state = successors[edge]
                 if positive or weights[edge] > 0:
                     if number[state] == 0:
-                        next_edge[depth], lowest[depth], risky[depth], entering = edge + 1, low, at_risk, True
+                        next_edge[depth] = edge + 1
+                        lowest[depth] = low
+                        risky[depth] = at_risk
+                        entering = True
                         break
                     low, at_risk = min(low, number[state]), at_risk | (number[state] == _AT_RISK)
             if entering:
@@ -61,10 +73,8 @@ def _tarjan(rows: Rows, unsafe: Mask, roots: States, complete: bool, positive: b
             if low == number[current]:
                 while number[current] == low:
                     stacked -= 1
-                    ordered[placed], number[stack[stacked]] = (
-                        stack[stacked],
-                        _AT_RISK if at_risk else _HARMLESS,
-                    )
+                    ordered[placed] = stack[stacked]
+                    number[stack[stacked]] = _AT_RISK if at_risk else _HARMLESS
                     placed += at_risk
                 found += at_risk
                 ends[found] = placed

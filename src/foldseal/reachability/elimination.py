@@ -55,7 +55,8 @@ class Workspace(NamedTuple):
 
 def workspace(states: int, entries: int) -> Workspace:
     """Pages that are never touched take no memory."""
-    size, width = entries + _FREE_WORK + 4 * states, states + 3
+    size = entries + _FREE_WORK + 4 * states
+    width = states + 3
     return Workspace(
         ends=np.empty(states + 1, np.int64),
         columns=np.empty(size, np.int32),
@@ -114,7 +115,9 @@ def settle(problem: Problem, components: Components, first: int, space: Workspac
                     high += weights[edge] / leaving * upper[successors[edge]]
             terms = offsets[state + 1] - offsets[state] + 2
             low, high = _enclose(low, high, 2 * (problem.roundings + terms), 2 * terms)
-            lower[state], upper[state], solved = max(least, low), min(most, high), True
+            lower[state] = max(least, low)
+            upper[state] = min(most, high)
+            solved = True
         elif not solved and end - begin <= largest:
             solved = eliminate(problem, components.states[begin:end], space, _FREE_WORK)
         for index in range(begin, end):
@@ -251,7 +254,9 @@ def _push(heap: NDArray[np.int32], value: int) -> None:
 
 @kernel
 def _pop(heap: NDArray[np.int32]) -> int:
-    least, last, hole = heap[1], heap[heap[0]], 1
+    least = heap[1]
+    last = heap[heap[0]]
+    hole = 1
     heap[0] -= 1
     while 2 * hole <= heap[0]:
         child = 2 * hole + (2 * hole < heap[0] and heap[2 * hole + 1] < heap[2 * hole])

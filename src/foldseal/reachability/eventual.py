@@ -42,10 +42,9 @@ def eventual_risk(chain: Chain, unsafe: Mask, start: Start, tolerance: float) ->
         start.weigh(*_solve(chain, unsafe, components, of_missing, tolerance), of_missing)
         for of_missing in ([0.0, 1.0] if missing else [0.0])
     ]
-    bounds, complete = Bounds(ends[0].lower, ends[-1].upper), bool(missing < FAINT)
-    return Eventual(
-        bounds, all(each.within(tolerance) for each in ([bounds] if complete else ends)), complete
-    )
+    bounds = Bounds(ends[0].lower, ends[-1].upper)
+    complete = bool(missing < FAINT)
+    return Eventual(bounds, all(end.within(tolerance) for end in ([bounds] if complete else ends)), complete)
 
 
 def _solve(
@@ -87,7 +86,8 @@ def _sparing_order(problem: Problem, states: States) -> np.ndarray:
     from scipy.sparse import csr_array, diags_array
     from scipy.sparse.linalg import spilu
 
-    size, system = len(states), component_system(problem, states)
+    size = len(states)
+    system = component_system(problem, states)
     pattern = diags_array(np.full(size, 2.0 * size))
     for offsets, columns, _ in (system.below, system.above):
         pattern += csr_array((np.ones(offsets[-1]), columns[: offsets[-1]], offsets), shape=(size, size))

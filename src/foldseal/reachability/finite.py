@@ -48,12 +48,13 @@ class _Walk(NamedTuple):
 
 
 def stationary_curve(chain: Chain, unsafe: Mask, start: Start, horizon: int, threads: int) -> Curve:
-    walk, edges = _begin(unsafe, start, horizon), len(chain.rows.weights)
+    walk = _begin(unsafe, start, horizon)
+    edges = len(chain.rows.weights)
     done = _forward(chain.rows, chain.roundings, unsafe, walk, 0, horizon, edges > _SMALL_EDGES)
     if steps := horizon - done:
         matrix = pack(chain, unsafe, walk.frontier[: walk.size[0]])
-        each = chain.roundings + np.diff(chain.rows.offsets).max() + 2
-        walk.roundings[done + 1 :] = walk.roundings[done] + each * np.arange(1, steps + 1)
+        per_step = chain.roundings + np.diff(chain.rows.offsets).max() + 2
+        walk.roundings[done + 1 :] = walk.roundings[done] + per_step * np.arange(1, steps + 1)
         walk.hit[done + 1 :] = walk.hit[done] + ending_within(
             matrix, walk.mass, steps, threads, by_leaving=False
         )
@@ -65,18 +66,23 @@ def stationary_curve(chain: Chain, unsafe: Mask, start: Start, horizon: int, thr
 
 def changing_curve(chains: Iterable[Chain], unsafe: Mask, start: Start, horizon: int) -> Curve:
     """With one chain for each step. A backward pass would give the risks of shorter episodes instead."""
-    walk, edges, roundoff = _begin(unsafe, start, horizon), 0, Roundoff()
+    walk = _begin(unsafe, start, horizon)
+    edges = 0
+    roundoff = Roundoff()
     for step, chain in zip(range(horizon), chains, strict=False):
         _forward(chain.rows, chain.roundings, unsafe, walk, step, step + 1, False)
-        edges, roundoff = max(edges, len(chain.rows.weights)), roundoff.including(chain.roundoff)
+        edges = max(edges, len(chain.rows.weights))
+        roundoff = roundoff.including(chain.roundoff)
     return _curve(walk, edges, roundoff)
 
 
 def _begin(unsafe: Mask, start: Start, horizon: int) -> _Walk:
     fallen = unsafe[start.states]
     standing = start.states[~fallen]
-    mass, frontier = np.zeros(len(unsafe)), np.empty(len(unsafe), dtype=np.uint32)
-    mass[standing], frontier[: len(standing)] = start.weights[~fallen], standing
+    mass = np.zeros(len(unsafe))
+    frontier = np.empty(len(unsafe), dtype=np.uint32)
+    mass[standing] = start.weights[~fallen]
+    frontier[: len(standing)] = standing
     hit, lost, roundings = np.zeros((3, horizon + 1))
     hit[0], lost[0], roundings[0] = start.weights[fallen].sum(), start.missing, start.ROUNDINGS
     earliest = np.where(np.array([fallen.any(), start.missing > 0, fallen.all()]), 0, horizon + 1)
@@ -84,7 +90,8 @@ def _begin(unsafe: Mask, start: Start, horizon: int) -> _Walk:
 
 
 def _curve(walk: _Walk, edges: int, roundoff: Roundoff) -> Curve:
-    steps, terms = np.arange(len(walk.hit)), edges + 2 * len(walk.mass)
+    steps = np.arange(len(walk.hit))
+    terms = edges + 2 * len(walk.mass)
     # The sums that end a path are charged once; those along it are in `roundings`.
     roundings = walk.roundings + terms + steps
     lower, upper = enclose(walk.hit, walk.hit + walk.lost, roundings, terms * len(steps))
@@ -107,11 +114,15 @@ def _forward(
     leaving, held = np.empty_like(frontier), np.empty_like(mass)
     arrivals = np.zeros(len(mass), dtype=np.uint32)
     for step in range(done + 1, stop + 1):
-        count, edges = size[0], 0
+        count = size[0]
+        edges = 0
         for index in range(count):
             state = frontier[index]
             leaving[index], held[index], mass[state], arrivals[state] = state, mass[state], 0.0, 0
-        size[0], fell, left, busiest = 0, 0.0, 0.0, 0
+        size[0] = 0
+        fell = 0.0
+        left = 0.0
+        busiest = 0
         for index in range(count):
             state, here = leaving[index], held[index]
             edges += offsets[state + 1] - offsets[state]

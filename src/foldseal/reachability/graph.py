@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from foldseal.compiling import kernel
 from foldseal.errors import InputError
+from foldseal.integer_codes import Array, first_true
 from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets, States
 from foldseal.reachability.start import Start
 
@@ -17,7 +17,8 @@ MOST_UNCERTAINTY = 1e-3
 
 ARRAYS = ("choices", "offsets", "successors", "probabilities")
 
-GymnasiumTable = Mapping[int, Mapping[int, Sequence[Sequence[Any]]]]
+GymnasiumTable = Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
+"""By state and action, each outcome's probability, successor and reward, and whether it terminates."""
 
 
 class EdgeError(InputError):
@@ -53,26 +54,21 @@ class Graph:
                 raise InputError(
                     f"`{name}` must be a vector of the right type, not {array.dtype}{array.shape}."
                 )
-        if len(arrays["successors"]) != len(arrays["probabilities"]):
+        choices, offsets, successors, probabilities = arrays.values()
+        if len(successors) != len(probabilities):
             raise InputError("There must be one probability for each successor.")
-        for name, end in (("offsets", len(arrays["successors"])), ("choices", len(arrays["offsets"]) - 1)):
-            steps = arrays[name]
+        rows = len(offsets) - 1
+        for name, steps, end in (("offsets", offsets, len(successors)), ("choices", choices, rows)):
             if len(steps) < 1 or steps[0] != 0 or steps[-1] != end or np.any(steps[1:] < steps[:-1]):
                 raise InputError(f"`{name}` must rise from 0 to {end}.")
-        if not self.states or max(self.states, len(arrays["offsets"]) - 1) > MOST_STATES:
+        if not self.states or max(self.states, rows) > MOST_STATES:
             raise InputError(
                 f"A graph must have from 1 to {MOST_STATES:,} states, and no more rows than that."
             )
 
-        types = {
-            "choices": np.int64,
-            "offsets": np.int64,
-            "successors": np.uint32,
-            "probabilities": np.float64,
-        }
-        for name, dtype in types.items():
+        for name, dtype in zip(ARRAYS, (np.int64, np.int64, np.uint32, np.float64), strict=True):
             object.__setattr__(self, name, np.require(arrays[name], dtype, ["C", "A", "W"]))
-        self._check_edges(arrays["successors"])
+        self._check_edges(successors)
 
     @property
     def states(self) -> int:
@@ -148,14 +144,14 @@ class Graph:
         row = np.repeat(np.arange(rows), np.diff(self.offsets))
         return np.bincount(row, self.probabilities * values[self.successors], rows).astype(np.float64)
 
-    def _check_edges(self, given: NDArray[Any]) -> None:
-        for edge in np.flatnonzero((given < 0) | (given >= self.states))[:1].tolist():
+    def _check_edges(self, given: Array) -> None:
+        if (edge := first_true((given < 0) | (given >= self.states))) is not None:
             raise self._fault(edge, f"leads to state {given[edge]}, but the last is {self.states - 1}")
         valid = (self.probabilities >= 0) & (self.probabilities < np.inf)
-        for edge in np.flatnonzero(~valid)[:1].tolist():
+        if (edge := first_true(~valid)) is not None:
             raise self._fault(edge, f"has the probability {self.probabilities[edge]}")
         deficits = self.deficits()
-        for row in np.flatnonzero(~(deficits >= -ROUNDOFF))[:1]:
+        if (row := first_true(~(deficits >= -ROUNDOFF))) is not None:
             problem = f"has probabilities that sum to {1 - deficits[row]}, over 1"
             if deficits[row] > -1e-5:
                 problem += ". If they were rounded, give more digits: 17 lose nothing"
@@ -176,9 +172,9 @@ def arrange(
         raise InputError(f"`actions` must be one number, or one for each of {states} states.")
     counts = np.broadcast_to(_indices(actions), states)
     origin, choice = _indices(state), _indices(action)
-    for edge in np.flatnonzero((origin < 0) | (origin >= states))[:1].tolist():
+    if (edge := first_true((origin < 0) | (origin >= states))) is not None:
         raise EdgeError(edge, f"There is no state {origin[edge]}: the last is {states - 1}.")
-    for edge in np.flatnonzero((choice < 0) | (choice >= counts[origin]))[:1].tolist():
+    if (edge := first_true((choice < 0) | (choice >= counts[origin]))) is not None:
         raise EdgeError(edge, f"State {origin[edge]} has no action {choice[edge]}.")
     choices = np.concatenate([[0], np.cumsum(counts)])
     row = choices[origin] + choice
@@ -186,7 +182,7 @@ def arrange(
     return choices, offsets, np.argsort(row, kind="stable")
 
 
-def _indices(column: ArrayLike) -> NDArray[Any]:
+def _indices(column: ArrayLike) -> Array:
     array = np.asarray(column)
     if array.dtype.kind not in "iu" and array.size:
         raise InputError(f"States and actions must be integers, not {array.dtype}.")

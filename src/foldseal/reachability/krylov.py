@@ -33,7 +33,8 @@ def bicgstab(below: Triangle, above: Triangle, omega: float, rhs: Floats, reduct
     shadow = 1 + 0.5 * np.sin(np.arange(size) * 2.4)
     rho, alpha, weight, previous = _dot(shadow, residual), 1.0, 1.0, 1.0
     lowest = _dot(residual, residual)
-    wanted, waited = lowest * reduction**2, 0
+    wanted = lowest * reduction**2
+    waited = 0
     for _ in range(_MOST_ITERATIONS):
         beta = rho / previous * (alpha / weight)
         for i in range(size):
@@ -53,7 +54,8 @@ def bicgstab(below: Triangle, above: Triangle, omega: float, rhs: Floats, reduct
             norm += residual[i] * residual[i]
         waited += 1
         if norm < lowest:
-            lowest, waited = norm, 0
+            lowest = norm
+            waited = 0
             for i in range(size):
                 best[i] = x[i]
         if not wanted < norm < np.inf or waited > _PATIENCE:

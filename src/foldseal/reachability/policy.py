@@ -22,7 +22,8 @@ class Policy:
         self._tables = [np.asarray(table) for table in tables]
         shapes = [table.shape for table in self._tables]
         if not shapes or any(
-            t.ndim not in (2, 3) or not t.size or t.dtype.kind not in "biuf" for t in self._tables
+            table.ndim not in (2, 3) or not table.size or table.dtype.kind not in "biuf"
+            for table in self._tables
         ):
             raise InputError(
                 f"A policy's tables must be numbers, ([horizon,] states, actions), not {shapes}."
@@ -46,7 +47,8 @@ class Policy:
         for agent, table in enumerate(self._tables):
             rows = table[first:last].astype(np.float64)
             sums = rows.sum(axis=1, keepdims=True)
-            for index, _ in np.argwhere(~(np.abs(sums - 1) <= FLOAT32_ROUNDOFF) | (rows < 0))[:1]:
+            if len(faulty := np.argwhere(~(np.abs(sums - 1) <= FLOAT32_ROUNDOFF) | (rows < 0))):
+                index = faulty[0, 0]
                 whose = f"Agent {agent}'s policy" if len(self._tables) > 1 else "The policy"
                 fault = (
                     "has a negative entry" if rows[index].min() < 0 else f"sums to {sums[index, 0]}, not 1"

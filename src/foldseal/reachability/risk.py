@@ -65,7 +65,8 @@ def reach(
     tolerance: the relative gap to close.
     threads: for the finite horizons of a large chain. The results do not depend on it.
     """
-    target, origin = _mask(unsafe, graph.states), Start.of(start, graph.states)
+    target = _mask(unsafe, graph.states)
+    origin = Start.of(start, graph.states)
     if not isinstance(horizon, Integral | None):
         raise InputError(f"The horizon must be a whole number, not {horizon!r}.")
     if not (0 <= (horizon or 0) <= MOST_STEPS and 0 < tolerance < 1 and threads >= 1):
@@ -74,7 +75,8 @@ def reach(
         )
     if isinstance(graph, Chain) and policy is not None:
         raise InputError("A chain has its policy already.")
-    ever, seconds = None, dict.fromkeys(("induce", "finite", "eventual"), 0.0)
+    ever = None
+    seconds = dict.fromkeys(("induce", "finite", "eventual"), 0.0)
     if isinstance(graph, Graph) and (acting := as_policy(graph, policy)).horizon is not None:
         if (horizon or 0) > acting.horizon:
             raise InputError(

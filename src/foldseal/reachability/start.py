@@ -35,7 +35,8 @@ class Start:
             raise InputError(f"The start must be a state's number, or {states} probabilities.")
         support = np.flatnonzero(given != 0).astype(np.uint32)
         weights = given[support].astype(np.float64)
-        for state in support[~((weights >= 0) & (weights <= 2))][:1]:
+        if len(faulty := support[~((weights >= 0) & (weights <= 2))]):
+            state = faulty[0]
             raise InputError(f"The start distribution gives state {state} the probability {given[state]}.")
         deficit = math.fsum(np.append(-weights, 1))
         if abs(deficit) <= ROUNDOFF:

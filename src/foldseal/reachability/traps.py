@@ -40,7 +40,8 @@ def solve_by_traps(problem: Problem, states: States, tolerance: float) -> bool:
 
 
 def _solve(problem: Problem, states: States, traps: States, tolerance: float) -> bool:
-    rest, each = np.setdiff1d(states, traps), tolerance / 8 / (len(traps) + 1)
+    rest = np.setdiff1d(states, traps)
+    share = tolerance / 8 / (len(traps) + 1)
     elsewhere = np.ones(len(problem.place))
     elsewhere[states] = 0
 
@@ -50,7 +51,7 @@ def _solve(problem: Problem, states: States, traps: States, tolerance: float) ->
         question = problem._replace(lower=lower, upper=upper, of_missing=of_missing)
         return (
             np.transpose([_one_step(question, trap) for trap in traps])
-            if certify(question, rest, each)
+            if certify(question, rest, share)
             else None
         )
 
@@ -66,19 +67,20 @@ def _solve(problem: Problem, states: States, traps: States, tolerance: float) ->
         if (answer := chance(*question)) is None:
             return False
         answers.append(answer)
-    lower, upper = _between_traps(answers[0], answers[1], answers[2:], 4 * each)
+    lower, upper = _between_traps(answers[0], answers[1], answers[2:], 4 * share)
     problem.lower[traps], problem.upper[traps] = (
         np.maximum(problem.lower[traps], lower),
         np.minimum(problem.upper[traps], upper),
     )
     return certify(problem, rest, tolerance / 4) and bool(
-        np.all(answers[1][1] <= answers[1][0] * (1 + 4 * each))
+        np.all(answers[1][1] <= answers[1][0] * (1 + 4 * share))
     )
 
 
 def _one_step(question: Problem, state: int) -> tuple[Floats, Floats]:
     offsets, successors, weights, missing = question.rows
-    edges, unknown = slice(offsets[state], offsets[state + 1]), missing[state] * question.of_missing
+    edges = slice(offsets[state], offsets[state + 1])
+    unknown = missing[state] * question.of_missing
     low, high = (
         (weights[edges] * worth[successors[edges]]).sum() + unknown
         for worth in (question.lower, question.upper)
@@ -118,12 +120,15 @@ def _between_traps(
 
 def _find_traps(system: System) -> list[int]:
     """Spread mass evenly and let it move. Wherever it will not drain, open a drain. A guess is enough."""
-    mass, traps, calm = np.ones(len(system.exits)), np.empty(0, dtype=np.int64), 0
+    mass = np.ones(len(system.exits))
+    traps = np.empty(0, dtype=np.int64)
+    calm = 0
     while calm < _CALM_BATCHES and len(traps) <= MOST_TRAPS and mass.any():
         mass = _move(system, mass / mass.sum(), traps)
         calm += 1
         if 1 - mass.sum() < _SLOW * _BATCH_STEPS or (calm == _CALM_BATCHES and not len(traps)):
-            traps, calm = np.append(traps, mass.argmax()), 0
+            traps = np.append(traps, mass.argmax())
+            calm = 0
             mass[traps] = 0
     return traps.tolist() or [0]
 

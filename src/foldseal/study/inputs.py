@@ -17,29 +17,36 @@ _HUB_AT_HOME = Path(".cache/huggingface/hub")
 
 
 def find_inputs(folder: Path, declared: Iterable[str], source: Tree, results: Results) -> dict[str, Tree]:
-    """By each of the `declared`, which are relative to the study's `folder`."""
+    """Find the files of each of the `declared`, which are relative to the study's `folder`.
+
+    Raises:
+        InputError: One is missing, or overlaps the source, the results or the store.
+    """
     found = {}
-    for each in declared:
-        if not (path := locate(each, folder)).exists():
-            remedy = f" Fetch it first: hf download {each.removeprefix(HUB)}" * each.startswith(HUB)
-            raise InputError(f'options.inputs lists "{each}", but there is no {path}.{remedy}')
+    for entry in declared:
+        if not (path := locate(entry, folder)).exists():
+            remedy = (
+                f" Fetch it first: hf download {entry.removeprefix(HUB)}" if entry.startswith(HUB) else ""
+            )
+            raise InputError(f'options.inputs lists "{entry}", but there is no {path}.{remedy}')
         for own in (results.root.resolve(), STORE.resolve(), *(root.resolve() for root in source.roots)):
             if own.is_relative_to(path.resolve()):
                 raise InputError(
-                    f'options.inputs lists "{each}", which {"is" if own == path.resolve() else "holds"} '
+                    f'options.inputs lists "{entry}", which {"is" if own == path.resolve() else "holds"} '
                     f"{own}. A job may not read the study's source, its results or the store."
                 )
         if any(path.resolve().is_relative_to(own.resolve()) for own in (results.root, STORE)):
             raise InputError(
-                f'options.inputs lists "{each}", which this very study wrote. To start from one of its '
+                f'options.inputs lists "{entry}", which this very study wrote. To start from one of its '
                 "models, use warm_start."
             )
-        found[each] = tree_of(path)
-        _refuse_source(each, found[each], source)
+        found[entry] = tree_of(path)
+        _refuse_source(entry, found[entry], source)
     return found
 
 
 def locate(declared: str, folder: Path) -> Path:
+    """Where an entry of `options.inputs` lies, for a study in `folder`. It need not exist."""
     if not declared.startswith(HUB):
         return tidy(folder / Path(declared).expanduser())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
@@ -48,6 +55,7 @@ def locate(declared: str, folder: Path) -> Path:
 
 
 def tree_of(path: Path) -> Tree:
+    """A file, or all the files under a folder, through links and without bytecode."""
     if path.is_file():
         return Tree([path], [[""]])
     members = [
@@ -61,6 +69,7 @@ def tree_of(path: Path) -> Tree:
 
 
 def is_beside_study(declared: str) -> bool:
+    """Whether an entry of `options.inputs` is relative to the study's folder."""
     return not declared.startswith((HUB, "/", "~"))
 
 
@@ -78,7 +87,7 @@ def at_home(declared: str, path: Path) -> Iterator[Path]:
 
 def room_for(declared: Iterable[str], base: Path) -> Path:
     """A study's folder within `base`, deep enough that an input such as `../weights` stays in `base` too."""
-    depths = (PurePosixPath(os.path.normpath(each)).parts.count("..") for each in declared)
+    depths = (PurePosixPath(os.path.normpath(entry)).parts.count("..") for entry in declared)
     return base.joinpath(*["study"] * max(depths, default=0))
 
 

@@ -16,7 +16,11 @@ MOST_DEPTH = 20
 
 
 def parse(path: Path) -> Any:
-    """YAML 1.2: `1e-3` is a number, `no` is text, and a repeated key is an error."""
+    """Read YAML 1.2: `1e-3` is a number, `no` is text, and a repeated key is an error.
+
+    Raises:
+        InputError: The file is unreadable, too large or not plain JSON values. The message omits its name.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -31,16 +35,16 @@ def parse(path: Path) -> Any:
         raise InputError(f"is not valid YAML: {error}") from error
 
 
-def _plain(value: Any, place: tuple[str, ...], budget: Iterator[int]) -> Any:
+def _plain(value: object, place: tuple[str, ...], budget: Iterator[int]) -> object:
     """The `budget` stops a few nested aliases from expanding without end."""
     if len(place) > MOST_DEPTH or next(budget, None) is None:
         raise InputError(
             f"a study may have at most {MOST_VALUES:,} values, nested at most {MOST_DEPTH} deep."
         )
     if isinstance(value, dict):
-        for key in (key for key in value if not isinstance(key, str)):
+        if odd := [key for key in value if not isinstance(key, str)]:
             raise InputError(
-                f"{'.'.join(place) or 'the top level'} has the key {key}, which is not text. Quote it."
+                f"{'.'.join(place) or 'the top level'} has the key {odd[0]}, which is not text. Quote it."
             )
         return {key: _plain(entry, (*place, key), budget) for key, entry in value.items()}
     if isinstance(value, list):

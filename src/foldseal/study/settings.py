@@ -2,14 +2,11 @@
 
 import copy
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
-
-import jsonschema_rs
-from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
+from foldseal.format.validation import Violation, violations
 
 
 def closed(properties: Mapping[str, Json]) -> Json:
@@ -22,32 +19,30 @@ def closed(properties: Mapping[str, Json]) -> Json:
     }
 
 
-def resolve(schema: Json, settings: Any, *place: str) -> Json:
-    """`settings` with every default filled in, or an error that names the key under `place`."""
-    errors = list(jsonschema_rs.Draft202012Validator(schema, offline=True).iter_errors(settings))
-    # A misspelt key also makes the right one missing. The misspelling is the cause.
-    for error in sorted(errors, key=lambda error: error.kind.name != "additionalProperties"):
-        raise InputError(_explain(error, schema, place))
+def resolve(schema: Json, settings: object, *place: str) -> Json:
+    """Give `settings` with every default of `schema` filled in.
+
+    Raises:
+        InputError: They break the schema. The message names the key, after the keys in `place`.
+    """
+    if found := list(violations(schema, settings)):
+        # A misspelt key also makes the right one missing. The misspelling is the cause.
+        cause = min(found, key=lambda violation: violation.keyword != "additionalProperties")
+        raise InputError(_explain(cause, (*place, *cause.place)))
     return dict(_complete(schema, settings))
 
 
-def _explain(error: ValidationError, schema: Json, place: tuple[str, ...]) -> str:
-    path = [*place, *map(str, error.instance_path)]
-    owner = reduce(_step, error.schema_path[:-1], schema)
-    match error.kind:
-        case ValidationErrorKind.AdditionalProperties(unexpected=[key, *_]):
-            return f'"{".".join([*path, key])}" is not a setting. {suggest(key, owner["properties"])}'
-        case ValidationErrorKind.Required(property=key):
+def _explain(violation: Violation, path: tuple[str, ...]) -> str:
+    match violation.keyword, violation.value, violation.rule:
+        case "additionalProperties", dict(given), {"properties": known}:
+            key = next(key for key in given if key not in known)
+            return f'"{".".join([*path, str(key)])}" is not a setting. {suggest(str(key), known)}'
+        case "required", dict(given), {"required": required}:
+            key = next(key for key in required if key not in given)
             return f"{'.'.join([*path, key])} is required."
-        case ValidationErrorKind.PropertyNames(error=cause):
-            return _explain(cause, schema, tuple(path))
-        case ValidationErrorKind.Pattern() if "description" in owner:
-            return f'{".".join(path)}: "{error.instance}" will not do. {owner["description"]}'
-    return f"{'.'.join(path) or 'the top level'}: {error.message[:200]}."
-
-
-def _step(node: Any, key: str | int) -> Any:
-    return node[key]
+        case "pattern", text, {"description": advice}:
+            return f'{".".join(path)}: "{text}" will not do. {advice}'
+    return f"{'.'.join(path) or 'the top level'}: {violation.message}."
 
 
 def _complete(schema: Json, value: Any) -> Any:

@@ -5,19 +5,18 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from foldseal.errors import PausedError
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.history import History
-from foldseal.training.state import State
+from foldseal.training.state import State, Stateful
 from foldseal.training.whole_state import WholeState
 
 
 class Checkpointer:
     """Checkpoints a fit when one is due, and when a signal asks the fit to stop."""
 
-    def __init__(self, checkpoints: Checkpoints, learner: Any, callbacks: Sequence[Any]) -> None:
+    def __init__(self, checkpoints: Checkpoints, learner: Stateful, callbacks: Sequence[object]) -> None:
         self._checkpoints = checkpoints
         self._learner = learner
         self._whole = WholeState(learner, callbacks)
@@ -36,7 +35,8 @@ class Checkpointer:
             print(f"Resuming after epoch {len(history.epochs)}.", file=sys.stderr)
 
     def after_epoch(self, history: History) -> None:
-        signalled, digest = self._signalled, None
+        signalled = self._signalled
+        digest = None
         if (signalled or self._checkpoints.due) and (state := self._whole.capture(history)):
             digest = self._checkpoints.save(len(history.epochs), state)
         if signalled:

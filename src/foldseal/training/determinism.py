@@ -13,6 +13,7 @@ from foldseal.training.state import State
 
 
 def configure_torch(seed: int, threads: int, device: str) -> None:
+    """Fix the threads, ask for deterministic kernels and seed the global streams. Refuse a missing GPU."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError('options.device is "cuda", but torch finds no CUDA device here. Use "cpu".')
@@ -42,4 +43,4 @@ class GlobalStreams:
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])  # noqa: NPY002
         torch.set_rng_state(torch.tensor(state["torch"]))
-        torch.cuda.set_rng_state_all([torch.tensor(each) for each in state["cuda"]])
+        torch.cuda.set_rng_state_all([torch.tensor(stream) for stream in state["cuda"]])

@@ -12,8 +12,8 @@ def further(last: Phase, name: str, epochs: int, learning_rate: float | None = N
     A cosine has brought the rate to 0 by then, so it starts again: from `learning_rate`, or else from
     where it started before.
     """
-    rates = [each.rate for each in last.callbacks if isinstance(each, Cosine)]
+    rates = [callback.rate for callback in last.callbacks if isinstance(callback, Cosine)]
     rate = learning_rate or next(reversed(rates), None)
-    others = [each for each in last.callbacks if not isinstance(each, Cosine)]
+    others = [callback for callback in last.callbacks if not isinstance(callback, Cosine)]
     schedule = [] if rate is None else [Cosine(rate, epochs)]
     return replace(last, name=name, epochs=epochs, callbacks=[*schedule, *others])

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from foldseal.errors import TrainingError
-from foldseal.files import Json
 from foldseal.training.averaging import follow
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
@@ -20,6 +19,8 @@ from foldseal.training.state import State, map_tensors
 
 @dataclass
 class GradientLearner:
+    """A learner whose epoch is one pass over `rows` rows, in shuffled batches of `batch_size`."""
+
     model: nn.Module
     optimizer: torch.optim.Optimizer
     loss: Callable[[Tensor], Tensor | None]
@@ -42,9 +43,9 @@ class GradientLearner:
     """The rate rises linearly over so many updates."""
     clip: float | None = None
     """A gradient of a greater norm is scaled down to it."""
-    describe: Callable[[], Json] | None = None
+    describe: Callable[[], Mapping[str, object]] | None = None
     """What to log of the update that has just ended. With it, `journal` has each of the last epoch's."""
-    journal: list[Json] = field(default_factory=list)
+    journal: list[dict[str, object]] = field(default_factory=list)
     average: nn.Module | None = None
     """A copy of `model` that follows a moving average of its weights. It is then the model that is saved."""
 
@@ -76,19 +77,25 @@ class GradientLearner:
 
     def _updates(self, groups: Sequence[Tensor], epoch: int) -> dict[str, float]:
         """One step for each group of rows. A gradient that has overflowed is skipped, and counted."""
-        total, taught, unsupported, norms, self.journal = 0.0, 0, 0, [], []
+        total = 0.0
+        taught = unsupported = 0
+        norms = []
+        self.journal = []
         for rows in groups:
             loss, count = self._backward(rows, epoch)
-            total, taught, status = total + loss, taught + count, "skipped"
+            total += loss
+            taught += count
+            status = "skipped"
             if not count:  # even a zero gradient would move the weights, by momentum and decay
-                unsupported, status = unsupported + 1, "unsupported"
+                unsupported += 1
+                status = "unsupported"
             elif math.isfinite(norm := self._gradient_norm()):
                 norms.append(norm)
                 self._step(norm)
                 status = "applied"
             if self.describe:
                 self.journal.append(
-                    {"status": status, "loss": loss / count if count else None} | self.describe()
+                    {"status": status, "loss": loss / count if count else None, **self.describe()}
                 )
         if not taught:
             raise TrainingError(f"No batch of epoch {epoch + 1} had anything to learn from.")
@@ -133,7 +140,8 @@ class GradientLearner:
                 loss = self.loss(batch)
             if loss is not None:
                 torch.autograd.backward(loss if batch is rows else loss * (len(batch) / len(rows)))
-                total, count = total + loss.item() * len(batch), count + len(batch)
+                total += loss.item() * len(batch)
+                count += len(batch)
         if not math.isfinite(total):
             raise TrainingError(
                 f"The loss is {total} at update {self.updates + 1}, in epoch {epoch + 1}. "
@@ -142,12 +150,12 @@ class GradientLearner:
         return total, count
 
     def _gradient_norm(self) -> float:
-        parameters = (each for group in self.optimizer.param_groups for each in group["params"])
-        gradients = [each.grad for each in parameters if each.grad is not None]
-        dense = [each.coalesce().values() if each.is_sparse else each for each in gradients]
+        parameters = (parameter for group in self.optimizer.param_groups for parameter in group["params"])
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        dense = [gradient.coalesce().values() if gradient.is_sparse else gradient for gradient in gradients]
         norm = math.hypot(*torch.stack(list(map(torch.linalg.vector_norm, dense))).tolist())
         if math.isinf(norm):  # the squares may have overflowed where the gradient has not
-            return math.hypot(*(each.abs().double().norm().item() for each in dense))
+            return math.hypot(*(values.abs().double().norm().item() for values in dense))
         return norm
 
     def state(self) -> State:

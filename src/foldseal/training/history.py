@@ -2,23 +2,34 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-
-from foldseal.files import Json
+from typing import NotRequired, TypedDict
 
 
 class Stop(StrEnum):
+    """Why a phase ended."""
+
     CAP = "cap"
     PLATEAU = "plateau"
     CALLBACK = "callback"
     CONVERGED = "converged"
 
 
+class PhaseEnding(TypedDict):
+    name: str
+    epochs: int
+    stop: str
+    full_gradient_norm: NotRequired[float]
+    """That of its last epoch, if the learner reports one."""
+
+
 @dataclass
 class History:
+    """The metrics of a fit, which its callbacks are given after each epoch."""
+
     epochs: list[dict[str, float]] = field(default_factory=list)
     """The metrics of each epoch."""
-    phases: list[Json] = field(default_factory=list)
-    """The `name`, `epochs` and `stop` of each phase that has ended, and its last `full_gradient_norm`."""
+    phases: list[PhaseEnding] = field(default_factory=list)
+    """Those that have ended."""
 
     @property
     def current(self) -> list[dict[str, float]]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from foldseal.errors import InputError, suggest
 from foldseal.training.history import History, Stop
@@ -20,10 +19,10 @@ class Cosine:
     delay: int = 0
     """So many of those epochs stay at `rate`, for the learner's warm-up."""
 
-    def begin(self, learner: Any) -> None:
+    def begin(self, learner: object) -> None:
         self(learner, History())
 
-    def __call__(self, learner: Any, history: History) -> None:
+    def __call__(self, learner: object, history: History) -> None:
         if not hasattr(learner, "optimizer"):
             return
         done = min(max(len(history.current) - self.delay, 0) / max(self.epochs - self.delay, 1), 1)
@@ -45,7 +44,7 @@ class Plateau:
         if self.patience < 1:
             raise InputError("A plateau's patience must be at least 1.")
 
-    def __call__(self, learner: Any, history: History) -> Stop | None:
+    def __call__(self, learner: object, history: History) -> Stop | None:
         if self.metric not in history.epochs[-1]:
             raise InputError(f'This fit has no "{self.metric}". {suggest(self.metric, history.epochs[-1])}')
         values = [metrics[self.metric] for metrics in history.current]

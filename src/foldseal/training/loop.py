@@ -12,21 +12,18 @@ from foldseal.errors import InputError, TrainingError
 from foldseal.files import Json
 from foldseal.training.checkpointer import Checkpointer
 from foldseal.training.checkpoints import Checkpoints
-from foldseal.training.history import History, Stop
-from foldseal.training.state import State
+from foldseal.training.history import History, PhaseEnding, Stop
+from foldseal.training.state import Stateful
 
 FULL_GRADIENT_NORM = "full_gradient_norm"
 """The metric that `Phase.tolerance` tests: the norm of the whole objective's gradient."""
 
 
-class Learner(Protocol):
+class Learner(Stateful, Protocol):
+    """What the loop trains."""
+
     def epoch(self, index: int, rng: np.random.Generator) -> Mapping[str, float]:
         """Learn for one epoch, with all randomness drawn from `rng`, and return its metrics."""
-
-    def state(self) -> State:
-        """Everything that the next epoch depends on. It may share memory with the learner."""
-
-    def restore(self, state: State) -> None: ...
 
 
 Callback = Callable[[Any, History], Stop | bool | None]
@@ -39,6 +36,8 @@ with `begin(learner)` is also called before the phase's first epoch, and again b
 
 @dataclass(frozen=True)
 class Phase:
+    """A run of epochs with callbacks of its own. It ends at its cap, at its tolerance, or when one asks."""
+
     epochs: int
     """The cap."""
     callbacks: Sequence[Callback] = ()
@@ -73,12 +72,19 @@ def fit(
     seed: int = 0,
     history: History | None = None,
     checkpoints: Checkpoints | None = None,
-    observer: Callable[[Any, History], None] | None = None,
+    observer: Callable[[Learner, History], None] | None = None,
 ) -> History:
-    """Run the phases in turn. Given an earlier `history`, go on from its last epoch.
+    """Run the phases in turn, and return the history.
 
-    With `checkpoints`, resume from the newest, and answer SIGINT or SIGTERM with `PausedError` once the
-    epoch has ended and is saved. An `observer` sees each epoch after the callbacks, and must change nothing.
+    Args:
+        seed: With an epoch's index, it seeds the generator that the epoch is given.
+        history: An earlier one, to go on from its last epoch. It is extended in place.
+        checkpoints: With these, the fit resumes from the newest.
+        observer: It sees each epoch after the callbacks, and must change nothing.
+
+    Raises:
+        TrainingError: A metric is not finite.
+        PausedError: With `checkpoints`, SIGINT or SIGTERM came. The epoch under way was finished first.
     """
     history = History() if history is None else history
     before = len(history.phases)
@@ -90,15 +96,17 @@ def fit(
         checkpointer.resume(history)
     with checkpointer.listening() if checkpointer else nullcontext():
         while (ended := len(history.phases) - before) < len(phases):
-            phase, index = phases[ended], len(history.epochs)
+            phase = phases[ended]
+            index = len(history.epochs)
             if not history.current:
                 begin(learner, phase)
             metrics = learner.epoch(index, np.random.default_rng([seed, index]))
             history.epochs.append(_finite(metrics, index))
             if stop := _after_epoch(learner, phase, history):
-                ending = {"name": phase.name, "epochs": len(history.current), "stop": str(stop)}
-                norm = {name: each for name, each in history.epochs[-1].items() if name == FULL_GRADIENT_NORM}
-                history.phases.append(ending | norm)
+                ending = PhaseEnding(name=phase.name, epochs=len(history.current), stop=str(stop))
+                if FULL_GRADIENT_NORM in metrics:
+                    ending["full_gradient_norm"] = history.epochs[-1][FULL_GRADIENT_NORM]
+                history.phases.append(ending)
             if observer:
                 observer(learner, history)
             if checkpointer:
@@ -107,6 +115,7 @@ def fit(
 
 
 def begin(learner: Learner, *phases: Phase) -> None:
+    """Call `begin(learner)` on each of these phases' callbacks that has one."""
     for callback in (callback for phase in phases for callback in phase.callbacks):
         if hasattr(callback, "begin"):
             callback.begin(learner)

@@ -37,6 +37,39 @@ class Objective(Protocol):
 
 
 @dataclass
+class _Descent:
+    """Where the descent stands. To pull a vector is to apply the preconditioner to it."""
+
+    starting_loss: float
+    loss: float
+    gradient: Vector
+    pulled: Vector
+    """The pulled gradient, from the first step on."""
+    curvature: State = field(default_factory=dict)
+    pairs: list[tuple[Vector, Vector, Vector]] = field(default_factory=list)
+    """For each recent step: the step, the change in the gradient, and that change pulled."""
+    steps: int = 0
+    stuck: bool = False
+
+    def gradient_norm(self) -> float:
+        return math.sqrt(max(float(self.gradient @ self.pulled), 0))
+
+    def direction(self) -> Vector:
+        """Nocedal's two loops. The preconditioner is linear, so what it made of each vector is kept."""
+        rest = -self.gradient
+        direction = -self.pulled
+        shares = []
+        for step, change, pulled in reversed(self.pairs):
+            product = step @ change
+            shares.append((share := step @ rest / product, product))
+            rest -= share * change
+            direction -= share * pulled
+        for (step, change, _), (share, product) in zip(self.pairs, reversed(shares), strict=True):
+            direction += (share - change @ direction / product) * step
+        return direction
+
+
+@dataclass
 class QuasiNewton:
     """An epoch is one step. Its gradient norm is √(g·H⁻¹g) under the preconditioner.
 
@@ -48,77 +81,67 @@ class QuasiNewton:
     longest: float = math.inf
     """The most that a step may move any parameter."""
     validation_loss: Callable[[], float] | None = None
-    _memory: State = field(default_factory=dict)
+    _descent: _Descent | None = None
     _inverse: Callable[[Vector], Vector] | None = None
 
     def forget(self) -> None:
         """For when the objective has changed."""
-        self._memory, self._inverse = {}, None
+        self._descent = self._inverse = None
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        self._start()
-        self._step()
-        return self._metrics()
+        descent = self._start()
+        self._step(descent)
+        return self._metrics(descent)
 
     def state(self) -> State:
-        return {"model": self.model.state_dict(), "memory": self._memory}
+        return {"model": self.model.state_dict(), "descent": self._descent and vars(self._descent)}
 
     def restore(self, state: State) -> None:
         self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
-        self._memory, self._inverse = copy.deepcopy(state["memory"]), None
+        self.forget()
+        if saved := state["descent"]:
+            self._descent = _Descent(**copy.deepcopy(saved))
 
-    def _start(self) -> None:
-        if not self._memory:
+    def _start(self) -> _Descent:
+        if self._descent is None:
             loss, gradient = self._evaluate()
-            self._memory = {"loss": loss, "gradient": gradient, "pairs": [], "steps": 0, "stuck": False}
+            self._descent = _Descent(loss, loss, gradient, np.zeros_like(gradient))
+        return self._descent
 
-    def _step(self) -> None:
-        memory = self._memory
-        if memory["stuck"]:  # rounding hides any further descent
+    def _step(self, descent: _Descent) -> None:
+        if descent.stuck:  # rounding hides any further descent
             return
-        if memory["steps"] in _REFRESHES:
-            memory["curvature"], self._inverse = self.objective.curvature(), None
-            memory["pulled"] = self._pull(memory["gradient"])
-            memory["pairs"] = [(step, change, self._pull(change)) for step, change, _ in memory["pairs"]]
-        if not self._descend(self._direction()):
-            memory["stuck"], memory["pairs"] = not memory["pairs"], []
-        memory["steps"] += 1
+        if descent.steps in _REFRESHES:
+            descent.curvature = self.objective.curvature()
+            self._inverse = None
+            descent.pulled = self._pull(descent, descent.gradient)
+            descent.pairs = [(step, change, self._pull(descent, change)) for step, change, _ in descent.pairs]
+        if not self._descend(descent, descent.direction()):
+            descent.stuck = not descent.pairs
+            descent.pairs = []
+        descent.steps += 1
 
-    def _gradient_norm(self) -> float:
-        return math.sqrt(max(self._memory["gradient"] @ self._memory["pulled"], 0))
-
-    def _metrics(self) -> dict[str, float]:
-        metrics = {"loss": self._memory["loss"], FULL_GRADIENT_NORM: self._gradient_norm()}
+    def _metrics(self, descent: _Descent) -> dict[str, float]:
+        metrics = {"loss": descent.loss, FULL_GRADIENT_NORM: descent.gradient_norm()}
         return metrics | ({VALIDATION_LOSS: self.validation_loss()} if self.validation_loss else {})
 
-    def _pull(self, gradient: Vector) -> Vector:
-        self._inverse = self._inverse or self.objective.inverse(self._memory["curvature"])
+    def _pull(self, descent: _Descent, gradient: Vector) -> Vector:
+        self._inverse = self._inverse or self.objective.inverse(descent.curvature)
         return self._inverse(gradient)
 
-    def _direction(self) -> Vector:
-        """Nocedal's two loops. The preconditioner is linear, so what it made of each vector is kept."""
-        rest, direction, shares = -self._memory["gradient"], -self._memory["pulled"], []
-        for step, change, pulled in reversed(self._memory["pairs"]):
-            product = step @ change
-            shares.append((share := step @ rest / product, product))
-            rest -= share * change
-            direction -= share * pulled
-        for (step, change, _), (share, product) in zip(self._memory["pairs"], reversed(shares), strict=True):
-            direction += (share - change @ direction / product) * step
-        return np.asarray(direction)
-
-    def _descend(self, direction: Vector) -> bool:
+    def _descend(self, descent: _Descent, direction: Vector) -> bool:
         """Halve the step until the loss falls enough."""
-        memory, start = self._memory, parameters_to_vector(self.model.parameters()).numpy(force=True)
+        start = parameters_to_vector(self.model.parameters()).numpy(force=True)
         step = direction / max(1, np.abs(direction).max() / self.longest)
         for _ in range(_HALVINGS):
             self._move_to(start + step)
             loss, gradient = self._evaluate()
-            if loss < memory["loss"] + 1e-4 * min(memory["gradient"] @ step, 0):
-                change, pulled = gradient - memory["gradient"], self._pull(gradient)
+            if loss < descent.loss + 1e-4 * min(float(descent.gradient @ step), 0):
+                change = gradient - descent.gradient
+                pulled = self._pull(descent, gradient)
                 if step @ change > 0:
-                    memory["pairs"] = [*memory["pairs"], (step, change, pulled - memory["pulled"])][-_PAIRS:]
-                memory.update(loss=loss, gradient=gradient, pulled=pulled)
+                    descent.pairs = [*descent.pairs, (step, change, pulled - descent.pulled)][-_PAIRS:]
+                descent.loss, descent.gradient, descent.pulled = loss, gradient, pulled
                 return True
             step = step / 2
         self._move_to(start)
@@ -128,13 +151,13 @@ class QuasiNewton:
         for parameter in self.model.parameters():
             parameter.grad = torch.zeros_like(parameter)
         loss = self.objective()
-        gradients = [each.grad for each in self.model.parameters() if each.grad is not None]
+        gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
         return loss, parameters_to_vector(gradients).numpy(force=True)
 
     @torch.no_grad()
     def _move_to(self, point: Vector) -> None:
         parameters = list(self.model.parameters())
-        pieces = torch.split(torch.from_numpy(point), [each.numel() for each in parameters])
+        pieces = torch.split(torch.from_numpy(point), [parameter.numel() for parameter in parameters])
         for parameter, piece in zip(parameters, pieces, strict=True):
             parameter.copy_(piece.view_as(parameter))
 
@@ -148,10 +171,9 @@ class Solver(QuasiNewton):
     """An epoch ends early at this gradient norm. Give its phase the same."""
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        self._start()
-        self._memory.setdefault(STARTING_LOSS, self._memory["loss"])
+        descent = self._start()
         for _ in range(self.steps):
-            self._step()
-            if self._gradient_norm() <= self.tolerance:
+            self._step(descent)
+            if descent.gradient_norm() <= self.tolerance:
                 break
-        return self._metrics() | {STARTING_LOSS: self._memory[STARTING_LOSS]}
+        return self._metrics(descent) | {STARTING_LOSS: descent.starting_loss}

@@ -36,7 +36,8 @@ class BestValidation(Selection):
         if VALIDATION_LOSS not in history.epochs[-1]:
             raise TrainingError(f"select: best_validation needs a learner that reports {VALIDATION_LOSS}.")
         if (loss := history.epochs[-1][VALIDATION_LOSS]) < self._loss:
-            self._loss, self._best = loss, (len(history.epochs), copy.deepcopy(learner.state()))
+            self._loss = loss
+            self._best = len(history.epochs), copy.deepcopy(learner.state())
 
     def choose(self, learner: Learner, history: History) -> tuple[int, State]:
         return self._best

@@ -3,37 +3,51 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save
 
 from foldseal import digests
 from foldseal.format.model_header import HEADER, read_header
+from foldseal.integer_codes import Array
 
 State = dict[str, Any]
 """A tree of tensors and JSON. Its branch `model` maps names to the tensors that inference needs."""
 
-Tensors = Mapping[str, NDArray[Any]]
+Tensors = Mapping[str, Array]
+
+
+@runtime_checkable
+class Stateful(Protocol):
+    """A learner, or a callback that remembers something between epochs."""
+
+    def state(self) -> State:
+        """Everything that the next epoch depends on. It may share memory with its owner."""
+
+    def restore(self, state: State) -> None:
+        """Go back to what `state` gave. After a checkpoint, its tensors are NumPy arrays."""
 
 
 def write_tensors(path: Path, tensors: Tensors, header: object) -> None:
+    """Write a safetensors file, with the JSON `header` as its one entry of metadata."""
     contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     path.write_bytes(save(contiguous, {HEADER: json.dumps(header)}))
 
 
 def read_tensors(path: Path) -> Tensors:
+    """The tensors of a safetensors file, in the order in which they lie."""
     with safe_open(path, "numpy") as file:
         return {name: file.get_tensor(name) for name in file.offset_keys()}
 
 
 def tensor_digests(tensors: Tensors) -> dict[str, str]:
-    return {name: digests.of_bytes(np.asarray(each).tobytes()) for name, each in tensors.items()}
+    """The digest of each tensor's bytes, by its name."""
+    return {name: digests.of_bytes(np.asarray(tensor).tobytes()) for name, tensor in tensors.items()}
 
 
-def map_tensors(tree: Any, function: Callable[[Any], Any]) -> Any:
+def map_tensors(tree: Any, function: Callable[[Any], object]) -> Any:
     """`tree` with `function` applied to each array or tensor in it."""
     if isinstance(tree, Mapping):
         return {key: map_tensors(value, function) for key, value in tree.items()}
@@ -43,9 +57,10 @@ def map_tensors(tree: Any, function: Callable[[Any], Any]) -> Any:
 
 
 def write_state(path: Path, state: State) -> None:
-    tensors: dict[str, NDArray[Any]] = {}
+    """Write a tree of mappings, lists, tuples, tensors and JSON values. Equal trees give equal bytes."""
+    tensors: dict[str, Array] = {}
 
-    def skeleton(node: Any) -> Any:
+    def skeleton(node: object) -> object:
         """Tagged, since JSON has no tuples and no integer keys, and an optimizer's state has both."""
         if isinstance(node, Mapping):
             return {"map": [[key, skeleton(value)] for key, value in node.items()]}
@@ -64,7 +79,7 @@ def read_state(path: Path) -> State:
     """The tree that was written, with NumPy arrays for its tensors."""
     tensors = read_tensors(path)
 
-    def rebuild(node: Any) -> Any:
+    def rebuild(node: object) -> Any:
         match node:
             case {"map": pairs}:
                 return {key: rebuild(value) for key, value in pairs}

@@ -10,7 +10,6 @@ from statistics import fmean
 
 import torch
 
-from foldseal.files import Json
 from foldseal.provenance.usage import peak_memory_bytes
 from foldseal.training.history import History
 from foldseal.training.loop import Phase
@@ -67,7 +66,7 @@ class Telemetry:
         if self._board:
             self._board.close()
 
-    def _losses(self, history: History) -> Json:
+    def _losses(self, history: History) -> dict[str, float | None]:
         if "loss" not in history.epochs[-1]:
             return {}
         for loss in _losses(history.epochs[self._smoothed :]):
@@ -76,5 +75,5 @@ class Telemetry:
         return {"loss_mean": fmean(_losses(history.epochs[-WINDOW:])), "loss_ema": self._ema}
 
 
-def _losses(epochs: Sequence[Json]) -> list[float]:
+def _losses(epochs: Sequence[dict[str, float]]) -> list[float]:
     return [metrics["loss"] for metrics in epochs if "loss" in metrics]

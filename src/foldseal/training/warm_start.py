@@ -1,7 +1,6 @@
 """A start from another model's weights alone, and the check that it brings no held unit along."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from foldseal.differences import differences
 from foldseal.errors import InputError, LeakError, listing
@@ -9,6 +8,7 @@ from foldseal.files import plain
 from foldseal.format.spelling import spelling
 from foldseal.training.loop import Training
 from foldseal.training.snapshots import Snapshot
+from foldseal.training.state import Tensors
 
 
 def require_unseen(held: Collection[str], seen: Collection[str]) -> None:
@@ -39,11 +39,11 @@ def start_from(donor: Snapshot, training: Training) -> None:
     training.learner.restore(state | copies | {"model": dict(donor.weights)})
 
 
-def _shapes(tensors: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+def _shapes(tensors: Mapping[str, object]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(getattr(tensor, "shape", ())) for name, tensor in tensors.items()}
 
 
-def _equals(branch: object, model: Mapping[str, Any]) -> bool:
+def _equals(branch: object, model: Tensors) -> bool:
     return (
         isinstance(branch, Mapping)
         and _shapes(branch) == _shapes(model)

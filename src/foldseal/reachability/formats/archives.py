@@ -39,7 +39,8 @@ def expanded(path: Path) -> bytes:
 
 
 def _within_limit(stream: io.BufferedIOBase, path: Path) -> bytes:
-    content, most = io.BytesIO(), most_bytes(path)
+    content = io.BytesIO()
+    most = most_bytes(path)
     while content.write(stream.read(_PIECE)):
         if content.tell() > most:
             raise InputError(

@@ -45,11 +45,13 @@ def allow_for_rounding(offsets: Offsets, printed: Floats, cells: pa.Array, *, by
     if not (by_storm or off.any()) or not (precision := _precision(cells, printed)):
         return as_given
     # Another tool may have fixed the decimal places instead, as %.10f does.
-    shown, places = precision.digits, None if by_storm else precision.places
+    shown = precision.digits
+    places = None if by_storm else precision.places
     if by_storm and not shown:  # it has only 0 and 1
         return as_given
 
-    lengths, digits = np.diff(offsets), max(shown, _STORM_DIGITS)
+    lengths = np.diff(offsets)
+    digits = max(shown, _STORM_DIGITS)
     row = np.repeat(np.arange(len(lengths)), lengths)
     errors = _errors(printed, digits, places)
     slack = np.bincount(row, errors, len(lengths))

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldseal.errors import InputError
+from foldseal.integer_codes import first_true
 from foldseal.reachability.formats.digits import allow_for_rounding
 from foldseal.reachability.formats.labels import check_label_count
 from foldseal.reachability.formats.model import Model, noted_uncertainty, uncertainty_note
@@ -41,7 +42,7 @@ def read(path: Path) -> Model:
     body = lines.after(int(starts[0]) + 1)
     is_state, is_action = body.starting("state"), body.starting("action")
     is_edge = ~(is_state | is_action)
-    for index in np.flatnonzero(np.append(~is_state[:1], is_edge[1:] & is_state[:-1]))[:1].tolist():
+    if (index := first_true(np.append(~is_state[:1], is_edge[1:] & is_state[:-1]))) is not None:
         raise body.fault(index, "expected a state, then an action, then its edges.")
     edges = body.where(is_edge)
     successors, probabilities = edges.fields("SUCCESSOR : PROBABILITY", 2, 2, separator=":")
@@ -66,7 +67,7 @@ def read(path: Path) -> Model:
 
 def _labels(states: Lines) -> dict[str, Mask]:
     numbers, labels = pc.extract_regex(states.text, _STATE).flatten()
-    for index in np.flatnonzero(states.integers(numbers) != np.arange(len(states)))[:1].tolist():
+    if (index := first_true(states.integers(numbers) != np.arange(len(states)))) is not None:
         raise states.fault(index, f"expected state {index}. States must be numbered in order, from 0.")
     spellings = labels.dictionary_encode()
     carriers: dict[str, list[int]] = {}

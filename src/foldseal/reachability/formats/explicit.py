@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from foldseal.errors import InputError
+from foldseal.integer_codes import first_true
 from foldseal.reachability.formats.digits import allow_for_rounding
 from foldseal.reachability.formats.labels import check_label_count
 from foldseal.reachability.formats.model import Model
@@ -23,7 +24,8 @@ _AS_A_CHAIN = (
 
 
 def read(path: Path, label_file: Path) -> Model:
-    lines, labelled = Lines.read(path, comment="#"), _read_labels(label_file)
+    lines = Lines.read(path, comment="#")
+    labelled = _read_labels(label_file)
     header = lines[0].lower().split() if len(lines) > 1 else []
     counts = (
         [int(word) for word in header] if all(re.fullmatch("[0-9]{1,18}", word) for word in header) else []
@@ -54,7 +56,7 @@ def read(path: Path, label_file: Path) -> Model:
     most = 2 * len(edges) + sum(map(len, labelled.values()))
     highest = np.maximum(state, successor)
     states = counts[0] if counts else int(highest.max()) + 1
-    for index in np.flatnonzero((highest >= min(states, most)) | (state < 0))[:1].tolist():
+    if (index := first_true((highest >= min(states, most)) | (state < 0))) is not None:
         raise edges.fault(index, f'"{edges[index]}" has a state outside 0 to {min(states, most) - 1}.')
     if (
         states > 1 + max([highest.max(), *(max(members, default=0) for members in labelled.values())])
@@ -118,7 +120,8 @@ def _read_labels(path: Path) -> dict[str, list[int]]:
         begin = text.index("#END") + 1
         names = {name: name for line in text[1 : begin - 1] for name in line.split()}
     elif text and (declared := re.findall(r'([0-9]{1,18})="([^"]*)"', text[0])):
-        begin, names = 1, dict(declared)
+        begin = 1
+        names = dict(declared)
     else:
         raise InputError(
             f'{path.name} must declare its labels: between #DECLARATION and #END, or as 0="init".'

@@ -20,6 +20,8 @@ MISSING = "foldseal_missing"
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """What a file holds: a graph, and by name the states that bear each label."""
+
     graph: Graph
     labels: Mapping[str, Mask]
     start: Floats | None = None
@@ -72,7 +74,8 @@ def for_storm(model: Model) -> Model:
     from scipy.sparse import csr_array
 
     graph = model.graph
-    counts, deficits = np.diff(graph.choices), graph.deficits()
+    counts = np.diff(graph.choices)
+    deficits = graph.deficits()
     choices = np.concatenate([[0], np.cumsum(np.maximum(counts, 1))])  # a state without actions gets one
     renumbered = np.arange(len(deficits)) + np.repeat(choices[:-1] - graph.choices[:-1], counts)
     lacking = np.ones(choices[-1] + 1)

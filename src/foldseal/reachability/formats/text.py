@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldseal.errors import InputError
+from foldseal.integer_codes import first_true
 from foldseal.reachability.formats.archives import only_file
 from foldseal.reachability.graph import EdgeError, Graph
 from foldseal.reachability.rounding import ROUNDOFF, Floats, Offsets
@@ -39,7 +40,9 @@ class Lines:
         content = only_file(path).removeprefix(codecs.BOM_UTF8)
         if b"\r" in content:
             content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        texts, numbers, first = [], [], 1
+        texts = []
+        numbers = []
+        first = 1
         for block in _blocks(content):
             try:
                 whole = pa.array([block.decode()], pa.large_string())
@@ -81,7 +84,7 @@ class Lines:
         else:
             parts = pc.utf8_split_whitespace(self.text, max_splits=most)
         counts = pc.list_value_length(parts).to_numpy()
-        for index in np.flatnonzero((counts < least) | (counts > most))[:1].tolist():
+        if (index := first_true((counts < least) | (counts > most))) is not None:
             cut = " The file may be truncated." if index == len(self) - 1 else ""
             raise self.fault(index, f'expected "{form}", but found "{self[index][:60]}".{cut}')
         cells = [pc.list_element(parts, field) for field in range(least)]

@@ -8,12 +8,14 @@ import json
 import re
 import tarfile
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct, field
 
 from foldseal.errors import InputError
+from foldseal.files import depth_of
+from foldseal.integer_codes import Array
 from foldseal.reachability.formats.archives import expanded, members
 from foldseal.reachability.formats.model import INITIAL, Model, noted_uncertainty, uncertainty_note
 from foldseal.reachability.graph import Graph
@@ -24,11 +26,45 @@ _MOST_INDEX_BYTES = 8 << 20
 _MOST_INDEX_DEPTH = 32
 
 
+class _Number(Struct):
+    type: str
+
+
+class _System(Struct, rename="kebab"):
+    time: str
+    branch_probability_type: _Number
+    states: int = field(name="#states")
+    choices: int = field(name="#choices")
+    branches: int = field(name="#branches")
+    initial_states: int = field(name="#initial-states")
+
+
+class _Proposition(Struct, rename="kebab"):
+    applies_to: list[str]
+    alias: object = None
+
+
+class _Annotations(Struct):
+    aps: dict[str, _Proposition] = {}
+
+
+class _Version(Struct, rename="kebab"):
+    format_version: int
+
+
+class _Index(Struct, rename="kebab"):
+    """What is read of `index.json`."""
+
+    transition_system: _System
+    annotations: _Annotations = field(default_factory=_Annotations)
+    model_data: object = ""
+
+
 def read(path: Path) -> Model:
     files = members(path.name, expanded(path))
     try:
         return _model(files)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, ValueError, msgspec.ValidationError) as error:
         raise InputError(
             f"{path.name} has no valid index.json, or lacks a file that it names: {error}"
         ) from error
@@ -36,7 +72,7 @@ def read(path: Path) -> Model:
         raise InputError(f"{path.name}: {error}") from error
 
 
-def _index(content: memoryview) -> Any:
+def _index(content: memoryview) -> _Index:
     if len(content) > _MOST_INDEX_BYTES:
         raise InputError(
             f"index.json has {len(content):,} bytes, and at most {_MOST_INDEX_BYTES:,} are read."
@@ -48,30 +84,27 @@ def _index(content: memoryview) -> Any:
         index = json.loads(content.tobytes())
     except RecursionError:
         raise too_deep from None
-    level = [index]
-    for _ in range(_MOST_INDEX_DEPTH + 1):
-        if not (nested := [each for each in level if isinstance(each, dict | list)]):
-            return index
-        level = [child for each in nested for child in (each.values() if isinstance(each, dict) else each)]
-    raise too_deep
+    if depth_of(index) > _MOST_INDEX_DEPTH:
+        raise too_deep
+    if (version := msgspec.convert(index, _Version).format_version) != 1:
+        raise InputError(f"UMB version {version} is unknown. This reads version 1.")
+    return msgspec.convert(index, _Index)
 
 
 def _model(files: dict[str, memoryview]) -> Model:
     index = _index(files["index.json"])
-    system = index["transition-system"]
-    if index["format-version"] != 1:
-        raise InputError(f"UMB version {index['format-version']} is unknown. This reads version 1.")
-    if system["time"] != "discrete" or system["branch-probability-type"]["type"] != "double":
+    system = index.transition_system
+    if system.time != "discrete" or system.branch_probability_type.type != "double":
         raise InputError("only discrete time, with probabilities as doubles, can be read.")
 
-    def array(name: str, dtype: str, count: int) -> NDArray[Any]:
+    def array(name: str, dtype: str, count: int) -> Array:
         if len(files[name]) != 8 * count:
             raise InputError(
                 f"index.json claims {count} entries for {name}, which holds {len(files[name]) // 8}."
             )
         return np.frombuffer(files[name], dtype)
 
-    def ranges(name: str, count: int, total: int) -> NDArray[Any]:
+    def ranges(name: str, count: int, total: int) -> Array:
         """Left out where each has exactly one."""
         return array(name, "<i8", count + 1) if name in files or count != total else np.arange(count + 1)
 
@@ -82,29 +115,27 @@ def _model(files: dict[str, memoryview]) -> Model:
             bool
         )
 
-    states, rows, edges = system["#states"], system["#choices"], system["#branches"]
-    if not all(type(count) is int and count >= 0 for count in (states, rows, edges)):
+    states, rows, edges = system.states, system.choices, system.branches
+    if min(states, rows, edges) < 0:
         raise InputError("index.json must count the states, choices and branches in whole numbers.")
     successors = array("branch-to-target.bin", "<i8", edges)
     probabilities = array("branch-to-probability.bin", "<f8", edges)
     offsets = ranges("choice-to-branches.bin", rows, edges)
-    uncertainty = noted_uncertainty(str(index.get("model-data", "")))
+    uncertainty = noted_uncertainty(str(index.model_data))
     graph = Graph(
         ranges("state-to-choices.bin", states, rows), offsets, successors, probabilities, uncertainty
     )
     labels: dict[str, Mask] = {}
-    for name, about in index.get("annotations", {}).get("aps", {}).items():
-        if "states" in about["applies-to"]:
-            alias = about.get("alias") or name
+    for name, about in index.annotations.aps.items():
+        if "states" in about.applies_to:
+            alias = about.alias or name
             if not isinstance(alias, str) or alias in labels:
                 raise InputError(
                     f'index.json gives the label "{name}" the alias {alias!r}. It must be text that no '
                     "other label has."
                 )
             labels[alias] = bits(f"annotations/aps/{name}/states/values.bin")
-    return Model(
-        graph, labels | ({INITIAL: bits("state-is-initial.bin")} if system["#initial-states"] else {})
-    )
+    return Model(graph, labels | ({INITIAL: bits("state-is-initial.bin")} if system.initial_states else {}))
 
 
 def write(path: Path, model: Model) -> None:
