@@ -133,5 +133,6 @@ def test_checking_and_restoring_import_no_heavy_library(project):
     restore = _imported(
         project, "-m", "foldseal.execution.worker", "results/tiny", "fits/main/fold-0/seed-0/train"
     )
-    assert "jsonschema" in check & restore
+    assert "jsonschema" in check
+    assert "msgspec" in restore
     assert not heavy & (check | restore)

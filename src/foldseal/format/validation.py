@@ -1,6 +1,6 @@
 """JSON Schema 2020-12 by `jsonschema`, held to JSON's own types and to ECMA's regular expressions.
 
-The library takes longer to import than a run with nothing to do may, so it is imported on first use.
+The library is imported on first use, which spares the many processes that validate nothing.
 """
 
 import json
