@@ -28,7 +28,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(BIN):$$PATH" snakefmt --check Snakefile workflow
-	$(BIN)/snakemake --lint
+	$(BIN)/python -m tests.lint_workflow
 	$(BIN)/check-jsonschema --check-metaschema schemas/*.json
 
 format: $(READY)

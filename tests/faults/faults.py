@@ -11,6 +11,9 @@ from tests.project import BIN
 
 KILLS_IN_A_TRIAL = 5
 START_SECONDS = 1.5
+STOPS_IN_A_TRIAL = 5
+STOP_SECONDS = 60
+"""What a run may take to end after a signal, beyond the time of its longest job."""
 
 
 def kills(trial, rng):
@@ -19,7 +22,9 @@ def kills(trial, rng):
     chosen = sorted(rng.sample(moments, KILLS_IN_A_TRIAL - 1), key=moments.index)
     for job in (*chosen, "seal"):
         victim = rng.choice(["all", "all", "snakemake", "worker"][: 3 if job == "start" else 4])
-        share, collects, killed = rng.random(), rng.random() < 0.3, False
+        share = rng.random()
+        collects = rng.random() < 0.3
+        killed = False
         if trial.is_done(job):  # it ran beside the last one
             continue
         with trial.running() as run:
@@ -37,6 +42,28 @@ def kills(trial, rng):
             yield f"{victim} in {job.rpartition('/')[2]}"
         if collects:
             _collect(trial)
+    trial.recover()
+
+
+def stops(trial, rng):
+    """SIGTERM or SIGINT for one run after another, each further on than the last. None may hang."""
+    moments = ["start", *trial.reference.seconds]
+    deadline = STOP_SECONDS + max(trial.reference.seconds.values())
+    for job in sorted(rng.sample(moments, STOPS_IN_A_TRIAL), key=moments.index):
+        number = rng.choice([signal.SIGTERM, signal.SIGINT])
+        victim = rng.choice(["all", "snakemake"])
+        share = rng.uniform(0, 1.5)  # beyond the job's end too, where Snakemake is busy itself
+        if trial.is_done(job):
+            continue
+        with trial.running(deadline) as run:
+            if job != "start":
+                trial.wait_for(job, run)
+            time.sleep(share * trial.reference.seconds.get(job, START_SECONDS))
+            if signalled := run.poll() is None:
+                os.kill(-run.pid if victim == "all" else run.pid, number)
+        assert run.returncode or trial.is_done("seal"), run.output
+        if signalled:
+            yield f"{number.name} to {victim}: {'stopped' if run.returncode else 'sealed'}"
     trial.recover()
 
 

@@ -40,7 +40,8 @@ class Trial:
         self._groups = []
 
     @contextmanager
-    def running(self):
+    def running(self, deadline=300):
+        """A run in the background. After the block, it and its workers have `deadline` seconds to end."""
         run = subprocess.Popen(
             self.project.snakemake_command(),
             cwd=self.project.folder,
@@ -48,10 +49,17 @@ class Trial:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
         )
         self._groups.append(run.pid)
         yield run
-        run.output = run.communicate(timeout=300)[0]
+        try:
+            run.output = run.communicate(timeout=deadline)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(run.pid, signal.SIGKILL)
+            raise AssertionError(
+                f"The run still hung after {deadline:.0f} s.\n{run.communicate()[0]}"
+            ) from None
         self.check_bundles()
 
     def wait_for(self, job, run):

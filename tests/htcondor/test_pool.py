@@ -193,7 +193,7 @@ def test_a_memory_hold(pool, local, project, control):
     project.foldseal(*command([]))
     assert project.digest == local.digest
     assert [ad["RequestMemory"] for ad in history(pool, project, 2)] == [512, 1024]
-    (hold,) = (each for each in attempts(project) if "held it, with 512 MB" in each.get("error", ""))
+    (hold,) = (attempt for attempt in attempts(project) if "held it, with 512 MB" in attempt.get("error", ""))
     assert hold["host"] == "localhost"  # as the pool names it
 
 

@@ -32,7 +32,8 @@ def test_the_smoothed_losses_are_those_of_the_whole_fit_even_after_a_resume(tmp_
 
     with log.open("a") as file:
         file.write('{"epoch": 16, "lo')
-    assert last_epoch(tmp_path) == logged[-1]
+    progress = last_epoch(tmp_path)
+    assert (progress.epoch, progress.loss_ema) == (15, logged[-1]["loss_ema"])
 
 
 def test_tensorboard_reads_the_same_losses_and_changes_no_weight(tmp_path):

@@ -1,4 +1,5 @@
-from foldseal.cli.rules import Rules
+from foldseal.backends.rules import Rules
+from foldseal.cli.handlers import Handlers
 
 if "study" not in config:
 
@@ -7,6 +8,7 @@ if "study" not in config:
 
 # Validates the study and expands its plan. Each rule's inputs come from that plan.
 study = Rules(workflow, config)
+handlers = Handlers(study)
 
 RESULTS = study.results
 LOGS = f"{RESULTS}/logs"
@@ -20,12 +22,12 @@ wildcard_constraints:
 
 
 onstart:
-    study.begin()
+    handlers.begin()
 
 
 onsuccess:
-    study.succeed()
+    handlers.succeed()
 
 
 onerror:
-    study.fail()
+    handlers.fail()

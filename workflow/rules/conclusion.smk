@@ -8,8 +8,6 @@ rule summarize:
     log:
         f"{LOGS}/summarize.log",
     localrule: study.is_local("summarize")
-    conda:
-        study.environment
     shell:
         study.command("summarize")
 
@@ -24,8 +22,6 @@ rule report:
     log:
         f"{LOGS}/report.log",
     localrule: study.is_local("report")
-    conda:
-        study.environment
     shell:
         study.command("report")
 
@@ -40,7 +36,5 @@ rule seal:
     log:
         f"{LOGS}/seal.log",
     localrule: study.is_local("seal")
-    conda:
-        study.environment
     shell:
         study.command("seal")

@@ -9,8 +9,6 @@ rule admit:
     log:
         f"{LOGS}/dataset/admit.log",
     localrule: study.is_local("admit")
-    conda:
-        study.environment
     shell:
         study.command("dataset/admit")
 
@@ -26,8 +24,6 @@ rule split:
     log:
         f"{LOGS}/dataset/split.log",
     localrule: study.is_local("split")
-    conda:
-        study.environment
     shell:
         study.command("dataset/split")
 
@@ -42,8 +38,6 @@ rule mask:
     log:
         f"{LOGS}/{{view}}/mask.log",
     localrule: study.is_local("mask")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.view}/mask")
 
@@ -58,7 +52,5 @@ rule prove:
     log:
         f"{LOGS}/{{view}}/prove.log",
     localrule: study.is_local("prove")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.view}/prove")

@@ -8,8 +8,6 @@ rule score:
     log:
         f"{LOGS}/{{subject}}/score.log",
     localrule: study.is_local("score")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.subject}/score")
 
@@ -24,8 +22,6 @@ rule reach:
     log:
         f"{LOGS}/{{subject}}/reach.log",
     localrule: study.is_local("reach")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.subject}/reach")
 
@@ -40,8 +36,6 @@ rule rollout:
     log:
         f"{LOGS}/{{subject}}/rollout.log",
     localrule: study.is_local("rollout")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.subject}/rollout")
 
@@ -57,8 +51,6 @@ rule trace:
     log:
         f"{LOGS}/{{fit}}/trace.log",
     localrule: study.is_local("trace")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.fit}/trace")
 
@@ -73,8 +65,6 @@ rule recall:
     log:
         f"{LOGS}/{{fit}}/recall.log",
     localrule: study.is_local("recall")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.fit}/recall")
 
@@ -89,8 +79,6 @@ rule answer:
     log:
         f"{LOGS}/{{subject}}/answer.log",
     localrule: study.is_local("answer")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.subject}/answer")
 
@@ -105,7 +93,5 @@ rule validate:
     log:
         f"{LOGS}/{{fit}}/validate.log",
     localrule: study.is_local("validate")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.fit}/validate")

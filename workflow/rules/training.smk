@@ -9,11 +9,9 @@ rule gate:
     log:
         f"{LOGS}/{{gate}}/gate.log",
     localrule: study.is_local("gate")
-    conda:
-        study.environment
-    threads: study.cores
+    threads: study.cores("gate")
     resources:
-        mem_mb=study.mem_mb,
+        mem_mb=study.mem_mb("gate"),
     shell:
         study.command("{wildcards.gate}/gate")
 
@@ -30,11 +28,9 @@ rule train:
     log:
         f"{LOGS}/{{fit}}/train.log",
     localrule: study.is_local("train")
-    conda:
-        study.environment
-    threads: study.cores
+    threads: study.cores("train")
     resources:
-        mem_mb=study.mem_mb,
+        mem_mb=study.mem_mb("train"),
     shell:
         study.command("{wildcards.fit}/train")
 
@@ -49,8 +45,6 @@ rule snapshot:
     log:
         f"{LOGS}/{{fit}}/snapshot.log",
     localrule: study.is_local("snapshot")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.fit}/snapshot")
 
@@ -65,7 +59,5 @@ rule predict:
     log:
         f"{LOGS}/{{fit}}/predict.log",
     localrule: study.is_local("predict")
-    conda:
-        study.environment
     shell:
         study.command("{wildcards.fit}/predict")

@@ -8,30 +8,38 @@ from collections.abc import Callable
 from pathlib import Path
 
 from foldseal.cli import bundles, commands
-from foldseal.cli.exits import plain_errors
 from foldseal.cli.reach import reach as reach_command
 from foldseal.cli.run import run as run_command
-from foldseal.files import Json
+from foldseal.exits import plain_errors
 
 
 def main() -> None:
-    ours, theirs = sys.argv[1:], {}
-    if ours[:1] == ["run"] and "--" in ours:
-        ours, theirs = ours[: ours.index("--")], {"snakemake_arguments": ours[ours.index("--") + 1 :]}
-    arguments = vars(_parser().parse_args(ours))
+    """Run the command that `sys.argv` names, and exit with its status."""
+    arguments = _parse(sys.argv[1:])
     with plain_errors():
-        if workdir := arguments.pop("workdir", None):
+        if workdir := vars(arguments).pop("workdir", None):
             _enter(workdir, arguments)
-        sys.exit(arguments.pop("command")(**arguments, **theirs))
+        command = vars(arguments).pop("command")
+        sys.exit(command(**vars(arguments)))
 
 
-def _enter(workdir: Path, arguments: Json) -> None:
+def _parse(words: list[str]) -> argparse.Namespace:
+    if words[:1] != ["run"] or "--" not in words:
+        return _parser().parse_args(words)
+    dashes = words.index("--")
+    arguments = _parser().parse_args(words[:dashes])
+    arguments.snakemake_arguments = words[dashes + 1 :]
+    return arguments
+
+
+def _enter(workdir: Path, arguments: argparse.Namespace) -> None:
     """The paths that were given keep their meaning."""
     if "study_file" in arguments:
-        arguments["study_file"] = arguments["study_file"].absolute()
-    if (profile := arguments.get("profile")) and profile != "htcondor" and Path(profile).is_dir():
-        arguments["profile"] = str(Path(profile).absolute())
-    if arguments["command"] in (run_command, commands.check, commands.lock):
+        arguments.study_file = arguments.study_file.absolute()
+    profile = getattr(arguments, "profile", None)
+    if profile and profile != "htcondor" and Path(profile).is_dir():
+        arguments.profile = str(Path(profile).absolute())
+    if arguments.command in (run_command, commands.check, commands.lock):
         workdir.mkdir(parents=True, exist_ok=True)
     os.chdir(workdir)
 
@@ -94,10 +102,11 @@ def _parser() -> argparse.ArgumentParser:
     status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")
     on_a_study(commands.lock)
     command(commands.audit, folder="results/NAME")
-    verify, replay = on_a_bundle(commands.verify), on_a_bundle(bundles.replay)
-    for each in (verify, replay):
+    verify = on_a_bundle(commands.verify)
+    replay = on_a_bundle(bundles.replay)
+    for subparser in (verify, replay):
         withheld = "what a private bundle withholds: results/NAME, or results/NAME/items/DIGEST"
-        each.add_argument("--items", type=Path, metavar="PATH", help=withheld)
+        subparser.add_argument("--items", type=Path, metavar="PATH", help=withheld)
     declared = "one of options.inputs, or a folder with some; may be repeated"
     replay.add_argument(
         "--input", type=Path, action="append", default=[], dest="inputs", metavar="PATH", help=declared

@@ -34,7 +34,7 @@ def run(
 
     if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
-    only = [part for each in only for part in each.split(",")]
+    only = [part for listed in only for part in listed.split(",")]
     if smoke:
         if recompute or profile or snakemake_arguments:
             raise InputError(
@@ -49,19 +49,19 @@ def run(
     planned.require_folder()
     # First the user's arguments: a target after --config would be taken for one more setting.
     command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
-    command += [
-        "--snakefile",
-        str(shipped("Snakefile")),
-        "--workflow-profile",
-        str(shipped("profiles/default")),
-    ]
-    command += ["--profile", _profile(profile)] if profile else []
-    command += ["--keep-going"] * keep_going
-    command += ["--cores", cores, "--config", f"study={study_file.absolute()}", f"recompute={recompute}"]
-    command += ["replace=True"] * replace
+    command += ["--snakefile", str(shipped("Snakefile"))]
+    command += ["--workflow-profile", str(shipped("profiles/default"))]
+    if profile:
+        command += ["--profile", _profile(profile)]
+    if keep_going:
+        command.append("--keep-going")
+    command += ["--cores", cores, "--config", f"study={study_file.absolute()}"]
+    command += [f"recompute={recompute}", f"replace={replace}"]
     # The last comma keeps Snakemake from reading a list of one, such as "1e3", as a number.
-    lists = {"only": only, "seeds": list(map(str, seeds))}
-    command += [f"{name}={','.join(values)}," for name, values in lists.items() if values]
+    if only:
+        command.append(f"only={','.join(only)},")
+    if seeds:
+        command.append(f"seeds={','.join(map(str, seeds))},")
     return os.execv(sys.executable, command)  # so that signals reach Snakemake itself
 
 

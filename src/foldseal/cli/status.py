@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from foldseal.backends.htcondor.submission import on_pool
 from foldseal.cli.printing import duration, print_table
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import last_epoch
@@ -24,7 +25,7 @@ _MOST_LISTED = 8
 
 def print_status(run: Run, *, why: bool) -> int:
     reports = run.attempts()
-    pooled = run.on_pool()
+    pooled = on_pool(run.results, run.standings)
     states = {**run.standings, **dict.fromkeys(pooled, "on pool")}
     orphaned = bool(pooled) and not is_locked(run.results.lock)
     if not orphaned:  # whatever ended a job that is on the pool again, it is being retried
@@ -111,10 +112,10 @@ def _print_progress(reports: Iterable[Report]) -> None:
         [
             report.job.removeprefix("fits/").removesuffix("/train"),
             report.outcome,
-            f"{line['epoch']} of {line['most_epochs']}",
-            f"{line['loss_ema']:.4g}" if "loss_ema" in line else "",
-            f"{line['peak_memory_bytes'] / 2**20:,.0f} MB",
-            duration(line["most_seconds_left"]),
+            f"{line.epoch} of {line.most_epochs}",
+            "" if line.loss_ema is None else f"{line.loss_ema:.4g}",
+            f"{line.peak_memory_bytes / 2**20:,.0f} MB",
+            duration(line.most_seconds_left),
         ]
         for report in reports
         if (line := last_epoch(report.folder))

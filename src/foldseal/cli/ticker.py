@@ -3,12 +3,15 @@
 import sys
 import threading
 import time
+from pathlib import Path
 
 from foldseal.cli.printing import duration
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import last_epoch
+from foldseal.format.job_id import JobId
 from foldseal.planning.staleness import Standing
 from foldseal.provenance.attempts import last_attempt
+from foldseal.provenance.layout import Results
 
 _FIRST_SECONDS = 10
 _LONGEST_SECONDS = 300
@@ -16,27 +19,34 @@ _MOST_LINES = 8
 
 
 def start_ticker(run: Run) -> None:
+    """Print those lines from a thread, until the process ends."""
     fits = [
-        name
+        job.job_id
         for name, job in run.graph.jobs.items()
         if job.job_id.stage == "train" and run.standings[name] is not Standing.DONE
     ]
-    threading.Thread(target=_tick, args=(run, fits), daemon=True).start()
+    if fits:
+        threading.Thread(target=_tick, args=(run.results, fits), daemon=True).start()
 
 
-def _tick(run: Run, fits: list[str]) -> None:
+def _tick(results: Results, fits: list[JobId]) -> None:
     """The pauses grow, so that the log of a week's run stays short."""
     pause: float = _FIRST_SECONDS
-    while fits:
+    while True:
         time.sleep(pause)
         pause = min(1.25 * pause, _LONGEST_SECONDS)
-        reports = filter(None, (last_attempt(run.results, name) for name in fits))
-        lines = [
-            f"{report.job.removesuffix('/train')}: epoch {line['epoch']:,} of {line['most_epochs']:,}, "
-            + (f"loss {line['loss_ema']:.4g}, " if "loss_ema" in line else "")
-            + f"at most {duration(line['most_seconds_left'])} left\n"
-            for report in reports
-            if report.outcome == "running" and (line := last_epoch(report.folder))
-        ]
-        rest = [f"and {len(lines) - _MOST_LINES} more fits\n"] if len(lines) > _MOST_LINES else []
-        sys.stderr.write("".join(lines[:_MOST_LINES] + rest))
+        lines = [line for fit in fits if (line := _line(results, fit))]
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more fits\n"]
+        sys.stderr.write("".join(lines))
+
+
+def _line(results: Results, fit: JobId) -> str | None:
+    report = last_attempt(results, fit.name)
+    if not report or report.outcome != "running" or not (progress := last_epoch(report.folder)):
+        return None
+    loss = "" if progress.loss_ema is None else f"loss {progress.loss_ema:.4g}, "
+    return (
+        f"{Path(fit.folder)}: epoch {progress.epoch:,} of {progress.most_epochs:,}, {loss}"
+        f"at most {duration(progress.most_seconds_left)} left\n"
+    )

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from foldseal.backends.htcondor.submission import Submission
 from foldseal.errors import ChangedError, IntegrityError
 from foldseal.execution import ownership
 from foldseal.files import lock, read_json, write_json
@@ -124,10 +123,6 @@ class Run:
     def fences(self) -> list[str]:
         """What held each job when it was last computed here."""
         return [fence for name in self.graph.jobs if (fence := last_fence(self.results, name))]
-
-    def on_pool(self) -> list[str]:
-        names = (submission.name for submission in Submission.all_in(self.results))
-        return [name for name in names if self.standings.get(name) is Standing.DUE]
 
     def via(self) -> list[str]:
         return list(read_json(self.results.via)) if self.results.via.exists() else []

@@ -41,7 +41,7 @@ class Results:
 
     @property
     def pool(self) -> Path:
-        """Tickets, for as long as their jobs are on an HTCondor pool."""
+        """Submissions, for as long as their jobs are on an HTCondor pool."""
         return self.root / "pool"
 
     @property

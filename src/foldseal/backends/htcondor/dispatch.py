@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from foldseal.backends.htcondor.queue import Queue, last_host
@@ -22,21 +23,31 @@ _PARTING_SECONDS = 60
 """How long the end of a run waits for removed jobs to checkpoint and leave the queue."""
 
 
+class Orphan(NamedTuple):
+    """A job that a run which died has left in the queue."""
+
+    submission: Submission
+    cluster: int
+
+
 class Dispatch:
+    """One run's dealings with the pool. Any method raises `QueueError` if it needs a schedd that is away."""
+
     def __init__(self, graph: JobGraph, *, shared: bool) -> None:
         """Only for the holder of the results folder's lock: it takes over what an earlier run left queued."""
-        self._graph, self._shared = graph, shared
+        self._graph = graph
+        self._shared = shared
         self._store = Store(STORE)
         self.queue = Queue(graph.results)
         self.events = graph.results.pool / "events.log"
         """One log for all runs, since a job that is taken over goes on writing where it was told to."""
-        self._orphans: dict[str, tuple[Submission, int]] = {}
+        self._orphans: dict[str, Orphan] = {}
 
         queued = {entry.submission: entry.cluster for entry in self.queue.entries() if not entry.leaving}
         for submission in Submission.all_in(graph.results):
             cluster = queued.pop(submission.folder.name, None)
             if cluster is not None and self._is_wanted(submission):
-                self._orphans[submission.name] = submission, cluster
+                self._orphans[submission.name] = Orphan(submission, cluster)
             else:
                 self._cancel(submission, cluster)
         for cluster in queued.values():
@@ -44,12 +55,12 @@ class Dispatch:
         if not self._orphans:
             self.events.unlink(missing_ok=True)  # its job numbers may be another schedd's
 
-    def adopt(self, name: str) -> tuple[Submission, int] | None:
-        """The submission of this very job by a run that died, with its cluster."""
+    def adopt(self, name: str) -> Orphan | None:
+        """The submission of this very job by a run that died. One with another key is removed."""
         if orphan := self._orphans.pop(name, None):
-            if orphan[0].key == self._production(name).key:
+            if orphan.submission.key == self._runner(name).key:
                 return orphan
-            self._cancel(*orphan)
+            self._cancel(orphan.submission, orphan.cluster)
         return None
 
     def restore(self, name: str) -> bool:
@@ -59,8 +70,10 @@ class Dispatch:
         self._note(name, "restored", "", key=key)
         return True
 
-    def issue(self, name: str) -> Submission:
-        resources, key = self._graph.jobs[name].resources, self._production(name).key
+    def prepare(self, name: str) -> Submission:
+        """Write the job's first submission."""
+        resources = self._graph.jobs[name].resources
+        key = self._runner(name).key
         return self._written(
             Submission(Path(), name, key, self._shared, resources["mem_mb"], resources["disk_mb"])
         )
@@ -92,20 +105,22 @@ class Dispatch:
             return None
         elif outcome is None and said.strip():
             account += f" Its last words: {said.strip().splitlines()[-1]}"
-        details = {
-            "error": account,
-            "exit_status": 1,
-            "key": submission.key,
-            "host": last_host(self.events, cluster),
-        }
-        self._note(submission.name, "failed", f"{said}{account}\n", **details)
+        self._note(
+            submission.name,
+            "failed",
+            f"{said}{account}\n",
+            error=account,
+            exit_status=1,
+            key=submission.key,
+            host=last_host(self.events, cluster),
+        )
         retries = self._graph.jobs[submission.name].resources["retries"]
         return self._written(again) if again.retry <= retries else None
 
     def close(self, spared: Collection[str] = ()) -> list[str]:
         """Empty the queue, but for what an earlier run submitted of the `spared` jobs. Returns those left."""
         left = {name: orphan for name, orphan in self._orphans.items() if name in spared}
-        clusters = {cluster for _, cluster in left.values()}
+        clusters = {orphan.cluster for orphan in left.values()}
         self.queue.empty(clusters, _PARTING_SECONDS)
         for submission in Submission.all_in(self._graph.results):
             if submission.name not in left:
@@ -117,14 +132,15 @@ class Dispatch:
     def _receive(self, submission: Submission) -> None:
         """Take a parcel's outputs into the store, and its attempt into the results."""
         with suppress(FileNotFoundError, BadZipFile), ZipFile(submission.folder / PARCEL) as parcel:
-            parcel.extractall(opened := submission.folder / "parcel")
+            opened = submission.folder / "parcel"
+            parcel.extractall(opened)
             shutil.copytree(Results(opened).attempts, self._graph.results.attempts, dirs_exist_ok=True)
             self._store.take(submission.key, Store(opened / STORE))
             (submission.folder / PARCEL).unlink()
 
     def _publish(self, name: str) -> str | None:
         """From the store into the results. Returns the key, if the store has it."""
-        runner = self._production(name)
+        runner = self._runner(name)
         self._graph.results.pool.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self._graph.results.pool) as private:
             if receipt := runner.restore(self._store, Path(private)):
@@ -138,7 +154,7 @@ class Dispatch:
         own.log.write_text(log, encoding="utf-8")
         own.record(outcome, cpu_seconds=0, peak_memory_bytes=0, **details)
 
-    def _production(self, name: str) -> JobRunner:
+    def _runner(self, name: str) -> JobRunner:
         return JobRunner(self._graph, self._graph.jobs[name])
 
     def _written(self, submission: Submission) -> Submission:
@@ -147,7 +163,8 @@ class Dispatch:
         return submission
 
     def _is_wanted(self, submission: Submission) -> bool:
-        theirs, ours = submission.graph.jobs[submission.name], self._graph.jobs.get(submission.name)
+        theirs = submission.graph.jobs[submission.name]
+        ours = self._graph.jobs.get(submission.name)
         return ours is not None and submission.shared == self._shared and vars(theirs) == vars(ours)
 
     def _cancel(self, submission: Submission, cluster: int | None = None) -> None:

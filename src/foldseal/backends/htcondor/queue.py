@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import htcondor2
 
@@ -30,7 +30,7 @@ class Queue:
     def __init__(self, results: Results) -> None:
         self._tag = digests.of_bytes(bytes(results.root.resolve()))
 
-    def describe(self, submission: Submission, resources: Json, requirements: str | None) -> dict[str, str]:
+    def describe(self, submission: Submission, resources: Json, requirements: str) -> dict[str, str]:
         """Submit commands: the tag, and what the job needs beside the site's own `requirements`."""
         commands = {
             "MY.FoldsealResults": f'"{self._tag}"',
@@ -45,10 +45,11 @@ class Queue:
         if hosts := ",".join(resources["avoid_hosts"]):
             names = ("TARGET.Machine", 'split(TARGET.Machine, ".")[0]')
             clauses = [f'!stringListIMember({name}, "{hosts}")' for name in names]
-            commands["requirements"] = " && ".join([f"({requirements or True})", *clauses])
+            commands["requirements"] = " && ".join([f"({requirements})", *clauses])
         return commands
 
     def entries(self, cluster: int | None = None) -> list[Entry]:
+        """All of this folder's jobs, or that one. Raises `QueueError` if the schedd does not answer."""
         with _schedd() as schedd:
             ads = schedd.query(
                 self._constraint(cluster), ["ClusterId", "FoldsealTicket", "JobStatus", "HoldReason"]
@@ -81,9 +82,8 @@ class Queue:
             time.sleep(0.5)
 
     def _constraint(self, cluster: int | None) -> str:
-        return f'FoldsealResults == "{self._tag}"' + (
-            "" if cluster is None else f" && ClusterId == {cluster}"
-        )
+        ours = f'FoldsealResults == "{self._tag}"'
+        return ours if cluster is None else f"{ours} && ClusterId == {cluster}"
 
 
 def last_host(events: Path, cluster: int) -> str:
@@ -97,7 +97,7 @@ def last_host(events: Path, cluster: int) -> str:
 
 
 @contextmanager
-def _schedd() -> Iterator[Any]:
+def _schedd() -> Iterator[htcondor2.Schedd]:
     try:
         yield htcondor2.Schedd()
     except htcondor2.HTCondorException as error:

@@ -1,6 +1,6 @@
 """Do what a submission says, on an execute host.
 
-python -P -m foldseal.backends.htcondor.remote TICKET [results/NAME]
+python -P -m foldseal.backends.htcondor.remote SUBMISSION [results/NAME]
 
 Without a results folder there is no shared file system. The job then works in a store of its own, which
 goes back as a parcel, and keeps no checkpoint, since an eviction would lose it.
@@ -21,6 +21,7 @@ from foldseal.provenance.store import Store
 
 
 def main(folder: str, results: str = "parcel") -> int:
+    """Run the job of the submission in `folder`, and return its exit status."""
     submission = Submission.read(Path(folder))
     graph = replace(
         submission.graph, results=Results(Path(results)), folder=submission.graph.folder.absolute()

@@ -1,10 +1,10 @@
-"""A submission: the folder that tells an execute host all that it needs for one submission of one job."""
+"""A submission: the folder that tells an execute host all that it needs for one try at one job."""
 
 import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from foldseal.execution.bounds import named_files
 from foldseal.files import read_json, write_json
 from foldseal.format.receipts import USER_CODE, WHOLE_SOURCE, input_name
 from foldseal.planning.jobs import Job, JobGraph
+from foldseal.planning.staleness import Standing
 from foldseal.provenance.layout import Results
 from foldseal.provenance.trees import place_of
 from foldseal.study.inputs import is_beside_study, link, room_for
@@ -22,15 +23,17 @@ from foldseal.study.inputs import is_beside_study, link, room_for
 PARCEL = "parcel.zip"
 """Without a shared file system, the one file that comes back: a store with the outputs, and the attempt."""
 
-_TERMS = "ticket.json"
+_FIELDS = "ticket.json"
 
 
 @dataclass(frozen=True)
 class Submission:
     folder: Path
     name: str
+    """The job's."""
     key: str
     shared: bool
+    """Whether the execute host shares the submit host's file system."""
     mem_mb: int
     disk_mb: int
     retry: int = 0
@@ -38,6 +41,10 @@ class Submission:
     @property
     def script(self) -> Path:
         return self.folder / "job.sh"
+
+    @property
+    def script_on_execute_host(self) -> Path:
+        return self.script.absolute() if self.shared else self.script.relative_to(self.folder.parent)
 
     @property
     def stderr(self) -> Path:
@@ -50,7 +57,7 @@ class Submission:
 
     @classmethod
     def read(cls, folder: Path) -> "Submission":
-        return cls(folder, **read_json(folder / _TERMS))
+        return cls(folder, **read_json(folder / _FIELDS))
 
     @classmethod
     def all_in(cls, results: Results) -> Iterator["Submission"]:
@@ -59,30 +66,35 @@ class Submission:
                 yield cls.read(folder)
 
     def write(self, graph: JobGraph) -> None:
+        """Make the folder. Its fields come last, so that `all_in` sees only a whole one."""
         job = graph.jobs[self.name]
         self.folder.mkdir(parents=True)
         own = replace(graph, results=Results(self.folder), jobs={self.name: job})
-        (own if self.shared else self._pack(graph, own, job)).save()
+        if not self.shared:
+            own = self._pack(graph, own, job)
+        own.save()
         self.script.write_text(self._script(graph.results, job), encoding="utf-8")
         self.script.chmod(0o755)
         write_json(
-            self.folder / _TERMS, {name: value for name, value in asdict(self).items() if name != "folder"}
+            self.folder / _FIELDS, {name: value for name, value in asdict(self).items() if name != "folder"}
         )
 
     def _pack(self, graph: JobGraph, own: JobGraph, job: Job) -> JobGraph:
         """Gather the job's inputs and modules here. HTCondor copies this folder, and follows its links."""
-        declared, there = job.settings.get("inputs", ()), Path(self.folder.name, "files")
-        study, here = room_for(declared, there / USER_CODE), self.folder.parent
+        declared = job.settings.get("inputs", ())
+        # Each place is relative: to `here` on the submit host, and to the job's own folder on the other.
+        here = self.folder.parent
+        there = Path(self.folder.name, "files")
+        study = room_for(declared, there / USER_CODE)
         places = {name: there / name for name in job.inputs.values()}
         places |= {
-            input_name(each): Path(os.path.normpath(study / each))
-            for each in declared
-            if is_beside_study(each)
+            input_name(path): Path(os.path.normpath(study / path))
+            for path in declared
+            if is_beside_study(path)
         }
         # The user's code opens an absolute path as it stands, so that file must be on the execute host.
-        staying = {
-            name: graph.path(name) for name in (input_name(each) for each in declared if each[0] == "/")
-        }
+        absolute = [input_name(path) for path in declared if Path(path).is_absolute()]
+        staying = {name: graph.path(name) for name in absolute}
         roots = {name: there / name for name in graph.roots}
         trees = {name: graph.trees[name] for name in places if name in graph.trees}
         moved = {
@@ -100,8 +112,9 @@ class Submission:
         links = {str(places[name]): str(graph.path(name)) for name in places.keys() - {*trees, *staying}}
         for name, tree in moved.items():
             links |= zip(tree.files().values(), trees[name].files().values(), strict=True)
-        ours, theirs = (list(map(str, each.values())) for each in (graph.roots, roots))
-        links |= {place_of(name, theirs): place_of(name, ours) for name in named_files(graph, job)}
+        roots_here = [str(root) for root in graph.roots.values()]
+        roots_there = [str(root) for root in roots.values()]
+        links |= {place_of(name, roots_there): place_of(name, roots_here) for name in named_files(graph, job)}
         for place_there, path in links.items():
             link(here / place_there, Path(path).resolve())
         return replace(
@@ -111,7 +124,9 @@ class Submission:
     def _script(self, results: Results, job: Job) -> str:
         """It ends in `exec`, so that the signal of an eviction reaches the worker itself."""
         lines = ["#!/bin/sh", "set -e", 'export PYTHONHASHSEED=0 HOME="${HOME:-$_CONDOR_SCRATCH_DIR}"']
-        kept = [landlock.SWITCH, system.FURTHER, *(["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"] * self.shared)]
+        kept = [landlock.SWITCH, system.FURTHER]
+        if self.shared:
+            kept += ["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"]
         lines += [f"export {name}={shlex.quote(os.environ[name])}" for name in kept if name in os.environ]
         if self.shared:
             lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
@@ -121,3 +136,9 @@ class Submission:
         places = [str(self.folder), str(results.root)] if self.shared else [self.folder.name]
         lines.append(f"exec {shlex.join([python, '-P', '-m', 'foldseal.backends.htcondor.remote', *places])}")
         return "\n".join(lines) + "\n"
+
+
+def on_pool(results: Results, standings: Mapping[str, Standing]) -> list[str]:
+    """The jobs that are due and have a submission, whether or not a run still watches them."""
+    names = (submission.name for submission in Submission.all_in(results))
+    return [name for name in names if standings.get(name) is Standing.DUE]

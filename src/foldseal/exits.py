@@ -9,6 +9,7 @@ from foldseal.errors import FoldsealError
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Turn a `FoldsealError` or an `OSError` into a line on standard error and a `SystemExit`."""
     try:
         yield
     except (FoldsealError, OSError) as error:
