@@ -8,7 +8,7 @@ from pathlib import Path
 
 from foldseal.execution import system
 from foldseal.execution.fence import Fence, Zone
-from foldseal.format.receipts import USER_CODE
+from foldseal.format.receipts import INPUTS, SOURCE, USER_CODE
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.layout import RESULTS, STORE
 
@@ -21,7 +21,9 @@ def own_modules(graph: JobGraph, job: Job) -> dict[str, str]:
 
 def named_files(graph: JobGraph, job: Job) -> dict[str, str]:
     """The digest of each file that a row of the job's data names, if it hands those data to any function."""
-    data = [name for name in job.inputs.values() if name.endswith(".h5") and name not in graph.outside]
+    # Not by `graph.outside`, which has every input on a pool without a shared file system.
+    written = (name for name in job.inputs.values() if not name.startswith((SOURCE, INPUTS)))
+    data = [name for name in written if name.endswith(".h5")]
     if not (data and graph.roots and len(job.code["calls"]) > 1):
         return {}
     from foldseal.data.hdf5 import files_in
