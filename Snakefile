@@ -5,7 +5,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
-include: "workflow/rules/conclusion.smk"
+include: "workflow/rules/sealing.smk"
 
 
 rule all:

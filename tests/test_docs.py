@@ -12,7 +12,7 @@ import foldseal
 from foldseal.studies.safety import live
 from tests.project import GAME, REPOSITORY, Project
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{index}")
     for page in PAGES

@@ -1,6 +1,6 @@
-"""Values as integers, and the groups that shared values tie together."""
+"""Values as integers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -55,20 +55,3 @@ def representatives(code: Codes) -> Codes:
 def members(code: Codes) -> list[Codes]:
     """For each of the codes, which run from 0 without gaps, all the positions that have it."""
     return np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1]) if len(code) else []
-
-
-def components(units: int, ties: Iterable[tuple[Codes, Codes]]) -> Codes:
-    """Number the sets of units that are joined, directly or through others.
-
-    Each tie is (unit, mark) for some rows. Units that bear one mark are joined.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges = [np.zeros((2, 0), dtype=np.int64)]
-    for unit, mark in ties:
-        _, first, code = np.unique(mark, return_index=True, return_inverse=True)
-        edges.append(np.stack([unit, unit[first][code]]))
-    ends = np.hstack(edges)
-    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(units, units))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)

@@ -19,13 +19,13 @@ from foldseal.data.grouping import open_sheet
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.errors import InputError, LeakError
-from foldseal.files import Json
 from foldseal.format.spelling import spelling
-from foldseal.format.splits import within
+from foldseal.format.splits import Split
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.provenance.trees import place_of
 from foldseal.stages.admit import sources
-from foldseal.study.file import Study, load_study
+from foldseal.study.file import load_study
+from foldseal.study.study import Study
 
 __all__ = ["Poison", "assert_read_does_not_leak", "poison_table"]
 
@@ -38,10 +38,10 @@ def assert_read_does_not_leak(study_file: Path, poison: Poison) -> None:
     study = load_study(study_file)
     with exact_imports(study.path.parent):
         for part, source in sources(study.reading, list(study.sources.roots.values())).items():
-            _assert_sealed_off(study, source, within(study.settings["split"], part), poison)
+            _assert_sealed_off(study, source, study.settings.split.within(part), poison)
 
 
-def _assert_sealed_off(study: Study, source: Source, split: Json, poison: Poison) -> None:
+def _assert_sealed_off(study: Study, source: Source, split: Split, poison: Poison) -> None:
     with TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 

@@ -108,7 +108,7 @@ def declared(table, folder, arms=ARMS):
         source={"categorical": list(features.select_dtypes(exclude="number"))},
         arms=arms,
     )
-    return study, dataset, divide(dataset, study.settings["split"])[0]
+    return study, dataset, divide(dataset, study.settings.split)[0]
 
 
 def ours(table, study, dataset, folds, arm):

@@ -17,6 +17,7 @@ from pathlib import Path
 import foldseal.provenance.code, foldseal.execution.worker
 from foldseal.provenance.attempts import Attempt
 from foldseal.format.job_id import JobId
+from foldseal.format.code import Code
 from foldseal.provenance.layout import Results
 from foldseal.provenance.trees import Tree
 from foldseal.planning.jobs import Job, JobGraph
@@ -24,11 +25,11 @@ from foldseal.stages.task import Task
 
 count = int(sys.argv[1])
 tree = Tree([Path("files").absolute()], [[f"/{number}" for number in range(count)]])
-code = {"calls": {"stage": "builtins:id"}, "files": {}, "libraries": {}, "python": sys.version.split()[0]}
-job = Job(JobId("admit"), {}, code, {"source": "source/*"}, ())
+code = Code({"stage": "builtins:id"}, {}, {}, sys.version.split()[0])
+job = Job(JobId("admit"), {}, code, {"source": "source/*"}, (), None)
 graph = JobGraph(Results.of("timed"), Path.cwd(), {}, {}, {"source/*": tree})
 attempt = Attempt(graph.results, job.job_id)
-task = Task({}, {}, code["calls"], (), attempt.outputs, Path(), Path(), None, {})
+task = Task({}, code, {}, {}, attempt.outputs, Path(), None)
 start = time.perf_counter()
 from foldseal.execution.enclosure import Enclosure
 Enclosure(graph, job, task, attempt).run()

@@ -37,7 +37,7 @@ def plain_twin(project, folder):
     for name, job in graph.jobs.items():
         stage = job.job_id.stage
         inputs[f"out/{name}"] = [f"out/{each}" for each in job.inputs.values() if each not in graph.outside]
-        outputs[stage] = [*job.outputs, f"{stage}.receipt.json"]
+        outputs[stage] = [*job.files, f"{stage}.receipt.json"]
         folders[stage] = "out/.+/" if job.job_id.folder else "out/"
     shutil.copytree(REPOSITORY / "profiles", folder / "profiles")
     (folder / "shape.json").write_text(json.dumps([inputs, outputs]))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from astropy.nddata import NDData, StdDevUncertainty
 from astropy.table import Table
+from msgspec import structs
 from photutils.psf import EPSFBuilder, ImagePSF, PSFPhotometry, SourceGrouper, extract_stars
 
 from foldseal.data.division import dependence, divide
@@ -37,9 +38,9 @@ STARS = REPOSITORY / "config/studies/stars.yaml"
 
 def _admitted(path, **source):
     study = load_study(path)
-    reading = study.reading | {"source": study.source | source}
+    reading = structs.replace(study.reading, source=study.reading.source | source)
     dataset = resolve(study.kind.read)(sources(reading, list(study.sources.roots.values()))[None])
-    return study, dataset, divide(dataset, study.settings["split"])[0]
+    return study, dataset, divide(dataset, study.settings.split)[0]
 
 
 def _held_out(dataset, folds, fold, options):
@@ -136,7 +137,7 @@ def on_simulations(folder):
                 rows["item"] = np.searchsorted(dataset["stars"]["star"], rows["star"])
                 rows["unit"] = dataset["stars"].unit[rows["item"]]
                 sides.append(Scores(rows, component=dependence(dataset, ["island"])[rows["unit"]], view=view))
-            contrasts = study.settings["compare"]["contrasts"]
+            contrasts = study.settings.compare.contrasts
             outcome = judge_contrast(
                 Contrast(**contrasts[0]),
                 study.kind.estimates[0],

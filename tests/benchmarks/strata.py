@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from foldseal.data.dataset import CLASS, Block, Dataset
 from foldseal.data.division import divide
+from foldseal.format.splits import parse_split
 
 SPLIT = {"folds": 5, "seed": 0, "stratify": CLASS}
 
@@ -40,7 +41,7 @@ def ours_and_theirs(seed):
     with warnings.catch_warnings(action="ignore"):  # that a class has fewer items than there are folds
         for fold, (_, held) in enumerate(StratifiedGroupKFold(5).split(unit, label, unit)):
             theirs[held] = fold
-    ours = np.array(list(divide(dataset(unit, label), SPLIT)[0].values()))[unit]
+    ours = np.array(list(divide(dataset(unit, label), parse_split(SPLIT))[0].values()))[unit]
     return imbalance(ours, label), imbalance(theirs, label)
 
 

@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
+from foldseal.format.splits import parse_split
 from foldseal.studies.table.source import read
 from tests.benchmarks.measure import cost
 from tests.project import TABLE, Project
@@ -74,7 +75,7 @@ def wide_tables(folder):
             times = [time.perf_counter()]
             dataset = read(Source(path, settings, "row", (use,)))
             times.append(time.perf_counter())
-            admit(dataset, {"folds": 5, "seed": 0, "duplicates": "together"})
+            admit(dataset, parse_split({"folds": 5, "seed": 0, "duplicates": "together"}))
             times.append(time.perf_counter())
             pd.read_csv(path, usecols=None if features == "all" else ["c0", *features])
             reading, admitting, theirs = np.diff([*times, time.perf_counter()])

@@ -26,7 +26,7 @@ def against_d3rlpy(folder):
     """Both have two hidden layers of 64, batches of 256, a target copy every 10 updates, and one thread."""
     add_peer(folder, PEER)
     study = load_study(REPOSITORY / "config/studies/frozenlake.yaml")
-    data, options = read(Source(None, study.source)), study.arms["main"] | {"epochs": EPOCHS}
+    data, options = read(Source(None, study.settings.source)), study.arms["main"] | {"epochs": EPOCHS}
     updates = EPOCHS * -(-len(data["steps"]) // options["batch_size"])
 
     def ours(diagnostics):

@@ -14,8 +14,8 @@ from safetensors.numpy import load_file
 
 import foldseal
 from foldseal.errors import InputError, IntegrityError
+from foldseal.format.dealing import shuffled
 from foldseal.format.documents import as_json
-from foldseal.format.splits import assign
 from foldseal.format.totals import Unchecked
 from foldseal.statistics.private_summary import TOO_FEW
 from foldseal.studies.causal.source import draw
@@ -242,13 +242,7 @@ def test_a_category_that_names_a_unit_keeps_the_models_out(tmp_path):
 )
 def test_models_whose_means_would_give_a_value_away_are_withheld(tmp_path, sections, blank, sealed):
     project, _ = clinic(tmp_path, 200, **sections)
-    held = sorted(
-        unit
-        for unit, fold in assign(
-            pd.read_csv(tmp_path / "clinic.csv").patient, CLINIC["split"] | {"seed": 0}
-        ).items()
-        if fold == 0
-    )
+    held = sorted(shuffled(list(pd.read_csv(tmp_path / "clinic.csv").patient), "0")[::3])
     blank(pd.read_csv(tmp_path / "clinic.csv"), held).to_csv(tmp_path / "clinic.csv", index=False)
     assert len(list(project.quickly().bundle.rglob("*.safetensors"))) == sealed
 

@@ -270,3 +270,9 @@ def test_a_summary_with_two_values_for_one_key(bundle, data):
     text = (data / "summary.json").read_text()
     (data / "summary.json").write_text(text.replace('"value":', '"value": 0.0, "value":', 1))
     refused(bundle, rebind_all(bundle), "summary.json", "a key is repeated")
+
+
+def test_a_bug_in_the_verifier_is_not_blamed_on_the_bundle(finished, monkeypatch):
+    monkeypatch.setattr("foldseal.verify.fits._check_view", lambda *_: {}["a slip"])
+    with pytest.raises(KeyError, match="a slip"):
+        verify(finished.bundle, finished.digest)

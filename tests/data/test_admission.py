@@ -4,6 +4,7 @@ import pytest
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Block, Dataset
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 
 SPLIT = {"folds": 2, "duplicates": "refuse"}
 
@@ -16,12 +17,12 @@ def dataset(units=("a", "b", "c"), unit=(0, 1, 0, 1, 2), x=(1.0, 2.0, 3.0, 4.0, 
 def test_a_copy_is_found_whatever_the_order_of_its_rows():
     copied = dataset(x=(0.0, 3.0, 3.0, -0.0, 5.0), word="vwwvz")
     with pytest.raises(InputError, match='"a" and "b" have identical content'):
-        admit(copied, SPLIT)
-    assert admit(copied, SPLIT | {"duplicates": "allow"})[1]["duplicates"] == [("a", "b")]
+        admit(copied, parse_split(SPLIT))
+    assert admit(copied, parse_split(SPLIT | {"duplicates": "allow"}))[1].duplicates == [("a", "b")]
 
 
 def test_the_same_values_in_other_pairs_are_no_copy():
-    assert admit(dataset(x=(0.0, 3.0, 3.0, 0.0, 5.0), word="vvwwz"), SPLIT)[1]["duplicates"] == []
+    assert admit(dataset(x=(0.0, 3.0, 3.0, 0.0, 5.0), word="vvwwz"), parse_split(SPLIT))[1].duplicates == []
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def test_the_same_values_in_other_pairs_are_no_copy():
 )
 def test_refusals_name_the_cause(data, split, message):
     with pytest.raises(InputError, match=message):
-        admit(data, SPLIT | split)
+        admit(data, parse_split(SPLIT | split))
 
 
 def test_an_array_must_line_up_with_its_units():

@@ -9,9 +9,13 @@ from foldseal.data.dataset import Block, Dataset
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.poison import poison, ruin
-from foldseal.format.splits import assign
+from foldseal.format.dealing import deal
 
 FOLDS = {"a": 0, "b": 1, "c": None}
+
+
+def assign(units, folds, seed):
+    return dict(zip(units, deal(units, range(len(units)), range(folds), str(seed)), strict=True))
 
 
 def dataset(held_name="long name of b"):
@@ -74,13 +78,13 @@ def test_ruin_changes_every_value(values):
 
 @given(st.lists(st.text(), min_size=5, unique=True), st.integers(2, 5), st.integers(0, 99))
 def test_folds_are_balanced_and_ignore_the_order_of_the_ids(units, folds, seed):
-    assigned = assign(units, {"folds": folds, "seed": seed})
+    assigned = assign(units, folds, seed)
     sizes = Counter(assigned.values())
     assert set(sizes) == set(range(folds))
     assert max(sizes.values()) - min(sizes.values()) <= 1
-    assert assigned == assign(units[::-1], {"folds": folds, "seed": seed})
+    assert assigned == assign(units[::-1], folds, seed)
 
 
 def test_the_seed_moves_units():
     units = list(map(str, range(20)))
-    assert assign(units, {"folds": 4, "seed": 0}) != assign(units, {"folds": 4, "seed": 1})
+    assert assign(units, 4, 0) != assign(units, 4, 1)

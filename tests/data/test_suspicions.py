@@ -10,6 +10,7 @@ from foldseal.cli.printing import print_conclusion
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Block, Dataset, Source
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 from foldseal.provenance.layout import Results
 from foldseal.stages.admit import _joined
 from foldseal.studies.causal import source as causal
@@ -31,14 +32,14 @@ def leaky(**declared):
 
 
 def test_a_kind_that_declares_nothing_gets_no_warning():
-    assert admit(leaky(), SPLIT)[1]["warnings"] == []
+    assert admit(leaky(), parse_split(SPLIT))[1].warnings == []
 
 
 def test_only_the_notes_say_which_items():
-    description = admit(leaky(distinct_items=True), SPLIT)[1]
-    (warning,) = description["warnings"]
+    description = admit(leaky(distinct_items=True), parse_split(SPLIT))[1]
+    (warning,) = description.warnings
     assert re.findall(r"\d+|firm", warning) == ["1"]
-    assert description["notes"] == ['Nearly identical items: item 0 of "firm-0" and item 60 of "firm-4".']
+    assert description.notes == ['Nearly identical items: item 0 of "firm-0" and item 60 of "firm-4".']
 
 
 @pytest.mark.parametrize(("jitter", "warnings"), [(0, 0), (1e-6, 1)])
@@ -48,13 +49,13 @@ def test_copies_of_every_row_put_no_blame_on_a_feature(jitter, warnings):
     rows = Block(np.arange(900), dict(zip("abcdey", table.T, strict=True)))
     declared = {"distinct_items": True, "target": "y", "features": tuple("abcde")}
     dataset = Dataset(tuple(map(str, range(900))), {"rows": rows}, "rows", **declared)
-    found = admit(dataset, SPLIT | {"duplicates": "allow"})[1]["warnings"]
+    found = admit(dataset, parse_split(SPLIT | {"duplicates": "allow"}))[1].warnings
     assert len(found) == sum("nearly identical" in warning for warning in found) == warnings
 
 
 def test_a_feature_that_is_no_array_of_the_items_is_refused():
     with pytest.raises(InputError, match='Leave out "z"'):
-        admit(leaky(target="y", features=("a", "z")), SPLIT)
+        admit(leaky(target="y", features=("a", "z")), parse_split(SPLIT))
 
 
 def test_the_rows_of_a_causal_study_are_searched_too(tmp_path):
@@ -63,12 +64,14 @@ def test_the_rows_of_a_causal_study_are_searched_too(tmp_path):
     np.savetxt(path, table, "%.6f", ",", header=",".join(nodes), comments="")
     settings = {"encoding": "utf-8", "missing": [], "decimal": None}
     dataset = causal.read(Source(path, settings, "row", ({"variables": dict.fromkeys(nodes)},)))
-    assert admit(dataset, SPLIT)[1]["notes"][-1] == "Nearly identical items: row 2 and row 62."
+    assert admit(dataset, parse_split(SPLIT))[1].notes[-1] == "Nearly identical items: row 2 and row 62."
 
 
 def test_the_warnings_of_parts_are_joined():
-    clean, flagged = (admit(leaky(target="y", features=(name,)), SPLIT)[1] for name in ("a", "Y Cents"))
-    (warning,) = _joined({"north": clean, "south": flagged})["warnings"]
+    clean, flagged = (
+        admit(leaky(target="y", features=(name,)), parse_split(SPLIT))[1] for name in ("a", "Y Cents")
+    )
+    (warning,) = _joined({"north": clean, "south": flagged}, {}).warnings
     assert warning.startswith('In the part "south": The target "y" follows')
 
 

@@ -21,7 +21,7 @@ CONCLUSIONS = {"summarize", "report", "seal"}
         ({"evaluate": {"episodes": 7}}, {"rollout", "seal"}),
         ({"options": {"threads": 2}}, {"train", "seal"}),
         ({"options": {"horizon": 3}}, {"train", "reach", "rollout", "seal"}),
-        ({"split": {"seed": 1}}, {"split", "report", "seal"}),
+        ({"split": {"seed": 1}}, {"split", "seal"}),
         ({"source": {"seed": 1}}, {"admit", "seal"}),
         ({"arms": {"main": {}, "other": {"epochs": 9}}}, CONCLUSIONS),
     ],
@@ -37,12 +37,13 @@ def test_a_stage_sees_only_its_own_settings(tmp_path, change, stages):
 def test_a_fit_is_given_its_view_and_no_evaluation_code(tmp_path):
     train = wire(load_study(Project.create(tmp_path, LAKES).study_file)).jobs["fits/main/fold-1/seed-0/train"]
     assert train.inputs == {"view": "views/fold-1/training.h5"}
-    assert train.code["libraries"].keys() == {"h5py", "numpy", "safetensors", "torch"}
-    assert "foldseal/studies/horizon/objective.py" in train.code["files"]
+    assert train.code.libraries.keys() == {"h5py", "msgspec", "numpy", "safetensors", "torch"}
+    assert "foldseal/studies/horizon/objective.py" in train.code.files
     for word in (
         "reachability",
         "report",
         "bundle",
+        "planning",
         "statistics",
         "kind.py",
         "exact.py",
@@ -50,7 +51,7 @@ def test_a_fit_is_given_its_view_and_no_evaluation_code(tmp_path):
         "table/",
         "rooms/",
     ):
-        assert not [name for name in train.code["files"] if word in name]
+        assert not [name for name in train.code.files if word in name]
 
 
 def test_requests_follow_the_options_and_the_later_override(tmp_path):
@@ -63,7 +64,8 @@ def test_requests_follow_the_options_and_the_later_override(tmp_path):
     jobs = wire(load_study(project.study_file)).jobs
 
     def request(fit, stage="train"):
-        return [jobs[f"fits/{fit}/seed-0/{stage}"].resources[name] for name in ("cores", "gpus", "mem_mb")]
+        resources = jobs[f"fits/{fit}/seed-0/{stage}"].resources
+        return [resources.cores, resources.gpus, resources.mem_mb]
 
     assert [request(fit) for fit in ("big/fold-0", "big/fold-1", "small/fold-0")] == [
         [4, 1, 2],

@@ -41,14 +41,14 @@ def identify(folder, reference="entry:late"):
 
 def test_the_closure_has_modules_by_content_and_libraries_by_version(folder):
     code = identify(folder)
-    assert set(code["files"]) == {
+    assert set(code.files) == {
         "entry.py",
         "lazy.py",
         "nets/__init__.py",
         "nets/small.py",
         "nets/blocks.py",
     }
-    assert code["libraries"] == {name: metadata.version(name) for name in ("numpy", "PyYAML")}
+    assert code.libraries == {name: metadata.version(name) for name in ("numpy", "PyYAML")}
     assert "entry" not in sys.modules
 
 
@@ -64,12 +64,12 @@ def test_only_an_edit_inside_the_closure_changes_it(folder):
 def test_stale_bytecode_is_not_run(folder):
     py_compile.compile(folder / "lazy.py")
     edit_in_disguise(folder / "lazy.py", b"1", b"2")
-    with exact_imports(folder, identify(folder)["files"]):
+    with exact_imports(folder, identify(folder).files):
         assert resolve("entry:late")() == 2
 
 
 def test_a_module_edited_after_planning_is_refused(folder):
-    with exact_imports(folder, identify(folder)["files"]):
+    with exact_imports(folder, identify(folder).files):
         late = resolve("entry:late")
         edit_in_disguise(folder / "lazy.py", b"1", b"2")
         with pytest.raises(ChangedError, match=r"lazy\.py has changed"):
@@ -78,7 +78,7 @@ def test_a_module_edited_after_planning_is_refused(folder):
 
 @pytest.mark.parametrize("module", ["dynamic", "roaming"])
 def test_a_module_that_no_key_covers_is_refused(folder, module):
-    files = identify(folder, f"{module}:x")["files"]
+    files = identify(folder, f"{module}:x").files
     with exact_imports(folder, files), pytest.raises(ChangedError, match="would go unnoticed"):
         resolve(f"{module}:x")
 
@@ -86,7 +86,7 @@ def test_a_module_that_no_key_covers_is_refused(folder, module):
 def test_another_library_version_is_refused(folder):
     code = identify(folder)
     require_environment(code)
-    code["libraries"]["numpy"] = "0.1"
+    code.libraries["numpy"] = "0.1"
     with pytest.raises(ChangedError, match=r"planned with numpy 0\.1"):
         require_environment(code)
 
@@ -116,7 +116,7 @@ def test_a_library_outside_site_packages_counts_by_version_and_a_checkout_by_con
     monkeypatch.syspath_prepend(tmp_path / "libraries")
     monkeypatch.setattr("foldseal.provenance.code._worker_path", lambda: sys.path)
     code = CodeIndex(tmp_path / "study").identify({"hook": "uses:tool"})
-    assert (code["libraries"] == {"tool": "1.2"}, "tool/part.py" in code["files"]) == (
+    assert (code.libraries == {"tool": "1.2"}, "tool/part.py" in code.files) == (
         counted == "libraries",
         counted == "files",
     )

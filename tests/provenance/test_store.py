@@ -7,13 +7,14 @@ import pytest
 
 from foldseal import digests
 from foldseal.errors import IntegrityError
+from foldseal.format.code import Code
 from foldseal.format.job_id import JobId
 from foldseal.format.receipts import Artifact, Receipt
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.store import Store
 from tests.project import edit_in_disguise, flip_byte
 
-CODE = {"calls": {}, "files": {}, "libraries": {}, "python": "3"}
+CODE = Code({}, {}, {}, "3")
 VIEW = Artifact("views/fold-0/training.h5", hashlib.sha256(b"view").hexdigest())
 RECEIPT = Receipt(
     JobId("mask", "fold-0"), {"fold": 0}, CODE, {"dataset": Artifact("data", "0" * 64)}, (VIEW,)
@@ -24,15 +25,15 @@ def test_a_key_holds_contents_and_no_names():
     moved = replace(RECEIPT, job_id=JobId("mask", "other"), inputs={"dataset": Artifact("moved", "0" * 64)})
     assert moved.key == RECEIPT.key
     changes = [
-        {"instance": JobId("prove", "fold-0")},
+        {"job_id": JobId("prove", "fold-0")},
         {"settings": {"fold": 1}},
-        {"code": CODE | {"python": "4"}},
+        {"code": Code({}, {}, {}, "4")},
         {"inputs": {"dataset": Artifact("data", "1" * 64)}},
     ]
     assert RECEIPT.key not in {replace(RECEIPT, **change).key for change in changes}
 
 
-def test_receipts_are_validated_when_written_and_when_read(tmp_path):
+def test_receipts_are_validated_when_written_and_typed_when_read(tmp_path):
     path = tmp_path / "mask.receipt.json"
     with pytest.raises(IntegrityError, match=r"subject\.0\.digest\.sha256"):
         replace(RECEIPT, outputs=(Artifact("x", "short"),)).write(path)
@@ -43,7 +44,7 @@ def test_receipts_are_validated_when_written_and_when_read(tmp_path):
     with pytest.raises(IntegrityError, match="its key is not"):
         Receipt.read(path)
     path.write_text(json.dumps({"subject": []}))
-    with pytest.raises(IntegrityError, match=r"breaks receipt\.schema\.json"):
+    with pytest.raises(IntegrityError, match="is malformed"):
         Receipt.read(path)
 
 

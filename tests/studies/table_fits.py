@@ -8,6 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from foldseal.data.hdf5 import write_dataset
+from foldseal.format.code import Code
+from foldseal.planning.catalogue import TRAIN
 from foldseal.provenance.importing import resolve
 from foldseal.stages.admit import sources
 from foldseal.stages.task import Task
@@ -45,15 +47,13 @@ def fitted(study, view, arm="main", seed=0):
                 "options": options,
                 "seed": seed,
                 "stream": seed,
-                "validation": study.settings["split"].get("validation"),
+                "validation": study.settings.split.validation,
             },
             inputs={"view": folder / "view.h5"},
-            calls={"learner": study.kind.learner},
-            libraries=("torch",),
+            code=Code({"learner": study.kind.learner}, {}, {"torch": ""}, ""),
+            outputs={output.role: folder / output.file for output in TRAIN.writes},
             out=folder,
-            results=folder,
             log=folder / "epochs.jsonl",
-            checkpoints=None,
             resources=study.resources,
         )
         train(task)

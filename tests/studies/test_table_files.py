@@ -19,6 +19,7 @@ from foldseal.data.admission import admit
 from foldseal.data.dataset import TOGETHER, Source
 from foldseal.data.division import divide
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 from foldseal.studies.table import source
 from foldseal.studies.table.columns import ALL, CLOCK
 from tests.project import TABLE, Project
@@ -339,7 +340,7 @@ def test_a_loaded_model_keeps_a_category_that_looks_missing(tmp_path):
 def by_row(path, table, problem="classification", split=BY_ROW):
     table.to_csv(path, index=False)
     use = {"problem": problem, "target": "y", "features": "all"}
-    return admit(source.read(Source(path, SOURCE, "row", (use,))), split)
+    return admit(source.read(Source(path, SOURCE, "row", (use,))), parse_split(split))
 
 
 @pytest.mark.parametrize("rows", [60, 200, 2000])
@@ -350,8 +351,8 @@ def test_a_table_of_a_few_categories_scores_as_under_kfold(tmp_path, rows):
     y = rng.random(rows) < 0.2 + 0.3 * x[:, 0]
     data, found = by_row(tmp_path / "t.csv", pd.DataFrame(x).assign(y=np.where(y, "yes", "no")))
     assert TOGETHER not in data.labels
-    assert "could agree by chance" in " ".join(found["notes"])
-    folds = divide(data, BY_ROW)[0]
+    assert "could agree by chance" in " ".join(found.notes)
+    folds = divide(data, parse_split(BY_ROW))[0]
     splits = [KFold(5, shuffle=True, random_state=seed) for seed in range(10)]
     ours, *theirs = (
         cross_val_score(LogisticRegression(), x, y, cv=cv).mean()
@@ -366,8 +367,8 @@ def test_copies_beyond_chance_stay_together_and_are_named_by_their_rows(tmp_path
     )
     table.iloc[5] = table.iloc[2]
     data, found = by_row(tmp_path / "t.csv", table, "regression")
-    assert found["duplicates"] == [("row 4", "row 7")]
-    assert (folds := divide(data, BY_ROW)[0])["2"] == folds["5"]
+    assert found.duplicates == [("row 4", "row 7")]
+    assert (folds := divide(data, parse_split(BY_ROW))[0])["2"] == folds["5"]
     with pytest.raises(InputError, match="The first is row 7, which equals row 4"):
         by_row(tmp_path / "t.csv", table, "regression", BY_ROW | {"duplicates": "refuse"})
 
@@ -379,7 +380,7 @@ def test_rows_that_were_pasted_in_again_are_copies_though_each_could_be_chance(t
     table = table.assign(bmi=rng.normal(26, 4, 500).round(1), y=rng.integers(2, size=500))
     again = table.query(pasted) if pasted else table[:0]
     found = by_row(tmp_path / "t.csv", pd.concat([table, again]))[1]
-    assert found["repeated_items"] == pytest.approx(len(again), abs=6)
+    assert found.repeated_items == pytest.approx(len(again), abs=6)
 
 
 ADULT = "age work weight education years married job relation race sex gain loss hours country pay"
@@ -412,5 +413,5 @@ def test_published_tables_are_admitted_as_they_are(reference, tmp_path, file, se
     )
     loaded = load_study(path)
     data = source.read(sources(loaded.reading, list(loaded.sources.roots.values()))[None])
-    found = admit(data, loaded.settings["split"])[1]
-    assert (found["items"], note in " ".join(found["notes"])) == (items, True)
+    found = admit(data, loaded.settings.split)[1]
+    assert (found.items, note in " ".join(found.notes)) == (items, True)

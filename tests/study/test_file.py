@@ -29,7 +29,7 @@ def test_arms_override_options_and_numbers_have_one_spelling(fresh):
 def test_a_resolved_study_is_a_study_that_resolves_to_itself(fresh):
     fresh.change(overrides=[{"fold": 1, "options": {"select": "best_validation", "extend": [{"epochs": 1}]}}])
     study = load(fresh, fresh.study_file.read_text())
-    assert load(fresh, json.dumps(study.settings)).settings == study.settings
+    assert load(fresh, json.dumps(study.settings.document)).settings == study.settings
 
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("config/studies/*.yaml")), ids=lambda path: path.name)

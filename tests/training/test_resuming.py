@@ -181,8 +181,10 @@ def test_callbacks_that_remember_nothing_are_resumed(tmp_path):
         limits = np.zeros(9)
         root, mean = math.sqrt, np.mean
 
+        weights, numbers = torch.ones(3), (number for number in ())
+
         def declared(_, history):
-            return history.epochs[-1]["loss"] < limits[len(history.epochs)]
+            return any(numbers)
 
         declared.stateless = True
         return [
@@ -190,6 +192,7 @@ def test_callbacks_that_remember_nothing_are_resumed(tmp_path):
             StopBelow(0).check,
             partial(is_among, {"epochs": 50}),
             lambda *_: root(mean([fitted.rows])) < 0,
+            lambda _, history: weights.sum().item() < limits[len(history.epochs)],
             declared,
         ]
 

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pyarrow.csv
@@ -125,6 +126,12 @@ def _imported(project, *arguments):
     command = [sys.executable, "-P", "-X", "importtime", *arguments]
     ran = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
     return set(re.findall(r"\| +(\w+)$", ran.stderr, re.MULTILINE))
+
+
+def test_declaring_a_kind_imports_no_numpy(project):
+    kinds = [entry.module for entry in metadata.entry_points(group="foldseal.kinds")]
+    assert len(kinds) == 6
+    assert "numpy" not in _imported(project, "-c", f"import {', '.join(kinds)}")
 
 
 def test_checking_and_restoring_import_no_heavy_library(project):

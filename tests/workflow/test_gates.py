@@ -126,4 +126,4 @@ def test_a_gates_options_are_checked_before_anything_runs(tmp_path):
 
 def test_a_sealed_study_resolves_to_itself(scenes, tmp_path):
     sealed = json.loads((scenes.bundle / "data/study.json").read_text())
-    assert load_study(Project.create(tmp_path, sealed).study_file).settings == sealed
+    assert load_study(Project.create(tmp_path, sealed).study_file).settings.document == sealed

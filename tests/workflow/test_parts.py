@@ -10,6 +10,9 @@ import pytest
 import foldseal
 from foldseal.errors import InputError, IntegrityError, LeakError
 from foldseal.execution.controller import Run
+from foldseal.execution.scratch_runs import development_of
+from foldseal.format.documents import as_json
+from foldseal.planning.wiring import plan_of
 from foldseal.reserve.lock import write_lock
 from foldseal.study.file import load_study
 from foldseal.verify.verifier import verify
@@ -43,7 +46,8 @@ def create(folder, **changes):
 
 def lock(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    return write_lock(load_study(project.study_file))[0]
+    study = load_study(project.study_file)
+    return as_json(write_lock(study, plan_of(study), development_of(study)).lock)
 
 
 @pytest.fixture(scope="module")
@@ -158,4 +162,4 @@ def test_the_reserve_is_some_whole_parts(tmp_path, reserve, message):
 
 def test_a_sealed_study_resolves_to_itself(fields, tmp_path):
     sealed = json.loads((fields.bundle / "data/study.json").read_text())
-    assert load_study(create(tmp_path, **sealed).study_file).settings == sealed
+    assert load_study(create(tmp_path, **sealed).study_file).settings.document == sealed

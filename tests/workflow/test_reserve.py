@@ -4,13 +4,15 @@ import contextlib
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import LeakError
-from foldseal.reserve.earlier_use import divide, record_development
+from foldseal.execution.scratch_runs import development_of
+from foldseal.reserve.earlier_use import record_development
 from foldseal.study.file import load_study
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
@@ -122,8 +124,8 @@ def began(folder, split):
 def begin(project):
     with contextlib.chdir(project.folder):
         study = load_study(project.study_file)
-        record_development(study, division := divide(study))
-    return division.entry.reserve
+        record_development(study, development := development_of(study))
+    return development.entry.reserve
 
 
 def test_a_share_that_would_move_into_training_is_refused(tmp_path):
@@ -167,3 +169,15 @@ def test_a_confirmed_study_is_scored_again_on_a_file_that_was_saved_anew(confirm
     )
     arguments = ["--sha256", confirmed.digest, "--source", saved, "--trust-code", "--score-only"]
     assert "the source changed" in confirmed.foldseal("replay", confirmed.bundle, *arguments).output
+
+
+def test_a_lock_and_a_ledger_of_release_0_3_still_count(tmp_path):
+    """That release confirmed this study, with other code."""
+    project = Project.create(tmp_path)
+    for file in Path(__file__).with_name("locked-by-0.3.0").iterdir():
+        shutil.copy(file, tmp_path)
+    earlier = json.loads((tmp_path / "study.ledger.json").read_text())
+    assert "Run foldseal lock again" in project.foldseal("run", "study.yaml", expect=2).output
+    assert "will be labelled exploratory" in project.foldseal("lock", "study.yaml").output
+    assert project.quickly().summary["confirmation"]["status"] == "exploratory"
+    assert json.loads((tmp_path / "study.ledger.json").read_text())[:2] == earlier

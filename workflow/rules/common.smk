@@ -6,12 +6,10 @@ if "study" not in config:
     configfile: "config/config.yaml"
 
 
-# Validates the study and expands its plan. Each rule's inputs come from that plan.
+# Validates the study and expands its plan. A rule names the roles of what it reads, and
+# the plan gives the files. foldseal/planning/catalogue.py declares each stage.
 study = Rules(workflow, config)
 handlers = Handlers(study)
-
-RESULTS = study.results
-LOGS = f"{RESULTS}/logs"
 
 
 wildcard_constraints:

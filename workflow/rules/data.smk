@@ -1,56 +1,50 @@
 rule admit:
     """Read the source, or refuse it with the cause."""
     input:
-        study.inputs("admit"),
+        study.reads("admit", "source"),
     output:
-        f"{RESULTS}/dataset/dataset.h5",
-        f"{RESULTS}/dataset/admission.json",
-        f"{RESULTS}/dataset/admit.receipt.json",
+        study.outputs("admit"),
     log:
-        f"{LOGS}/dataset/admit.log",
+        study.log("admit"),
     localrule: study.is_local("admit")
     shell:
-        study.command("dataset/admit")
+        study.command("admit")
 
 
 rule split:
     """Assign whole units to folds, and freeze the cohort."""
     input:
-        study.inputs("split"),
+        study.reads("split", "dataset"),
     output:
-        f"{RESULTS}/dataset/folds.parquet",
-        f"{RESULTS}/dataset/cohort.parquet",
-        f"{RESULTS}/dataset/split.receipt.json",
+        study.outputs("split"),
     log:
-        f"{LOGS}/dataset/split.log",
+        study.log("split"),
     localrule: study.is_local("split")
     shell:
-        study.command("dataset/split")
+        study.command("split")
 
 
 rule mask:
     """Write a training view."""
     input:
-        study.inputs("mask"),
+        study.reads("mask", "dataset", "folds", "lock"),
     output:
-        f"{RESULTS}/{{view}}/training.h5",
-        f"{RESULTS}/{{view}}/mask.receipt.json",
+        study.outputs("mask"),
     log:
-        f"{LOGS}/{{view}}/mask.log",
+        study.log("mask"),
     localrule: study.is_local("mask")
     shell:
-        study.command("{wildcards.view}/mask")
+        study.command("mask")
 
 
 rule prove:
     """Poison the held values, mask again, and require the same bytes."""
     input:
-        study.inputs("prove"),
+        study.reads("prove", "dataset", "folds", "view"),
     output:
-        f"{RESULTS}/{{view}}/proof.json",
-        f"{RESULTS}/{{view}}/prove.receipt.json",
+        study.outputs("prove"),
     log:
-        f"{LOGS}/{{view}}/prove.log",
+        study.log("prove"),
     localrule: study.is_local("prove")
     shell:
-        study.command("{wildcards.view}/prove")
+        study.command("prove")

@@ -1,97 +1,89 @@
 rule score:
     """Score each held item."""
     input:
-        study.inputs("score"),
+        study.reads("score", "model", "view", "dataset", "cohort", "lock"),
     output:
-        study.tables(f"{RESULTS}/{{subject}}", "score"),
-        f"{RESULTS}/{{subject}}/score.receipt.json",
+        study.outputs("score"),
     log:
-        f"{LOGS}/{{subject}}/score.log",
+        study.log("score"),
     localrule: study.is_local("score")
     shell:
-        study.command("{wildcards.subject}/score")
+        study.command("score")
 
 
 rule reach:
     """Bound a policy's reachability on the exact graph."""
     input:
-        study.inputs("reach"),
+        study.reads("reach", "model", "view", "dataset", "cohort", "lock"),
     output:
-        study.tables(f"{RESULTS}/{{subject}}", "reach"),
-        f"{RESULTS}/{{subject}}/reach.receipt.json",
+        study.outputs("reach"),
     log:
-        f"{LOGS}/{{subject}}/reach.log",
+        study.log("reach"),
     localrule: study.is_local("reach")
     shell:
-        study.command("{wildcards.subject}/reach")
+        study.command("reach")
 
 
 rule rollout:
     """Play independent live episodes."""
     input:
-        study.inputs("rollout"),
+        study.reads("rollout", "model", "view", "dataset", "cohort", "lock"),
     output:
-        study.tables(f"{RESULTS}/{{subject}}", "rollout"),
-        f"{RESULTS}/{{subject}}/rollout.receipt.json",
+        study.outputs("rollout"),
     log:
-        f"{LOGS}/{{subject}}/rollout.log",
+        study.log("rollout"),
     localrule: study.is_local("rollout")
     shell:
-        study.command("{wildcards.subject}/rollout")
+        study.command("rollout")
 
 
 rule trace:
     """Score the periodic snapshots, for a held-out learning curve."""
     input:
-        study.inputs("trace"),
+        study.reads("trace", "state", "dataset", "cohort"),
     output:
-        f"{RESULTS}/{{fit}}/trace.parquet",
-        f"{RESULTS}/{{fit}}/snapshots.safetensors",
-        f"{RESULTS}/{{fit}}/trace.receipt.json",
+        study.outputs("trace"),
     log:
-        f"{LOGS}/{{fit}}/trace.log",
+        study.log("trace"),
     localrule: study.is_local("trace")
     shell:
-        study.command("{wildcards.fit}/trace")
+        study.command("trace")
 
 
 rule recall:
     """Score a model on the units that it was trained on, as a description."""
     input:
-        study.inputs("recall"),
+        study.reads("recall", "model", "dataset", "cohort"),
     output:
-        f"{RESULTS}/{{fit}}/recall.parquet",
-        f"{RESULTS}/{{fit}}/recall.receipt.json",
+        study.outputs("recall"),
     log:
-        f"{LOGS}/{{fit}}/recall.log",
+        study.log("recall"),
     localrule: study.is_local("recall")
     shell:
-        study.command("{wildcards.fit}/recall")
+        study.command("recall")
 
 
 rule answer:
     """Put the study's questions to a model."""
     input:
-        study.inputs("answer"),
+        study.reads("answer", "model", "view"),
     output:
-        f"{RESULTS}/{{subject}}/fit.answers.parquet",
-        f"{RESULTS}/{{subject}}/answer.receipt.json",
+        study.outputs("answer"),
     log:
-        f"{LOGS}/{{subject}}/answer.log",
+        study.log("answer"),
     localrule: study.is_local("answer")
     shell:
-        study.command("{wildcards.subject}/answer")
+        study.command("answer")
 
 
 rule validate:
     """Score the frozen model on the declared validation units."""
     input:
-        study.inputs("validate"),
+        study.reads("validate", "model", "dataset", "cohort"),
     output:
-        f"{RESULTS}/{{fit}}/fit.validation.parquet",
-        f"{RESULTS}/{{fit}}/validate.receipt.json",
+        study.outputs("validate"),
     log:
-        f"{LOGS}/{{fit}}/validate.log",
+        study.log("validate"),
     localrule: study.is_local("validate")
     shell:
-        study.command("{wildcards.fit}/validate")
+        study.command("validate")

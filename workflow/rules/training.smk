@@ -1,63 +1,58 @@
 rule gate:
     """A short fit that must pass before the real ones may start."""
     input:
-        study.inputs("gate"),
+        study.reads("gate", "view", "out_of_fold"),
     output:
-        f"{RESULTS}/{{gate}}/gate.json",
-        f"{RESULTS}/{{gate}}/gate.public.json",
-        f"{RESULTS}/{{gate}}/gate.receipt.json",
+        study.outputs("gate"),
     log:
-        f"{LOGS}/{{gate}}/gate.log",
+        study.log("gate"),
     localrule: study.is_local("gate")
     threads: study.cores("gate")
     resources:
         mem_mb=study.mem_mb("gate"),
     shell:
-        study.command("{wildcards.gate}/gate")
+        study.command("gate")
 
 
 rule train:
     """Fit from the training view alone."""
     input:
-        study.inputs("train"),
+        study.reads(
+            "train", "view", "out_of_fold", "earlier", "donor", "donor_history", "donor_folds", "folds"
+        ),
     output:
-        f"{RESULTS}/{{fit}}/state.safetensors",
-        f"{RESULTS}/{{fit}}/history.json",
-        f"{RESULTS}/{{fit}}/history.public.json",
-        f"{RESULTS}/{{fit}}/train.receipt.json",
+        study.outputs("train"),
     log:
-        f"{LOGS}/{{fit}}/train.log",
+        study.log("train"),
     localrule: study.is_local("train")
     threads: study.cores("train")
     resources:
         mem_mb=study.mem_mb("train"),
     shell:
-        study.command("{wildcards.fit}/train")
+        study.command("train")
 
 
 rule snapshot:
     """Export the selected state for inference."""
     input:
-        study.inputs("snapshot"),
+        study.reads("snapshot", "state"),
     output:
-        f"{RESULTS}/{{fit}}/model.safetensors",
-        f"{RESULTS}/{{fit}}/snapshot.receipt.json",
+        study.outputs("snapshot"),
     log:
-        f"{LOGS}/{{fit}}/snapshot.log",
+        study.log("snapshot"),
     localrule: study.is_local("snapshot")
     shell:
-        study.command("{wildcards.fit}/snapshot")
+        study.command("snapshot")
 
 
 rule predict:
     """Predict the rows that an inner fit held out, for the fit that needs them."""
     input:
-        study.inputs("predict"),
+        study.reads("predict", "model", "view", "folds"),
     output:
-        f"{RESULTS}/{{fit}}/out_of_fold.parquet",
-        f"{RESULTS}/{{fit}}/predict.receipt.json",
+        study.outputs("predict"),
     log:
-        f"{LOGS}/{{fit}}/predict.log",
+        study.log("predict"),
     localrule: study.is_local("predict")
     shell:
-        study.command("{wildcards.fit}/predict")
+        study.command("predict")

@@ -8,15 +8,16 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import mkdtemp
+from types import ModuleType
 from typing import Any
 
 from foldseal.bundle.opened import Opened
 from foldseal.errors import InputError, listing, suggest
-from foldseal.files import Json
 from foldseal.format.job_id import JobId, view_name
-from foldseal.format.private_files import TOTALS
-from foldseal.format.receipts import USER_CODE, Receipt
-from foldseal.format.splits import fold_count
+from foldseal.format.job_settings import Fitting
+from foldseal.format.layout import MODEL
+from foldseal.format.options import Declarations
+from foldseal.format.receipts import USER_CODE
 from foldseal.provenance.importing import exact_imports, resolve, top_level
 from foldseal.study.kind import find_kind
 from foldseal.study.recovery import lay_out_folder
@@ -42,44 +43,47 @@ def load(
     A model or kind of the authors' own is their code, and runs only with `trust_code`. `inputs` are the files
     that this code opens, and `items` the folder of what a private bundle withholds. Both are needed only if
     they are not near the bundle.
+
+    Raises:
+        IntegrityError: The bundle does not have that digest, or disagrees with itself.
+        InputError: It has no such model, withholds it, or does not mean it for deployment.
     """
     opened = Opened.verified(Path(bundle), sha256).with_items(Path(items) if items else None)
     study = opened.study
-    if study.get("diagnostic"):
+    if study.diagnostic:
         raise InputError(
-            f'The study "{study["name"]}" is marked diagnostic. Its bundle is evidence, and its models are '
+            f'The study "{study.name}" is marked diagnostic. Its bundle is evidence, and its models are '
             "not for deployment."
         )
-    chosen = _choose("arm", arm, study["arms"]), int(_choose("seed", seed, list(map(str, study["seeds"]))))
-    part = _choose("part", part, study.get("parts", ())) if part or "parts" in study else None
-    if (
-        part
-        and part in study["split"].get("reserve", ())
-        and (fold is None or not opened.summary.confirmation)
-    ):
+    arm = _choose("arm", arm, study.arms)
+    seed = int(_choose("seed", seed, list(map(str, study.seeds))))
+    part = _choose("part", part, study.parts or ()) if part or study.parts else None
+    if study.split.reserves(part) and (fold is None or not opened.found.analysis.confirmation):
         raise InputError(
             f'The part "{part}" is reserved. It has fits only for its folds, and only after a lock.'
         )
-    fit = JobId("train", view_name(fold, part), *chosen)
-    if not (opened.root / fit.receipt).is_file():
-        folds = f"Give a fold from 0 to {fold_count(study['split']) - 1}"
+    fit = JobId("train", view_name(fold, part), arm, seed)
+    if not (receipt := opened.found.receipts.get(fit.receipt)):
+        folds = f"Give a fold from 0 to {study.split.fold_count - 1}"
         raise InputError(
             f"This study has no final fit. {folds}, or run it with final: true."
             if fold is None
             else f"{folds}."
         )
 
-    if not (path := opened.output(fit.file("model.safetensors"))):
+    if not (path := opened.output(fit.file(MODEL))):
         raise InputError(
-            f"The bundle withholds this model, since {opened.read(TOTALS)['withheld_fits'][fit.folder]}. "
+            f"The bundle withholds this model, since {opened.found.withheld_fits[fit.folder]}. "
             "Pass items=, with its authors' folder results/NAME/items/DIGEST."
         )
 
-    if ":" in study["kind"] and not trust_code:
-        raise InputError(_distrust([study["kind"]]))
-    path, settings = path.absolute(), Receipt.read(opened.root / fit.receipt).settings
-    with _as_in_its_job(opened, settings, list(map(Path, inputs))) if trust_code else nullcontext() as folder:
-        kind, options = find_kind(study["kind"], folder)[0], settings["options"]
+    if ":" in study.kind and not trust_code:
+        raise InputError(_distrust([study.kind]))
+    snapshot = Snapshot.read(path)
+    options = receipt.settings_as(Fitting).options
+    declared = receipt.settings_as(Declarations)
+    with _as_in_its_job(opened, declared, list(map(Path, inputs))) if trust_code else nullcontext() as folder:
+        kind = find_kind(study.kind, folder)[0]
         if privilege := kind.privileged and kind.privileged(options):
             raise InputError(
                 f'The arm "{fit.arm}" is a control that is given {privilege}. It is not for deployment.'
@@ -87,7 +91,7 @@ def load(
         own = references(kind.loads, options)
         if own and not trust_code:
             raise InputError(_distrust(own.values()))
-        return resolve(kind.load)(Snapshot.read(path), **{name: resolve(each) for name, each in own.items()})
+        return resolve(kind.load)(snapshot, **{name: resolve(call) for name, call in own.items()})
 
 
 def _choose(what: str, given: object, choices: Collection[str]) -> str:
@@ -103,17 +107,18 @@ def _distrust(names: Collection[str]) -> str:
 
 
 @contextmanager
-def _as_in_its_job(opened: Opened, settings: Json, inputs: Sequence[Path]) -> Iterator[Path]:
+def _as_in_its_job(opened: Opened, declared: Declarations, inputs: Sequence[Path]) -> Iterator[Path]:
     """With the sealed modules, their inputs beside them, and their variables. Yields their folder."""
-    folder, variables = opened.root / USER_CODE, settings.get("environment", {})
-    if declared := settings.get("inputs"):
+    folder = opened.root / USER_CODE
+    variables = declared.environment
+    if declared.inputs:
         base = mkdtemp(prefix="foldseal-load-")
         atexit.register(shutil.rmtree, base)  # the model may open an input later
-        folder = lay_out_folder(opened, Path(base), declared, inputs, "inputs=[PATH]")
+        folder = lay_out_folder(opened, Path(base), declared.inputs, inputs, "inputs=[PATH]")
     usual = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
-        with _sealed_modules(folder), chdir(folder) if declared else nullcontext():
+        with _sealed_modules(folder), chdir(folder) if declared.inputs else nullcontext():
             yield folder
     finally:
         for name in variables:
@@ -126,7 +131,7 @@ def _sealed_modules(folder: Path) -> Iterator[None]:
     """The bundle's modules, in place of any others of their names, and only for this while."""
     names = {path.stem for path in folder.glob("*") if not path.is_symlink()} - {"foldseal"}
 
-    def take() -> dict[str, Any]:
+    def take() -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if top_level(name) in names}
 
     usual = take()

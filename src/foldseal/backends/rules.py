@@ -12,10 +12,12 @@ from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.settings import SharedFSUsage
 
 from foldseal.backends.snakemake import force, has_executor, replace_executor, skips_handlers
-from foldseal.errors import InputError
+from foldseal.errors import InputError, listing
 from foldseal.execution.controller import Run
 from foldseal.exits import plain_errors
 from foldseal.format.job_id import JobId
+from foldseal.format.layout import RECEIPT_SUFFIX
+from foldseal.planning.catalogue import STAGES, Scope
 from foldseal.planning.jobs import Job
 from foldseal.planning.staleness import Standing
 
@@ -48,14 +50,19 @@ class Rules:
 
     def is_local(self, stage: str) -> bool:
         """Whether a stage stays on the submit host when the run has a cluster."""
-        return stage not in self.run.study.resources["on_pool"]
+        return stage not in self.run.study.resources.on_pool
 
-    def inputs(self, stage: str) -> Callable[[Wildcards], list[str]]:
-        """The input function of a rule. It also tells Snakemake whether the job is stale.
+    def reads(self, stage: str, *roles: str) -> Callable[[Wildcards], list[str]]:
+        """The input function of a rule, which names the `roles` of what it reads for the reader's sake.
 
-        Snakemake's own triggers cannot: they trust mtimes, and a changed param goes unnoticed once
-        `.snakemake` is lost.
+        The function also tells Snakemake whether the job is stale. Snakemake's own triggers cannot: they
+        trust mtimes, and a changed param goes unnoticed once `.snakemake` is lost.
+
+        Raises:
+            ValueError: The catalogue of stages gives other roles.
         """
+        if set(roles) != set(STAGES[stage].roles):
+            raise ValueError(f"The stage {stage} reads {listing(STAGES[stage].roles, most=20)}.")
 
         def paths(wildcards: Wildcards) -> list[str]:
             self._require_handlers()
@@ -66,32 +73,28 @@ class Rules:
 
         return paths
 
-    def tables(self, folder: str, stage: str) -> list[str]:
-        """Those that this kind's evaluator of `stage` writes for everyone who goes through it."""
-        return [
-            f"{folder}/{table.name}.parquet"
-            for evaluator in self.run.study.kind.evaluators
-            if evaluator.stage == stage
-            for table in evaluator.baseline_tables or evaluator.tables
-        ]
+    def outputs(self, stage: str) -> list[str]:
+        """The files that every job of the stage writes, and its receipt."""
+        names = [*self._common_files[stage], stage + RECEIPT_SUFFIX]
+        return [f"{self.results}/{_folder(stage, '{{{}}}')}{name}" for name in names]
 
-    def outputs(self, job: str) -> list[str]:
-        """Those of a job of the whole study, without its receipt."""
-        return [f"{self.results}/{name}" for name in self._graph.jobs[job].outputs]
+    def log(self, stage: str) -> str:
+        return f"{self.results}/logs/{_folder(stage, '{{{}}}')}{stage}.log"
 
     def cores(self, stage: str) -> Callable[[Wildcards], int]:
         """The function for a rule's `threads`."""
-        return lambda wildcards: int(self._job(stage, wildcards).resources["cores"])
+        return lambda wildcards: self._job(stage, wildcards).resources.cores
 
     def mem_mb(self, stage: str) -> Callable[[Wildcards], int]:
         """The function for a rule's resource of that name."""
-        return lambda wildcards: int(self._job(stage, wildcards).resources["mem_mb"])
+        return lambda wildcards: self._job(stage, wildcards).resources.mem_mb
 
-    def command(self, job: str) -> str:
-        """The shell command of a rule. `job` is a job's name, and may hold the rule's wildcards.
+    def command(self, stage: str) -> str:
+        """The shell command of a rule.
 
         -P keeps the working folder off the import path, and the hash seed fixes the order of sets.
         """
+        job = _folder(stage, "{{wildcards.{}}}") + stage
         python = re.sub("[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
         return (
             f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.execution.worker {self.results} {job} 2> {{log}}"
@@ -127,20 +130,28 @@ class Rules:
         return [ancient(path) for path in paths if "{" not in path]
 
     @cached_property
+    def _common_files(self) -> dict[str, list[str]]:
+        common: dict[str, list[str]] = {}
+        for job in self._graph.jobs.values():
+            earlier = common.get(job.job_id.stage, job.files)
+            common[job.job_id.stage] = [file for file in earlier if file in job.files]
+        return {name: common.get(name, []) for name in STAGES}
+
+    @cached_property
     def _stand_ins(self) -> dict[str, str]:
         """A rule's outputs cannot differ by job, so its receipt stands for the tables that baselines lack."""
-        evaluators = {
-            evaluator.stage: evaluator
-            for evaluator in self.run.study.kind.evaluators
-            if evaluator.baseline_tables
-        }
         return {
-            job.job_id.file(f"{table.name}.parquet"): job.job_id.receipt
+            job.job_id.file(file): job.job_id.receipt
             for job in self._graph.jobs.values()
-            if job.job_id.stage in evaluators
-            for table in evaluators[job.job_id.stage].tables
-            if not table.baselines
+            for file in job.files
+            if file not in self._common_files[job.job_id.stage]
         }
+
+
+def _folder(stage: str, spelling: str) -> str:
+    """That of a rule's jobs. Its wildcard is named after the stage's scope, and spelt as `spelling` says."""
+    scope = STAGES[stage].scope
+    return JobId(stage).folder if scope is Scope.STUDY else f"{spelling.format(scope.name.lower())}/"
 
 
 def _configured_run(config: Mapping[str, object]) -> Run:

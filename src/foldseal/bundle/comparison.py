@@ -57,8 +57,8 @@ def ingredients(before: Iterable[Receipt], now: Iterable[Receipt]) -> dict[str, 
 def _ingredients(receipts: Iterable[Receipt]) -> _Ingredients:
     found = _Ingredients({}, {}, {})
     for receipt in receipts:
-        found.code.update(receipt.code["files"])
-        found.environment.update(receipt.code["libraries"], Python=receipt.code["python"])
+        found.code.update(receipt.code.files)
+        found.environment.update(receipt.code.libraries, Python=receipt.code.python)
         if receipt.job_id.inner is None:  # or else its data set is a training view
             found.data.update({role: read.sha256 for role, read in receipt.inputs.items() if role in _DATA})
         if receipt.job_id.stage == "admit":

@@ -6,9 +6,8 @@ from pathlib import Path
 from foldseal import digests
 from foldseal.errors import IntegrityError
 from foldseal.format import bag
-from foldseal.provenance.layout import Results
+from foldseal.provenance.layout import POINTER, Results
 
-POINTER = "bundle.sha256"
 BUNDLE_DRAFT, ITEMS_DRAFT = "bundle", "items"
 
 

@@ -4,42 +4,37 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from foldseal.files import Json, read_json, shipped, write_json
-from foldseal.format import bag, schemas
-from foldseal.format.concealment import concealed, is_private
-from foldseal.format.crate import CRATE, describe
-from foldseal.format.private_files import TOTALS, is_among_items, is_sealed_in_private, twin
+from foldseal.files import shipped, write_json
+from foldseal.format import bag, layout, schemas
+from foldseal.format.crate import describe
+from foldseal.format.documents import read_document
+from foldseal.format.job_settings import Sealing
 from foldseal.format.receipts import Receipt
+from foldseal.format.study import Settings
+from foldseal.format.totals import TotalsDocument
 from foldseal.verify.verifier import verify
 
 
-def seal(study: Json, files: Mapping[str, Path], draft: Path, items: Path) -> str:
-    """Make `draft` a bundle of `files`, by their names in the payload. Returns the digest.
-
-    If it is private, what it withholds goes into `items`.
-    """
-    payload, private = draft / bag.PAYLOAD, is_private(study)
-    if private:
-        files, withheld = _divided(files)
-        _copy(withheld, items)
-        write_json(items / "study.json", study)
-        study = concealed(study)
-    contents = {**files, **{name: shipped(name) for name in map(schemas.file_name, schemas.NAMES)}}
-    _copy(contents, payload)
-    receipts = [Receipt.read(payload / name) for name in sorted(files) if name.endswith(".receipt.json")]
-    write_json(payload / "study.json", study)
-    write_json(payload / CRATE, describe(study, [*contents, "study.json"], receipts))
+def seal(contents: Sealing, inputs: Mapping[str, Path], draft: Path, items: Path) -> str:
+    """Make `draft` a bundle, and return its digest. If it is private, what it withholds goes into `items`."""
+    study = Settings.parse(contents.study, layout.STUDY)
+    files = {name: inputs[source] for name, source in contents.sealed.items()}
+    if study.is_private:
+        fits = read_document(inputs[layout.TOTALS], TotalsDocument).withheld_fits
+        withheld = {name for name, fit in contents.of_fits.items() if fit in fits}
+        files = {name: path for name, path in files.items() if name not in withheld}
+        _copy({name: inputs[name] for name in {*contents.items, *withheld}}, items)
+        write_json(items / layout.STUDY, study.document)
+        study = study.concealed()
+    files |= {name: shipped(name) for name in map(schemas.file_name, schemas.NAMES)}
+    payload = draft / bag.PAYLOAD
+    _copy(files, payload)
+    receipts = [Receipt.read(payload / name) for name in sorted(filter(layout.is_receipt, files))]
+    write_json(payload / layout.STUDY, study.document)
+    write_json(payload / layout.CRATE, describe(study, [*files, layout.STUDY], receipts))
     digest = bag.close_bag(draft)
-    verify(draft, digest, items if private else None)
+    verify(draft, digest, items if study.is_private else None)
     return digest
-
-
-def _divided(files: Mapping[str, Path]) -> tuple[dict[str, Path], dict[str, Path]]:
-    """What is sealed, and what is not. The second has all that the whole summary is made from."""
-    withheld_fits = read_json(files[TOTALS])["withheld_fits"]
-    names = files.keys() - set(map(twin, files))
-    sealed = {name: files[twin(name) or name] for name in names if is_sealed_in_private(name, withheld_fits)}
-    return sealed, {name: files[name] for name in names if is_among_items(name, withheld_fits)}
 
 
 def _copy(files: Mapping[str, Path], folder: Path) -> None:

@@ -50,12 +50,9 @@ def replay(
         raise
 
     holds = _print_gaps(sealed, again, score_only)
-    receipts = [
-        Receipt.read(again / name) for name in Results(again).receipts() if name != "seal.receipt.json"
-    ]
-    repeated = {receipt.job_id for receipt in receipts}
-    found = comparison.ingredients((each for each in sealed.receipts if each.job_id in repeated), receipts)
-    _print_sections(found)
+    repeated = sorted(sealed.found.receipts.keys() & Results(again).receipts())
+    before = [sealed.found.receipts[name] for name in repeated]
+    _print_sections(comparison.ingredients(before, [Receipt.read(again / name) for name in repeated]))
     if score_only:
         print(
             f"\nThe sealed scores {'are' if holds else 'are NOT'} those of the sealed models on this source."
@@ -65,8 +62,8 @@ def replay(
     elif holds:
         print("\nThe replay gave the same weights and scores. Its receipts differ, and so does its digest.")
     else:
-        summary = Opened.consistent(Results(again).bundle()).summary
-        _print_sections({"estimates": list(comparison.estimates(sealed.summary, summary))})
+        summary = Opened.consistent(Results(again).bundle()).found.summary
+        _print_sections({"estimates": list(comparison.estimates(sealed.found.summary, summary))})
         print(f"\nThe replay differs from the bundle. Its results are kept in {again}")
     if holds:
         shutil.rmtree(base)
@@ -80,10 +77,12 @@ def diff(first: Path, second: Path) -> int:
     from foldseal.differences import differences
 
     old, new = map(Opened.consistent, (first, second))
-    sections = {"settings": list(differences(old.study, new.study))} | comparison.ingredients(
-        old.receipts, new.receipts
+    sections = {
+        "settings": list(differences(old.study.document, new.study.document))
+    } | comparison.ingredients(old.receipts, new.receipts)
+    _print_sections(
+        sections | {"estimates": list(comparison.estimates(old.found.summary, new.found.summary))}
     )
-    _print_sections(sections | {"estimates": list(comparison.estimates(old.summary, new.summary))})
     return 0
 
 
@@ -93,12 +92,8 @@ def _refuse_foreign_code(sealed: "Opened") -> None:
     from foldseal.study.kind import find_kind
     from foldseal.study.trust import foreign_code
 
-    kind = sealed.study["kind"]
-    own = (
-        [kind]
-        if ":" in kind
-        else [*foreign_code(find_kind(kind, None)[0], sealed.every_options(), sealed.study)]
-    )
+    kind = sealed.study.kind
+    own = [kind] if ":" in kind else list(foreign_code(find_kind(kind, None)[0], sealed.study))
     if own or (sealed.root / USER_CODE).exists():
         raise InputError(
             f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
@@ -111,7 +106,6 @@ def _print_gaps(sealed: "Opened", again: Path, score_only: bool) -> bool:
     from foldseal.bundle import replayed
     from foldseal.cli.printing import print_table
     from foldseal.errors import IntegrityError
-    from foldseal.format.concealment import is_private
 
     found = list(replayed.gaps(sealed, again, score_only=score_only))
     rows = [
@@ -123,10 +117,10 @@ def _print_gaps(sealed: "Opened", again: Path, score_only: bool) -> bool:
         for subject, weights, scores in found
     ]
     print_table([["", *(["scores"] if score_only else ["weights", "scores"])], *rows])
-    shares = [gap.relative for each in found for gap in (each.weights, each.scores) if gap]
+    shares = [gap.relative for _, weights, scores in found for gap in (weights, scores) if gap]
     # Rounding changes a digest, so for a withheld table the figures must decide.
     holds = not any(share > _ROUNDING for share in shares) if score_only else not any(shares)
-    if holds and is_private(sealed.study):
+    if holds and sealed.study.is_private:
         try:
             replayed.check_private_figures(sealed, again, score_only=score_only)
         except IntegrityError as error:

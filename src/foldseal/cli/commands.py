@@ -16,7 +16,7 @@ def init(folder: Path) -> int:
     from foldseal.files import shipped
 
     files = sorted(path for path in shipped("resources/template").iterdir() if path.is_file())
-    for path in (folder / each.name for each in files):
+    for path in (folder / template.name for template in files):
         if path.exists() or path.is_symlink():
             raise InputError(f"{path} exists already, and init overwrites nothing. Choose another folder.")
     name = re.sub("[^A-Za-z0-9._-]+", "-", folder.resolve().name).lstrip("._-")[:64]
@@ -34,6 +34,7 @@ def init(folder: Path) -> int:
 
 def check(study_file: Path, seeds: Sequence[int]) -> int:
     """Print the study with every default filled in, and the jobs that a run would have to do."""
+    import msgspec
     from ruamel.yaml import YAML
 
     from foldseal.cli.printing import print_table
@@ -45,9 +46,9 @@ def check(study_file: Path, seeds: Sequence[int]) -> int:
     yaml = YAML()
     yaml.default_flow_style = None
     yaml.representer.ignore_aliases = lambda _: True
-    requests = [{name: each[name] for name in each if name != "options"} for each in study.requests]
-    unkeyed = {"overrides": study.settings["overrides"] + requests, "resources": study.resources}
-    yaml.dump(study.settings | unkeyed, sys.stdout)
+    requests = [msgspec.structs.replace(request, options={}) for request in study.requests]
+    unkeyed = {"overrides": [*study.settings.overrides, *requests], "resources": study.resources}
+    yaml.dump(study.settings.document | msgspec.to_builtins(unkeyed), sys.stdout)
     print()
     every = Counter(job.job_id.stage for job in jobs.values())
     due = Counter(
@@ -68,16 +69,25 @@ def status(study_file: Path, seeds: Sequence[int], why: bool) -> int:
 
 def lock(study_file: Path, seeds: Sequence[int]) -> int:
     """Freeze the plan, so that the next run scores the reserve."""
+    from foldseal.errors import InputError
+    from foldseal.execution.scratch_runs import development_of
+    from foldseal.planning.wiring import plan_of
     from foldseal.reserve.lock import write_lock
     from foldseal.study.file import load_study
 
     study = load_study(study_file, seeds)
-    (written, scored, units), compare = write_lock(study), study.settings["compare"]
+    if not study.settings.split.reserve:
+        raise InputError(
+            f"{study.path.name} reserves no units, so there is nothing to lock. Set split.reserve."
+        )
+    development = development_of(study)
+    written, scored, units = write_lock(study, plan_of(study), development)
+    compare = study.settings.compare
     print(
-        f"Locked {len(study.arms)} arm(s), their code, the endpoint {compare['endpoint']} and "
-        f"{len(compare['contrasts'])} contrast(s) in {study.lock_file}."
+        f"Locked {len(study.arms)} arm(s), their code, the endpoint {compare.endpoint} and "
+        f"{len(compare.contrasts or ())} contrast(s) in {study.lock_file}."
     )
-    if written["spent_by"]:
+    if written.spent_by:
         print(
             f"By {study.ledger_file.name}, earlier runs may have scored this reserve or trained on it, so "
             "the result will be labelled exploratory."
@@ -102,7 +112,7 @@ def audit(folder: Path) -> int:
     graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {})
     planned = (name for job in graph.jobs.values() for name in job.products)
     found = auditing.audit(results, graph.outside, graph.trees, planned)
-    if not (folder / "bundle.sha256").exists():
+    if not results.pointer.exists():
         print("This run has not been sealed.")
     elif not is_intact(results.bundle(), digests.of_file):
         found.faults.append(
@@ -130,12 +140,10 @@ def verify(bundle: Path, sha256: str, items: Path | None) -> int:
     collector.freeze()
 
     from foldseal.cli.printing import print_definitions, print_overrides, print_summary, print_verified
-    from foldseal.format.documents import parse_document
-    from foldseal.format.study import Override
 
     print_summary(verified.summary)
-    print_overrides(parse_document(verified.study.get("overrides", []), list[Override], "study.json"))
-    print_definitions(verified.summary, verified.estimates)
+    print_overrides(verified.study.overrides)
+    print_definitions(verified.summary, verified.analysis.estimates)
     print_verified(verified, items)
     return 0
 

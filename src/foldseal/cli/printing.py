@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from foldseal.bundle.disclosure import disclosures, withholdings
-from foldseal.files import read_json
-from foldseal.format.concealment import is_private
-from foldseal.format.documents import parse_document, read_document
+from foldseal.bundle.disclosure import disclosures, sealed_study, withholdings
+from foldseal.format import layout
+from foldseal.format.documents import read_document
+from foldseal.format.job_id import JobId
 from foldseal.format.locking import CONFIRMATORY
 from foldseal.format.records import Admission
 from foldseal.format.study import Override
@@ -14,7 +14,7 @@ from foldseal.format.summary import Outcomes, Summary
 from foldseal.provenance.layout import Results
 from foldseal.statistics import notation
 from foldseal.statistics.estimates import Estimate
-from foldseal.verify.verifier import Verified
+from foldseal.verify.verified import Verified
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
@@ -94,7 +94,7 @@ def print_definitions(summary: Summary, estimates: Iterable[Estimate]) -> None:
 def print_verified(verified: Verified, items: Path | None) -> None:
     """What was checked, and what could not be without a private bundle's `items`."""
     unchecked = verified.unchecked
-    basis = "tables" if not is_private(verified.study) else f"items in {items}" if items else "totals"
+    basis = "tables" if not verified.study.is_private else f"items in {items}" if items else "totals"
     but = ", but for those below" if unchecked.figures or unchecked.intervals else ""
     print(
         f"\nVerified: {verified.files} files have their digests, and their {basis} give these figures{but}."
@@ -112,20 +112,20 @@ def print_verified(verified: Verified, items: Path | None) -> None:
 def print_conclusion(results: Results) -> None:
     """What a run ends with: what its bundle discloses, its results, and where they are."""
     bundle = results.bundle()
-    print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle)), sep="\n")
-    if withheld := withholdings(bundle):
+    study = sealed_study(bundle)
+    print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle, study)), sep="\n")
+    if study.is_private:
         kept = f"It withholds these, which are kept in {results.items / bundle.name}:"
-        print(kept, *(f"  - {line}" for line in withheld), sep="\n")
+        print(kept, *(f"  - {line}" for line in withholdings(bundle)), sep="\n")
     print()
-    admission = read_document(results.root / "dataset/admission.json", Admission)
+    admission = read_document(results.root / JobId("admit").file(layout.ADMISSION), Admission)
     if admission.notes:
         print(*admission.notes, "", sep="\n")
-    print_summary(read_document(results.root / "summary.json", Summary))
-    study = bundle / "data/study.json"
-    print_overrides(parse_document(read_json(study).get("overrides", []), list[Override], study))
+    print_summary(read_document(results.root / layout.SUMMARY, Summary))
+    print_overrides(study.overrides)
     for warning in admission.warnings:
         print(f"Warning: {warning}")
-    print(f"\nReport  {results.root / 'report.html'}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
+    print(f"\nReport  {results.root / layout.REPORT}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
 
 
 def print_overrides(overrides: Iterable[Override]) -> None:

@@ -29,12 +29,12 @@ def print_status(run: Run, *, why: bool) -> int:
     states = {**run.standings, **dict.fromkeys(pooled, "on pool")}
     orphaned = bool(pooled) and not is_locked(run.results.lock)
     if not orphaned:  # whatever ended a job that is on the pool again, it is being retried
-        reports = [each for each in reports if each.outcome == "running" or states[each.job] != "on pool"]
+        reports = [last for last in reports if last.outcome == "running" or states[last.job] != "on pool"]
     states |= {report.job: report.outcome for report in reports}
     _print_grid(run, states)
     _print_counts(run, states)
     _print_fences(run)
-    _print_progress(reports)
+    _print_progress(run, reports)
     if orphaned:
         command = _command(run, [None])
         print(f"\nNo run is watching the pool's jobs, and some may have ended. To take them over: {command}")
@@ -55,8 +55,8 @@ def print_failures(run: Run, failures: Iterable[Report]) -> None:
     for message, (first, *others) in by_cause.items():
         more = f" and {len(others)} more" if others else ""
         lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", message]
-        lines += [f"Log: {each.log}{f' (on {each.host})' if each.host else ''}" for each in (first, *others)]
-        parts = dict.fromkeys(pattern(run.graph.jobs[each.job].job_id) for each in (first, *others))
+        lines += [f"Log: {own.log}{f' (on {own.host})' if own.host else ''}" for own in (first, *others)]
+        parts = dict.fromkeys(pattern(run.graph.jobs[failure.job].job_id) for failure in (first, *others))
         lines.append(f"Rerun: {_command(run, parts)}")
         print(*lines, sep="\n", file=sys.stderr)
 
@@ -107,10 +107,10 @@ def _print_fences(run: Run) -> None:
         print("Without Landlock, what C libraries and other programs open is not held.")
 
 
-def _print_progress(reports: Iterable[Report]) -> None:
+def _print_progress(run: Run, reports: Iterable[Report]) -> None:
     rows = [
         [
-            report.job.removeprefix("fits/").removesuffix("/train"),
+            run.graph.jobs[report.job].job_id.folder.removeprefix("fits/").rstrip("/"),
             report.outcome,
             f"{line.epoch} of {line.most_epochs}",
             "" if line.loss_ema is None else f"{line.loss_ema:.4g}",

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldseal.data.components import components
 from foldseal.data.copies import repeated_items, shared_files, unit_contents
 from foldseal.data.dataset import TOGETHER, Dataset
 from foldseal.data.suspicions import suspicions
 from foldseal.errors import InputError, listing
-from foldseal.files import Json
+from foldseal.format.records import Admission
 from foldseal.format.spelling import spelling
-from foldseal.format.splits import check_split
-from foldseal.integer_codes import Codes, components, representatives
+from foldseal.format.splits import Split
+from foldseal.integer_codes import Codes, representatives
 
 _EXAMPLES = 3
 _WAY_OUT = (
@@ -23,76 +24,88 @@ _WAY_OUT = (
 
 
 def admit(
-    dataset: Dataset, split: Json, labels: Iterable[str] = (), *, diagnostic: bool = False
-) -> tuple[Dataset, Json]:
-    """Refuse `dataset` with the cause, or return it as admitted, with a description."""
+    dataset: Dataset, split: Split, labels: Iterable[str] = (), *, diagnostic: bool = False
+) -> tuple[Dataset, Admission]:
+    """Return `dataset` as admitted, with a description.
+
+    Args:
+        labels: What the study needs to know of each item.
+        diagnostic: Whether privileged data are allowed.
+
+    Raises:
+        InputError: It is unsound, `split` cannot be made of it, or it has copies that `split` refuses.
+    """
     _check_structure(dataset)
     if dataset.privileged and not diagnostic:
         raise InputError(
             f"The source marks {listing(dataset.privileged)} as privileged: a deployed model would not have "
             "that. Leave it out, or mark the study with diagnostic: true."
         )
-    for name in labels:
-        if np.shape(dataset.labels.get(name, ())) != (len(dataset[dataset.items]),):
-            raise InputError(f'The study asks for "{name}" of each item, which this kind does not give.')
-    check_split(dataset.units, split)
-    respelt = _repeats(dataset.units, map(spelling, dataset.units))
-    copied = _repeats(dataset.units, unit_contents(dataset))
-    unit, (equal, earlier, is_copy) = dataset[dataset.items].unit, repeated_items(dataset)
+    unit = dataset[dataset.items].unit
+    if lacking := [name for name in labels if np.shape(dataset.labels.get(name, ())) != (len(unit),)]:
+        raise InputError(f'The study asks for "{lacking[0]}" of each item, which this kind does not give.')
+    split.check(dataset.units)
+
+    equal, earlier, is_copy = repeated_items(dataset)
     repeats, firsts = equal[is_copy], earlier[is_copy]
-    if len(equal) and len(dataset.blocks) == 1:  # a unit of one item is a copy only if that item is
-        single = {dataset.units[each] for each in unit[equal][np.bincount(unit)[unit[equal]] == 1]}
-        copied = [(first, second) for first, second in copied if second not in single]
-    sharing = [
-        (dataset.units[one], dataset.units[other])
-        for one, other in zip(unit[firsts], unit[repeats], strict=True)
-    ]
-    twice = list(shared_files(dataset))
-    if split["duplicates"] == "refuse":
-        for first, theirs, second, ours in twice:
-            raise InputError(
-                f"{len(twice):,} file(s) are also in another unit, so one could be trained on while its "
-                f'copy is held out. The first is {ours} of "{second}", which equals {theirs} of "{first}".'
-                f"\n{_WAY_OUT}"
-            )
-        for first, second in respelt:
-            raise InputError(
-                f'The units "{first}" and "{second}" differ only in case or spacing, and could land in '
-                f"different folds. Spell them alike.\n{_WAY_OUT}"
-            )
-        for first, second in copied:
-            raise InputError(
-                f'The units "{first}" and "{second}" have identical content, so one could be trained on '
-                f"while the other is held out. Remove one, or give both one id.\n{_WAY_OUT}"
-            )
-        if sharing:
-            raise InputError(
-                f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while "
-                f"its copy is held out. The first is {dataset.place(repeats[0])}, which equals "
-                f"{dataset.place(firsts[0])}.\n{_WAY_OUT}"
-            )
-    pairs = sorted({*respelt, *copied, *sharing, *((first, second) for first, _, second, _ in twice)})
-    if split["duplicates"] == "together" and pairs:
+    pairs = _duplicate_units(dataset, equal, repeats, firsts, refuse=split.duplicates == "refuse")
+    if split.duplicates == "together" and pairs:
         place = {name: index for index, name in enumerate(dataset.units)}
         ends = np.array([place[name] for pair in pairs for name in pair])
         clusters = components(len(place), [(ends, np.arange(len(ends)) // 2)])
         dataset = replace(dataset, labels={**dataset.labels, TOGETHER: clusters[unit]})
     suspected = suspicions(dataset, dataset.labels.get(TOGETHER, unit), equal)
-    return dataset, {
-        "units": len(dataset.units),
-        "items": len(unit),
-        "positional": dataset.positional,
-        "shared": sorted(dataset.shared),
-        "duplicates": _as_in_the_file(dataset, pairs),
-        "repeated_items": len(repeats),
-        "on_duplicates": split["duplicates"],
-        "notes": [
-            *dataset.notes,
-            *_notes(dataset, len(equal), repeats, firsts, split["duplicates"]),
-            *suspected.notes,
-        ],
-        "warnings": suspected.warnings,
-    }
+    notes = _notes(dataset, len(equal), repeats, firsts, split.duplicates)
+    return dataset, Admission(
+        units=len(dataset.units),
+        items=len(unit),
+        positional=dataset.positional,
+        shared=sorted(dataset.shared),
+        duplicates=_as_in_the_file(dataset, pairs),
+        repeated_items=len(repeats),
+        on_duplicates=split.duplicates,
+        notes=[*dataset.notes, *notes, *suspected.notes],
+        warnings=suspected.warnings,
+    )
+
+
+def _duplicate_units(
+    dataset: Dataset, equal: Codes, repeats: Codes, firsts: Codes, *, refuse: bool
+) -> list[tuple[str, str]]:
+    """Those that share a file, an item, all their content or nearly their id."""
+    unit = dataset[dataset.items].unit
+    files = list(shared_files(dataset))
+    respelt = _repeats(dataset.units, map(spelling, dataset.units))
+    copied = _repeats(dataset.units, unit_contents(dataset))
+    if len(equal) and len(dataset.blocks) == 1:  # a unit of one item is a copy only if that item is
+        single = {dataset.units[index] for index in unit[equal][np.bincount(unit)[unit[equal]] == 1]}
+        copied = [(first, second) for first, second in copied if second not in single]
+    if refuse and files:
+        first, theirs, second, ours = files[0]
+        raise InputError(
+            f"{len(files):,} file(s) are also in another unit, so one could be trained on while its "
+            f'copy is held out. The first is {ours} of "{second}", which equals {theirs} of "{first}".'
+            f"\n{_WAY_OUT}"
+        )
+    if refuse and respelt:
+        raise InputError(
+            f'The units "{respelt[0][0]}" and "{respelt[0][1]}" differ only in case or spacing, and could '
+            f"land in different folds. Spell them alike.\n{_WAY_OUT}"
+        )
+    if refuse and copied:
+        raise InputError(
+            f'The units "{copied[0][0]}" and "{copied[0][1]}" have identical content, so one could be '
+            f"trained on while the other is held out. Remove one, or give both one id.\n{_WAY_OUT}"
+        )
+    if refuse and len(repeats):
+        raise InputError(
+            f"{len(repeats):,} item(s) repeat an item of another unit, so one could be trained on while "
+            f"its copy is held out. The first is {dataset.place(repeats[0])}, which equals "
+            f"{dataset.place(firsts[0])}.\n{_WAY_OUT}"
+        )
+    owners = zip(unit[firsts], unit[repeats], strict=True)
+    sharing = [(dataset.units[one], dataset.units[other]) for one, other in owners]
+    return sorted({*respelt, *copied, *sharing, *((first, second) for first, _, second, _ in files)})
 
 
 def _notes(dataset: Dataset, equal: int, repeats: Codes, firsts: Codes, choice: str) -> Iterator[str]:
@@ -141,8 +154,8 @@ def _check_structure(dataset: Dataset) -> None:
             f"one value for each item. Leave out {listing(unfit)}."
         )
     items = np.bincount(dataset[dataset.items].unit, minlength=len(dataset.units))
-    for index in np.flatnonzero(items == 0):
-        raise InputError(f'The unit "{dataset.units[index]}" has nothing to score. Remove it.')
+    if not items.all():
+        raise InputError(f'The unit "{dataset.units[items.argmin()]}" has nothing to score. Remove it.')
 
 
 def _repeats(units: Sequence[str], marks: Iterable[Hashable]) -> list[tuple[str, str]]:

@@ -6,19 +6,21 @@ import numpy as np
 
 from foldseal.data.dataset import CLASS, Array, Dataset
 from foldseal.errors import InputError, listing
-from foldseal.files import Json
-from foldseal.format.splits import Folds, reserve_fold
+from foldseal.format.dealing import Folds
+from foldseal.format.splits import Split
 from foldseal.integer_codes import factorize, members
 
 
-def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Json) -> Array:
+def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Split) -> Array:
     """For each item, whether a fold that holds it out trains on no item of its class.
 
     Raises:
         InputError: A training view has fewer than two classes.
     """
-    owner, (names, label) = dataset[dataset.items].unit, factorize(dataset.labels[CLASS])
-    unseen, reserve = np.zeros(len(label), dtype=bool), reserve_fold(split)
+    owner = dataset[dataset.items].unit
+    names, label = factorize(dataset.labels[CLASS])
+    unseen = np.zeros(len(label), dtype=bool)
+    reserve = split.reserve_fold
     for folds in repeats:
         numbers, fold = factorize(
             np.array([-1 if folds[unit] is None else folds[unit] for unit in dataset.units])
@@ -34,7 +36,7 @@ def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Json) -> A
     return unseen
 
 
-def _one_class(dataset: Dataset, fold: int, known: list[str], split: Json) -> str:
+def _one_class(dataset: Dataset, fold: int, known: list[str], split: Split) -> str:
     label, owner = dataset.labels[CLASS], dataset[dataset.items].unit
     has = f"only the class {listing(known)}" if known else "no item with a class"
     cause = f"The training view of fold {fold} has {has}, and a classifier needs two."
@@ -46,6 +48,6 @@ def _one_class(dataset: Dataset, fold: int, known: list[str], split: Json) -> st
             f"{cause} All the other items are in the unit {listing(homes)}, so not even split.stratify can "
             "put them on both sides. Add units that have them, or split by a smaller unit."
         )
-    if "test" in split or "column" in split:
+    if not split.is_drawn:
         return f"{cause} Move some of the units {listing(homes)} to its training side, or use split.stratify."
     return f"{cause} Set split.stratify to the target, to spread {listing(homes)} over the folds."

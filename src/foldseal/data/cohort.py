@@ -7,7 +7,7 @@ import numpy as np
 from foldseal.data.dataset import Array, Dataset
 from foldseal.format.cohort import COMPONENT, VALIDATION
 from foldseal.format.concealment import FEWEST_ITEMS
-from foldseal.format.splits import Folds
+from foldseal.format.dealing import Folds
 from foldseal.format.tables import Columns, fold_column, fold_columns, select
 
 

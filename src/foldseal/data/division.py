@@ -2,40 +2,34 @@
 
 import numpy as np
 
+from foldseal.data.components import components
 from foldseal.data.dataset import TOGETHER, Array, Dataset
-from foldseal.errors import InputError, listing
-from foldseal.files import Json
-from foldseal.format.splits import Folds, assign, folds_of_repeat
-from foldseal.integer_codes import Codes, components, factorize
+from foldseal.errors import InputError
+from foldseal.format.dealing import Folds
+from foldseal.format.division import CLUSTER, STRATUM
+from foldseal.format.splits import Assignment, Levels, Split, Stratified
+from foldseal.integer_codes import Codes, factorize
 
 
-def divide(dataset: Dataset, split: Json, repeat: int = 0) -> tuple[Folds, dict[str, Codes]]:
-    """One repeat's fold table, and for each unit the `stratum` and `cluster` that it follows from, if any."""
-    facts = {}
-    if "column" in split:
-        facts["stratum"] = _given_folds(dataset, split["column"], split["folds"])
-    if TOGETHER in dataset.labels:
-        facts["cluster"] = _of_units(dataset, dataset.labels[TOGETHER])
-    if "stratify" in split:
-        from foldseal.data.stratification import stratified  # it loads SciPy, which other splits do without
+def divide(dataset: Dataset, split: Split, repeat: int = 0) -> tuple[Folds, dict[str, Codes]]:
+    """One repeat's fold table, and for each unit the stratum and cluster that it follows from, if any.
 
-        folds = stratified(dataset, split, facts.get("cluster"), repeat)
-    else:
-        stratum, cluster = (
-            facts[name].tolist() if name in facts else None for name in ("stratum", "cluster")
-        )
-        folds = assign(dataset.units, split, stratum, cluster, repeat)
-    if empty := sorted(set(folds_of_repeat(split, repeat)).difference(folds.values())):
+    Raises:
+        InputError: A fold is empty, or two units that share a row lie in different ones.
+    """
+    units = _AdmittedUnits(dataset)
+    folds = dict(zip(dataset.units, split.assign(units, repeat), strict=True))
+    if empty := sorted(set(split.folds_of(repeat)).difference(folds.values())):
         raise InputError(
             f"The split leaves fold {empty[0]} empty. Ask for fewer folds, or reserve fewer units."
         )
-    homes: dict[int, str] = {}
-    for unit, cluster in zip(dataset.units, facts.get("cluster", ()), strict=False):
-        if folds[first := homes.setdefault(cluster, unit)] != folds[unit]:
+    firsts: dict[int, str] = {}
+    for unit, cluster in zip(dataset.units, units.clusters or (), strict=False):
+        if folds[first := firsts.setdefault(cluster, unit)] != folds[unit]:
             raise InputError(
                 f'The split parts "{first}" and "{unit}", which share a row. Put them on one side.'
             )
-    return folds, facts
+    return folds, units.strata | ({CLUSTER: np.array(units.clusters)} if units.clusters else {})
 
 
 def dependence(dataset: Dataset, links: list[str]) -> Codes | None:
@@ -43,32 +37,38 @@ def dependence(dataset: Dataset, links: list[str]) -> Codes | None:
     names = [*links, *({TOGETHER} & dataset.labels.keys())]
     if not names:
         return None
-    unit, ties = dataset[dataset.items].unit, []
+    ties = []
     for label in map(dataset.labels.__getitem__, names):
         known = label != "" if label.dtype == object else ~np.isnan(label)
-        ties.append((unit[known], factorize(label[known])[1]))
+        ties.append((dataset[dataset.items].unit[known], factorize(label[known])[1]))
     return components(len(dataset.units), ties)
 
 
-def _given_folds(dataset: Dataset, column: str, count: int) -> Codes:
-    """The column's values, in order, are the folds."""
-    levels, code = factorize(dataset.labels[column])
-    names = [f"{level:g}" if isinstance(level, float) else level for level in levels.tolist()]
-    if "" in names or "nan" in names:
-        raise InputError(f'The column "{column}" gives some rows no fold. Fill it in.')
-    if len(levels) != count:
-        raise InputError(
-            f'The column "{column}" has the folds {listing(names)}. Set split.folds to {len(levels)}.'
-        )
-    folds, unit = _of_units(dataset, code), dataset[dataset.items].unit
-    for row in np.flatnonzero(folds[unit] != code)[:1]:
-        raise InputError(
-            f'The column "{column}" puts "{dataset.units[unit[row]]}" into two folds. Give it one.'
-        )
-    return folds
+class _AdmittedUnits:
+    def __init__(self, dataset: Dataset) -> None:
+        self._labels = dataset.labels
+        self._unit = dataset[dataset.items].unit
+        self.ids = dataset.units
+        self.clusters = self._of_units(self._labels[TOGETHER]).tolist() if TOGETHER in self._labels else None
+        self.strata: dict[str, Codes] = {}
+        """What `levels` has answered, as a column for the fold table."""
 
+    def levels(self, column: str) -> Levels:
+        values, code = factorize(self._labels[column])
+        names = [f"{value:g}" if isinstance(value, float) else value for value in values.tolist()]
+        if "" in names or "nan" in names:
+            raise InputError(f'The column "{column}" gives some rows no fold. Fill it in.')
+        level = self.strata[STRATUM] = self._of_units(code)
+        if len(torn := self._unit[level[self._unit] != code]):
+            raise InputError(f'The column "{column}" puts "{self.ids[torn[0]]}" into two folds. Give it one.')
+        return Levels(names, level.tolist())
 
-def _of_units(dataset: Dataset, values: Array) -> Codes:
-    own = np.zeros(len(dataset.units), dtype=np.int64)
-    own[dataset[dataset.items].unit] = values
-    return own
+    def balanced(self, split: Stratified, repeat: int) -> Assignment:
+        from foldseal.data.stratification import stratified  # it loads SciPy, which other splits do without
+
+        return stratified(self, self._unit, self._labels[split.stratify], split, repeat)
+
+    def _of_units(self, values: Array) -> Codes:
+        own = np.zeros(len(self.ids), dtype=np.int64)
+        own[self._unit] = values
+        return own

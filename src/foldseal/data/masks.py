@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldseal.data.dataset import NOBODY, Block, Dataset
-from foldseal.format.splits import Folds
+from foldseal.format.dealing import Folds
 
 
 def training_view(dataset: Dataset, folds: Folds, *held: int) -> Dataset:

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from foldseal.data.dataset import Array, Dataset
-from foldseal.files import Json
-from foldseal.format.splits import Folds, assign, folds_of_repeat
+from foldseal.data.dataset import Array
+from foldseal.format.splits import Assignment, Split, Units
 from foldseal.integer_codes import Codes, factorize, members
 
 _BINS = 10
@@ -25,28 +24,32 @@ _DEALS, _SMALL = 12, 2500
 """Exchanges among few units can get stuck. So where units times folds are few, several deals are tried."""
 
 
-def stratified(dataset: Dataset, split: Json, cluster: Codes | None, repeat: int) -> Folds:
+def stratified(units: Units, unit: Codes, values: Array, split: Split, repeat: int) -> Assignment:
     """Deal the units out by their commonest class, and then exchange them while that evens out the classes.
 
     The deal is random, so each seed and repeat ends at another split, where the classes leave any choice.
-    """
-    unit, label = dataset[dataset.items].unit, _classes(dataset.labels[split["stratify"]])
-    strata, clusters = _commonest(unit, label).tolist(), None if cluster is None else cluster.tolist()
-    whole = np.arange(len(dataset.units)) if cluster is None else factorize(cluster)[1]
-    if whole.max() + 1 == len(label):  # single items, which a deal spreads as evenly as can be
-        return assign(dataset.units, split, strata, clusters, repeat)
 
-    own, tried = folds_of_repeat(split, repeat), []
+    Args:
+        unit: (items,), each item's place among `units`.
+        values: (items,), what to stratify by.
+    """
+    label = _classes(values)
+    strata = _commonest(unit, label).tolist()
+    whole = factorize(np.array(units.clusters))[1] if units.clusters else np.arange(len(units.ids))
+    if whole.max() + 1 == len(label):  # single items, which a deal spreads as evenly as can be
+        return split.dealt(units, repeat, strata)
+
+    folds = split.folds_of(repeat)
     counts = csr_array((np.ones(len(label), dtype=np.int64), (whole[unit], label)))
-    for deal in range(_DEALS if counts.shape[0] * len(own) <= _SMALL else 1):
-        salted = split | {"seed": f"{split['seed']} deal {deal}"}
+    tried = []
+    for deal in range(_DEALS if counts.shape[0] * len(folds) <= _SMALL else 1):
         fold = np.empty(counts.shape[0], dtype=np.int64)
-        fold[whole] = list(assign(dataset.units, salted, strata, clusters, repeat).values())
-        free = np.flatnonzero(fold < own.stop)  # the reserve stays as it is
-        balanced, spread = _balanced(fold[free] - own.start, _shares(counts[free]), len(own))
-        fold[free] = own.start + balanced
+        fold[whole] = split.dealt(units, repeat, strata, f" deal {deal}")
+        free = np.flatnonzero(fold < folds.stop)  # the reserve stays as it is
+        balanced, spread = _balanced(fold[free] - folds.start, _shares(counts[free]), len(folds))
+        fold[free] = folds.start + balanced
         tried.append((spread, deal, fold))
-    return dict(zip(dataset.units, min(tried)[2][whole].tolist(), strict=True))
+    return list(min(tried)[2][whole].tolist())
 
 
 def _classes(label: Array) -> Codes:

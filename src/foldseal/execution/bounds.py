@@ -8,27 +8,29 @@ from pathlib import Path
 
 from foldseal.execution import system
 from foldseal.execution.fence import Fence, Zone
-from foldseal.format.receipts import INPUTS, SOURCE, USER_CODE
+from foldseal.format.receipts import USER_CODE
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.layout import RESULTS, STORE
+
+_DATA = ("dataset", "view")
+"""The roles of the inputs whose rows may name files."""
 
 
 def own_modules(graph: JobGraph, job: Job) -> dict[str, str]:
     """The paths of the user's modules in the job's key."""
-    paths = {name: graph.outside.get(USER_CODE + name) for name in job.code["files"]}
+    paths = {name: graph.outside.get(USER_CODE + name) for name in job.code.own_files}
     return {name: str(path.absolute()) for name, path in paths.items() if path}
 
 
 def named_files(graph: JobGraph, job: Job) -> dict[str, str]:
     """The digest of each file that a row of the job's data names, if it hands those data to any function."""
-    # Not by `graph.outside`, which has every input on a pool without a shared file system.
-    written = (name for name in job.inputs.values() if not name.startswith((SOURCE, INPUTS)))
-    data = [name for name in written if name.endswith(".h5")]
-    if not (data and graph.roots and len(job.code["calls"]) > 1):
+    data = [name for role, name in job.inputs.items() if role in _DATA]
+    data += [read.name for read in job.gathered if read.output.role in _DATA]
+    if not (data and graph.roots and len(job.code.calls) > 1):
         return {}
     from foldseal.data.hdf5 import files_in
 
-    return {name: digest for each in data for name, digest in files_in(graph.path(each)).items()}
+    return {name: digest for file in data for name, digest in files_in(graph.path(file)).items()}
 
 
 def fence_of(
@@ -36,7 +38,8 @@ def fence_of(
 ) -> Fence:
     """`named` are the paths of the files that its rows name."""
     modules = own_modules(graph, job)
-    files, input_folders = {*modules.values(), *named}, set[str]()
+    files = {*modules.values(), *named}
+    input_folders: set[str] = set()
     for name in job.inputs.values():
         if tree := graph.trees.get(name):
             files.update(map(os.path.abspath, tree.files().values()))
@@ -55,9 +58,10 @@ def _zones(graph: JobGraph, system_folders: Iterable[str], writable: Iterable[Pa
     guarded |= {realpath(path): Zone.RESULTS for path in (RESULTS, STORE, graph.results.root)}
     guarded |= {realpath(root): Zone.SOURCE for root in graph.roots.values()}
     # The study's own bin/ may be on the search path, and is no more the system's for that.
-    around, is_root = Fence(guarded), realpath(graph.folder) == "/"
+    around = Fence(guarded)
+    is_root = realpath(graph.folder) == "/"
     readable = [
-        each for each in map(realpath, system_folders) if is_root or not around.zone_of(each).is_guarded
+        path for path in map(realpath, system_folders) if is_root or not around.zone_of(path).is_guarded
     ]
     readable += map(realpath, system.library_folders(sys.path))
     zones = (

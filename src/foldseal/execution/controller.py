@@ -11,19 +11,24 @@ from typing import IO
 
 from foldseal.errors import ChangedError, IntegrityError
 from foldseal.execution import ownership
+from foldseal.execution.scratch_runs import development_of
 from foldseal.files import lock, read_json, write_json
+from foldseal.format.job_id import JobId
 from foldseal.format.receipts import Receipt
+from foldseal.planning.catalogue import SEAL, SPLIT
 from foldseal.planning.reasons import reasons
 from foldseal.planning.scope import matching, with_sequel
-from foldseal.planning.staleness import Standing, survey
+from foldseal.planning.staleness import Standing, standings_of
 from foldseal.planning.wiring import wire
 from foldseal.provenance.attempts import Report, last_attempt, last_fence
 from foldseal.provenance.layout import STORE
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.store import Store
-from foldseal.reserve.earlier_use import divide, record_development
+from foldseal.reserve.earlier_use import Development, record_development
 from foldseal.reserve.ledger import update_ledger
 from foldseal.study.file import load_study
+
+_SEAL = JobId(SEAL.name).name
 
 
 class Run:
@@ -57,13 +62,13 @@ class Run:
 
     @property
     def is_done(self) -> bool:
-        return self.standings["seal"] is Standing.DONE
+        return self.standings[_SEAL] is Standing.DONE
 
     @cached_property
     def targets(self) -> list[str]:
         """The last jobs that this run is to reach."""
         if self._chosen is None:
-            return ["seal"]
+            return [_SEAL]
         reached = with_sequel(self.graph, self._chosen, self.standings)
         return sorted(reached.difference(*(self.graph.parents[name] for name in reached)))
 
@@ -83,11 +88,11 @@ class Run:
         ownership.take(self.study, self.results)
         self._before = self._receipts(self._afresh)
         update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
-        if (
-            "reserve" in self.study.settings["split"] or self.study.ledger_file.exists()
-        ) and not self.is_done:
-            current = self.standings["dataset/split"] is Standing.DONE
-            record_development(self.study, divide(self.study, self.graph if current else None))
+        if (self.study.settings.split.reserve or self.study.ledger_file.exists()) and not self.is_done:
+            if self.standings[JobId(SPLIT.name).name] is Standing.DONE:
+                record_development(self.study, Development.of(self.study, self.results.root))
+            else:
+                record_development(self.study, development_of(self.study))
         self._withdraw()
         self.graph.save()
         write_json(self.results.via, list(via))
@@ -97,7 +102,7 @@ class Run:
         update_ledger(self.study)
         self.standings = self._survey()
         due = [name for name, standing in self.standings.items() if standing is Standing.DUE]
-        if due and self.graph.path("bundle.sha256").exists():
+        if due and self.results.pointer.exists():
             self._withdraw()
             raise ChangedError(f"What the job {due[0]} reads or wrote changed during the run. Run it again.")
 
@@ -108,7 +113,7 @@ class Run:
 
     def failures(self) -> list[Report]:
         """The jobs whose last attempt in this run came to no good end."""
-        return [each for each in self._last_attempts() if each.exit_status and each.started >= self.started]
+        return [last for last in self._last_attempts() if last.exit_status and last.started >= self.started]
 
     def attempts(self) -> list[Report]:
         """The last attempt of each job that is due, unless it has ended well or the job has changed since."""
@@ -146,7 +151,7 @@ class Run:
 
     def _survey(self, due: Collection[str] = ()) -> dict[str, Standing]:
         self._memo = Memo(self.results.memo)
-        standings = survey(self.graph, self._memo, due)
+        standings = standings_of(self.graph, self._memo, due)
         with suppress(OSError):  # someone else's folder, or a full disk, can still be looked at
             self._memo.save()
         return standings
@@ -163,13 +168,18 @@ class Run:
             for product in job.products
         ]
         planned = {name for job in self.graph.jobs.values() for name in job.products}
+        done = {
+            job.job_id.receipt
+            for name, job in self.graph.jobs.items()
+            if self.standings[name] is Standing.DONE
+        }
         for name in self.results.receipts():
-            if self.standings.get(name.removesuffix(".receipt.json")) is not Standing.DONE:
+            if name not in done:
                 with suppress(IntegrityError):
                     receipt = Receipt.read(self.results.root / name)
                     if receipt.job_id.receipt == name:  # or else it is a copy that the user made
                         own = [receipt.job_id.file(Path(output.name).name) for output in receipt.outputs]
-                        stale += [self.results.root / each for each in (name, *own) if each not in planned]
+                        stale += [self.results.root / file for file in (name, *own) if file not in planned]
         for path in stale:
             path.unlink(missing_ok=True)
             with suppress(OSError):

@@ -17,7 +17,7 @@ from foldseal.format.receipts import input_name
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.attempts import Attempt
 from foldseal.provenance.code import require_environment
-from foldseal.provenance.importing import exact_imports, hide_pandas, resolve
+from foldseal.provenance.importing import exact_imports, hide_pandas
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.trees import place_of
 from foldseal.stages.task import Task
@@ -47,53 +47,54 @@ class Enclosure(NamedTuple):
     def _inside(self, scratch: Path, abi: int) -> list[str]:
         """Returns the libraries' files that had no bytecode."""
         graph, job = self.graph, self.job
-        home, usual, system_folders = Path.home(), set(os.environ), set(system.system_folders())
+        home = Path.home()
+        usual = set(os.environ)
+        system_folders = set(system.system_folders())
         modules = set(own_modules(graph, job).values())
         environment = self._environment(scratch, modules)
         writable = self._enter(environment)
         require_environment(job.code)
-        if "pandas" not in job.code["libraries"] and not job.runs_own_code:
+        if "pandas" not in job.code.libraries and not job.code.calls_own_code:
             hide_pandas()
 
-        with exact_imports(graph.folder, job.code["files"]):
-            roots, memo = [str(root) for root in self.task.roots], Memo(graph.results.memo.absolute())
+        with exact_imports(graph.folder, job.code.files):
+            roots = [str(root) for root in self.task.roots]
+            memo = Memo(graph.results.memo.absolute())
             named = {place_of(name, roots): digest for name, digest in named_files(graph, job).items()}
             if named:
                 memo.load_members()
             fence = fence_of(graph, job, system_folders, writable, named)
             watch = Watch(fence, modules, (str(environment.home), str(home)), str(scratch / _TRESPASS))
-            if job.runs_own_code:
+            if job.code.calls_own_code:
                 bequeath(watch, scratch / "watch")
-            os.chdir(graph.folder if job.runs_own_code else scratch)
+            os.chdir(graph.folder if job.code.calls_own_code else scratch)
             if abi:
                 fence.enforce(abi)
             watch.start()
             try:
-                resolve(self.task.calls["stage"])(self.task)
+                self.task.function("stage")(self.task)
             except Exception as error:
-                if job.runs_own_code:
+                if job.code.calls_own_code:
                     add_remedy(error, fence, usual.difference(os.environ))
                 raise
             for file, digest in named.items():
                 if memo.of_member(file) != digest:
                     raise ChangedError(f"{file} has changed since it was admitted. Run it again.")
-        keyed = tuple(f"/{name}" for name in job.code["files"])
+        keyed = tuple(f"/{name}" for name in job.code.files)
         return [file for file in watch.compiled if not file.endswith(keyed)]
 
     def _environment(self, scratch: Path, modules: set[str]) -> Environment:
         job = self.job
-        compiles = "numba" in job.code["libraries"] and any(
-            b"numba" in Path(each).read_bytes() for each in modules
+        compiles = "numba" in job.code.libraries and any(
+            b"numba" in Path(module).read_bytes() for module in modules
         )
-        declared = job.settings.get("environment", {})
+        declared = job.declarations.environment
         return Environment(scratch, self.attempt.folder.resolve(), job.threads, declared, compiles)
 
     def _enter(self, environment: Environment) -> list[Path]:
         """With the declared inputs where its code will look. Returns the folders that it may write in."""
-        inputs = {
-            each: self.graph.path(input_name(each)).absolute() for each in self.job.settings.get("inputs", ())
-        }
-        at_homes = {place: path for each, path in inputs.items() for place in at_home(each, path)}
+        inputs = {name: self.graph.path(input_name(name)).absolute() for name in self.job.declarations.inputs}
+        at_homes = {place: path for name, path in inputs.items() for place in at_home(name, path)}
         writable = environment.enter()
         for place in sorted(at_homes):
             link(environment.home / place, at_homes[place])

@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from foldseal import digests
-from foldseal.bundle.publishing import POINTER, publish
+from foldseal.bundle.publishing import publish
 from foldseal.errors import ChangedError
 from foldseal.format.bag import is_intact
+from foldseal.format.job_id import JobId
 from foldseal.format.receipts import WHOLE_SOURCE, Receipt
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.attempts import EPOCHS, Attempt
+from foldseal.provenance.layout import POINTER
 from foldseal.provenance.memo import Memo, signature
 from foldseal.provenance.store import Store
 from foldseal.stages.task import Task
@@ -40,12 +42,12 @@ class JobRunner:
         with store.claim(self.key):
             if not bypass and (receipt := self.restore(store, attempt.outputs)):
                 return "restored", receipt
-            keeps = resumable and self._job.job_id.stage == "train"
+            keeps = resumable and self._job.resumable
             self._compute(attempt, store.checkpoints(self.key).absolute() if keeps else None)
             receipt = self._receipt(
-                {name: digests.of_file(attempt.outputs / name) for name in self._job.outputs}
+                {name: digests.of_file(attempt.outputs / name) for name in self._job.files}
             )
-            if POINTER in self._job.outputs:
+            if POINTER in self._job.files:
                 publish(attempt.outputs, self._graph.results)
             store.save(receipt, attempt.outputs)
         return "computed", receipt
@@ -63,14 +65,14 @@ class JobRunner:
     def publish(self, receipt: Receipt, out: Path) -> None:
         job_id = self._job.job_id
         self._graph.path(job_id.folder).mkdir(parents=True, exist_ok=True)
-        for name in self._job.outputs:
+        for name in self._job.files:
             (out / name).replace(self._graph.path(job_id.file(name)))
         receipt.write(self._graph.path(job_id.receipt))
 
     def _receipt(self, outputs: dict[str, str]) -> Receipt:
-        for name in filter(self._has_changed, self._inputs):
+        if changed := next(filter(self._has_changed, self._inputs), None):
             raise ChangedError(
-                f"{self._graph.path(name)} changed while this job was reading it. Run it again."
+                f"{self._graph.path(changed)} changed while this job was reading it. Run it again."
             )
         return self._job.receipt(self._inputs.__getitem__, outputs)
 
@@ -86,11 +88,15 @@ class JobRunner:
         from foldseal.execution.enclosure import Enclosure
 
         graph, job = self._graph, self._job
+        gathered: dict[str, dict[JobId, Path]] = {}
+        for read in job.gathered:
+            gathered.setdefault(read.output.role, {})[read.writer] = graph.path(read.name).absolute()
         task = Task(
             settings=copy.deepcopy(job.settings),  # the receipt must show them as given
             inputs={role: graph.path(name).absolute() for role, name in job.inputs.items()},
-            calls=job.code["calls"],
-            libraries=job.code["libraries"],
+            code=job.code,
+            outputs={output.role: attempt.outputs.absolute() / output.file for output in job.outputs},
+            gathered=gathered,
             out=attempt.outputs.absolute(),
             results=graph.results.root.absolute(),
             log=attempt.folder.absolute() / EPOCHS,

@@ -7,8 +7,8 @@ from tempfile import TemporaryFile
 from foldseal.errors import InputError
 from foldseal.files import read_json, write_json
 from foldseal.provenance.layout import STORE, Results
-from foldseal.study.file import Study
 from foldseal.study.parsing import parse
+from foldseal.study.study import Study
 
 
 def require_writable(results: Results) -> None:

@@ -9,11 +9,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from foldseal.errors import FoldsealError, InputError
-from foldseal.files import Json, lock, read_json
+from foldseal.files import lock
+from foldseal.format.job_id import JobId
+from foldseal.planning.catalogue import ADMIT, SPLIT
 from foldseal.planning.jobs import JobGraph
-from foldseal.provenance.attempts import RECORD, last_attempt
+from foldseal.planning.wiring import wire
+from foldseal.provenance.attempts import last_attempt
 from foldseal.provenance.layout import SCRATCH, STORE, Results
 from foldseal.provenance.store import Store
+from foldseal.reserve.earlier_use import Development
+from foldseal.study.study import Study
 
 
 @contextmanager
@@ -29,9 +34,16 @@ def apart(graph: JobGraph) -> Iterator[JobGraph]:
         shutil.rmtree(folder)
 
 
-def work(graph: JobGraph, *names: str) -> Json:
-    """Run jobs of a saved graph. Returns the record of the last one's attempt."""
-    root, record = graph.results.root, {}
+def development_of(study: Study) -> Development:
+    """Admit and split the study apart from its results, to see what it would train on."""
+    with apart(wire(replace(study, locked=False))) as graph:
+        work(graph, JobId(ADMIT.name).name, JobId(SPLIT.name).name)
+        return Development.of(study, graph.results.root)
+
+
+def work(graph: JobGraph, *names: str) -> None:
+    """Run these jobs of a saved graph, and raise the first failure."""
+    root = graph.results.root
     for name in names:
         command = [
             sys.executable,
@@ -50,5 +62,3 @@ def work(graph: JobGraph, *names: str) -> Json:
             cause = f"{report.message}\nLog: {report.log}" if report else ran.stderr
             error = InputError if ran.returncode == InputError.exit_status else FoldsealError
             raise error(f"{name} failed.\n{cause}")
-        record = read_json(report.folder / RECORD)
-    return record

@@ -6,10 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldseal.execution.scratch_runs import apart, work
-from foldseal.files import read_json
+from foldseal.format.documents import read_document
+from foldseal.planning.catalogue import SNAPSHOT, VIEW
 from foldseal.planning.scope import matching
+from foldseal.planning.training_jobs import REHEARSAL
 from foldseal.planning.wiring import rehearsal, wire
-from foldseal.study.file import Study
+from foldseal.provenance.attempts import last_record
+from foldseal.stages.rehearsal import Rehearsal
+from foldseal.study.study import Study
 
 _MARGIN = 1.3
 
@@ -27,32 +31,29 @@ class Needs(NamedTuple):
 
 
 def smoke(study: Study, only: Sequence[str]) -> Needs:
+    """Rehearse the first fit, or the first that `only` names."""
     real = wire(study)
     chosen = matching(real, only) if only else real.jobs
-    fits = [
-        job.job_id
-        for job in real.jobs.values()
-        if job.job_id.stage == "snapshot" and job.job_id.inner is None
-    ]
+    ids = (job.job_id for job in real.jobs.values())
+    fits = [job_id for job_id in ids if job_id.stage == SNAPSHOT.name and job_id.inner is None]
     job = rehearsal(study, next(fit for fit in fits if fit.name in chosen))
-    with apart(replace(real, jobs={**real.jobs, job.job_id.name: job})) as graph:
-        record = work(graph, *filter(graph.with_ancestors([job.job_id.name]).__contains__, graph.jobs))
-        measured = read_json(graph.path(job.job_id.file("rehearsal.json")))
-        view_bytes = graph.path(job.inputs["view"]).stat().st_size
+    name = job.job_id.name
+    with apart(replace(real, jobs={**real.jobs, name: job})) as graph:
+        work(graph, *filter(graph.with_ancestors([name]).__contains__, graph.jobs))
+        record = last_record(graph.results, name)
+        measured = read_document(graph.path(job.job_id.file(REHEARSAL.file)), Rehearsal)
+        view_bytes = graph.path(job.inputs[VIEW.role]).stat().st_size
 
-    peak, album = record["peak_memory_bytes"], measured["album_bytes"]
     return Needs(
         fit=job.job_id.folder.rstrip("/"),
         fits=len(fits),
-        epochs=measured["epochs"],
-        epoch_seconds=measured["epoch_seconds"],
-        seconds=record["seconds"]
-        - measured["rehearsal_seconds"]
-        + measured["epochs"] * measured["epoch_seconds"],
-        peak_mb=round(peak / 2**20),
+        epochs=measured.epochs,
+        epoch_seconds=measured.epoch_seconds,
+        seconds=record.seconds - measured.seconds + measured.epochs * measured.epoch_seconds,
+        peak_mb=round(record.peak_memory_bytes / 2**20),
         # Writing a state takes two copies of it in memory. On disk there are checkpoints, or the parcel.
-        mem_mb=_request(peak + 3 * album),
-        disk_mb=_request(view_bytes + 4 * (measured["state_bytes"] + 2 * album)),
+        mem_mb=_request(record.peak_memory_bytes + 3 * measured.snapshot_bytes),
+        disk_mb=_request(view_bytes + 4 * (measured.state_bytes + 2 * measured.snapshot_bytes)),
     )
 
 

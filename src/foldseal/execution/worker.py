@@ -16,12 +16,13 @@ from foldseal.provenance.store import Store
 
 
 def main(folder: str, name: str, store_folder: str | Path = STORE) -> int:
-    results, store = Results(Path(folder)), Store(Path(store_folder))
+    results = Results(Path(folder))
+    store = Store(Path(store_folder))
     graph = JobGraph.load(results, name)
 
     def work(runner: JobRunner, own: Attempt) -> str:
-        for awaited in (each for each in graph.jobs[name].after if not graph.path(each).is_file()):
-            raise FoldsealError(f"This job may not start without {awaited}.")
+        if lacking := [receipt for receipt in graph.jobs[name].after if not graph.path(receipt).is_file()]:
+            raise FoldsealError(f"This job may not start without {lacking[0]}.")
         outcome, receipt = runner.obtain(store, own)
         # A worker can outlive its run. It must not then overwrite the results of another plan.
         if outcome == "computed" and JobGraph.load(results, name).jobs != graph.jobs:

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from foldseal.files import Json
+from foldseal.format.layout import CRATE
 from foldseal.format.receipts import Receipt
-
-CRATE = "ro-crate-metadata.json"
+from foldseal.format.study import Settings
 
 _MEDIA_TYPES = {
     ".csv": "text/csv",
@@ -18,7 +18,7 @@ _MEDIA_TYPES = {
 }
 
 
-def describe(study: Json, files: Iterable[str], receipts: Iterable[Receipt]) -> Json:
+def describe(study: Settings, files: Iterable[str], receipts: Iterable[Receipt]) -> Json:
     """Each file, and each receipt as the action that made some of them.
 
     There is no `datePublished`, which RO-Crate asks for: equal results must give equal bytes.
@@ -49,8 +49,8 @@ def describe(study: Json, files: Iterable[str], receipts: Iterable[Receipt]) -> 
     root = {
         "@id": "./",
         "@type": "Dataset",
-        "name": study["name"],
-        "description": f"The sealed held-out results of a foldseal study of the kind {study['kind']}.",
+        "name": study.name,
+        "description": f"The sealed held-out results of a foldseal study of the kind {study.kind}.",
         "license": "Not stated. Ask the study's authors.",
         "hasPart": links(sealed),
         "mentions": [{"@id": action["@id"]} for action in actions],

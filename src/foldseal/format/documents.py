@@ -1,12 +1,13 @@
 """JSON documents as typed values, and back."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from foldseal.errors import InputError, IntegrityError
-from foldseal.files import Json, read_json
+from foldseal.files import Json, read_json, write_json
 
 Typed = TypeVar("Typed")
 
@@ -19,7 +20,7 @@ def parse_document(document: object, shape: type[Typed], file: str | Path) -> Ty
     """
     try:
         return msgspec.convert(document, shape)
-    except (msgspec.ValidationError, InputError) as error:
+    except (msgspec.ValidationError, InputError, IntegrityError) as error:
         raise IntegrityError(file, f"is malformed: {str(error).rstrip('.')}.") from error
 
 
@@ -28,6 +29,10 @@ def read_document(path: Path, shape: type[Typed]) -> Typed:
     return parse_document(read_json(path), shape, path)
 
 
+def write_document(path: Path, typed: object) -> None:
+    write_json(path, msgspec.to_builtins(typed))
+
+
 def as_json(typed: object) -> Json:
     """Give a struct or a dataclass as plain JSON values, with its fields in their order."""
-    return dict(msgspec.json.decode(msgspec.json.encode(typed)))
+    return dict(json.loads(json.dumps(msgspec.to_builtins(typed))))

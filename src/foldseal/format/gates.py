@@ -1,26 +1,24 @@
 """What a gate requires of its short fit. `verify` holds sealed gates to it too, so it may not change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
-
-from foldseal.files import Json
 
 STARTING_LOSS = "starting_loss"
 """The loss before anything was learned, from a learner that does most of its learning in one go."""
 
 
-def shortfall(epochs: Sequence[Json], fall: float | None) -> str | None:
+def shortfall(epochs: Sequence[Mapping[str, float]], fall: float | None) -> str | None:
     """Why these epochs do not pass, if they do not.
 
     No update may be skipped. With a `fall`, every loss of the last quarter must be below the mean of the
     first quarter by that share of it. A `starting_loss` takes the place of that mean, and then one
     epoch is enough.
     """
-    if skipped := sum(each.get("skipped_updates", 0) for each in epochs):
+    if skipped := sum(epoch.get("skipped_updates", 0) for epoch in epochs):
         return f"{skipped:.0f} update(s) were skipped, as their gradients were not finite"
     if fall is None:
         return None
-    losses = [each["loss"] for each in epochs if "loss" in each]
+    losses = [epoch["loss"] for epoch in epochs if "loss" in epoch]
     quarter = len(losses) // 4
     if losses and STARTING_LOSS in epochs[0]:
         first, worst = epochs[0][STARTING_LOSS], max(losses[-max(quarter, 1) :])

@@ -1,17 +1,18 @@
-"""Which execution of a stage is meant, and where its files lie."""
+"""Which job is meant, and where its files lie."""
 
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from foldseal.files import Json
+from foldseal.format.layout import RECEIPT_SUFFIX
 
 FINAL = "final"
 
 
 def view_name(fold: int | None, part: str | None = None) -> str:
     """Without a `fold`, that of the final fit."""
-    return f"{part}." * bool(part) + (FINAL if fold is None else f"fold-{fold}")
+    name = FINAL if fold is None else f"fold-{fold}"
+    return f"{part}.{name}" if part else name
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ class JobId:
 
     @property
     def receipt(self) -> str:
-        return f"{self.name}.receipt.json"
+        return self.name + RECEIPT_SUFFIX
 
     @property
-    def coordinates(self) -> Json:
+    def coordinates(self) -> dict[str, str | int]:
         every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate")
         return {name: value for name in every if (value := getattr(self, name)) is not None}
 

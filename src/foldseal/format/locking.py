@@ -1,28 +1,59 @@
-"""What a lock freezes. The planner and `verify` both hold a study to it, so it is part of the format."""
+"""What a lock freezes. The planner and `verify` both hold a study to it."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from msgspec import Struct
 
 from foldseal.files import Json, plain
-from foldseal.format.source_paths import without_paths
+from foldseal.format.code import Code
+from foldseal.format.concealment import Ids
+from foldseal.format.documents import parse_document
+from foldseal.format.schemas import schema
+from foldseal.format.source_paths import as_sections, with_roots
+from foldseal.format.study import Settings
 
 CONFIRMATORY, EXPLORATORY = "confirmatory", "exploratory"
 
-_SETTINGS = ("kind", "split", "seeds", "arms", "overrides", "evaluate", "compare")
-_STAGES = ("admit", "split", "mask", "train", "snapshot", "score", "reach", "rollout", "summarize", "predict")
-_IF_PRESENT = ("cross_fit", "parts")
+_FROZEN = (
+    "kind",
+    "source",
+    "parts",
+    "split",
+    "seeds",
+    "arms",
+    "overrides",
+    "cross_fit",
+    "evaluate",
+    "compare",
+)
 
 
-def frozen_plan(
-    study: Json, source_sha256: str | None, codes: Iterable[tuple[str, Json]], inputs: Mapping[str, str]
-) -> Json:
+class Lock(Struct, frozen=True):
+    plan: Json
+    cohort: str
+    reserve: Ids
+    """Before format 4, the ids themselves."""
+    positional: bool
+    """Whether the ids only count the rows."""
+    spent_by: list[str]
+    """Whoever had used the reserve before."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Lock":
+        return parse_document(schema("lock").read(path), cls, path)
+
+
+def frozen_plan(study: Settings, data: str | None, codes: Iterable[Code], inputs: Mapping[str, str]) -> Json:
     """All that decides the reserve's figures.
 
-    `codes` has the stage and the `code` of each job, and `inputs` the digests of `options.inputs`.
+    Args:
+        study: With its ids concealed, from format 4 on.
+        data: The digest of the source.
+        codes: Those of the jobs whose stages a lock covers.
+        inputs: The digests of what `options.inputs` declares.
     """
-    study = without_paths(study)
-    files = {
-        name: digest for stage, code in codes if stage in _STAGES for name, digest in code["files"].items()
-    }
-    settings = {name: study[name] for name in (*_SETTINGS, *sorted(study.keys() & _IF_PRESENT))}
-    settings |= {"inputs": dict(inputs)} if inputs else {}
-    return plain(settings | {"source": study["source"], "data": source_sha256, "code": files})
+    document = study.document | as_sections(with_roots(study.sources, None))
+    plan = {name: document[name] for name in _FROZEN if name in document}
+    files = {name: digest for code in codes for name, digest in code.files.items()}
+    return plain(plan | {"data": data, "code": files} | ({"inputs": dict(inputs)} if inputs else {}))

@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field, structs
 
 from foldseal import digests
 from foldseal.errors import IntegrityError
-from foldseal.files import Json, plain
+from foldseal.files import Json, plain, read_json
+from foldseal.format.code import Code
+from foldseal.format.documents import as_json, parse_document
 from foldseal.format.job_id import JobId
 from foldseal.format.schemas import schema
+
+Typed = TypeVar("Typed")
 
 STATEMENT = "https://in-toto.io/Statement/v1"
 PREDICATE = "urn:foldseal:receipt:1"
@@ -17,27 +23,17 @@ PREDICATE = "urn:foldseal:receipt:1"
 SOURCE = "source/"
 """The prefix of inputs that are the user's data, which no stage wrote."""
 
-USER_CODE = "code/"
-"""The prefix of inputs that are the user's modules, which no stage wrote."""
-
 WHOLE_SOURCE = "source/*"
 """The name of a source with a folder in it, whose files are one input."""
+
+USER_CODE = "code/"
+"""The prefix of inputs that are the user's modules, which no stage wrote."""
 
 INPUTS = "inputs/"
 """The prefix of what `options.inputs` declares."""
 
-LOCK = "lock.json"
-"""The name of the study's lock, which no stage wrote."""
-
 DONORS = "donors/"
 """The prefix of inputs from another study's bundle, before that bundle's digest."""
-
-
-ANSWERS = "fit.answers.parquet"
-"""The output of `answer`. With its two dots, it is the name of no kind's table."""
-
-OUT_OF_FOLD = "out_of_fold.parquet"
-"""The output of `predict`."""
 
 
 def source_digest(read: Mapping[str, str]) -> str | None:
@@ -60,19 +56,12 @@ class Artifact(NamedTuple):
     name: str
     sha256: str
 
-    def descriptor(self) -> Json:
-        return {"name": self.name, "digest": {"sha256": self.sha256}}
-
-    @classmethod
-    def described(cls, descriptor: Json) -> "Artifact":
-        return cls(descriptor["name"], descriptor["digest"]["sha256"])
-
 
 @dataclass(frozen=True)
 class Receipt:
     job_id: JobId
     settings: Json
-    code: Json
+    code: Code
     inputs: Mapping[str, Artifact]
     """By role, such as `view` or `model`."""
     outputs: tuple[Artifact, ...] = ()
@@ -84,38 +73,80 @@ class Receipt:
     @property
     def key(self) -> str:
         """Everything that decides the outputs, and no name of a file, arm or fold."""
-        keyed = {"settings": self.settings, "inputs": self.read_digests, "code": self.code}
+        keyed = {"settings": self.settings, "inputs": self.read_digests, "code": structs.asdict(self.code)}
         return digests.of_json(keyed | {"stage": self.job_id.stage})
 
+    def settings_as(self, shape: type[Typed]) -> Typed:
+        """Raise `IntegrityError` unless its settings have the fields of `shape`."""
+        return parse_document(self.settings, shape, self.job_id.receipt)
+
     def write(self, path: Path) -> None:
-        predicate = {
-            "stage": self.job_id.stage,
-            "instance": self.job_id.coordinates,
-            "key": self.key,
-            "inputs": {role: artifact.descriptor() for role, artifact in self.inputs.items()},
-            "settings": plain(self.settings),
-            "code": plain(self.code),
-        }
-        subject = [artifact.descriptor() for artifact in self.outputs]
-        schema("receipt").write(
-            path, {"_type": STATEMENT, "subject": subject, "predicateType": PREDICATE, "predicate": predicate}
+        """Validate it against the schema, and write it."""
+        predicate = _Predicate(
+            self.job_id.stage,
+            self.job_id.coordinates,
+            self.key,
+            {role: _Descriptor.of(artifact) for role, artifact in self.inputs.items()},
+            plain(self.settings),
+            Code(**plain(structs.asdict(self.code))),
         )
+        statement = _Statement(STATEMENT, list(map(_Descriptor.of, self.outputs)), PREDICATE, predicate)
+        schema("receipt").write(path, as_json(statement))
 
     @classmethod
     def read(cls, path: Path) -> "Receipt":
-        statement = schema("receipt").read(path)
-        predicate = statement["predicate"]
+        """Raise `IntegrityError` unless it has a receipt's types and its own key. No schema is applied."""
+        return cls.parse(read_json(path), path)
+
+    @classmethod
+    def parse(cls, document: object, path: Path) -> "Receipt":
+        """As `read`, for a file that has been read already."""
+        statement = parse_document(document, _Statement, path)
+        predicate = statement.predicate
         receipt = cls(
-            JobId(predicate["stage"], **predicate["instance"]),
-            predicate["settings"],
-            predicate["code"],
-            {role: Artifact.described(descriptor) for role, descriptor in predicate["inputs"].items()},
-            tuple(map(Artifact.described, statement["subject"])),
+            parse_document({**predicate.instance, "stage": predicate.stage}, JobId, path),
+            predicate.settings,
+            predicate.code,
+            {role: descriptor.artifact for role, descriptor in predicate.inputs.items()},
+            tuple(descriptor.artifact for descriptor in statement.subject),
         )
         try:
-            honest = receipt.key == predicate["key"]
+            is_honest = receipt.key == predicate.key
         except ValueError:  # NaN in the settings, which no key can be made of
-            honest = False
-        if not honest:
+            is_honest = False
+        if not is_honest:
             raise IntegrityError(path, "its key is not the digest of its stage, settings, inputs and code.")
         return receipt
+
+
+class _Digest(Struct):
+    sha256: str
+
+
+class _Descriptor(Struct):
+    name: str
+    digest: _Digest
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> "_Descriptor":
+        return cls(artifact.name, _Digest(artifact.sha256))
+
+    @property
+    def artifact(self) -> Artifact:
+        return Artifact(self.name, self.digest.sha256)
+
+
+class _Predicate(Struct, forbid_unknown_fields=True):
+    stage: str
+    instance: dict[str, str | int]
+    key: str
+    inputs: dict[str, _Descriptor]
+    settings: Json
+    code: Code
+
+
+class _Statement(Struct, rename="camel", forbid_unknown_fields=True):
+    type: str = field(name="_type")
+    subject: list[_Descriptor]
+    predicate_type: str
+    predicate: _Predicate

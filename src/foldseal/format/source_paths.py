@@ -1,52 +1,67 @@
 """`source.path` is one path, a list of them, or a mapping that gives each its role."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias, TypeVar
+
+import msgspec
 
 from foldseal.files import Json
 
+Old = TypeVar("Old")
+New = TypeVar("New")
 
-def listed(path: Any) -> list[Any]:
-    if isinstance(path, dict):
-        return [path[role] for role in sorted(path)]
-    return [] if path is None else path if isinstance(path, list) else [path]
-
-
-def mapped(path: Any, function: Callable[[Any], Any]) -> Any:
-    if isinstance(path, dict):
-        return {role: function(each) for role, each in path.items()}
-    return None if path is None else list(map(function, path)) if isinstance(path, list) else function(path)
+Paths: TypeAlias = Old | list[Old] | dict[str, Old] | None
 
 
-def sources_of(study: Json) -> dict[str | None, Json]:
+class _Located(msgspec.Struct):
+    path: str | list[str] | dict[str, str] | None = None
+
+
+def listed(paths: Paths[Old]) -> list[Old]:
+    """Roles come in the order of their names."""
+    if isinstance(paths, dict):
+        return [paths[role] for role in sorted(paths)]
+    if isinstance(paths, list):
+        return paths
+    return [] if paths is None else [paths]
+
+
+def mapped(paths: Paths[Old], function: Callable[[Old], New]) -> Paths[New]:
+    if isinstance(paths, dict):
+        return {role: function(path) for role, path in paths.items()}
+    if isinstance(paths, list):
+        return list(map(function, paths))
+    return None if paths is None else function(paths)
+
+
+def paths_of(source: Json) -> Paths[str]:
+    return msgspec.convert(source, _Located).path
+
+
+def sources_of(source: Json, parts: Mapping[str, Json] | None) -> dict[str | None, Json]:
     """The whole source of each part, in the order of their names. A study without parts has the one, None."""
-    return dict(sorted(study["parts"].items())) if "parts" in study else {None: study["source"]}
+    return {None: source} if parts is None else dict(sorted(parts.items()))
 
 
-def roots_of(study: Json) -> list[str]:
-    """The files and folders that a study reads, as admission numbers them. Parts may share some."""
-    roots: list[str] = []
-    for source in sources_of(study).values():
-        roots += [each for each in listed(source.get("path")) if each not in roots]
-    return roots
+def roots_of(sources: Mapping[str | None, Json]) -> list[str]:
+    """The files and folders that these read, as admission numbers them. Parts may share some."""
+    return list(dict.fromkeys(path for source in sources.values() for path in listed(paths_of(source))))
 
 
-def with_roots(study: Json, roots: list[Any]) -> Json:
-    """`study` with these in place of its own."""
-    other = dict(zip(roots_of(study), roots, strict=True))
-    return _with_sources(
-        study,
-        lambda source: source | {"path": mapped(source["path"], other.get)} if "path" in source else source,
-    )
+def with_roots(sources: Mapping[str | None, Json], roots: Sequence[str] | None) -> dict[str | None, Json]:
+    """`sources` with these `roots` in place of their own or, for None, with no `path` at all."""
+    if roots is None:
+        return {
+            part: {key: value for key, value in source.items() if key != "path"}
+            for part, source in sources.items()
+        }
+    other = dict(zip(roots_of(sources), roots, strict=True))
+    return {
+        part: source | {"path": mapped(paths_of(source), other.__getitem__)} if "path" in source else source
+        for part, source in sources.items()
+    }
 
 
-def without_paths(study: Json) -> Json:
-    return _with_sources(
-        study, lambda source: {name: each for name, each in source.items() if name != "path"}
-    )
-
-
-def _with_sources(study: Json, change: Callable[[Json], Json]) -> Json:
-    if "parts" in study:
-        return study | {"parts": {part: change(source) for part, source in study["parts"].items()}}
-    return study | {"source": change(study["source"])}
+def as_sections(sources: Mapping[str | None, Json]) -> Json:
+    """The keys of a study that hold these. With parts, `source` keeps nothing."""
+    return {"source": sources[None]} if None in sources else {"source": {}, "parts": dict(sources)}

@@ -1,154 +1,242 @@
-"""Whole units to folds. Unless it is stratified, a split depends on the ids and the seed, and on no value."""
+"""Schemes that put whole units into folds. `split` runs one on the data, and `verify` on the fold table."""
 
 from collections import Counter
-from collections.abc import Sequence
-from hashlib import sha256
-from itertools import cycle
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar, NamedTuple, Protocol, Self
+
+from msgspec import Meta, Struct, structs
 
 from foldseal.errors import InputError, listing, suggest
-from foldseal.files import Json
+from foldseal.format.concealment import Ids
+from foldseal.format.dealing import deal, leaders_of, shuffled_places
+from foldseal.format.documents import parse_document
 
-Folds = dict[str, int | None]
-"""The fold table: for each unit, the fold that holds it out, if any does."""
-
-SETS = ("train", "validation", "test")
-
-
-def shuffled(units: Sequence[str], salt: str) -> list[str]:
-    return [units[place] for place in _order(units, salt)]
+Assignment = list[int | None]
+"""For each unit, the fold that holds it out, if any does."""
 
 
-def _order(units: Sequence[str], salt: str) -> list[int]:
-    """One that looks random, and that no library's generator or version can change."""
-    keys = [sha256(f"{salt}:{unit}".encode()).digest() for unit in units]
-    return sorted(range(len(units)), key=keys.__getitem__)
+class Levels(NamedTuple):
+    names: list[str]
+    """A column's distinct values, in order."""
+    of_units: list[int]
+    """Each unit's place among them."""
 
 
-def fold_count(split: Json) -> int:
-    """The folds of all repeats are numbered on from one another."""
-    return int(split.get("folds", 1) * split.get("repeats", 1))
+class Units(Protocol):
+    """What a scheme may know. The fold table records the answers, so that `verify` can give them again."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+
+    @property
+    def clusters(self) -> Sequence[int] | None:
+        """Units with one number must share a fold."""
+
+    def levels(self, column: str) -> Levels:
+        """Of a column that has one value for each unit."""
+
+    def balanced(self, split: "Stratified", repeat: int) -> Assignment:
+        """Folds that each have an equal share of every class."""
 
 
-def folds_of_repeat(split: Json, repeat: int) -> range:
-    count = split.get("folds", 1)
-    return range(repeat * count, (repeat + 1) * count)
+class Split(Struct, frozen=True, kw_only=True):
+    """Shuffled folds, and what the other schemes have in common with them."""
 
+    key: ClassVar[str] = ""
+    """The setting that chooses this scheme."""
+    is_drawn: ClassVar[bool] = True
+    """Whether another seed or repeat gives other folds."""
+    has_folds: ClassVar[bool] = True
 
-def reserve_fold(split: Json) -> int:
-    """The reserve is one more fold after the last, which every development view holds out too."""
-    return fold_count(split)
+    by: str | None = None
+    duplicates: str = "refuse"
+    folds: Annotated[int, Meta(ge=1)] = 1
+    repeats: Annotated[int, Meta(ge=1)] = 1
+    seed: int = 0
+    reserve: Ids | float | None = None
+    """The ids of units, a share of them, or the names of parts."""
+    validation: Ids | None = None
 
+    @property
+    def fold_count(self) -> int:
+        """The folds of all repeats are numbered on from one another."""
+        return self.folds * self.repeats
 
-def part_of(unit: str) -> str:
-    """In a study with parts, an id is `PART/ID`."""
-    return unit.partition("/")[0]
+    @property
+    def reserve_fold(self) -> int:
+        """The reserve is one more fold after the last, which every development view holds out too."""
+        return self.fold_count
 
+    @property
+    def labels(self) -> list[str]:
+        """The columns that it goes by."""
+        return []
 
-def within(split: Json, part: str | None) -> Json:
-    """The split of one part, which is reserved whole or not at all."""
-    return {name: each for name, each in split.items() if name != "reserve"} if part else split
+    def folds_of(self, repeat: int) -> range:
+        return range(repeat * self.folds, (repeat + 1) * self.folds)
 
+    def reserves(self, part: str | None) -> bool:
+        return part in _listed(self.reserve)
 
-def reserved_units(folds: Folds, split: Json, *, in_parts: bool) -> list[str]:
-    if in_parts:
-        return sorted(unit for unit in folds if part_of(unit) in split.get("reserve", ()))
-    return sorted(unit for unit, fold in folds.items() if fold == reserve_fold(split))
+    def within(self, part: str | None) -> Self:
+        """The split of one part, which is reserved whole or not at all."""
+        return structs.replace(self, reserve=None) if part else self
 
-
-def assign(
-    units: Sequence[str],
-    split: Json,
-    stratum: Sequence[int] | None = None,
-    cluster: Sequence[int] | None = None,
-    repeat: int = 0,
-) -> Folds:
-    return dict(zip(units, deal(units, split, stratum, cluster, repeat), strict=True))
-
-
-def deal(
-    units: Sequence[str],
-    split: Json,
-    stratum: Sequence[int] | None,
-    cluster: Sequence[int] | None,
-    repeat: int,
-) -> list[int | None]:
-    """Each unit's fold: shuffled, and dealt out in turn, one stratum after another. A test set is fold 0.
-
-    The units of one `cluster` go where the first of them goes. Under `split.column`, a stratum is a fold.
-    """
-    firsts: dict[int, int] = {}
-    places = range(len(units))
-    leader = [firsts.setdefault(own, place) for place, own in enumerate(cluster)] if cluster else places
-    leaders = list(firsts.values()) if cluster else places
-    reserved = _reserved(units, leader, leaders, split)
-    fold: list[int | None] = [None] * len(units)
-    if "test" in split:
-        test = set(split["test"])
-        fold = [0 if unit in test else None for unit in units]
-    elif "column" in split:
-        fold = list(stratum or [0] * len(units))
-    else:
-        free = [place for place in leaders if place not in reserved]
-        salt = f"{split['seed']}/{repeat}" if repeat else str(split["seed"])
-        order = [free[index] for index in _order([units[place] for place in free], salt)]
-        if stratum:
-            order.sort(key=stratum.__getitem__)
-        for place, number in zip(order, cycle(folds_of_repeat(split, repeat)), strict=False):
-            fold[place] = number
-        fold = [fold[first] for first in leader]
-    last = reserve_fold(split)
-    return [last if first in reserved else own for first, own in zip(leader, fold, strict=True)]
-
-
-def nested(units: Sequence[str], count: int, clusters: Sequence[int] | None) -> Folds:
-    """The inner fold table of a view with these units."""
-    inner = assign(units, {"folds": count, "seed": "inner"}, cluster=clusters)
-    if (filled := len(set(inner.values()))) < count:
-        raise InputError(f"cross_fit.folds is {count}, but a training view has units for only {filled}.")
-    return inner
-
-
-def _reserved(units: Sequence[str], leader: Sequence[int], leaders: Sequence[int], split: Json) -> set[int]:
-    """The leaders' places. A share ignores the split's seed, so that no other seed brings them into play."""
-    reserve = split.get("reserve", [])
-    if isinstance(reserve, list):
-        listed = set(reserve)
-        return (
-            {first for unit, first in zip(units, leader, strict=True) if unit in listed} if listed else set()
-        )
-    order = _order([units[place] for place in leaders], "reserve")
-    return {leaders[index] for index in order[: max(1, round(reserve * len(leaders)))]}
-
-
-def check_split(units: Sequence[str], split: Json) -> None:
-    """Refuse a split that cannot be made of these units."""
-    known = set(units)
-    declared = {name: set(split[name]) for name in (*SETS, "reserve") if isinstance(split.get(name), list)}
-    for name, members in declared.items():
-        if not members:
-            raise InputError(f"split.{name} is empty. List its units.")
-        for unit in sorted(members - known):
+    def check(self, ids: Sequence[str]) -> None:
+        """Raise `InputError` unless it can be made of these units."""
+        _require_known("reserve", self.reserve, ids)
+        if len(ids) < self.folds:
             raise InputError(
-                f'split.{name} lists "{unit}", which the source lacks. {suggest(unit, units[:10_000])}'
-            )
-    if "test" not in split:
-        if len(units) < split["folds"]:
-            raise InputError(
-                f"split.folds is {split['folds']}, but the source has only {len(units)} units, so a fold "
+                f"split.folds is {self.folds}, but the source has only {len(ids)} units, so a fold "
                 "would be empty. Ask for fewer folds."
             )
-        if len(units) == split["folds"] and "repeats" in split:
+        if len(ids) == self.folds and self.repeats > 1:
             raise InputError(
                 "Each fold is one unit, so every repeat would be the same. Leave split.repeats out."
             )
-        return
 
-    counts = Counter(unit for members in declared.values() for unit in members)
-    for unit in sorted(unit for unit, count in counts.items() if count > 1):
-        sets = " and ".join(f"split.{name}" for name, members in declared.items() if unit in members)
-        raise InputError(f'{sets} overlap: they share "{unit}". Give each unit to one set.')
-    rest = [unit for unit in units if unit not in counts]
-    if "train" in declared and rest:
-        raise InputError(f"No set of the split holds {listing(rest)}. List them, or leave split.train out.")
-    if "train" not in declared and not rest:
-        raise InputError("The split leaves the training set empty. Hold out fewer units.")
+    def assign(self, units: Units, repeat: int) -> Assignment:
+        return self.dealt(units, repeat)
+
+    def describe(self) -> str:
+        """A clause for the report, to follow "Split by …"."""
+        return ""
+
+    def dealt(
+        self, units: Units, repeat: int, strata: Sequence[int] | None = None, salt: str = ""
+    ) -> Assignment:
+        """Shuffled, and dealt one stratum after another. Another `salt` gives another deal."""
+        leaders = leaders_of(units.ids, units.clusters)
+        reserved = self._reserved_leaders(units.ids, leaders)
+        salt = f"{self.seed}{salt}/{repeat}" if repeat else f"{self.seed}{salt}"
+        folds = deal(units.ids, leaders, self.folds_of(repeat), salt, strata, reserved)
+        return [self.reserve_fold if fold is None else fold for fold in folds]
+
+    def with_reserve(self, units: Units, folds: Sequence[int | None]) -> Assignment:
+        leaders = leaders_of(units.ids, units.clusters)
+        reserved = self._reserved_leaders(units.ids, leaders)
+        return [
+            self.reserve_fold if leader in reserved else fold
+            for leader, fold in zip(leaders, folds, strict=True)
+        ]
+
+    def _reserved_leaders(self, ids: Sequence[str], leaders: Sequence[int]) -> set[int]:
+        """A share ignores the split's seed, so that no other seed brings its units into play."""
+        if isinstance(self.reserve, float):
+            order = shuffled_places(ids, dict.fromkeys(leaders), "reserve")
+            return set(order[: max(1, round(self.reserve * len(order)))])
+        listed = set(_listed(self.reserve))
+        return {leader for unit, leader in zip(ids, leaders, strict=True) if unit in listed}
+
+
+class Stratified(Split, frozen=True, kw_only=True):
+    """Folds that each have an equal share of every class in a column."""
+
+    key: ClassVar[str] = "stratify"
+    stratify: str
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.stratify]
+
+    def assign(self, units: Units, repeat: int) -> Assignment:
+        return units.balanced(self, repeat)
+
+    def describe(self) -> str:
+        return f', and stratified by "{self.stratify}"'
+
+
+class Given(Split, frozen=True, kw_only=True):
+    """A column's values, in order, are the folds."""
+
+    key: ClassVar[str] = "column"
+    is_drawn: ClassVar[bool] = False
+    column: str
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.column]
+
+    def assign(self, units: Units, repeat: int) -> Assignment:
+        names, folds = units.levels(self.column)
+        if len(names) != self.folds:
+            raise InputError(
+                f'The column "{self.column}" has the folds {listing(names)}. Set split.folds to {len(names)}.'
+            )
+        return self.with_reserve(units, folds)
+
+    def describe(self) -> str:
+        return f', as the column "{self.column}" says'
+
+
+class Declared(Split, frozen=True, kw_only=True):
+    """Sets of units that the study lists. The test set is fold 0."""
+
+    key: ClassVar[str] = "test"
+    is_drawn: ClassVar[bool] = False
+    has_folds: ClassVar[bool] = False
+    test: Ids
+    train: Ids | None = None
+
+    def check(self, ids: Sequence[str]) -> None:
+        sets = {
+            "train": self.train,
+            "validation": self.validation,
+            "test": self.test,
+            "reserve": self.reserve,
+        }
+        for name, members in sets.items():
+            _require_known(name, members, ids)
+        counts = Counter(unit for members in sets.values() for unit in _listed(members))
+        if shared := sorted(unit for unit, count in counts.items() if count > 1):
+            names = [f"split.{name}" for name, members in sets.items() if shared[0] in _listed(members)]
+            raise InputError(
+                f'{" and ".join(names)} overlap: they share "{shared[0]}". Give each unit to one set.'
+            )
+        rest = [unit for unit in ids if unit not in counts]
+        if self.train and rest:
+            raise InputError(
+                f"No set of the split holds {listing(rest)}. List them, or leave split.train out."
+            )
+        if not self.train and not rest:
+            raise InputError("The split leaves the training set empty. Hold out fewer units.")
+
+    def assign(self, units: Units, repeat: int) -> Assignment:
+        test = set(_listed(self.test))
+        return self.with_reserve(units, [0 if unit in test else None for unit in units.ids])
+
+
+SCHEMES = (Stratified, Given, Declared)
+
+
+def scheme_of(settings: Mapping[str, object]) -> type[Split]:
+    """The scheme that a study's `split` chooses.
+
+    Raises:
+        InputError: It chooses two.
+    """
+    chosen = [scheme for scheme in SCHEMES if scheme.key in settings]
+    if len(chosen) > 1:
+        raise InputError(
+            f"split.{chosen[0].key} and split.{chosen[1].key} are two ways to make the folds. Keep one."
+        )
+    return chosen[0] if chosen else Split
+
+
+def parse_split(settings: Mapping[str, object], file: str | Path = "split") -> Split:
+    """A study's `split`, with its defaults filled in, as its scheme. An error names `file`."""
+    return parse_document(settings, scheme_of(settings), file)
+
+
+def _listed(ids: Ids | float | None) -> list[str]:
+    return ids if isinstance(ids, list) else []
+
+
+def _require_known(name: str, members: Ids | float | None, ids: Sequence[str]) -> None:
+    if members == []:
+        raise InputError(f"split.{name} is empty. List its units.")
+    if members and (unknown := sorted(set(_listed(members)).difference(ids))):
+        raise InputError(
+            f'split.{name} lists "{unknown[0]}", which the source lacks. {suggest(unknown[0], ids[:10_000])}'
+        )

@@ -1,6 +1,5 @@
 """The Parquet tables that stages hand to one another."""
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
@@ -10,9 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldseal.errors import IntegrityError
-from foldseal.files import Json
 from foldseal.format.expansion import is_too_dense, read_within_limits
-from foldseal.format.splits import Folds, nested, part_of
 from foldseal.integer_codes import Array
 
 Columns = dict[str, Array]
@@ -82,48 +79,3 @@ def fold_column(repeat: int) -> str:
 def fold_columns(table: Columns) -> list[Array]:
     """One for each repeat."""
     return [table[name] for name in takewhile(table.__contains__, map(fold_column, count()))]
-
-
-def write_folds(path: Path, repeats: Sequence[Folds], facts: Mapping[str, Array]) -> None:
-    columns = {
-        fold_column(repeat): pa.array(folds.values(), pa.int64()) for repeat, folds in enumerate(repeats)
-    }
-    write_table(path, {"unit": list(repeats[0]), **columns, **facts})
-
-
-def read_folds(path: Path) -> Folds:
-    """Those of the first repeat. All have the same reserve."""
-    table = read_table(path, "unit", "fold")
-    return as_folds(table["unit"], table["fold"], path)
-
-
-def as_folds(units: Array, column: Array, path: Path) -> Folds:
-    numbers = column.tolist()
-    if column.dtype.kind == "f":
-        numbers = [None if math.isnan(fold) else int(fold) for fold in numbers]
-    folds = dict(zip(units, numbers, strict=True))
-    if len(folds) < len(units):
-        raise IntegrityError(path, "lists a unit twice.")
-    return folds
-
-
-def read_division(path: Path, view: Json) -> tuple[Folds, list[int]]:
-    """The folds of what the view with these settings is masked from, and those that it holds out."""
-    table = read_table(path, "unit", "fold")
-    units, column, held = division(table, view)
-    return as_folds(units, column, path), held
-
-
-def division(table: Columns, view: Json) -> tuple[Array, Array, list[int]]:
-    """The same from the fold table in memory, with the units and their folds as two columns."""
-    held = [view[name] for name in ("fold", "reserve") if name in view]
-    if "part" in view:
-        table = select(table, np.array([part_of(unit) == view["part"] for unit in table["unit"]]))
-    units = table["unit"]
-    column = next((own for own in fold_columns(table) if np.any(own == view["fold"])), table["fold"])
-    if "inner" not in view:
-        return units, column, held
-    (fold, inner_folds), kept = view["inner"], ~np.isin(column, held)
-    clusters = table["cluster"][kept].tolist() if "cluster" in table else None
-    inner = nested(units[kept].tolist(), inner_folds, clusters)
-    return units[kept], np.array(list(inner.values())), [fold]

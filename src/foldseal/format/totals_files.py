@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foldseal.errors import IntegrityError
 from foldseal.files import write_json
 from foldseal.format.documents import as_json, read_document
-from foldseal.format.private_files import MARGINS, TOTALS
+from foldseal.format.layout import MARGINS, TOTALS
 from foldseal.format.table_reader import INTEGERS, TEXT, Need, Tables, require
 from foldseal.format.tables import write_table
 from foldseal.format.totals import TotalsDocument

@@ -1,12 +1,16 @@
 """What a study adds to its kind's declaration: the headline figures by fold, by epoch and so on."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from foldseal.errors import InputError
-from foldseal.files import Json
+from foldseal.format.evaluations import Weights
+from foldseal.planning.catalogue import STAGES, Reprise
+from foldseal.planning.jobs import Output, Sealed
+from foldseal.stages.task import table_role
+from foldseal.statistics.analysis import EVALUATIONS, TableEntry
 from foldseal.statistics.reducers import newest
-from foldseal.study.file import Study
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
+from foldseal.study.study import Study
 
 _CAPTION = (
     "The periodic snapshots, scored on the held data. A fit that stopped early stays at its last weights. "
@@ -16,64 +20,90 @@ _CAPTION = (
 
 @dataclass(frozen=True)
 class Declaration:
-    tables: list[Json]
-    """As `Analysis` takes them."""
+    tables: dict[str, TableEntry]
     estimates: list[Estimate]
     charts: list[Chart]
+    outputs: dict[str, Output]
+    """Each table, as a job writes it."""
 
 
 def headline(kind: Kind) -> tuple[Evaluator, Table]:
     """The table of the kind's first figure that is not grouped, and the evaluator that writes it."""
     name = next((estimate.table for estimate in kind.estimates if not estimate.by), None)
     for evaluator in kind.evaluators:
-        for each in evaluator.tables:
-            if each.name == name:
-                return evaluator, each
+        for table in evaluator.tables:
+            if table.name == name:
+                return evaluator, table
     raise InputError(
         "snapshot_every and compare.in_training need a kind with an estimate that is not grouped."
     )
 
 
-def traced_arms(study: Study) -> list[str]:
-    return sorted(arm for arm, options in study.arms.items() if options["snapshot_every"])
-
-
 def declare(study: Study) -> Declaration:
-    current = tuple(replace(estimate, reducer=newest(estimate.reducer)) for estimate in study.kind.estimates)
-    kind, compare = replace(study.kind, estimates=current), study.settings["compare"]
+    settings = study.settings
+    endpoint = settings.compare.endpoint
+    tables = _kinds_tables(study)
+    withheld = {name for name, table in tables.items() if table.private and not settings.publish.predictions}
+    outputs = {
+        name: Output(table_role(name), table.file, Sealed.NEVER if name in withheld else Sealed.WITH_ITEMS)
+        for name, table in tables.items()
+    }
+    charts = list(study.kind.charts)
+    own = [replace(estimate, reducer=newest(estimate.reducer)) for estimate in study.kind.estimates]
+    estimates = own + [
+        replace(estimate, name=f"{endpoint}_by_fold", by=("part", "fold") if settings.parts else ("fold",))
+        for estimate in own
+        if estimate.name == endpoint
+    ]
+    for stage in STAGES.values():
+        if stage.reprise and (arms := stage.reprise.arms(settings)):
+            source = headline(study.kind)[1]
+            is_curve = EVALUATIONS[stage.name].weights is Weights.PERIODIC
+            keys = (*source.keys, stage.reprise.by) if is_curve else source.keys
+            name = stage.reprise.table
+            tables[name] = TableEntry(name, stage.name, keys, False, False, arms=arms if is_curve else None)
+            outputs[name] = Output(table_role(source.name), tables[name].file)
+            again = _reprised(own, source, stage.reprise)
+            estimates += again
+            if is_curve:
+                drawn = next((curve for curve in again if curve.label == endpoint), again[0])
+                charts.append(Chart("Held-out learning curves", (drawn.name,), _CAPTION))
+    return Declaration(tables, estimates, charts, outputs)
+
+
+def _kinds_tables(study: Study) -> dict[str, TableEntry]:
+    kind = study.kind
     # A table that is there for the sake of a check is sealed only if the check is made.
     idle = {check.table for check in kind.checks}
-    idle -= {check.table for check in kind.checks if check.name in compare["checks"]}
-    idle -= {each.table for each in kind.estimates} | {each.table for each in kind.pictures}
-    tables = [
-        asdict(replace(table, private=table.private or table.name in idle))
-        | {"stage": evaluator.stage, "baselines": table in evaluator.baseline_tables}
+    idle -= {check.table for check in kind.checks if check.name in study.settings.compare.checks}
+    idle -= {estimate.table for estimate in kind.estimates} | {picture.table for picture in kind.pictures}
+    tables = {
+        table.name: TableEntry(
+            table.name,
+            evaluator.stage,
+            table.keys,
+            private=table.private or table.name in idle,
+            baselines=table in evaluator.baseline_tables,
+            reveals=table.reveals,
+            flags=dict(table.flags),
+        )
         for evaluator in kind.evaluators
         for table in evaluator.tables
-    ]
-    estimates, charts = list(kind.estimates), list(kind.charts)
-    estimates += [
+    }
+    if taken := sorted(tables.keys() & {stage.reprise.table for stage in STAGES.values() if stage.reprise}):
+        raise InputError(f'foldseal writes a table "{taken[0]}" itself. Give the kind\'s another name.')
+    return tables
+
+
+def _reprised(estimates: list[Estimate], source: Table, reprise: Reprise) -> list[Estimate]:
+    return [
         replace(
-            each, name=f"{each.name}_by_fold", by=("part", "fold") if "parts" in study.settings else ("fold",)
+            estimate,
+            name=estimate.name + reprise.suffix,
+            table=reprise.table,
+            by=(reprise.by,),
+            label=estimate.name,
         )
-        for each in kind.estimates
-        if each.name == compare["endpoint"]
+        for estimate in estimates
+        if estimate.table == source.name and not estimate.by
     ]
-
-    def again(stage: str, keys: tuple[str, ...], suffix: str, by: str, **table: object) -> list[Estimate]:
-        source, name = headline(kind)[1], str(table.get("name", stage))
-        tables.append(
-            asdict(Table(stage, (*source.keys, *keys))) | {"stage": stage, "baselines": False} | table
-        )
-        own = (each for each in kind.estimates if each.table == source.name and not each.by)
-        return [replace(each, name=each.name + suffix, table=name, by=(by,), label=each.name) for each in own]
-
-    if arms := traced_arms(study):
-        estimates += (curves := again("trace", ("epoch",), "_by_epoch", "epoch", arms=arms))
-        drawn = [each.name for each in curves if each.label == compare["endpoint"]] or [curves[0].name]
-        charts.append(Chart("Held-out learning curves", tuple(drawn), _CAPTION))
-    if compare["in_training"]:
-        estimates += again("recall", (), "_in_training", "seed")
-    if compare.get("on_validation"):
-        estimates += again("validate", (), "_on_validation", "seed", name="fit.validation")
-    return Declaration(tables, estimates, charts)

@@ -1,157 +1,168 @@
 """The jobs that gather from all the others: the summary, the report and the seal."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 
-from foldseal.files import Json, plain
-from foldseal.format.concealment import is_private
+from msgspec import convert, structs
+
 from foldseal.format.job_id import JobId
-from foldseal.format.private_files import MARGINS, TOTALS
-from foldseal.format.receipts import ANSWERS, OUT_OF_FOLD, SOURCE
-from foldseal.planning.declaration import declare
-from foldseal.planning.fit_jobs import COHORT, DATASET
+from foldseal.format.job_settings import PictureEntry, Picturing, Sealing
+from foldseal.format.options import common_options
+from foldseal.planning import catalogue
+from foldseal.planning.catalogue import ADMISSION, DATASET, HISTORY, PROOF, PUBLIC_SUMMARY, SUMMARY, TOTALS
+from foldseal.planning.declaration import Declaration
 from foldseal.planning.job_builder import JobBuilder
-from foldseal.planning.jobs import Job
+from foldseal.planning.jobs import Gathered, Job, Output, Sealed
 from foldseal.planning.plan import Plan
-from foldseal.statistics.analysis import EVALUATIONS
+from foldseal.report.page_settings import ChartEntry, Page, Reporting, StageBox
+from foldseal.statistics.analysis import Agreements, Analysis, Answering, CheckEntry, Confirmation, Privacy
 from foldseal.statistics.reducers import newest
-from foldseal.study.file import Study
-
-_WORKING_FILES = (
-    "dataset.h5",
-    "training.h5",
-    "state.safetensors",
-    "snapshots.safetensors",
-    "in_training.parquet",
-    OUT_OF_FOLD,
-)
-"""They hold the data, or more than inference and checking need. A bundle has only their digests."""
+from foldseal.study.study import Study
 
 
-class Conclusion:
-    def __init__(self, study: Study, plan: Plan, factory: JobBuilder) -> None:
-        self.study, self.settings, self.declared = study, study.settings, declare(study)
-        self.plan, self.factory, self.private = plan, factory, is_private(study.settings)
+class GatheringJobs:
+    def __init__(self, study: Study, plan: Plan, declaration: Declaration, builder: JobBuilder) -> None:
+        self._study = study
+        self._settings = study.settings
+        self._plan = plan
+        self._declaration = declaration
+        self._builder = builder
 
-    def summarize(self, jobs: list[Job], confirmation: Json | None) -> Job:
-        compare = self.settings["compare"]
-        if confirmation:
-            reserved = [view.entry for view in self.plan.views if view.confirms]
-            scored = {"views": reserved} if "parts" in self.settings else {"view": reserved[0]}
-            confirmation = confirmation | scored
-        analysis = {
-            "study": self.study.name,
-            "views": [view.entry for view in self.plan.views if view.develops],
-            "arms": sorted(self.settings["arms"]),
-            "seeds": self.settings["seeds"],
-            "baselines": list(self.study.kind.baselines),
-            "chance": self.study.kind.chance,
-            "tables": self.declared.tables,
-            "estimates": list(map(asdict, self.declared.estimates)),
-            "criteria": compare["criteria"],
-            "contrasts": compare["contrasts"],
-            "checks": [
-                asdict(check) | {"limits": compare["checks"][check.name]}
-                for check in self.study.kind.checks
-                if check.name in compare["checks"]
-            ],
-            "diagnostic": self.settings["diagnostic"],
-            "intervals": {name: compare[name] for name in ("level", "draws", "seed")},
-            "confirmation": confirmation,
-        }
-        if declared := self.study.kind.answers:
-            final = [view.name for view in self.plan.views if view.final]
-            analysis["answers"] = {"baselines": declared.baselines, "final": final}
-        if pairs := compare.get("agreements"):
-            analysis["agreements"] = {
-                "pairs": pairs,
-                "measures": list(map(asdict, self.study.kind.agreements)),
-                "reducer": newest("median"),
-            }
-        tables = [f"{table['name']}.parquet" for table in self.declared.tables]
-        outputs = ["summary.json", *tables, *(["in_training.parquet"] if compare["in_training"] else [])]
-        inputs = _named(_files(job for job in jobs if job.job_id.view), "proof.json", ANSWERS, *tables)
-        inputs[COHORT] = COHORT
-        if self.private:
-            views = [view.name for view in self.plan.views]
-            analysis["private"] = {"views": sorted(views), "models": self.settings["publish"]["models"]}
-            inputs |= _named(_files(jobs), "history.json", "gate.json")
-            outputs += ["summary.public.json", TOTALS, MARGINS]
-        return self.factory.job(
-            JobId("summarize"), plain(analysis), inputs, outputs, {"kind": self.study.declaration}
+    def summarize(self, jobs: list[Job], confirmation: Confirmation | None) -> Job:
+        tables = self._declaration.outputs.values()
+        read = [catalogue.COHORT, PROOF, catalogue.ANSWERS, *tables]
+        written = [*tables, *([catalogue.IN_TRAINING] if self._settings.compare.in_training else [])]
+        if self._settings.is_private:
+            read += [HISTORY, catalogue.GATE_HISTORY]
+            written += [PUBLIC_SUMMARY, TOTALS, catalogue.MARGINS]
+        return self._builder.job(
+            JobId(catalogue.SUMMARIZE.name),
+            self._analysis(confirmation),
+            gathered=_outputs(jobs, *read),
+            outputs=written,
+            calls={"kind": self._study.declaration},
         )
 
     def report(self, jobs: list[Job]) -> Job:
-        settings, writers = self.settings, {name: _box(job.job_id) for job in jobs for name in job.products}
-        kind = self.study.kind
-        stages: Json = {}
-        for job in jobs:
-            stage = stages.setdefault(_box(job.job_id), {"jobs": 0, "reads": set()})
-            stage["jobs"] += 1
-            # A warm start from another arm would lead from `snapshot` back to `train`.
-            read = (name for role, name in job.inputs.items() if not role.startswith("donor"))
-            stage["reads"].update(writers[name] for name in (*read, *job.after) if name in writers)
-        page = {
-            "kind": settings["kind"],
-            "charts": list(map(asdict, self.declared.charts)),
-            "notes": list(self.study.kind.notes.items()),
-            "endpoint": settings["compare"]["endpoint"],
-            "links": settings["compare"]["links"],
-            "split": f"Split by {settings['split'].get('by', 'unit')}.",
-            "folds": sum(not view.final for view in self.plan.views),
-            "repeats": settings["split"].get("repeats", 1),
-            "cohorts": {table["name"]: EVALUATIONS[table["stage"]].cohort for table in self.declared.tables},
-            "overrides": settings["overrides"],
-            "gates": [gate["name"] for gate in settings.get("gates", [])],
-            "privileges": {
-                arm: privilege
-                for arm, options in settings["arms"].items()
-                if (privilege := kind.privileged and kind.privileged(options))
-            },
-            "warm_starts": {
-                arm: each["warm_start"] for arm, each in settings["arms"].items() if each["warm_start"]
-            },
-            "stages": {name: each | {"reads": sorted(each["reads"])} for name, each in stages.items()},
-        }
-        told = {"page": page, "seeds": settings["seeds"], "views": [view.name for view in self.plan.views]}
-        told["estimates"] = list(map(asdict, self.declared.estimates))
-        last = _files(job for job in jobs if job.job_id.extensions is None and job.job_id.inner is None)
-        inputs = _named(last, "summary.json", "summary.public.json", TOTALS, "admission.json", "history.json")
-        inputs |= _named(_files(jobs), "proof.json")
-        told["pictures"], calls = [], {}
-        told["pictured"] = [view.entry for view in self.plan.views if view.develops]
-        pictured = {view["name"] for view in told["pictured"]}
-        for index, picture in enumerate(self.study.kind.pictures):
-            drawn = (job for job in jobs if job.job_id.view in pictured)
-            first = _files(job for job in drawn if job.job_id.seed in (None, settings["seeds"][0]))
-            inputs |= _named(first, f"{picture.table}.parquet") | {DATASET: DATASET}
-            told["pictures"].append(
-                {name: each for name, each in asdict(picture).items() if name != "function"}
-            )
-            calls[f"picture-{index}"] = picture.function
-        outputs = ["report.html", *(["report.public.html"] if self.private else [])]
-        return self.factory.job(JobId("report"), plain(told), inputs, outputs, calls)
+        pictures = self._study.kind.pictures
+        whole_fits = [job for job in jobs if job.job_id.extensions is None and job.job_id.inner is None]
+        read = _outputs(whole_fits, SUMMARY, PUBLIC_SUMMARY, TOTALS, ADMISSION, HISTORY) + _outputs(
+            jobs, PROOF
+        )
+        if pictures:
+            folds = {view.name for view in self._plan.folds}
+            first = (None, self._settings.seeds[0])
+            drawn = [job for job in whole_fits if job.job_id.view in folds and job.job_id.seed in first]
+            read += _outputs(drawn, *(self._declaration.outputs[picture.table] for picture in pictures))
+            read += _outputs(jobs, DATASET)
+        reporting = Reporting(
+            self._page(jobs),
+            self._declaration.estimates,
+            self._settings.seeds,
+            [view.name for view in self._plan.views],
+            pictured=[view.entry for view in self._plan.folds],
+        )
+        return self._builder.job(
+            JobId(catalogue.REPORT.name),
+            reporting,
+            Picturing(convert(pictures, list[PictureEntry], from_attributes=True)),
+            gathered=read,
+            outputs=[catalogue.PUBLIC_PAGE] if self._settings.is_private else [],
+            calls={f"picture-{index}": picture.function for index, picture in enumerate(pictures)},
+        )
 
     def seal(self, jobs: list[Job], outside: Iterable[str]) -> Job:
-        publish = self.settings["publish"]
-        withheld = {*_WORKING_FILES, *([] if self.private else ["history.public.json", "gate.public.json"])}
-        if not publish["predictions"]:
-            withheld |= {f"{table['name']}.parquet" for table in self.declared.tables if table["private"]}
-        names = [name for job in jobs for name in job.products if name.rpartition("/")[2] not in withheld]
-        names += [name for name in outside if publish["data"] or not name.startswith(SOURCE)]
-        outputs = ["bundle.sha256", "study.json"]
-        return self.factory.job(JobId("seal"), {"study": self.settings}, _named(names), outputs)
+        """`outside` has the names of the user's files that the bundle is to hold."""
+        is_private = self._settings.is_private
+        sealing = Sealing(self._settings.document, {name: name for name in outside}, [], {})
+        for job in jobs:
+            sealing.sealed[job.job_id.receipt] = job.job_id.receipt
+            for output in job.outputs:
+                if output.sealed is Sealed.NEVER or (output.stands_for and not is_private):
+                    continue
+                name = job.job_id.file(output.file)
+                sealed_as = job.job_id.file(output.stands_for or output.file)
+                if not (is_private and output.sealed is Sealed.WITH_ITEMS):
+                    sealing.sealed[sealed_as] = name
+                if is_private and output.sealed is Sealed.WITH_FIT:
+                    sealing.of_fits[sealed_as] = job.job_id.folder
+                elif is_private and not output.stands_for:
+                    sealing.items.append(name)
+        inputs = {name: name for name in (*sealing.sealed.values(), *sealing.items)}
+        return self._builder.job(JobId(catalogue.SEAL.name), sealing, inputs=inputs)
+
+    def _analysis(self, confirmation: Confirmation | None) -> Analysis:
+        settings, kind, views = self._settings, self._study.kind, self._plan.views
+        compare = settings.compare
+        if confirmation:
+            reserved = [view.entry for view in views if view.confirms]
+            scored = {"views": reserved} if settings.parts else {"view": reserved[0]}
+            confirmation = structs.replace(confirmation, **scored)
+        final = [view.name for view in views if view.final]
+        agreements = Agreements(compare.agreements, list(kind.agreements), newest("median"))
+        privacy = Privacy(sorted(view.name for view in views), settings.publish.models)
+        return Analysis(
+            study=settings.name,
+            views=[view.entry for view in self._plan.folds],
+            arms=sorted(settings.arms),
+            seeds=settings.seeds,
+            baselines=list(kind.baselines),
+            chance=kind.chance,
+            tables=list(self._declaration.tables.values()),
+            estimates=self._declaration.estimates,
+            criteria=compare.criteria,
+            contrasts=compare.contrasts,
+            checks=[
+                CheckEntry(check.name, check.rule, check.table, check.columns, check.against, limits)
+                for check in kind.checks
+                if (limits := compare.checks.get(check.name)) is not None
+            ],
+            diagnostic=settings.diagnostic,
+            intervals=compare.intervals,
+            confirmation=confirmation,
+            answers=Answering(list(kind.answers.baselines), final) if kind.answers else None,
+            agreements=agreements if compare.agreements else None,
+            private=privacy if settings.is_private else None,
+        )
+
+    def _page(self, jobs: list[Job]) -> Page:
+        settings, kind, split = self._settings, self._study.kind, self._settings.split
+        privileges = {arm: kind.privileged and kind.privileged(own) for arm, own in settings.arms.items()}
+        starts = {arm: common_options(options).warm_start for arm, options in settings.arms.items()}
+        division = f'Split by "{split.by or "unit"}"{split.describe()}.'
+        if split.repeats > 1:
+            division += f" Each repeat has {split.folds} folds, which are numbered on from the last repeat's."
+        return Page(
+            kind=settings.kind,
+            split=division,
+            folds=sum(not view.final for view in self._plan.views),
+            repeats=split.repeats,
+            endpoint=settings.compare.endpoint,
+            links=settings.compare.links or [],
+            charts=convert(self._declaration.charts, list[ChartEntry], from_attributes=True),
+            notes=list(kind.notes.items()),
+            cohorts={name: table.evaluation.cohort for name, table in self._declaration.tables.items()},
+            overrides=settings.overrides,
+            gates=[gate.name for gate in settings.gates],
+            privileges={arm: privilege for arm, privilege in privileges.items() if privilege},
+            warm_starts={arm: start for arm, start in starts.items() if start},
+            stages=_stage_boxes(jobs),
+        )
 
 
-def _box(job_id: JobId) -> str:
-    """Where the report's picture of the lineage shows it."""
-    return job_id.stage if job_id.inner is None else "cross-fit"
+def _stage_boxes(jobs: list[Job]) -> dict[str, StageBox]:
+    """The report's picture of the lineage."""
+    boxes: dict[str, list[Job]] = {}
+    for job in jobs:
+        boxes.setdefault(job.job_id.stage if job.job_id.inner is None else "cross-fit", []).append(job)
+    writers = {product: box for box, own in boxes.items() for job in own for product in job.products}
+
+    def reads(job: Job) -> set[str]:
+        """A warm start from another arm would lead from `snapshot` back to `train`."""
+        names = (name for role, name in job.inputs.items() if role not in ("donor", "donor_history"))
+        return {writers[name] for name in (*names, *job.after) if name in writers}
+
+    return {box: StageBox(len(own), sorted(set().union(*map(reads, own)))) for box, own in boxes.items()}
 
 
-def _files(jobs: Iterable[Job]) -> list[str]:
-    return [job.job_id.file(name) for job in jobs for name in job.outputs]
-
-
-def _named(names: Iterable[str], *only: str) -> dict[str, str]:
-    """For a stage that gathers, an input's name is its role. `only` are the file names to keep, if any."""
-    return {name: name for name in names if not only or name.rpartition("/")[2] in only}
+def _outputs(jobs: Iterable[Job], *wanted: Output) -> list[Gathered]:
+    return [Gathered(job.job_id, output) for job in jobs for output in job.outputs if output in wanted]

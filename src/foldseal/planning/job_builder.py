@@ -1,88 +1,114 @@
-"""What every job has beside its settings and files: the identity of its code, and its resources."""
+"""A job from its stage's declaration: the files that it reads and writes, its code and its resources."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from foldseal.files import Json
-from foldseal.format import schemas
-from foldseal.format.declared import declared
-from foldseal.format.job_id import JobId
-from foldseal.format.receipts import USER_CODE, input_name
-from foldseal.planning.jobs import Job
-from foldseal.planning.plan import Fit
-from foldseal.provenance.code import CodeIndex
-from foldseal.report import TEMPLATE
-from foldseal.study.file import Study
+from msgspec import Struct, structs
 
-_ASSETS = {"report": [TEMPLATE], "seal": [schemas.file_name(name) for name in schemas.NAMES]}
+from foldseal.format.code import Code
+from foldseal.format.documents import as_json
+from foldseal.format.job_id import JobId
+from foldseal.format.job_settings import Fitting, Seeding
+from foldseal.format.options import CommonOptions, Declarations, common_options, declarations
+from foldseal.format.receipts import USER_CODE, input_name
+from foldseal.planning.catalogue import STAGES, Stage, name_of
+from foldseal.planning.jobs import Gathered, Job, Output
+from foldseal.planning.plan import Fit, View
+from foldseal.provenance.code import CodeIndex
+from foldseal.study.resources import Resources
+from foldseal.study.study import Study
 
 
 class JobBuilder:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._index = CodeIndex(study.path.parent)
-        self._codes: dict[tuple[tuple[str, str], ...], Json] = {}
+        self._codes: dict[tuple[tuple[str, str], ...], Code] = {}
 
     def job(
         self,
         job_id: JobId,
-        settings: Json,
-        inputs: Mapping[str, str],
-        outputs: Sequence[str],
+        *told: Struct,
+        owner: Fit | View | None = None,
+        inputs: Mapping[str, str] | None = None,
+        gathered: Sequence[Gathered] = (),
+        outputs: Iterable[Output] = (),
         calls: Mapping[str, str] | None = None,
-        fit: Fit | None = None,
+        after: tuple[str, ...] = (),
     ) -> Job:
-        options = settings.get("options")
-        if (job_id.arm or job_id.baseline) and job_id.stage != "snapshot":
-            settings = settings | {"stream": job_id.stream}
-        code, threads = self.code(job_id.stage, calls or {}), options["threads"] if options else 1
-        job = Job(job_id, settings, code, inputs, tuple(outputs), threads, self._resources(fit, options))
-        return self._with_declared(job, options or (self._options_of(fit) if fit else None))
+        """Make a job of the stage that `job_id` names.
 
-    def code(self, stage: str, calls: Mapping[str, str]) -> Json:
-        function = "evaluate" if stage in ("score", "reach", "rollout") else stage
-        calls = {"stage": f"foldseal.stages.{function}:{function}", **calls}
+        Args:
+            told: Its settings.
+            owner: The fit or the view that it belongs to.
+            inputs: By role, what it reads beside or in place of what the stage declares.
+            gathered: What it reads of the other jobs' outputs.
+            outputs: What it writes beside what the stage declares.
+            calls: By role, the `module:function` references that the stage calls.
+            after: The receipts that it waits for.
+        """
+        stage = STAGES[job_id.stage]
+        code = self.code(stage, calls or {})
+        fit = owner if isinstance(owner, Fit) else None
+        view = owner.view if isinstance(owner, Fit) else owner
+        fitting = next((settings for settings in told if isinstance(settings, Fitting)), None)
+        training = common_options(fitting.options) if fitting else None
+        options = fitting.options if fitting else self.options_of(fit) if fit else None
+        declared = self._declarations(code, options)
+        seeding = [Seeding(job_id.stream)] if stage.seeded else []
+        return Job(
+            job_id,
+            {name: value for part in (*told, *seeding, declared) for name, value in as_json(part).items()},
+            code,
+            inputs={
+                **{output.role: name_of(output, job_id) for output in stage.reads},
+                **{name: name for name in (output.name for output in gathered)},
+                **{name: name for name in map(input_name, declared.inputs)},
+                **(inputs or {}),
+            },
+            outputs=(*outputs, *stage.writes),
+            resources=self._resources(fit, training),
+            gathered=tuple(gathered),
+            part=view.part if view else None,
+            threads=training.threads if training else 1,
+            resumable=stage.resumable,
+            after=after,
+        )
+
+    def code(self, stage: Stage, calls: Mapping[str, str]) -> Code:
+        calls = {"stage": f"foldseal.stages.{stage.function}", **calls}
         if (known := tuple(calls.items())) not in self._codes:
-            self._codes[known] = self._index.identify(calls, _ASSETS.get(stage, ()))
+            self._codes[known] = self._index.identify(calls, stage.assets)
         return self._codes[known]
+
+    def options_of(self, fit: Fit) -> dict[str, object]:
+        return self._study.settings.options_of(fit.arm, fit.view.held, fit.view.part)
 
     def user_code(self) -> dict[str, Path]:
         """Every module outside foldseal that counts by content in the key of some job made so far."""
-        closures = [self._index.closure(call for _, call in calls) for calls in self._codes]
-        files = {name: module for closure in closures for name, module in closure.files.items()}
-        return {
-            USER_CODE + name: files[name].path for name in sorted(files) if not name.startswith("foldseal/")
-        }
+        paths: dict[str, Path] = {}
+        for code in self._codes.values():
+            modules = self._index.closure(code.calls.values()).files
+            paths |= {USER_CODE + name: modules[name].path for name in code.own_files}
+        return dict(sorted(paths.items()))
 
-    def _with_declared(self, job: Job, options: Json | None) -> Job:
+    def _declarations(self, code: Code, options: Mapping[str, object] | None) -> Declarations:
         """An arm's jobs get its environment, and its inputs if they run the user's code.
 
         Other jobs that run the user's code get what all the arms have in common.
         """
-        if not (job.runs_own_code or (options and len(job.code["calls"]) > 1)):
-            return job
-        sharers = [options] if options else list(self._study.arms.values())
-        inputs = sorted(set.intersection(*(set(declared("inputs", each)) for each in sharers)))
-        variables = set.intersection(*(set(declared("environment", each).items()) for each in sharers))
-        inputs = inputs if job.runs_own_code else []
-        told = {
-            name: each
-            for name, each in (("inputs", inputs), ("environment", dict(sorted(variables))))
-            if each
-        }
-        names = {name: name for name in map(input_name, inputs)}
-        return replace(job, settings=job.settings | told, inputs={**job.inputs, **names})
+        if not (code.calls_own_code or (options and len(code.calls) > 1)):
+            return Declarations()
+        sharers = [declarations(own) for own in ([options] if options else self._study.arms.values())]
+        inputs = set.intersection(*(set(sharer.inputs) for sharer in sharers))
+        variables = set.intersection(*(set(sharer.environment.items()) for sharer in sharers))
+        return Declarations(sorted(inputs) if code.calls_own_code else [], dict(sorted(variables)))
 
-    def _options_of(self, fit: Fit) -> Json:
-        return self._study.options_of(fit.arm, fit.view.held, fit.view.part)
-
-    def _resources(self, fit: Fit | None, options: Json | None) -> Json:
-        """Only a job that trains, and so has `options`, can use several cores or a GPU."""
-        resources = (
-            self._study.resources_of(fit.arm, fit.view.held, fit.view.part) if fit else self._study.resources
-        )
-        if options is None:
-            return resources | {"cores": 1, "gpus": 0}
-        gpus = int(options["device"] == "cuda") if resources["gpus"] is None else resources["gpus"]
-        return resources | {"cores": max(resources["cores"], options["threads"]), "gpus": gpus}
+    def _resources(self, fit: Fit | None, training: CommonOptions | None) -> Resources:
+        """Only a job that trains can use several cores or a GPU."""
+        study = self._study
+        resources = study.resources_of(fit.arm, fit.view.held, fit.view.part) if fit else study.resources
+        if training is None:
+            return structs.replace(resources, cores=1, gpus=0)
+        gpus = int(training.device == "cuda") if resources.gpus is None else resources.gpus
+        return structs.replace(resources, cores=max(resources.cores, training.threads), gpus=gpus)

@@ -3,40 +3,85 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from foldseal.files import Json, atomic
+from foldseal.format.code import Code
 from foldseal.format.concealment import concealed
 from foldseal.format.job_id import JobId
+from foldseal.format.options import Declarations
 from foldseal.format.receipts import Artifact, Receipt, tree_digest
 from foldseal.provenance.layout import Results
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.trees import Tree
+from foldseal.study.resources import Resources
+
+Typed = TypeVar("Typed")
+
+
+class Sealed(StrEnum):
+    """Which bundles hold an output. All have its digest."""
+
+    ALWAYS = auto()
+    WITH_FIT = auto()
+    """All but a private one that withholds this fit."""
+    WITH_ITEMS = auto()
+    """Those that publish their items. A private one has it kept beside it."""
+    NEVER = auto()
+    """It holds the data, or more than inference and checking need."""
+
+
+class Output(NamedTuple):
+    role: str
+    """What the stages that write and read it call it."""
+    file: str
+    sealed: Sealed = Sealed.WITH_ITEMS
+    stands_for: str | None = None
+    """If only a private bundle holds it: the file whose name it has there."""
+
+
+class Gathered(NamedTuple):
+    """One of the many outputs that a job reads from the others."""
+
+    writer: JobId
+    output: Output
+
+    @property
+    def name(self) -> str:
+        return self.writer.file(self.output.file)
 
 
 @dataclass(frozen=True)
 class Job:
     job_id: JobId
     settings: Json
-    code: Json
+    code: Code
     inputs: Mapping[str, str]
-    """Names by role."""
-    outputs: tuple[str, ...]
-    """File names in the job_id's folder."""
+    """Names by role. A gathered input has its name for a role."""
+    outputs: tuple[Output, ...]
+    resources: Resources = field(compare=False)
+    gathered: tuple[Gathered, ...] = ()
+    part: str | None = None
     threads: int = 1
-    resources: Json = field(default_factory=dict, compare=False)
-    """They are in no key."""
+    resumable: bool = False
     recompute: bool = field(default=False, compare=False)
     """Whether to compute it even if the store has its outputs."""
     after: tuple[str, ...] = ()
     """The receipts that must be there before it starts. They only order it, and are in no key."""
 
     @property
-    def runs_own_code(self) -> bool:
-        """Whether it calls any function of the user's. `summarize` only names the kind's declaration."""
-        calls = (call for role, call in self.code["calls"].items() if role != "kind")
-        return not all(call.startswith("foldseal.") for call in calls)
+    def declarations(self) -> Declarations:
+        return msgspec.convert(self.settings, Declarations)
+
+    @property
+    def files(self) -> list[str]:
+        """Those of its outputs, in its folder."""
+        return [output.file for output in self.outputs]
 
     @property
     def awaited(self) -> list[str]:
@@ -45,15 +90,20 @@ class Job:
     @property
     def products(self) -> list[str]:
         """The names of its outputs and of its receipt."""
-        return [*map(self.job_id.file, self.outputs), self.job_id.receipt]
+        return [*map(self.job_id.file, self.files), self.job_id.receipt]
 
     def receipt(self, digest_of: Callable[[str], str], outputs: Mapping[str, str] | None = None) -> Receipt:
         """Its receipt for the inputs as they now are. Without `outputs` it is good for its key alone."""
         inputs = {role: Artifact(name, digest_of(name)) for role, name in sorted(self.inputs.items())}
-        written = (
-            [Artifact(self.job_id.file(name), outputs[name]) for name in self.outputs] if outputs else []
-        )
+        written = [Artifact(self.job_id.file(file), outputs[file]) for file in self.files] if outputs else []
         return Receipt(self.job_id, concealed(self.settings), self.code, inputs, tuple(written))
+
+
+class _Head(msgspec.Struct):
+    folder: Path
+    outside: Mapping[str, Path]
+    roots: Mapping[str, Path]
+    trees: int
 
 
 @dataclass(frozen=True)
@@ -82,7 +132,7 @@ class JobGraph:
         """For each job, those that it waits for."""
         writers = {product: name for name, job in self.jobs.items() for product in job.products}
         return {
-            name: {writers[each] for each in job.awaited if each in writers}
+            name: {writers[awaited] for awaited in job.awaited if awaited in writers}
             for name, job in self.jobs.items()
         }
 
@@ -98,39 +148,30 @@ class JobGraph:
 
         Keys are sorted, as they are in a stage's key: what no key sees, no stage may see.
         """
-        head = {"folder": self.folder, "outside": self.outside, "roots": self.roots, "trees": len(self.trees)}
+        head = _Head(self.folder, dict(self.outside), dict(self.roots), len(self.trees))
         with atomic(self.results.jobs) as private, private.open("w", encoding="ascii") as file:
-            print(json.dumps(head, default=str), file=file)
+            print(json.dumps(msgspec.structs.asdict(head), default=str), file=file)
             for name, tree in self.trees.items():
                 print(json.dumps([name, vars(tree)], default=str), file=file)
             for name, job in self.jobs.items():
-                fields = vars(job) | {"job_id": job.job_id.coordinates | {"stage": job.job_id.stage}}
-                print(json.dumps([name, fields], sort_keys=True), file=file)
+                print(json.dumps([name, msgspec.to_builtins(job)], sort_keys=True), file=file)
 
     @classmethod
     def load(cls, results: Results, *names: str) -> "JobGraph":
         """The saved graph, with just the jobs of these `names` if any are given."""
         with results.jobs.open(encoding="ascii") as file:
-            head = json.loads(next(file))
-            tree_lines = [next(file) for _ in range(head.get("trees", 0))]
-            jobs = {name: _job(fields) for name, fields in _parsed(file, names or None).items()}
+            head = _parsed(next(file), _Head)
+            tree_lines = [next(file) for _ in range(head.trees)]
+            jobs = dict(_parsed(line, tuple[str, Job]) for line in _lines_of(file, names or None))
         read = {name for job in jobs.values() for name in job.inputs.values()}
-        trees = {
-            name: Tree(list(map(Path, fields["roots"])), fields["members"])
-            for name, fields in _parsed(tree_lines, read).items()
-        }
-        outside, roots = (
-            {name: Path(path) for name, path in head.get(part, {}).items()} for part in ("outside", "roots")
-        )
-        return cls(results, Path(head["folder"]), jobs, outside, trees, roots)
+        trees = dict(_parsed(line, tuple[str, Tree]) for line in _lines_of(tree_lines, read))
+        return cls(results, head.folder, jobs, head.outside, trees, head.roots)
 
 
-def _parsed(lines: Iterable[str], names: Iterable[str] | None) -> dict[str, Json]:
+def _lines_of(lines: Iterable[str], names: Iterable[str] | None) -> Iterable[str]:
     wanted = "[" if names is None else tuple(f"[{json.dumps(name)}," for name in names)
-    return dict(json.loads(line) for line in lines if line.startswith(wanted))
+    return (line for line in lines if line.startswith(wanted))
 
 
-def _job(fields: Json) -> Job:
-    typed: Json = {name: tuple(fields[name]) for name in ("outputs", "after")}
-    typed["job_id"] = JobId(**fields["job_id"])
-    return Job(**fields | typed)
+def _parsed(line: str, shape: type[Typed]) -> Typed:
+    return msgspec.convert(json.loads(line), shape, dec_hook=lambda _, text: Path(text))

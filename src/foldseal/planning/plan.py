@@ -1,21 +1,16 @@
-"""The plan: the views, fits and evaluations that a study file implies, known before any data is read."""
+"""The plan: the views and fits that a study file implies, known before any data is read."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 
 from foldseal.errors import InputError, listing
-from foldseal.files import Json
 from foldseal.format.job_id import JobId, view_name
-from foldseal.format.splits import reserve_fold
-from foldseal.study.file import Study
-from foldseal.study.kind import Evaluator
-
-INNER_OPTIONS: Json = {"warm_start": None, "extend": [], "snapshot_every": None}
-"""What an inner fit or a gate has in place of its arm's.
-
-A donor would have seen the rows that are to be predicted.
-"""
+from foldseal.format.job_settings import Holdout
+from foldseal.format.options import common_options
+from foldseal.planning.catalogue import Stage
+from foldseal.statistics.analysis import ViewEntry
+from foldseal.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -40,14 +35,12 @@ class View:
         return view_name(None if self.final else self.held, self.part)
 
     @property
-    def settings(self) -> Json:
-        told = {
-            "fold": self.held,
-            "reserve": self.reserve,
-            "inner": self.inner and list(self.inner),
-            "part": self.part,
-        }
-        return {name: value for name, value in told.items() if value is not None}
+    def holdout(self) -> Holdout:
+        return Holdout(self.held, self.reserve, self.inner, self.part)
+
+    @property
+    def entry(self) -> ViewEntry:
+        return ViewEntry(self.name, self.held, self.part, self.repeat)
 
     @property
     def develops(self) -> bool:
@@ -55,20 +48,11 @@ class View:
         return not (self.final or self.confirms)
 
     @property
-    def entry(self) -> Json:
-        """As `Analysis` takes it."""
-        entry = {"name": self.name, "fold": self.held, "part": self.part, "repeat": self.repeat}
-        return {name: value for name, value in entry.items() if value is not None}
-
-    @property
     def outer(self) -> "View":
         return replace(self, inner=None)
 
-    def within(self, folds: int) -> tuple["View", ...]:
-        return tuple(replace(self, inner=(fold, folds)) for fold in range(folds))
-
-    def at(self, stage: str) -> JobId:
-        return JobId(stage, self.name, inner=self.inner[0] if self.inner else None)
+    def at(self, stage: Stage) -> JobId:
+        return JobId(stage.name, self.name, inner=self.inner[0] if self.inner else None)
 
 
 @dataclass(frozen=True)
@@ -79,11 +63,12 @@ class Fit:
     inner_folds: int = 0
 
     @property
-    def needs(self) -> tuple["Fit", ...]:
+    def needs(self) -> list["Fit"]:
         """The fits whose out-of-fold predictions it is given."""
-        return tuple(Fit(view, self.arm, self.seed) for view in self.view.within(self.inner_folds))
+        views = (replace(self.view, inner=(fold, self.inner_folds)) for fold in range(self.inner_folds))
+        return [Fit(view, self.arm, self.seed) for view in views]
 
-    def at(self, stage: str) -> JobId:
+    def at(self, stage: Stage) -> JobId:
         return replace(self.view.at(stage), arm=self.arm, seed=self.seed)
 
 
@@ -94,79 +79,59 @@ class Baseline:
     view: View
     name: str
 
-    def at(self, stage: str) -> JobId:
-        return JobId(stage, self.view.name, baseline=self.name)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A snapshot or a baseline in, named tables out, on the data that its view holds out."""
-
-    evaluator: Evaluator
-    subject: Fit | Baseline
+    def at(self, stage: Stage) -> JobId:
+        return JobId(stage.name, self.view.name, baseline=self.name)
 
 
 @dataclass(frozen=True)
 class Plan:
-    views: tuple[View, ...]
-    fits: tuple[Fit, ...]
+    views: list[View]
+    fits: list[Fit]
     """Each after the fit that it starts from, if any."""
-    evaluations: tuple[Evaluation, ...]
+
+    @property
+    def folds(self) -> list[View]:
+        """The views that the summary's main figures come from."""
+        return [view for view in self.views if view.develops]
+
+    def fits_on(self, views: list[View]) -> list[Fit]:
+        chosen = set(views)
+        return [fit for fit in self.fits if fit.view in chosen]
 
 
 def make_plan(study: Study) -> Plan:
-    views = tuple(view for part in study.parts for view in _views(study, part))
-    fits = _donors_first(
-        study,
-        (
-            _fit(study, view, arm, seed)
-            for arm in study.arms
-            for seed in study.settings["seeds"]
-            for view in views
-        ),
-    )
-    baselines = tuple(Baseline(view, name) for name in study.kind.baselines for view in views)
-    evaluations = tuple(
-        Evaluation(evaluator, subject)
-        for evaluator in study.kind.evaluators
-        for subject in (fits + baselines if evaluator.baseline_tables else fits)
-        if subject.view.confirms or not subject.view.final
-    )
-    return Plan(views, fits, evaluations)
+    """Raise `InputError` if its warm starts go round in a circle."""
+    settings = study.settings
+    views = [view for part in settings.sources for view in _views(study, part)]
 
+    def fit_of(view: View, arm: str, seed: int) -> Fit:
+        return Fit(view, arm, seed, settings.cross_fit.folds if arm in settings.cross_fit.arms else 0)
 
-def _views(study: Study, part: str | None) -> list[View]:
-    """A reserve of units is scored by a final fit.
-
-    A reserved part is cross-validated, like any other part.
-    """
-    last = reserve_fold(split := study.settings["split"])
-    folds = [
-        View(fold, part=part, repeat=fold // split["folds"] if "repeats" in split else None)
-        for fold in range(last)
-    ]
-    if part and part in split.get("reserve", ()):
-        return [replace(view, confirms=True) for view in folds if study.locked]
-    reserve = last if "reserve" in split and part is None else None
-    views, confirms = [replace(view, reserve=reserve) for view in folds], study.locked and part is None
-    if study.settings["final"] or confirms:
-        views.append(View(last, final=True, part=part, confirms=confirms))
-    return views
-
-
-def _fit(study: Study, view: View, arm: str, seed: int) -> Fit:
-    inner = study.settings.get("cross_fit", {})
-    return Fit(view, arm, seed, inner["folds"] if arm in inner.get("arms", ()) else 0)
-
-
-def _donors_first(study: Study, fits: Iterable[Fit]) -> tuple[Fit, ...]:
     order: TopologicalSorter[Fit] = TopologicalSorter()
-    for fit in fits:
-        start = study.options_of(fit.arm, fit.view.held, fit.view.part)["warm_start"]
-        ours = start and "bundle" not in start
-        order.add(fit, *([_fit(study, fit.view, start["arm"], fit.seed)] if ours else []))
+    for arm, seed, view in product(settings.arms, settings.seeds, views):
+        start = common_options(settings.options_of(arm, view.held, view.part)).warm_start
+        donors = [fit_of(view, start.arm, seed)] if start and not start.bundle else []
+        order.add(fit_of(view, arm, seed), *donors)
     try:
-        return tuple(order.static_order())
+        return Plan(views, list(order.static_order()))
     except CycleError as error:
         arms = listing(fit.arm for fit in error.args[1][1:])
         raise InputError(f"{study.path}: the warm starts of {arms} go round in a circle.") from error
+
+
+def _views(study: Study, part: str | None) -> list[View]:
+    """A reserve of units is scored by a final fit. A reserved part is cross-validated, like any other."""
+    split = study.settings.split
+    folds = [
+        View(fold, part=part, repeat=repeat if split.repeats > 1 else None)
+        for repeat in range(split.repeats)
+        for fold in split.folds_of(repeat)
+    ]
+    if split.reserves(part):
+        return [replace(view, confirms=True) for view in folds if study.locked]
+    reserve = None if split.within(part).reserve is None else split.reserve_fold
+    views = [replace(view, reserve=reserve) for view in folds]
+    confirms = study.locked and part is None
+    if study.settings.final or confirms:
+        views.append(View(split.reserve_fold, final=True, part=part, confirms=confirms))
+    return views

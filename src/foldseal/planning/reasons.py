@@ -18,8 +18,9 @@ def reasons(
     unsettled: set[str] = set()
     for name, job in graph.jobs.items():
         if standings[name] is not Standing.DONE:
-            awaited = (graph.jobs[each] for each in graph.parents[name] if each in found)
-            stages = sorted({each.job_id.stage for each in awaited})
+            stages = sorted(
+                {graph.jobs[parent].job_id.stage for parent in graph.parents[name] & found.keys()}
+            )
             own = list(_changes(graph, job, unsettled, digest_of))
             found[name] = own + ([f"it waits for {', '.join(stages)}"] if stages else [])
             found[name] = found[name] or ["its bundle is missing or damaged"]
@@ -40,11 +41,12 @@ def _changes(
             yield "it has not finished here"
         return
     yield from differences(recorded.settings, concealed(job.settings))
-    for part in ("calls", "libraries"):
-        yield from differences(recorded.code[part], job.code[part])
-    yield from differences(recorded.code["python"], job.code["python"], "Python")
-    for file in sorted(recorded.code["files"].keys() | job.code["files"].keys()):
-        if recorded.code["files"].get(file) != job.code["files"].get(file):
+    before, now = recorded.code, job.code
+    yield from differences(before.calls, now.calls)
+    yield from differences(before.libraries, now.libraries)
+    yield from differences(before.python, now.python, "Python")
+    for file in sorted(before.files.keys() | now.files.keys()):
+        if before.files.get(file) != now.files.get(file):
             yield f"the code {file} changed"
     if {role: artifact.name for role, artifact in recorded.inputs.items()} != job.inputs:
         yield "it reads other files"
@@ -53,7 +55,7 @@ def _changes(
             if artifact.name not in unsettled and digest_of(artifact.name) != artifact.sha256:
                 yield f"the input {artifact.name} changed"
     for artifact in recorded.outputs:
-        file = artifact.name.rpartition("/")[2]
+        file = artifact.name.removeprefix(job.job_id.folder)
         if not graph.path(artifact.name).is_file():
             yield f"its {file} is missing"
         elif digest_of(artifact.name) != artifact.sha256:

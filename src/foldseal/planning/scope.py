@@ -17,18 +17,15 @@ def matching(graph: JobGraph, patterns: Iterable[str]) -> set[str]:
     """The jobs of each `ARM`, `PART`, view and `ARM/VIEW`. A view is `fold-K`, just `K`, or `PART.fold-K`."""
     by_pattern: dict[str, set[str]] = {}
     for name, job in graph.jobs.items():
-        part = (job.job_id.view or "").rpartition(".")[0]
-        for each in {job.job_id.arm, part, job.job_id.view, pattern(job.job_id)}:
-            if each:
-                by_pattern.setdefault(each, set()).add(name)
+        for own in filter(None, {job.job_id.arm, job.part, job.job_id.view, pattern(job.job_id)}):
+            by_pattern.setdefault(own, set()).add(name)
     names: set[str] = set()
-    for each in patterns:
-        arm, slash, fold = each.rpartition("/")
-        found = by_pattern.get(each) or by_pattern.get(f"{arm}{slash}fold-{fold}")
+    for given in patterns:
+        arm, slash, fold = given.rpartition("/")
+        found = by_pattern.get(given) or by_pattern.get(f"{arm}{slash}fold-{fold}")
         if not found:
-            raise InputError(
-                f'--only "{each}" is no arm, part, fold-K or ARM/fold-K. {suggest(each, sorted(by_pattern))}'
-            )
+            nearest = suggest(given, sorted(by_pattern))
+            raise InputError(f'--only "{given}" is no arm, part, fold-K or ARM/fold-K. {nearest}')
         names |= found
     return names
 

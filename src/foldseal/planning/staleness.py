@@ -8,6 +8,7 @@ from foldseal.errors import IntegrityError
 from foldseal.format.bag import is_intact
 from foldseal.format.receipts import Receipt
 from foldseal.planning.jobs import Job, JobGraph
+from foldseal.provenance.layout import POINTER
 from foldseal.provenance.memo import Memo
 
 
@@ -20,7 +21,7 @@ class Standing(StrEnum):
     """It waits for a job that is not done."""
 
 
-def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, Standing]:
+def standings_of(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, Standing]:
     """The `due` jobs are not done, whatever their receipts say."""
 
     @cache
@@ -30,14 +31,14 @@ def survey(graph: JobGraph, memo: Memo, due: Collection[str] = ()) -> dict[str, 
     def is_done(job: Job) -> bool:
         try:
             recorded = Receipt.read(graph.path(job.job_id.receipt))
-            outputs = {name: digest_of(job.job_id.file(name)) for name in job.outputs}
+            outputs = {name: digest_of(job.job_id.file(name)) for name in job.files}
             expected = job.receipt(digest_of, outputs)
         except (IntegrityError, OSError):
             return False
         # Python holds 1, 1.0 and True equal, and a key does not.
         if recorded != expected or recorded.key != expected.key:
             return False
-        return "bundle.sha256" not in outputs or is_intact(graph.results.bundle(), memo.of_file)
+        return POINTER not in outputs or is_intact(graph.results.bundle(), memo.of_file)
 
     standings: dict[str, Standing] = {}
     unsettled: set[str] = set()

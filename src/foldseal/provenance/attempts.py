@@ -103,6 +103,10 @@ def last_fence(results: Results, job: str) -> str | None:
     return next((record.fence for record in _newest_first(results, job) if record.fence), None)
 
 
+def last_record(results: Results, job: str) -> Record:
+    return next(_newest_first(results, job))
+
+
 def _newest_first(results: Results, job: str) -> Iterator[Record]:
     paths = sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True)
     return (read_document(path, Record) for path in paths)

@@ -7,6 +7,7 @@ from pathlib import Path
 from foldseal import digests
 from foldseal.errors import InputError, IntegrityError
 from foldseal.format.receipts import Receipt, tree_digest
+from foldseal.format.schemas import schema
 from foldseal.provenance.layout import Results
 from foldseal.provenance.trees import Tree
 from foldseal.verify import lineage
@@ -30,7 +31,7 @@ def audit(
     receipts: dict[str, Receipt] = {}
     for name in names:
         try:
-            receipts[name] = Receipt.read(results.root / name)
+            receipts[name] = Receipt.parse(schema("receipt").read(results.root / name), results.root / name)
         except IntegrityError as fault:
             faults.append(fault)
 

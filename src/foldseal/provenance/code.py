@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from foldseal import digests
 from foldseal.errors import ChangedError, InputError
-from foldseal.files import Json, shipped
+from foldseal.files import shipped
+from foldseal.format.code import Code
 from foldseal.provenance.importing import file_name, find_on_path, is_installed, top_level
 
 _ASSET = "foldseal:"
@@ -45,18 +46,13 @@ class CodeIndex:
         self._modules: dict[Path, Module] = {}
         self._versions: dict[str, dict[str, str]] = {}
 
-    def identify(self, calls: Mapping[str, str], assets: Iterable[str] = ()) -> Json:
+    def identify(self, calls: Mapping[str, str], assets: Iterable[str] = ()) -> Code:
         """The `code` of a receipt, for `module:function` references by role and the files they load."""
         files, libraries = self.closure(calls.values())
         contents = {name: module.sha256 for name, module in files.items()}
         contents |= {_ASSET + name: digests.of_file(shipped(name)) for name in assets}
         versions = {name: version for top in libraries for name, version in self._installed(top).items()}
-        return {
-            "calls": dict(calls),
-            "files": contents,
-            "libraries": versions,
-            "python": platform.python_version(),
-        }
+        return Code(dict(calls), contents, versions, platform.python_version())
 
     def closure(self, references: Iterable[str]) -> Closure:
         pending = [reference.partition(":")[0] for reference in references]
@@ -125,13 +121,13 @@ class CodeIndex:
         return metadata.packages_distributions()
 
 
-def require_environment(code: Json) -> None:
+def require_environment(code: Code) -> None:
     """Refuse to go on with another Python, library or asset than `code` names. Imports check the modules."""
-    assets = {name: digest for name, digest in code["files"].items() if name.startswith(_ASSET)}
+    assets = {name: digest for name, digest in code.files.items() if name.startswith(_ASSET)}
     found = {"Python": platform.python_version()}
-    found |= {name: metadata.version(name) for name in code["libraries"]}
+    found |= {name: metadata.version(name) for name in code.libraries}
     found |= {name: digests.of_file(shipped(name.removeprefix(_ASSET))) for name in assets}
-    for name, planned in ({"Python": code["python"]} | code["libraries"] | assets).items():
+    for name, planned in ({"Python": code.python} | code.libraries | assets).items():
         if found[name] != planned:
             raise ChangedError(
                 f"This run was planned with {name} {planned}, but the job finds {found[name]}."

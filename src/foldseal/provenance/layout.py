@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from foldseal.format.layout import ITEMS, is_receipt
+
 RESULTS = Path("results")
 STORE = Path(".foldseal")
 SCRATCH = STORE / "scratch"
+
+POINTER = "bundle.sha256"
 
 _STAGE_FOLDERS = ("dataset", "views", "fits", "baselines")
 
@@ -33,11 +37,11 @@ class Results:
     @property
     def items(self) -> Path:
         """What each private bundle withholds, in a folder with that bundle's name."""
-        return self.root / "items"
+        return self.root / ITEMS
 
     @property
     def jobs(self) -> Path:
-        return self.root / "jobs.jsonl"
+        return self.root / "plan.jsonl"
 
     @property
     def pool(self) -> Path:
@@ -62,13 +66,18 @@ class Results:
     def memo(self) -> Path:
         return self.root / ".digests.json"
 
+    @property
+    def pointer(self) -> Path:
+        """It holds the digest of the current bundle."""
+        return self.root / POINTER
+
     def bundle(self, pointer: Path | None = None) -> Path:
         """The bundle that `pointer` names: by default, the current one."""
-        return self.bundles / (pointer or self.root / "bundle.sha256").read_text("ascii", "replace").strip()
+        return self.bundles / (pointer or self.pointer).read_text("ascii", "replace").strip()
 
     def receipts(self) -> Iterator[str]:
         """The names of the working run's receipts, without those in bundles or in the user's own folders."""
         for folder, children, files in os.walk(self.root):
             here = Path(folder).relative_to(self.root)
             children[:] = sorted(child for child in children if here.parts or child in _STAGE_FOLDERS)
-            yield from (str(here / name) for name in sorted(files) if name.endswith(".receipt.json"))
+            yield from (str(here / name) for name in sorted(files) if is_receipt(name))

@@ -3,7 +3,10 @@
 from msgspec import Struct
 
 from foldseal.format.evaluations import Cohort
+from foldseal.format.options import WarmStart
 from foldseal.format.study import Override
+from foldseal.statistics.analysis import ViewEntry
+from foldseal.statistics.estimates import Estimate
 
 
 class ChartEntry(Struct, frozen=True):
@@ -14,14 +17,6 @@ class ChartEntry(Struct, frozen=True):
     caption: str = ""
     x_label: str = ""
     together: bool = False
-
-
-class WarmStartEntry(Struct, frozen=True):
-    arm: str
-    """The donor."""
-    bundle: str | None = None
-    """The digest of the donor's, if it is of another study."""
-    trust_ids: bool = False
 
 
 class StageBox(Struct, frozen=True):
@@ -51,7 +46,18 @@ class Page(Struct, frozen=True, forbid_unknown_fields=True):
     """Their names."""
     privileges: dict[str, str] = {}
     """By arm, what it is given that a deployed model would lack."""
-    warm_starts: dict[str, WarmStartEntry] = {}
+    warm_starts: dict[str, WarmStart] = {}
     """By arm."""
     stages: dict[str, StageBox] = {}
     """By the name on its box."""
+
+
+class Reporting(Struct, frozen=True):
+    """What `report` is told."""
+
+    page: Page
+    estimates: list[Estimate]
+    seeds: list[int]
+    views: list[str]
+    pictured: list[ViewEntry]
+    """The views that the pictures are drawn from."""

@@ -1,16 +1,24 @@
 """The ledger beside a study with a reserve: which units each of its runs has used, from the first on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from foldseal.errors import IntegrityError
-from foldseal.files import Json, read_json, write_json
+from foldseal.files import write_json
+from foldseal.format import layout
+from foldseal.format.dealing import part_of
+from foldseal.format.documents import read_document
 from foldseal.format.job_id import FINAL, JobId
+from foldseal.format.job_settings import Holdout, Looking, Reading
 from foldseal.format.receipts import Receipt, source_digest
+from foldseal.format.records import Admission
 from foldseal.format.spelling import id_spelling
-from foldseal.format.splits import Folds, reserved_units
+from foldseal.format.splits import Split, parse_split
 from foldseal.provenance.layout import Results
-from foldseal.study.file import Study
+from foldseal.study.study import Study
 
 DEVELOPMENT, LOCKED = "development", "locked"
 DATA = "(data) "
@@ -30,41 +38,37 @@ class Entry:
     """In development: the units kept back, and the share that chose them, if one did."""
 
 
-def reserve_of(folds: Folds, split: Json, admission: Json) -> tuple[list[str], list[str]]:
-    """What is reserved, and what is not. A part also counts by its data, whatever it is called."""
-    origins = admission.get("origins", {})
-    marks = {f"{part}/{digest}": None for part, digest in origins.items()}
-    reserved = set(reserved_units(folds | marks, split, in_parts=bool(origins)))
-    sides = reserved, (folds | marks).keys() - reserved
-    kept, developed = (
-        sorted(DATA + each.partition("/")[2] if each in marks else each for each in side) for side in sides
-    )
-    return kept, developed
+class Sides(NamedTuple):
+    reserved: list[str]
+    developed: list[str]
+    positional: bool
+    """Whether the ids only count the rows."""
+
+
+def sides_of(results: Path, split: Split) -> Sides:
+    """From the fold table under `results`. A part also counts by its data, whatever it is called."""
+    from foldseal.format.division import read_folds
+
+    admission = read_document(results / JobId("admit").file(layout.ADMISSION), Admission)
+    table = read_folds(results / JobId("split").file(layout.FOLDS))
+    is_reserved = {
+        unit: split.reserves(part_of(unit)) if admission.origins else fold == split.reserve_fold
+        for unit, fold in zip(table["unit"], table["fold"].tolist(), strict=True)
+    }
+    is_reserved |= {DATA + digest: split.reserves(part) for part, digest in admission.origins.items()}
+    reserved = sorted(filter(is_reserved.get, is_reserved))
+    return Sides(reserved, sorted(is_reserved.keys() - reserved), admission.positional)
 
 
 def entries(study: Study) -> list[Entry]:
     """The ledger's, and those that only the results show as yet, as after a crash."""
-    found, root = _recorded(study), Results.of(study.name).root
-    for path in sorted(
-        [*root.glob(f"fits/*/{FINAL}/*/*.receipt.json"), *root.glob("views/*.*/mask.receipt.json")]
-    ):
-        try:
+    found = _recorded(study)
+    root = Results.of(study.name).root
+    for path in sorted(_first_looks(root)):
+        with suppress(IntegrityError):  # the job is stale, and will run again
             receipt = Receipt.read(path)
-            if (plan := receipt.settings.get("plan")) and all(plan != entry.plan for entry in found):
-                from foldseal.format.tables import read_folds, read_table
-
-                admitted = Receipt.read(root / JobId("admit").receipt)
-                if "part" in receipt.settings:
-                    folds = read_folds(root / receipt.inputs["folds"].name)
-                    units = reserve_of(
-                        folds, admitted.settings["split"], read_json(root / "dataset/admission.json")
-                    )[0]
-                else:
-                    units = sorted(set(read_table(root / receipt.outputs[0].name, "unit")["unit"]))
-                by, data = admitted.settings["split"].get("by"), source_digest(admitted.read_digests)
-                found.append(Entry(plan, None if "part" in receipt.settings else by, data, units))
-        except IntegrityError:  # the job is stale, and will run again
-            continue
+            if (plan := receipt.settings_as(Looking).plan) and all(plan != entry.plan for entry in found):
+                found.append(_entry_of(root, receipt, plan))
     return found
 
 
@@ -94,10 +98,24 @@ def users(
     ]
 
 
+def _first_looks(root: Path) -> Iterator[Path]:
+    """The receipts that may name a plan: those of any final fit, and of the masks of any part's views."""
+    yield from root.glob(f"fits/*/{FINAL}/*/*.receipt.json")
+    yield from root.glob(JobId("mask", "*.*").receipt)
+
+
+def _entry_of(root: Path, receipt: Receipt, plan: str) -> Entry:
+    from foldseal.format.tables import read_table
+
+    admitted = Receipt.read(root / JobId("admit").receipt)
+    split = parse_split(admitted.settings_as(Reading).split)
+    data = source_digest(admitted.read_digests)
+    if receipt.settings_as(Holdout).part:
+        return Entry(plan, None, data, sides_of(root, split).reserved)
+    return Entry(
+        plan, split.by, data, sorted(set(read_table(root / receipt.outputs[0].name, "unit")["unit"]))
+    )
+
+
 def _recorded(study: Study) -> list[Entry]:
-    try:
-        return [Entry(**each) for each in read_json(study.ledger_file)] if study.ledger_file.exists() else []
-    except TypeError as error:
-        raise IntegrityError(
-            study.ledger_file, "is not a list of plans, each with the units that it used."
-        ) from error
+    return read_document(study.ledger_file, list[Entry]) if study.ledger_file.exists() else []

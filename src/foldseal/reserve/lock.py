@@ -1,33 +1,40 @@
-"""`foldseal lock`: freeze the plan, so that the reserve may be scored."""
+"""Freeze the plan, so that the reserve may be scored."""
 
 from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
 
 from foldseal import digests
-from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.format.concealment import concealed_ids
+from foldseal.format.concealment import conceal
+from foldseal.format.documents import as_json
+from foldseal.format.locking import Lock
 from foldseal.format.schemas import schema
-from foldseal.planning.wiring import plan_of
-from foldseal.reserve.earlier_use import divide
+from foldseal.reserve.earlier_use import Development
 from foldseal.reserve.ledger import DATA, LOCKED, update_ledger
 from foldseal.reserve.standing import spent_by
-from foldseal.study.file import Study
+from foldseal.study.study import Study
 
 
-def write_lock(study: Study) -> tuple[Json, bool, int]:
-    """Returns the lock, whether this very plan has scored the reserve already, and the count of its units."""
-    if "reserve" not in study.settings["split"]:
-        raise InputError(
-            f"{study.path.name} reserves no units, so there is nothing to lock. Set split.reserve."
-        )
-    update_ledger(study)
-    entry, positional, cohort = divide(study)
-    lock: Json = {"plan": plan_of(replace(study, locked=False)), "cohort": cohort}
+class Locking(NamedTuple):
+    lock: Lock
+    has_scored: bool
+    """Whether this very plan has scored the reserve already."""
+    units: int
+    """In the reserve."""
+
+
+def write_lock(study: Study, plan: Json, development: Development) -> Locking:
+    entry = development.entry
     # A lock is meant to be published, so the ledger keeps the ids.
     update_ledger(study, replace(entry, plan=LOCKED, units=[], share=None))
-    lock |= {"reserve": concealed_ids(entry.reserve), "positional": positional}
-    own, earlier = digests.of_json(lock["plan"]), list(dict.fromkeys(spent_by(study, lock)))
-    # The plan that came first stays the confirmation, whatever was explored after it.
-    lock["spent_by"] = [] if earlier[:1] == [own] else [each for each in earlier if each != own]
-    schema("lock").write(study.lock_file, lock)
-    return lock, own in earlier, sum(not each.startswith(DATA) for each in entry.reserve)
+    lock = Lock(plan, development.cohort, conceal(entry.reserve), development.positional, spent_by=[])
+    own = digests.of_json(plan)
+    earlier = list(dict.fromkeys(spent_by(study, lock)))
+    if earlier[:1] != [
+        own
+    ]:  # the plan that came first stays the confirmation, whatever was explored after it
+        lock = structs.replace(lock, spent_by=[user for user in earlier if user != own])
+    schema("lock").write(study.lock_file, as_json(lock))
+    return Locking(lock, own in earlier, sum(not unit.startswith(DATA) for unit in entry.reserve))

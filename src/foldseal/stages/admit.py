@@ -5,77 +5,83 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from foldseal.data import admission
 from foldseal.data.copies import fingerprint
 from foldseal.data.dataset import Dataset, Source
 from foldseal.data.files import Files
 from foldseal.data.hdf5 import write_parts
 from foldseal.errors import InputError
-from foldseal.files import Json, write_json
+from foldseal.format.documents import write_document
+from foldseal.format.job_settings import Reading
+from foldseal.format.records import Admission
 from foldseal.format.source_paths import listed, mapped, sources_of
-from foldseal.format.splits import within
+from foldseal.format.splits import parse_split
 from foldseal.stages.task import Task
 
 
 def admit(task: Task) -> None:
-    settings, descriptions = task.settings, dict[str | None, Json]()
-    seen: dict[str, str] = {}
+    reading = task.told(Reading)
+    split = parse_split(reading.split)
+    descriptions: dict[str | None, Admission] = {}
+    part_with: dict[str, str] = {}
 
     def admitted() -> Iterator[tuple[str | None, Dataset]]:
-        for part, source in sources(settings, task.roots).items():
+        for part, source in sources(reading, task.roots).items():
             try:
-                dataset = named(task.function("read")(source), part)
+                dataset = _within(part, task.function("read")(source))
                 dataset = dataset.with_files(partial(Files.among, task.roots, task.source.get))
-                split = within(settings["split"], part)
                 dataset, descriptions[part] = admission.admit(
-                    dataset, split, source.labels, diagnostic=settings["diagnostic"]
+                    dataset, split.within(part), source.labels, diagnostic=reading.diagnostic
                 )
-                if part and (first := seen.setdefault(dataset.origin or fingerprint(dataset), part)) != part:
+                first = part and part_with.setdefault(dataset.origin or fingerprint(dataset), part)
+                if first != part:
                     raise InputError(f'It has the very data of the part "{first}". Remove one.')
             except InputError as error:
                 raise (InputError(f'In the part "{part}": {error}') if part else error) from None
             yield part, dataset
 
-    write_parts(task.out / "dataset.h5", admitted())
-    write_json(
-        task.out / "admission.json",
-        descriptions.get(None)
-        or _joined(descriptions) | {"origins": {part: each for each, part in seen.items()}},
-    )
+    write_parts(task.output("dataset"), admitted())
+    origins = {part: digest for digest, part in part_with.items()}
+    write_document(task.output("admission"), descriptions.get(None) or _joined(descriptions, origins))
 
 
-def sources(reading: Json, roots: Sequence[Path]) -> dict[str | None, Source]:
+def sources(reading: Reading, roots: Sequence[Path]) -> dict[str | None, Source]:
     """What `read` is given, for each part."""
-    split, uses, labels, found = reading["split"], tuple(reading["uses"]), tuple(reading["labels"]), {}
-    for (part, settings), numbers in zip(sources_of(reading).items(), reading["paths"], strict=True):
+    found = {}
+    parts = sources_of(reading.source, reading.parts)
+    for (part, settings), numbers in zip(parts.items(), reading.paths, strict=True):
         paths = mapped(numbers, roots.__getitem__)
-        (path, *further), files = listed(paths) or [None], paths if isinstance(paths, dict) else {}
+        in_order: list[Path] = listed(paths)
         found[part] = Source(
-            path,
+            in_order[0] if in_order else None,
             settings,
-            split.get("by"),
-            uses,
-            labels,
-            tuple(further),
-            files,
-            split.get("folds"),
-            split.get("stratify"),
+            reading.split.get("by"),
+            tuple(reading.uses),
+            tuple(reading.labels),
+            tuple(in_order[1:]),
+            paths if isinstance(paths, dict) else {},
+            reading.split.get("folds"),
+            reading.split.get("stratify"),
         )
     return found
 
 
-def named(dataset: Dataset, part: str | None) -> Dataset:
+def _within(part: str | None, dataset: Dataset) -> Dataset:
     return replace(dataset, units=tuple(f"{part}/{unit}" for unit in dataset.units)) if part else dataset
 
 
-def _joined(parts: Mapping[str | None, Json]) -> Json:
+def _joined(parts: Mapping[str | None, Admission], origins: dict[str, str]) -> Admission:
     every = list(parts.values())
-    return every[0] | {
-        **{name: sum(each[name] for each in every) for name in ("units", "items", "repeated_items")},
-        "shared": sorted({name for each in every for name in each["shared"]}),
-        "duplicates": [pair for each in every for pair in each["duplicates"]],
-        "notes": [f"{part}: {' '.join(each['notes'])}" for part, each in parts.items() if each["notes"]],
-        "warnings": [
-            f'In the part "{part}": {warning}' for part, each in parts.items() for warning in each["warnings"]
-        ],
-    }
+    return structs.replace(
+        every[0],
+        units=sum(own.units for own in every),
+        items=sum(own.items for own in every),
+        repeated_items=sum(own.repeated_items for own in every),
+        shared=sorted({name for own in every for name in own.shared}),
+        duplicates=[pair for own in every for pair in own.duplicates],
+        notes=[f"{part}: {' '.join(own.notes)}" for part, own in parts.items() if own.notes],
+        warnings=[f'In the part "{part}": {text}' for part, own in parts.items() for text in own.warnings],
+        origins=origins,
+    )

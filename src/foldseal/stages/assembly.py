@@ -2,21 +2,24 @@
 
 import inspect
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from foldseal.data.dataset import Dataset
 from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import InputError
-from foldseal.files import Json, write_json
-from foldseal.format.concealment import public_history
+from foldseal.format.documents import write_document
+from foldseal.format.job_settings import Fitting, Seeding
+from foldseal.format.options import Hook, common_options
+from foldseal.format.records import FitRecord, PhaseEnd
 from foldseal.provenance.collector import collect_as_usual
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
 from foldseal.training.determinism import GlobalStreams, configure_torch
 from foldseal.training.extension import further
+from foldseal.training.history import History
 from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Callback, Phase, Training
 from foldseal.training.periodic_snapshots import PeriodicSnapshots
@@ -33,7 +36,7 @@ class Assembly:
     rule: str
     """The arm's `select`, or `last` where the view has no validation units to spare."""
     selection: Selection
-    album: PeriodicSnapshots | None
+    periodic: PeriodicSnapshots | None
     units: tuple[str, ...]
     validation_units: list[str]
     training_items: int
@@ -43,52 +46,67 @@ class Assembly:
     def cap(self) -> int:
         return sum(phase.epochs for phase in self.phases)
 
-    def write_history(self, path: Path, history: Json) -> None:
-        """With what decides whether a private bundle may hold the fit, and beside it the twin for that."""
-        history = history | {"training_items": self.training_items, "validation_items": self.validation_items}
-        history["discloses"] = self.training.discloses
-        write_json(path, history)
-        write_json(path.with_suffix(".public.json"), public_history(history))
+    def record(self, history: History) -> FitRecord:
+        """With what decides whether a private bundle may hold the fit."""
+        return FitRecord(
+            history.epochs,
+            msgspec.convert(history.phases, list[PhaseEnd]),
+            select=self.rule,
+            validation_units=self.validation_units,
+            training_items=self.training_items,
+            validation_items=self.validation_items,
+            discloses=self.training.discloses,
+        )
+
+
+def write_record(task: Task, record: FitRecord) -> None:
+    write_document(task.output("history"), record)
+    write_document(task.output("public history"), record.public())
 
 
 def assemble(task: Task, items: int | None = None) -> Assembly:
-    """With `items`, the learner is given only so many to train on."""
-    options = task.settings["options"]
-    view = read_dataset(task.inputs["view"], roots=task.roots)
-    if "needs" in task.calls:
+    """With `items`, the learner is given only so many to train on.
+
+    Raises:
+        InputError: A hook cannot be made, or the fit would keep too many snapshots.
+    """
+    fitting = task.told(Fitting)
+    options = common_options(fitting.options)
+    view = read_dataset(task.input("view"), roots=task.roots)
+    if "needs" in task.code.calls:
         view = task.function("needs")(task, view)
     # An inner view may have lost some of the declared validation units, or all.
-    declared = task.settings["validation"] or ()
+    declared = fitting.validation if isinstance(fitting.validation, list) else []
     aside = sorted(set(declared).intersection(view.units))
-    aside = aside or validation_units(view.units, USUAL_SHARE if declared else options["validation"])
-    lessons, validation = (
-        (keep(view, set(view.units) - set(aside)), keep(view, set(aside))) if aside else (view, None)
-    )
+    aside = aside or validation_units(view.units, USUAL_SHARE if declared else options.validation or 0)
+    lessons = keep(view, set(view.units) - set(aside)) if aside else view
+    validation = keep(view, set(aside)) if aside else None
 
-    configure_torch(task.settings["stream"], options["threads"], options["device"])
+    configure_torch(task.told(Seeding).stream, options.threads, options.device)
     lessons = _first(lessons, items) if items else lessons
-    training: Training = task.function("learner")(lessons, validation, options)
+    training: Training = task.function("learner")(lessons, validation, fitting.options)
     collect_as_usual()  # a long fit's cycles may hold large tensors
     aside = aside if training.validates else []
-    rule = options["select"] if aside else "last"
+    rule = (aside and options.select) or "last"
     selection = RULES[rule]()
-    album = PeriodicSnapshots(options["snapshot_every"]) if options["snapshot_every"] else None
-    hooks: list[Callback] = [*map(_hook, options["hooks"]), selection, *([album] if album else [])]
-    hooks.append(GlobalStreams(options["device"]))
+    periodic = PeriodicSnapshots(options.snapshot_every) if options.snapshot_every else None
+    hooks: list[Callback] = [*map(_callback, options.hooks), selection, *([periodic] if periodic else [])]
+    hooks.append(GlobalStreams(options.device))
     # A gate's few items are there to be overfitted.
     if rule == "best_validation" and training.patience and not items:
         hooks.append(Plateau(VALIDATION_LOSS, training.patience))
     phases = list(training.phases)
-    for number, extension in enumerate(options["extend"], start=1):
-        phases.append(further(training.phases[-1], f"extension {number}", **extension))
+    for number, extension in enumerate(options.extend, start=1):
+        name = f"extension {number}"
+        phases.append(further(training.phases[-1], name, extension.epochs, extension.learning_rate))
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
     counts = len(lessons[view.items]), len(validation[view.items]) if validation else 0
-    assembly = Assembly(training, phases, rule, selection, album, view.units, aside, *counts)
-    if album and assembly.cap > MOST_SNAPSHOTS * album.every:
+    assembly = Assembly(training, phases, rule, selection, periodic, view.units, aside, *counts)
+    if periodic and assembly.cap > MOST_SNAPSHOTS * periodic.every:
         raise InputError(
-            f"snapshot_every: {album.every} would keep over {MOST_SNAPSHOTS:,} snapshots of {assembly.cap:,} "
-            "epochs. Raise it."
+            f"snapshot_every: {periodic.every} would keep over {MOST_SNAPSHOTS:,} snapshots of "
+            f"{assembly.cap:,} epochs. Raise it."
         )
     return assembly
 
@@ -98,14 +116,14 @@ def _first(view: Dataset, count: int) -> Dataset:
     return replace(view, blocks={**view.blocks, view.items: items})
 
 
-def _hook(declared: Json) -> Callback:
-    factory = resolve(declared["use"])
+def _callback(hook: Hook) -> Callback:
+    factory = resolve(hook.use)
     try:
-        inspect.signature(factory).bind(**declared["with"])
+        inspect.signature(factory).bind(**hook.arguments)
     except TypeError as error:
         raise InputError(
-            f'The hook "{declared["use"]}" cannot be made from its "with": {error}. A hook names a class or '
+            f'The hook "{hook.use}" cannot be made from its "with": {error}. A hook names a class or '
             "function that takes those settings and returns the callback."
         ) from error
-    callback: Callback = factory(**declared["with"])
+    callback: Callback = factory(**hook.arguments)
     return callback

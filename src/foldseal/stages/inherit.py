@@ -1,9 +1,13 @@
 """The warm start of a fit. It is apart from `train`, so that it is in the key of no other fit."""
 
+from msgspec import convert, structs
+
 from foldseal.errors import IntegrityError
-from foldseal.files import read_json
-from foldseal.format.model_header import units_digest
-from foldseal.format.tables import read_division
+from foldseal.format.division import division_of, read_folds
+from foldseal.format.documents import read_document
+from foldseal.format.job_settings import Holdout, Inheriting
+from foldseal.format.model_header import Origin, units_digest
+from foldseal.format.records import FitRecord
 from foldseal.stages.task import Task
 from foldseal.training.loop import Training
 from foldseal.training.snapshots import Snapshot
@@ -12,17 +16,19 @@ from foldseal.training.warm_start import require_unseen, start_from
 
 def inherit(task: Task, training: Training) -> list[str]:
     """Returns the units that the weights know from other studies. Another arm has seen this very view."""
-    donor = Snapshot.read(task.inputs["donor"])
-    is_concealed = isinstance(donor.inherited, dict)
-    seen = set(read_json(task.inputs["donor_history"])["inherited"] if is_concealed else donor.inherited)
+    donor = Snapshot.read(task.input("donor"))
+    inherited = read_document(task.input("donor_history"), FitRecord).inherited or donor.inherited
+    if not isinstance(inherited, list):
+        raise IntegrityError(task.input("donor_history"), "does not list the units that its own donors saw.")
+    seen = set(inherited)
     if "donor_folds" in task.inputs:
-        ours = read_division(task.inputs["folds"], task.settings)[0]
-        their_view = task.settings | {"fold": task.settings["donor_held"][0]}
-        theirs = read_division(task.inputs["donor_folds"], their_view)[0]
-        units = sorted(unit for unit, fold in theirs.items() if fold not in task.settings["donor_held"])
-        if donor.origin["units"] != units_digest(units):
-            raise IntegrityError(task.inputs["donor"], "was not trained on the units that its bundle gives.")
+        view = task.told(Holdout)
+        held = task.told(Inheriting).donor_held
+        their_view = structs.replace(view, fold=held[0], reserve=held[-1])
+        units = division_of(read_folds(task.input("donor_folds")), their_view).training_units
+        if convert(donor.origin, Origin).units != units_digest(units):
+            raise IntegrityError(task.input("donor"), "was not trained on the units that its bundle gives.")
         seen.update(units)
-        require_unseen([unit for unit, fold in ours.items() if fold in task.held], seen)
+        require_unseen(division_of(read_folds(task.input("folds")), view).held_units, seen)
     start_from(donor, training)
     return sorted(seen)

@@ -2,13 +2,13 @@
 
 from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
-from foldseal.format.tables import read_division
+from foldseal.format.division import division_of, read_folds
+from foldseal.format.job_settings import Holdout
 from foldseal.stages.task import Task
 
 
 def mask(task: Task) -> None:
-    dataset, (folds, held) = (
-        read_dataset(task.inputs["dataset"], task.part),
-        read_division(task.inputs["folds"], task.settings),
-    )
-    write_dataset(task.out / "training.h5", training_view(dataset, folds, *held))
+    view = task.told(Holdout)
+    dataset = read_dataset(task.input("dataset"), view.part)
+    division = division_of(read_folds(task.input("folds")), view)
+    write_dataset(task.output("view"), training_view(dataset, division.folds, *division.held))

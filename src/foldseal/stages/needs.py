@@ -12,7 +12,8 @@ from foldseal.stages.task import Task
 
 def join(task: Task, view: Dataset) -> Dataset:
     paths = [path for role, path in sorted(task.inputs.items()) if role.startswith("needs-")]
-    found, items = stack([read_table(path, "row") for path in paths]), view[view.items]
+    items = view[view.items]
+    found = stack([read_table(path, "row") for path in paths])
     found = select(found, np.argsort(found["row"]))
     if not np.array_equal(found.pop("row"), np.arange(len(items))):
         raise IntegrityError(paths[0], "and the other inner folds do not predict each row of the view once.")

@@ -5,24 +5,25 @@ from foldseal.data.hdf5 import read_dataset, write_dataset
 from foldseal.data.masks import training_view
 from foldseal.data.poison import poison
 from foldseal.errors import LeakError, listing
-from foldseal.files import write_json
-from foldseal.format.tables import read_division
+from foldseal.format.division import division_of, read_folds
+from foldseal.format.documents import write_document
+from foldseal.format.job_settings import Holdout
+from foldseal.format.records import Proof
 from foldseal.stages.task import Task
 
 
 def prove(task: Task) -> None:
-    fold, (folds, out) = task.settings["fold"], read_division(task.inputs["folds"], task.settings)
-    held = {unit for unit in folds if folds[unit] in out}
-    poisoned, count = poison(read_dataset(task.inputs["dataset"], task.part), held)
-    view = training_view(poisoned, folds, *out)
-    write_dataset(task.out / "poisoned.h5", view)
+    holdout = task.told(Holdout)
+    division = division_of(read_folds(task.input("folds")), holdout)
+    held = set(division.held_units)
+    poisoned, count = poison(read_dataset(task.input("dataset"), holdout.part), held)
+    view = training_view(poisoned, division.folds, *division.held)
+    write_dataset(again := task.out / "poisoned.h5", view)
 
-    real, again = digests.of_file(task.inputs["view"]), digests.of_file(task.out / "poisoned.h5")
-    if real != again:
-        raise LeakError(f"The training view of fold {fold} leaks: it changed when held values were poisoned.")
+    proof = Proof(digests.of_file(task.input("view")), digests.of_file(again), len(held), count)
+    leaks = f"The training view of fold {holdout.fold} leaks"
+    if proof.view != proof.poisoned_view:
+        raise LeakError(f"{leaks}: it changed when held values were poisoned.")
     if named := held.intersection(view.units):
-        raise LeakError(
-            f"The training view of fold {fold} leaks: it names the held {listing(sorted(named))}."
-        )
-    proof = {"view": real, "poisoned_view": again, "held_units": len(held), "poisoned_values": count}
-    write_json(task.out / "proof.json", proof)
+        raise LeakError(f"{leaks}: it names the held {listing(sorted(named))}.")
+    write_document(task.output("proof"), proof)

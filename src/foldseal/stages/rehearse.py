@@ -4,8 +4,9 @@ import time
 
 import numpy as np
 
-from foldseal.files import write_json
+from foldseal.format.documents import write_document
 from foldseal.stages.assembly import assemble
+from foldseal.stages.rehearsal import Rehearsal
 from foldseal.stages.task import Task
 from foldseal.training.history import History
 from foldseal.training.loop import Learner, begin
@@ -17,8 +18,10 @@ _UPDATES = 10
 
 def rehearse(task: Task) -> None:
     made = assemble(task)
-    learner, callbacks = made.training.learner, made.phases[0].callbacks
-    whole, history = WholeState(learner, callbacks), History()
+    learner = made.training.learner
+    callbacks = made.phases[0].callbacks
+    whole = WholeState(learner, callbacks)
+    history = History()
     begin(learner, made.phases[0])
     rehearsing = time.monotonic()
     for index in range(2):  # the first pays for warming up, and is not counted
@@ -30,22 +33,19 @@ def rehearse(task: Task) -> None:
         seconds += time.monotonic() - started
     rehearsing = time.monotonic() - rehearsing
 
-    write_state(state := task.out / "state.safetensors", {"end": whole.capture(history)})
-    write_state(model := task.out / "model.safetensors", learner.state()["model"])
-    snapshots = made.cap // made.album.every + 1 if made.album else 0
-    measured = {
-        "epochs": made.cap,
-        "epoch_seconds": seconds,
-        "rehearsal_seconds": rehearsing,
-        "state_bytes": state.stat().st_size,
-        "album_bytes": snapshots * model.stat().st_size,
-    }
-    write_json(task.out / "rehearsal.json", measured)
+    write_state(state := task.out / "whole", {"end": whole.capture(history)})
+    write_state(model := task.out / "weights", learner.state()["model"])
+    snapshots = made.cap // made.periodic.every + 1 if made.periodic else 0
+    measured = Rehearsal(
+        made.cap, seconds, rehearsing, state.stat().st_size, snapshots * model.stat().st_size
+    )
+    write_document(task.output("rehearsal"), measured)
 
 
 def _sample(learner: Learner, index: int) -> tuple[dict[str, float], float]:
     """Metrics, and the seconds that an epoch takes: from part of one, if the learner can stop midway."""
-    rng, started = np.random.default_rng(index), time.monotonic()
+    rng = np.random.default_rng(index)
+    started = time.monotonic()
     if sample := getattr(learner, "sample", None):
         metrics, seconds = sample(index, rng, _UPDATES)
         return metrics, seconds

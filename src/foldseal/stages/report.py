@@ -1,85 +1,77 @@
 """Write the page."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from foldseal.data.hdf5 import read_dataset
-from foldseal.files import Json, read_json
-from foldseal.format.documents import parse_document
+from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
-from foldseal.format.private_files import TOTALS
+from foldseal.format.job_settings import Picturing
 from foldseal.format.records import Admission, FitRecord, Proof
 from foldseal.format.summary import Summary
-from foldseal.format.tables import read_table, stack
+from foldseal.format.tables import Columns, read_table, stack
+from foldseal.format.totals import TotalsDocument
 from foldseal.report.figures import encoded, styled
 from foldseal.report.page import Drawn, Findings, render
-from foldseal.report.page_settings import Page
-from foldseal.stages.task import Task
-from foldseal.statistics.estimates import Estimate
+from foldseal.report.page_settings import Reporting
+from foldseal.stages.task import Task, table_role
 
 
 def report(task: Task) -> None:
-    settings = task.settings
-    documents = {name: read_json(path) for name, path in task.inputs.items() if name.endswith(".json")}
-    inner = [
-        name.split("/", 1)[1].removesuffix("/proof.json") for name in sorted(documents) if "/inner-" in name
-    ]
-    proofs = {view: JobId("prove", view).file("proof.json") for view in (*settings["views"], *inner)}
-    fits = [
-        JobId("train", view, arm, seed)
-        for arm in documents["summary.json"]["arms"]
-        for seed in settings["seeds"]
-        for view in settings["views"]
-    ]
+    reporting = task.told(Reporting)
+    summary = read_document(task.input("summary"), Summary)
+    subjects = [*summary.arms, *(f"{name} (baseline)" for name in summary.baselines)]
+    proofs, histories = task.all_of("proof"), task.all_of("history")
+
+    def place(job_id: JobId) -> tuple[int, ...]:
+        """The order in which the planner listed them is in no key."""
+        seed = 0 if job_id.seed is None else reporting.seeds.index(job_id.seed)
+        return job_id.inner is not None, seed, reporting.views.index(str(job_id.view)), job_id.inner or 0
+
     findings = Findings(
-        page=parse_document(settings["page"], Page, "settings"),
-        summary=parse_document(documents["summary.json"], Summary, "summary.json"),
-        admission=parse_document(documents["dataset/admission.json"], Admission, "admission.json"),
-        proofs={
-            view: parse_document(documents[name], Proof, name)
-            for view, name in proofs.items()
-            if name in documents
-        },
+        reporting.page,
+        summary,
+        reporting.estimates,
+        read_document(task.input("admission"), Admission),
+        proofs={_title(view): read_document(proofs[view], Proof) for view in sorted(proofs, key=place)},
         histories={
-            fit: parse_document(documents[fit.file("history.json")], FitRecord, fit.folder) for fit in fits
+            fit: read_document(histories[fit], FitRecord)
+            for fit in sorted(histories, key=lambda fit: (fit.arm, place(fit)))
         },
-        estimates=parse_document(settings["estimates"], list[Estimate], "settings"),
-        pictures=list(_pictures(task, documents["summary.json"])),
+        pictures=list(_pictures(task, reporting, subjects)),
     )
-    (task.out / "report.html").write_text(render(findings), encoding="utf-8")
-    if TOTALS in documents:
+    task.output("page").write_text(render(findings), encoding="utf-8")
+    if "totals" in task.gathered:
         public = findings.for_a_private_bundle(
-            parse_document(documents["summary.public.json"], Summary, "summary.public.json"),
-            documents[TOTALS]["withheld_fits"],
+            read_document(task.input("public summary"), Summary),
+            read_document(task.input("totals"), TotalsDocument).withheld_fits,
         )
-        (task.out / "report.public.html").write_text(render(public), encoding="utf-8")
+        task.output("public page").write_text(render(public), encoding="utf-8")
 
 
-def _pictures(task: Task, summary: Json) -> Iterator[Drawn]:
+def _title(view: JobId) -> str:
+    return str(view.view) if view.inner is None else f"{view.view}/inner-{view.inner}"
+
+
+def _pictures(task: Task, reporting: Reporting, subjects: list[str]) -> Iterator[Drawn]:
     """Each of the kind's, for each part."""
-    seed, parts = task.settings["seeds"][0], dict[str | None, list[Json]]()
-    for view in task.settings["pictured"]:
-        if not view.get("repeat"):  # the first has each item once
-            parts.setdefault(view.get("part"), []).append(view)
-    subjects = {arm: JobId("", arm=arm, seed=seed) for arm in summary["arms"]}
-    subjects |= {f"{name} (baseline)": JobId("", baseline=name) for name in summary["baselines"]}
-    for (index, picture), (part, views) in product(enumerate(task.settings["pictures"]), parts.items()):
-        rows = {}
-        for label, subject in subjects.items():
-            names = {
-                view["fold"]: replace(subject, view=view["name"]).file(f"{picture['table']}.parquet")
-                for view in views
-            }
-            if tables := {
-                fold: read_table(task.inputs[name]) for fold, name in names.items() if name in task.inputs
-            }:
-                rows[label] = stack(
-                    [each | {"fold": np.full(len(each["item"]), fold)} for fold, each in tables.items()]
-                )
+    folds: dict[str | None, dict[str | None, int]] = {}
+    for view in reporting.pictured:
+        if not view.repeat:  # the first has each item once
+            folds.setdefault(view.part, {})[view.name] = view.fold
+    for (index, picture), (part, fold_of) in product(enumerate(task.told(Picturing).pictures), folds.items()):
+        tables = task.all_of(table_role(picture.table))
+        shares: dict[str, list[Columns]] = {subject: [] for subject in subjects}
+        for job_id in sorted(
+            (job for job in tables if job.view in fold_of), key=lambda job: fold_of[job.view]
+        ):
+            rows = read_table(tables[job_id])
+            rows |= {"fold": np.full(len(rows["item"]), fold_of[job_id.view])}
+            shares[job_id.arm or f"{job_id.baseline} (baseline)"].append(rows)
         with styled():
-            dataset = read_dataset(task.inputs["dataset/dataset.h5"], part, task.roots)
-            image = encoded(task.function(f"picture-{index}")(dataset, rows))
-        yield Drawn(picture["title"] + (f": {part}" if part else ""), picture["caption"], image)
+            dataset = read_dataset(task.input("dataset"), part, task.roots)
+            drawn = {subject: stack(own) for subject, own in shares.items() if own}
+            image = encoded(task.function(f"picture-{index}")(dataset, drawn))
+        yield Drawn(f"{picture.title}: {part}" if part else picture.title, picture.caption, image)

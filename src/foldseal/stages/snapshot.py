@@ -1,9 +1,8 @@
 """Export the selected state for inference only."""
 
 from foldseal.stages.task import Task
-from foldseal.training.snapshots import Snapshot
-from foldseal.training.state import read_state
+from foldseal.training.fitted import Fitted
 
 
 def snapshot(task: Task) -> None:
-    Snapshot(**read_state(task.inputs["state"])["selected"]).write(task.out / "model.safetensors")
+    Fitted.read(task.input("state")).selected.write(task.output("model"))

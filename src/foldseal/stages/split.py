@@ -11,33 +11,39 @@ from foldseal.data.dataset import CLASS
 from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import parts_in, read_dataset
 from foldseal.format.cohort import THIN, UNSEEN, VALIDATION
-from foldseal.format.splits import Folds, within
-from foldseal.format.tables import stack, write_folds, write_table
+from foldseal.format.dealing import Folds
+from foldseal.format.division import CLUSTER, write_folds
+from foldseal.format.job_settings import Dividing
+from foldseal.format.splits import parse_split
+from foldseal.format.tables import stack, write_table
 from foldseal.stages.task import Task
 
 
 def split(task: Task) -> None:
-    every: list[Folds] = [{} for _ in range(task.settings["split"].get("repeats", 1))]
-    scored = dict.fromkeys(task.settings.get("scored", ()), VALIDATION)
-    facts, cohorts, items = [], [], 0
-    for part in parts_in(task.inputs["dataset"]):
-        dataset, scheme = read_dataset(task.inputs["dataset"], part), within(task.settings["split"], part)
-        divisions = [divide(dataset, scheme, repeat) for repeat in range(len(every))]
-        repeats, found = [folds for folds, _ in divisions], divisions[0][1]
-        component = dependence(dataset, task.settings["links"])
+    dividing = task.told(Dividing)
+    scheme = parse_split(dividing.split)
+    scored = dict.fromkeys(dividing.scored if isinstance(dividing.scored, list) else (), VALIDATION)
+    of_all_parts: list[Folds] = [{} for _ in range(scheme.repeats)]
+    facts, cohorts = [], []
+    items = 0
+    for part in parts_in(task.input("dataset")):
+        dataset = read_dataset(task.input("dataset"), part)
+        divisions = [divide(dataset, scheme.within(part), repeat) for repeat in range(scheme.repeats)]
+        repeats = [folds for folds, _ in divisions]
+        facts.append(divisions[0][1])
+        component = dependence(dataset, dividing.links or [])
         if part:  # which must have the columns of the other parts
             alone = np.arange(len(dataset.units))
-            found.setdefault("cluster", alone)
-            component = len(every[0]) + (alone if component is None else component)
+            facts[-1].setdefault(CLUSTER, alone)
+            component = len(of_all_parts[0]) + (alone if component is None else component)
         cohort = freeze_cohort(dataset, [folds | scored for folds in repeats], component)
+        own_items = cohort["item"]
         if CLASS in dataset.labels:
-            cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme)[cohort["item"]]
-        cohort[THIN] = thinly_known(dataset, cohort)
-        cohort["item"] += items
-        cohorts.append(cohort | ({"part": np.full(len(cohort["item"]), part, dtype=object)} if part else {}))
-        facts.append(found)
+            cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme.within(part))[own_items]
+        cohort |= {THIN: thinly_known(dataset, cohort), "item": items + own_items}
+        cohorts.append(cohort | ({"part": np.full(len(own_items), part, dtype=object)} if part else {}))
         items += len(dataset[dataset.items])
-        for joined, folds in zip(every, repeats, strict=True):
+        for joined, folds in zip(of_all_parts, repeats, strict=True):
             joined |= folds
-    write_folds(task.out / "folds.parquet", every, stack(facts))
-    write_table(task.out / "cohort.parquet", stack(cohorts))
+    write_folds(task.output("folds"), of_all_parts, stack(facts))
+    write_table(task.output("cohort"), stack(cohorts))

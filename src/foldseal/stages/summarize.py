@@ -1,12 +1,10 @@
 """Reduce the tables to estimates with intervals."""
 
-import re
-
 import numpy as np
 
 from foldseal.format.cohort import read_cohort
-from foldseal.format.documents import as_json, parse_document, read_document
-from foldseal.format.job_id import JobId
+from foldseal.format.documents import as_json, read_document
+from foldseal.format.evaluations import Cohort
 from foldseal.format.records import FitRecord
 from foldseal.format.schemas import schema
 from foldseal.format.table_reader import Tables
@@ -15,7 +13,7 @@ from foldseal.format.totals_files import write_totals
 from foldseal.integer_codes import codes
 from foldseal.stages.task import Task
 from foldseal.statistics import summary
-from foldseal.statistics.analysis import Analysis
+from foldseal.statistics.analysis import Analysis, TableEntry
 from foldseal.statistics.gathering import merged
 from foldseal.statistics.private_summary import private_summary
 from foldseal.statistics.recording import Recorder
@@ -24,63 +22,38 @@ from foldseal.statistics.withheld_fits import withheld_fits
 
 
 def summarize(task: Task) -> None:
-    analysis, cohort = (
-        parse_document(task.settings, Analysis, "settings"),
-        read_cohort(task.inputs["dataset/cohort.parquet"]),
-    )
-    tables = {table.name: table for table in analysis.tables}
+    analysis = task.told(Analysis)
+    cohort = read_cohort(task.input("cohort"))
+    tables = Tables(task.results)
     recorder = Recorder(analysis.intervals.seed, cohort["unit"]) if analysis.private else None
-    found = summary.summarize(analysis, Tables(task.results), cohort, recorder)
-    schema("summary").write(task.out / "summary.json", as_json(found))
+    found = summary.summarize(analysis, tables, cohort, recorder)
+    schema("summary").write(task.output("summary"), as_json(found))
     if recorder:
         public, tallies = private_summary(analysis, found, recorder)
-        schema("summary").write(task.out / "summary.public.json", as_json(public))
-        histories = {
-            _fit(name): read_document(path, FitRecord)
-            for name, path in task.inputs.items()
-            if path.name in ("history.json", "gate.json")
-        }
+        schema("summary").write(task.output("public summary"), as_json(public))
+        histories = {fit: read_document(path, FitRecord) for fit, path in task.all_of("history").items()}
         write_totals(task.out, pack(tallies, withheld_fits(analysis, cohort, histories)))
-    for name, table in tables.items():
-        write_table(task.out / f"{name}.parquet", merged(analysis, Tables(task.results), table))
-    if "recall" in tables:
-        estimates = [each for each in analysis.estimates if each.table == "recall"]
-        source = next(each.table for each in analysis.estimates if each.name == estimates[0].label)
-        held, seen = (
-            as_columns(merged(analysis, Tables(task.results), tables[name]), task.out)
-            for name in (source, "recall")
-        )
-        rows = _side_by_side(
-            held, seen, list(tables[source].keys), sorted({each.column for each in estimates})
-        )
-        write_table(task.out / "in_training.parquet", with_nulls(rows))
+    for table in analysis.tables:
+        write_table(task.out / table.file, merged(analysis, tables, table))
+        if table.evaluation.cohort is Cohort.TRAINING:
+            write_table(task.output("in_training"), with_nulls(_side_by_side(analysis, tables, table)))
 
 
-def _fit(name: str) -> JobId:
-    found = re.match(
-        r"fits/(.*?)/(.*?)/seed-(\d+)/(?:extended-(\d+)/)?(?:inner-(\d+)/)?(?:gate-(.*)/)?", name
-    )
-    assert found
-    seed, extensions, inner = (None if text is None else int(text) for text in found.group(3, 4, 5))
-    return JobId("train", found[2], found[1], seed, None, extensions, inner, found[6])
-
-
-def _side_by_side(held: Columns, seen: Columns, keys: list[str], scores: list[str]) -> Columns:
+def _side_by_side(analysis: Analysis, tables: Tables, in_training: TableEntry) -> Columns:
     """Each item's held-out scores, and the median of those from the models of the other folds."""
-    order = ("arm", "seed", "repeat", "item", *keys)
-    held, seen = (
-        select(
-            rows,
-            np.argsort(codes([rows[name] for name in order if name in rows], len(rows["item"]))),
-        )
-        for rows in (held, seen)
-    )
-    table = {
-        name: held[name]
-        for name in ("arm", "seed", "part", "repeat", "fold", "unit", "item", *keys)
-        if name in held
-    }
-    for name in scores:
+    estimates = [estimate for estimate in analysis.estimates if estimate.table == in_training.name]
+    source = next(estimate.table for estimate in analysis.estimates if estimate.name == estimates[0].label)
+    held_out = next(table for table in analysis.tables if table.name == source)
+
+    def in_order(table: TableEntry) -> Columns:
+        rows = as_columns(merged(analysis, tables, table), tables.path(table.file))
+        order = [rows[name] for name in ("arm", "seed", "repeat", "item", *table.keys) if name in rows]
+        return select(rows, np.argsort(codes(order, len(order[0]))))
+
+    held, seen = in_order(held_out), in_order(in_training)
+    labels = ("arm", "seed", "part", "repeat", "fold", "unit", "item", *held_out.keys)
+    joined = {name: held[name] for name in labels if name in held}
+    for name in sorted({estimate.column for estimate in estimates}):
         others = seen[name].astype(np.float64).reshape(len(held[name]), -1)
-        table |= {name: held[name], f"{name}_in_training": np.median(others, axis=1)}
-    return table
+        joined |= {name: held[name], f"{name}_in_training": np.median(others, axis=1)}
+    return joined

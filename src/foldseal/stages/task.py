@@ -1,52 +1,72 @@
 """What a stage is given."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from foldseal.files import Json
+from foldseal.format.code import Code
+from foldseal.format.job_id import JobId
+from foldseal.format.job_settings import Seeding
 from foldseal.provenance.importing import resolve
+from foldseal.study.resources import Resources
+
+Typed = TypeVar("Typed")
+
+
+def table_role(name: str) -> str:
+    """The role of the file in which an evaluation writes its evaluator's table of that name."""
+    return f"table {name}"
 
 
 @dataclass(frozen=True)
 class Task:
+    """Files go by their roles, so that only the catalogue of stages says what they are called."""
+
     settings: Json
+    code: Code
     inputs: Mapping[str, Path]
-    """By role."""
-    calls: Mapping[str, str]
-    """The `module:function` references in its key, by role."""
-    libraries: Collection[str]
-    """Those that its code may import."""
+    outputs: Mapping[str, Path]
     out: Path
-    """A private folder for its outputs."""
-    results: Path
-    """The study's folder, for the stages that gather from all of it."""
+    """The private folder that its outputs lie in."""
     log: Path
     """Where a fit writes its running log, in the attempt's folder."""
-    checkpoints: Path | None
+    resources: Resources
+    checkpoints: Path | None = None
     """A folder that outlives this attempt and that only attempts with this key are given, if there is one."""
-    resources: Json
-    """They are in no key, so they must change no output."""
+    results: Path = Path()
+    """The study's folder, for the stages that gather from all of it."""
+    gathered: Mapping[str, Mapping[JobId, Path]] = field(default_factory=dict)
+    """What those read: by role, and by the job that wrote it."""
     roots: Sequence[Path] = ()
     """Where the source's files and folders lie. It can open only those files that it is given."""
     source: Mapping[str, str] = field(default_factory=dict)
     """If it reads the source, the digest of each file in that, by name."""
 
-    @property
-    def held(self) -> list[int]:
-        """The folds that its view holds out: its own, and the reserve if there is one."""
-        return [self.settings[name] for name in ("fold", "reserve") if name in self.settings]
+    def told(self, shape: type[Typed]) -> Typed:
+        """Those of its settings that are fields of `shape`."""
+        return msgspec.convert(self.settings, shape)
 
-    @property
-    def part(self) -> str | None:
-        return self.settings.get("part")
+    def input(self, role: str) -> Path:
+        """The one file that it reads in that role, gathered or not."""
+        (path,) = self.gathered[role].values() if role in self.gathered else [self.inputs[role]]
+        return path
+
+    def all_of(self, role: str) -> Mapping[JobId, Path]:
+        """The files that it gathers in that role, by the job that wrote each."""
+        return self.gathered.get(role, {})
+
+    def output(self, role: str) -> Path:
+        return self.outputs[role]
+
+    def function(self, role: str) -> Any:
+        return resolve(self.code.calls[role])
 
     def seed(self) -> None:
         """Start the global random streams from the job's own."""
         from foldseal.training.seeding import seed_global_streams
 
-        seed_global_streams(self.settings["stream"], with_torch="torch" in self.libraries)
-
-    def function(self, role: str) -> Any:
-        return resolve(self.calls[role])
+        seed_global_streams(self.told(Seeding).stream, with_torch="torch" in self.code.libraries)

@@ -4,68 +4,60 @@ An extended fit is a chain of these jobs. Each runs one further phase, from the 
 """
 
 from contextlib import closing
-from dataclasses import asdict
+
+from msgspec import structs
 
 from foldseal import digests
 from foldseal.errors import InputError
-from foldseal.format.concealment import concealed
-from foldseal.format.model_header import origin, units_digest
-from foldseal.stages.assembly import assemble
+from foldseal.format.concealment import Ids, concealed
+from foldseal.format.job_settings import Seeding
+from foldseal.format.model_header import Origin, units_digest
+from foldseal.stages.assembly import assemble, write_record
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
+from foldseal.training.fitted import Fitted
 from foldseal.training.history import History, Stop
 from foldseal.training.loop import begin, fit
-from foldseal.training.state import read_state, write_state
+from foldseal.training.snapshots import Snapshot
 from foldseal.training.telemetry import Telemetry
 from foldseal.training.whole_state import WholeState
 
 
 def train(task: Task) -> None:
     made = assemble(task)
-    learner, phases, history = made.training.learner, made.phases, History()
+    learner, phases = made.training.learner, made.phases
+    history = History()
     whole = WholeState(learner, phases[-1].callbacks)
     if "earlier" in task.inputs:
         begin(learner, *phases[:-1])
-        inherited = _take_over(task, whole, history)
+        inherited = _take_over(Fitted.read(task.input("earlier")), whole, history)
         phases = phases[-1:] if history.phases[-1]["stop"] == Stop.CAP else []
     else:
         inherited = task.function("inherit")(task, made.training) if "donor" in task.inputs else []
 
-    seconds, board = task.resources["checkpoint_seconds"], task.resources["tensorboard"]
-    checkpoints = Checkpoints(task.checkpoints, seconds) if task.checkpoints else None
-    with closing(Telemetry(task.log, made.phases, task.log.parent if board else None)) as log:
-        fit(
-            learner,
-            *phases,
-            seed=task.settings["stream"],
-            history=history,
-            checkpoints=checkpoints,
-            observer=log,
-        )
+    resources = task.resources
+    checkpoints = Checkpoints(task.checkpoints, resources.checkpoint_seconds) if task.checkpoints else None
+    with closing(Telemetry(task.log, made.phases, task.log.parent if resources.tensorboard else None)) as log:
+        stream = task.told(Seeding).stream
+        fit(learner, *phases, seed=stream, history=history, checkpoints=checkpoints, observer=log)
 
     epoch, state = made.selection.choose(learner, history)
-    fitted = {
-        "weights": state["model"],
-        "config": made.training.config,
-        "origin": origin(
-            digests.of_file(task.inputs["view"]), units_digest(made.units), concealed(task.settings)
-        ),
-        "inherited": inherited,
-    }
-    album = made.album.up_to(made.cap, learner.state()["model"]) if made.album else {}
-    write_state(
-        task.out / "state.safetensors", {"selected": fitted, "album": album, "end": whole.capture(history)}
+    origin = Origin(
+        digests.of_file(task.input("view")),
+        units_digest(made.units),
+        digests.of_json(concealed(task.settings)),
     )
-    choice = {"select": made.rule, "selected_epoch": epoch, "validation_units": made.validation_units}
-    made.write_history(task.out / "history.json", choice | {"inherited": inherited} | asdict(history))
+    selected = Snapshot(state["model"], made.training.config, structs.asdict(origin), inherited)
+    periodic = made.periodic.up_to(made.cap, learner.state()["model"]) if made.periodic else {}
+    Fitted(selected, periodic, whole.capture(history)).write(task.output("state"))
+    write_record(task, structs.replace(made.record(history), selected_epoch=epoch, inherited=inherited))
 
 
-def _take_over(task: Task, whole: WholeState, history: History) -> list[str]:
-    earlier = read_state(task.inputs["earlier"])
-    if earlier["end"] is None:
+def _take_over(earlier: Fitted, whole: WholeState, history: History) -> Ids:
+    if earlier.end is None:
         raise InputError(
             "This fit cannot be extended: one of its callbacks remembers something but has no state() and "
             "restore(state). The log of the earlier phase names it."
         )
-    whole.restore(earlier["end"], history)
-    return list(earlier["selected"]["inherited"])
+    whole.restore(earlier.end, history)
+    return earlier.selected.inherited

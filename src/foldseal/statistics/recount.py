@@ -9,7 +9,7 @@ from msgspec import structs
 
 from foldseal.errors import IntegrityError
 from foldseal.format.comparisons import Pair
-from foldseal.format.private_files import TOTALS
+from foldseal.format.layout import TOTALS
 from foldseal.format.summary import (
     SCREEN,
     BySubject,

@@ -12,7 +12,7 @@ from msgspec import structs
 from foldseal.format.cohort import COMPONENT, UNSEEN
 from foldseal.format.comparisons import Contrast
 from foldseal.format.job_id import JobId
-from foldseal.format.receipts import ANSWERS
+from foldseal.format.layout import ANSWERS
 from foldseal.format.summary import (
     AgreementOutcome,
     BySubject,

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from foldseal.errors import IntegrityError
-from foldseal.format.private_files import MARGINS, TOTALS
+from foldseal.format.layout import MARGINS, TOTALS
 from foldseal.format.summary import SCREEN, Group
 from foldseal.format.totals import Counts, ImaginaryEntry, Phase, TallyEntry, TotalsDocument, TotalsEntry
 from foldseal.format.totals_files import PackedTotals

@@ -1,48 +1,51 @@
 """What follows from a study's arms: how many fits they make, which are cross-fitted, and which privileged."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 from foldseal.errors import InputError
 from foldseal.files import Json
-from foldseal.format.source_paths import sources_of
-from foldseal.format.splits import fold_count
+from foldseal.format.splits import Split
+from foldseal.format.study import CrossFitting, Override
 from foldseal.study.kind import PRIVILEGED, Kind
+from foldseal.study.written import Written
 
 MOST_FITS = 10_000
+_USUAL_INNER_FOLDS = 5
 
 
-def limit_fits(settings: Json) -> None:
-    inner = settings.get("cross_fit", {})
-    arms = len(settings["arms"]) + inner.get("folds", 0) * len(inner.get("arms", ()))
-    fits = len(sources_of(settings)) * fold_count(settings["split"]) * arms * len(settings["seeds"])
+def limit_fits(written: Written, split: Split, cross_fit: CrossFitting) -> None:
+    """Raise `InputError` if the study would have over `MOST_FITS`."""
+    arms = len(written.arms) + cross_fit.folds * len(cross_fit.arms)
+    fits = len(written.parts or [None]) * split.fold_count * arms * len(written.seeds)
     if fits > MOST_FITS:
-        factors = "parts × " * ("parts" in settings) + "repeats × " * ("repeats" in settings["split"])
-        raise InputError(
-            f"{factors}folds × arms × seeds come to {fits:,} fits. A study may have {MOST_FITS:,}."
-        )
+        further = [
+            name for name, counts in (("parts", written.parts), ("repeats", split.repeats > 1)) if counts
+        ]
+        factors = " × ".join([*further, "folds", "arms", "seeds"])
+        raise InputError(f"{factors} come to {fits:,} fits. A study may have {MOST_FITS:,}.")
 
 
-def resolve_cross_fit(settings: Json, kind: Kind) -> None:
-    """`cross_fit` names the arms that need it, for `verify`, which cannot ask the kind."""
-    folds = settings.pop("cross_fit", {}).get("folds", 5)
+def cross_fitting(
+    written: Written, kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]
+) -> CrossFitting | None:
+    """None if no arm needs it."""
     if kind.cross_fit is None:
-        return
-    arms = sorted(arm for arm, options in settings["arms"].items() if kind.cross_fit.needed(options))
-    for each in settings["overrides"]:
-        if kind.cross_fit.needed(settings["arms"][each["arm"]] | each["options"]) != (each["arm"] in arms):
+        return None
+    needing = sorted(arm for arm, options in arms.items() if kind.cross_fit.needed(options))
+    for override in overrides:
+        if kind.cross_fit.needed(arms[override.arm] | override.options) != (override.arm in needing):
             raise InputError(
-                f'an override has only some folds of "{each["arm"]}" cross-fitted. Make it an arm.'
+                f'an override has only some folds of "{override.arm}" cross-fitted. Make it an arm.'
             )
-    if arms:
-        settings["cross_fit"] = {"folds": folds, "arms": arms}
-        limit_fits(settings)
+    return CrossFitting(written.cross_fit.folds or _USUAL_INNER_FOLDS, needing) if needing else None
 
 
-def require_labels(settings: Json, kind: Kind) -> None:
+def require_labels(kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]) -> None:
     """An arm's name is in every path, table and picture of it, so that is where the label must be."""
-    for each in (*({"arm": arm, "options": {}} for arm in settings["arms"]), *settings["overrides"]):
-        arm = each["arm"]
-        privilege = kind.privileged and kind.privileged(settings["arms"][arm] | each["options"])
+    overridden = [(override.arm, arms[override.arm] | override.options) for override in overrides]
+    for arm, options in (*arms.items(), *overridden):
+        privilege = kind.privileged and kind.privileged(options)
         if privilege and PRIVILEGED not in re.split("[-._]", arm):
             raise InputError(
                 f'the arm "{arm}" is given {privilege}, which a deployed model would lack. It can only be a '

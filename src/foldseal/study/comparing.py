@@ -1,88 +1,124 @@
 """`compare`, checked against the study's arms and its kind's estimates."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
-from foldseal.study.kind import Kind
+from foldseal.format.comparisons import Contrast, Pair
+from foldseal.format.splits import Split
+from foldseal.study.kind import Estimate, Kind
 from foldseal.study.settings import closed, resolve
 
 
-def resolve_comparisons(compare: Json, kind: Kind, arms: Collection[str]) -> Json:
-    metrics = [estimate.name for estimate in kind.estimates if not estimate.by]
-    endpoint = compare["endpoint"] or next(
-        (each["metric"] for each in compare["contrasts"] if "metric" in each), None
-    )
-    endpoint = endpoint or next(iter(metrics), None)
-    if endpoint:
+class _WrittenContrast(Struct, frozen=True):
+    arm: str
+    against: str
+    statistic: Literal["difference", "median_log_ratio"]
+    metric: str | None = None
+    better: Literal["lower", "higher"] | None = None
+
+
+class _WrittenCriterion(Struct, frozen=True, omit_defaults=True):
+    metric: str
+    on: str
+    arm: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+class _WrittenCompare(Struct, frozen=True):
+    endpoint: str | None
+    in_training: bool
+    contrasts: list[_WrittenContrast]
+    criteria: list[_WrittenCriterion]
+    checks: dict[str, object]
+    agreements: list[Pair] = []
+
+
+def resolve_comparisons(settings: Json, kind: Kind, arms: Collection[str], split: Split) -> Json:
+    """Raise `InputError` if they name what the study lacks, or ask for what it cannot give."""
+    compare = msgspec.convert(settings, _WrittenCompare)
+    metrics = {estimate.name: estimate for estimate in kind.estimates if not estimate.by}
+    candidates = (compare.endpoint, *(contrast.metric for contrast in compare.contrasts), *metrics)
+    if endpoint := next(filter(None, candidates), None):
         _require("compare", "metric", endpoint, metrics)
-    contrasts = [_contrast({"metric": endpoint} | each, kind, arms, metrics) for each in compare["contrasts"]]
-    if len(set(map(repr, contrasts))) < len(contrasts):
+    contrasts = [_contrast(contrast, endpoint, kind, arms, metrics) for contrast in compare.contrasts]
+    if len(set(contrasts)) < len(contrasts):
         raise InputError(
             "compare.contrasts lists one contrast twice, which would widen every interval for nothing."
         )
-    for pair in compare.get("agreements", ()):
+    for pair in compare.agreements:
         if not kind.agreements:
             raise InputError("compare.agreements needs a kind that has measures of agreement.")
-        for name in pair.values():
-            _require("an agreement", "arm", name, arms)
-        if pair["arm"] == pair["against"]:
-            raise InputError(f'an agreement sets "{pair["arm"]}" against itself.')
-    return compare | {
+        _require("an agreement", "arm", pair.arm, arms)
+        _require("an agreement", "arm", pair.against, arms)
+        if pair.arm == pair.against:
+            raise InputError(f'an agreement sets "{pair.arm}" against itself.')
+    if compare.in_training and not split.has_folds:
+        raise InputError(
+            "compare.in_training needs folds: under a declared split, no model trains on a scored item."
+        )
+    idle = "on_validation" if split.validation is None else None
+    return {name: value for name, value in settings.items() if name != idle} | {
         "endpoint": endpoint,
         "contrasts": contrasts,
-        "criteria": _criteria(compare["criteria"], arms, metrics),
-        "checks": _checks(compare["checks"], kind),
+        "criteria": [own for criterion in compare.criteria for own in _for_arms(criterion, arms, metrics)],
+        "checks": _checks(compare.checks, kind),
     }
 
 
-def _contrast(declared: Json, kind: Kind, arms: Collection[str], metrics: list[str]) -> Json:
-    arm, against, metric = (declared[key] for key in ("arm", "against", "metric"))
-    _require("a contrast", "metric", str(metric), metrics)
-    estimate = next(each for each in kind.estimates if each.name == metric)
-    shared = estimate.table in (table.name for each in kind.evaluators for table in each.baseline_tables)
-    _require("a contrast", "arm", arm, arms)
-    _require("a contrast", "arm or baseline", against, [*arms, *(kind.baselines if shared else ())])
-    if arm == against:
-        raise InputError(f'a contrast sets "{arm}" against itself.')
-    if declared["statistic"] == "median_log_ratio" and estimate.given:
+def _contrast(
+    written: _WrittenContrast,
+    endpoint: str | None,
+    kind: Kind,
+    arms: Collection[str],
+    metrics: Mapping[str, Estimate],
+) -> Contrast:
+    metric = written.metric or str(endpoint)
+    _require("a contrast", "metric", metric, metrics)
+    estimate = metrics[metric]
+    shared = {table.name for evaluator in kind.evaluators for table in evaluator.baseline_tables}
+    rivals = [*arms, *(kind.baselines if estimate.table in shared else ())]
+    _require("a contrast", "arm", written.arm, arms)
+    _require("a contrast", "arm or baseline", written.against, rivals)
+    if written.arm == written.against:
+        raise InputError(f'a contrast sets "{written.arm}" against itself.')
+    if written.statistic == "median_log_ratio" and estimate.given:
         raise InputError(
             f'"{metric}" is no score of single items, so it has no median_log_ratio. Use a difference.'
         )
-    if not (better := declared.get("better", estimate.better)):
+    if not (better := written.better or estimate.better):
         raise InputError(f'the contrast on "{metric}" must say which way is better: lower or higher.')
-    return {
-        "arm": arm,
-        "against": against,
-        "metric": metric,
-        "statistic": declared["statistic"],
-        "better": better,
-    }
+    return Contrast(written.arm, written.against, metric, written.statistic, better)
 
 
-def _criteria(criteria: list[Json], arms: Collection[str], metrics: list[str]) -> list[Json]:
+def _for_arms(
+    criterion: _WrittenCriterion, arms: Collection[str], metrics: Collection[str]
+) -> Iterator[_WrittenCriterion]:
     """One for each arm that it applies to."""
-    for criterion in criteria:
-        if "at_least" not in criterion and "at_most" not in criterion:
-            raise InputError(f'the criterion on "{criterion["metric"]}" needs at_least or at_most.')
-        if criterion.get("at_least", -math.inf) > criterion.get("at_most", math.inf):
-            raise InputError(f'the criterion on "{criterion["metric"]}" has at_least above at_most.')
-        _require("a criterion", "metric", criterion["metric"], metrics)
-        if "arm" in criterion:
-            _require("a criterion", "arm", criterion["arm"], arms)
-    return [{"arm": arm} | each for each in criteria for arm in arms if each.get("arm", arm) == arm]
+    least, most = criterion.at_least, criterion.at_most
+    if least is None and most is None:
+        raise InputError(f'the criterion on "{criterion.metric}" needs at_least or at_most.')
+    if least is not None and most is not None and least > most:
+        raise InputError(f'the criterion on "{criterion.metric}" has at_least above at_most.')
+    _require("a criterion", "metric", criterion.metric, metrics)
+    for arm in arms if criterion.arm is None else [criterion.arm]:
+        _require("a criterion", "arm", arm, arms)
+        yield structs.replace(criterion, arm=arm)
 
 
-def _checks(declared: Json, kind: Kind) -> Json:
+def _checks(asked: Mapping[str, object], kind: Kind) -> dict[str, object]:
     """The limits of each check that is asked for, or that needs no asking."""
-    limits = {check.name: closed(check.limits) for check in kind.checks}
-    for name in declared:
-        _require("compare.checks", "check", name, limits)
+    for name in asked:
+        _require("compare.checks", "check", name, [check.name for check in kind.checks])
     return {
-        name: resolve(schema, declared.get(name, {}), "compare", "checks", name)
-        for name, schema in limits.items()
-        if name in declared or not schema["required"]
+        check.name: resolve(closed(check.limits), asked.get(check.name, {}), "compare", "checks", check.name)
+        for check in kind.checks
+        if check.name in asked or all("default" in limit for limit in check.limits.values())
     }
 
 

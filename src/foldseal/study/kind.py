@@ -197,28 +197,29 @@ class Kind:
         tables = {table.name: table for evaluator in self.evaluators for table in evaluator.tables}
         names: dict[str, list[str]] = {
             "evaluators of one stage": [evaluator.stage for evaluator in self.evaluators],
-            "tables of one name": [table.name for each in self.evaluators for table in each.tables],
+            "tables of one name": [table.name for own in self.evaluators for table in own.tables],
             "estimates of one name": [estimate.name for estimate in self.estimates],
         }
         for what, found in names.items():
             if len(set(found)) < len(found):
                 raise InputError(f"A kind cannot have two {what}.")
-        for name in sorted(tables.keys() & {"trace", "recall"}):
-            raise InputError(f'foldseal writes a table "{name}" itself. Give the kind\'s another name.')
         if self.chance and self.chance not in self.baselines:
             raise InputError(f"A kind's chance must be a baseline. {suggest(self.chance, self.baselines)}")
-        readers = [(each.name, each.table) for each in self.estimates]
-        readers += [(each.name, each.table) for each in self.checks]
-        readers += [(each.name, each.table) for each in self.agreements]
-        for picture in (each for each in self.pictures if each.table not in tables):
-            raise InputError(f'"{picture.title}" needs a table that is declared.')
-        for name, table in readers:
-            if table not in tables or tables[table].private:
-                raise InputError(f'"{name}" needs a table that is declared and not private.')
+        if undrawable := [picture.title for picture in self.pictures if picture.table not in tables]:
+            raise InputError(f'"{undrawable[0]}" needs a table that is declared.')
+        readers: list[Estimate | Check | Agreement] = [*self.estimates, *self.checks, *self.agreements]
+        for reader in readers:
+            if reader.table not in tables or tables[reader.table].private:
+                raise InputError(f'"{reader.name}" needs a table that is declared and not private.')
         groupings = {estimate.name: estimate.by for estimate in self.estimates}
         for chart in self.charts:
             if not all(groupings.get(name) for name in chart.estimates):
                 raise InputError(f'Chart "{chart.title}" needs estimates that are declared with `by`.')
+
+    def task_of(self, arms: Mapping[str, Json]) -> Json:
+        """The options that pose the question, which all these arms share."""
+        options = next(iter(arms.values()))
+        return {name: options[name] for name in self.task}
 
 
 def find_kind(name: str, folder: Path | None) -> tuple[Kind, str]:

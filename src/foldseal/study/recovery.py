@@ -8,7 +8,6 @@ from pathlib import Path
 from foldseal import digests
 from foldseal.bundle.opened import Opened
 from foldseal.errors import InputError
-from foldseal.format.declared import inputs_of
 from foldseal.format.receipts import USER_CODE, tree_digest
 from foldseal.study.inputs import is_beside_study, link, locate, room_for, tree_of
 
@@ -20,7 +19,7 @@ def lay_out_folder(
 
     `how` is the way to give those, for the message that asks.
     """
-    folder = room_for(inputs_of(bundle.study), base)
+    folder = room_for(bundle.study.inputs, base)
     folder.mkdir(parents=True, exist_ok=True)
     if (code := bundle.root / USER_CODE).exists():
         for module in filter(Path.is_file, code.rglob("*")):
@@ -55,7 +54,7 @@ def _candidates(declared: str, bundle: Path, given: Sequence[Path]) -> Iterator[
     # A bundle that has not moved lies in WORKDIR/results/NAME/bundles, and the study in or under WORKDIR.
     for folder in (Path(), *bundle.resolve().parents[:4:3]):
         yield folder / declared
-        yield from (each / declared for each in sorted(folder.glob("*/")) if os.access(each, os.X_OK))
+        yield from (child / declared for child in sorted(folder.glob("*/")) if os.access(child, os.X_OK))
 
 
 def _digest(path: Path) -> str:

@@ -49,7 +49,7 @@ def find_sources(folder: Path, declared: Sequence[str], patterns: Sequence[str])
     """In a folder, only the files that match the kind's `patterns` count."""
     roots: dict[str, Path] = {}
     members = []
-    for index, root in enumerate(tidy(folder / each) for each in declared):
+    for index, root in enumerate(tidy(folder / path) for path in declared):
         members.append(_members(root, patterns))
         if any(root.samefile(other) for other in roots.values()):
             raise InputError(f"source.path lists {root} twice.")
@@ -65,9 +65,8 @@ def _members(root: Path, patterns: Sequence[str]) -> list[str]:
     if root.is_file():
         return [""]
     if not (patterns and root.is_dir()):
-        raise InputError(
-            f"source.path leads to {root}, which is not a file{' or a folder' * bool(patterns)}."
-        )
+        wanted = "a file or a folder" if patterns else "a file"
+        raise InputError(f"source.path leads to {root}, which is not {wanted}.")
     found = {str(path) for pattern in patterns for path in root.glob(pattern) if path.is_file()}
     if not found:
         raise InputError(f"source.path leads to the folder {root}, which has none of {listing(patterns)}.")

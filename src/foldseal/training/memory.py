@@ -1,75 +1,42 @@
-"""What a callback holds, so that the loop can tell that it has remembered nothing.
+"""A digest of all that a callback holds, by which the loop tells that it has remembered nothing.
 
-Only plain Python is looked into. Whatever else a callback holds, such as a tensor, an iterator or a random
-generator, is taken to have changed.
+cloudpickle does the walk through attributes, closures and globals. Its bytes are only hashed.
 """
 
-import dis
-import gc
+import hashlib
 import sys
-from collections.abc import Iterable, Iterator
-from enum import Enum
-from functools import partial
-from pathlib import Path, PurePath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Iterable
+from pathlib import Path
+from types import SimpleNamespace
 
-from foldseal.provenance.importing import is_installed, top_level
+import cloudpickle
 
-_VALUES = (int, float, str, bytes, type(None), Enum, PurePath)
-_HOLDERS = (tuple, list, set, frozenset, partial, CellType, MethodType, staticmethod, classmethod, property)
+_LIBRARIES = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
 
 
-def memory_of(callback: object, saved: Iterable[object]) -> list[object] | None:
-    """List the values that `callback` holds, apart from the `saved` objects. None if some are not plain."""
-    home = top_level(getattr(callback, "__module__", None) or "")
-    seen = {id(held): held for held in saved}
-    values: list[object] = []
-    pending = [callback]
-    while pending:
-        held = pending.pop()
-        if isinstance(held, _VALUES):
-            values.append(repr(held))
-        elif id(held) in seen or _is_library_code(held, home):
-            values.append(id(held))
-        elif (parts := _parts(held)) is None:
-            return None
-        else:
-            seen[id(held)] = held
-            values.append(len(parts))
-            pending += parts
-    return values
+def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
+    """But for the `saved` objects. None if it holds what cannot be looked into, such as an open file."""
+    known = {id(held) for held in saved if not isinstance(held, int | float | str | None)}
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, held: object) -> int | None:
+            return id(held) if id(held) in known else None
+
+    # A library's functions and classes count by name. The user's count with their globals and attributes.
+    own = [module for module in list(sys.modules.values()) if _is_own(module)]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    digest = hashlib.sha256()
+    try:
+        Pickler(SimpleNamespace(write=digest.update)).dump(callback)
+    except Exception:  # noqa: BLE001 - any object may refuse in its own way
+        return None
+    finally:
+        for name in cloudpickle.list_registry_pickle_by_value() & {module.__name__ for module in own}:
+            cloudpickle.unregister_pickle_by_value(sys.modules[name])
+    return digest.digest()
 
 
-def _parts(held: object) -> list[object] | None:
-    if type(held) in _HOLDERS:
-        return gc.get_referents(held)
-    if type(held) is dict:
-        return [*held, *held.values()]
-    if isinstance(held, FunctionType):
-        named = map(held.__globals__.get, _global_names(held.__code__))
-        return [held.__closure__, held.__defaults__, held.__kwdefaults__, vars(held), *named]
-    if isinstance(held, type | ModuleType):
-        members = (part for name, part in vars(held).items() if name == "__call__" or name[:2] != "__")
-        return [*members, *getattr(held, "__bases__", ())]
-    if type(held).__new__ is object.__new__ and hasattr(held, "__dict__"):  # no part of it is written in C
-        return [type(held), object.__getstate__(held)]
-    return None
-
-
-def _global_names(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if isinstance(instruction.argval, CodeType):
-            yield from _global_names(instruction.argval)
-        elif instruction.opname.endswith("_GLOBAL"):
-            yield instruction.argval
-
-
-def _is_library_code(held: object, home: str) -> bool:
-    """Whether it is a module, class or function of Python, of foldseal, or of a library other than `home`."""
-    module = held if isinstance(held, ModuleType) else sys.modules.get(getattr(held, "__module__", ""))
-    if not module or (module is not held and vars(module).get(getattr(held, "__name__", "")) is not held):
-        return False
-    package = top_level(module.__name__)
-    if package == "foldseal" or package in sys.stdlib_module_names:
-        return True
-    return package != home and module.__spec__ is not None and is_installed(module.__spec__, Path.cwd())
+def _is_own(module: object) -> bool:
+    file = getattr(getattr(module, "__spec__", None), "origin", None)
+    return isinstance(file, str) and file.endswith(".py") and not file.startswith(_LIBRARIES)

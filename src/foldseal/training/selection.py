@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from foldseal.errors import InputError, TrainingError
-from foldseal.format.splits import shuffled
+from foldseal.format.dealing import shuffled
 from foldseal.training.history import History
 from foldseal.training.loop import Learner
 from foldseal.training.state import State

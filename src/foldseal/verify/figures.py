@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldseal.errors import InputError, IntegrityError
-from foldseal.format.private_files import TOTALS
+from foldseal.format.layout import TOTALS
 from foldseal.format.study import Override
 from foldseal.format.summary import Summary
 from foldseal.format.table_reader import VALUES, Tables

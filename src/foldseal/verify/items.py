@@ -6,10 +6,10 @@ from pathlib import Path
 
 from foldseal import digests
 from foldseal.errors import InputError, IntegrityError
-from foldseal.files import Json, read_json
-from foldseal.format.concealment import concealed
+from foldseal.files import read_json
+from foldseal.format import layout
 from foldseal.format.receipts import Receipt
-from foldseal.provenance.layout import Results
+from foldseal.format.study import Settings
 
 
 @dataclass(frozen=True)
@@ -18,23 +18,17 @@ class Items:
 
     @classmethod
     def given(cls, folder: Path) -> "Items":
-        if not (folder / "study.json").is_file():
+        if not (folder / layout.STUDY).is_file():
             raise InputError(
                 f"{folder} does not hold a bundle's items. Name results/NAME, or results/NAME/items/DIGEST."
             )
         return cls(folder)
 
-    @classmethod
-    def of(cls, bundle: Path, digest: str, given: Path | None = None) -> "Items | None":
-        """Those that were `given`, or else those published beside the bundle, if it is still there."""
-        beside = Results(bundle.resolve().parent.parent).items / digest
-        return cls.given(given) if given else cls(beside) if beside.is_dir() else None
-
-    def study(self, sealed: Json) -> Json:
+    def study(self, sealed: Settings) -> Settings:
         """With its lists of ids."""
-        study: Json = read_json(self.folder / "study.json")
-        if concealed(study) != sealed:
-            raise self._other("study.json", "is not the sealed study")
+        study = Settings.parse(read_json(path := self.folder / layout.STUDY), path)
+        if study.concealed().document != sealed.document:
+            raise self._other(layout.STUDY, "is not the sealed study")
         return study
 
     def file(self, name: str, receipts: Iterable[Receipt]) -> Path:
@@ -50,6 +44,6 @@ class Items:
         return path
 
     def _other(self, name: str, problem: str) -> IntegrityError:
-        kept = Results(self.folder).items
+        kept = self.folder / layout.ITEMS
         hint = f" If the study has run again since, name this bundle's own folder in {kept}."
         return IntegrityError(self.folder / name, f"{problem}.{hint if kept.is_dir() else ''}")

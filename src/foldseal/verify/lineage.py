@@ -1,9 +1,11 @@
 """Checks that receipts tell one story. They take parsed receipts and digests, and do no I/O."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from foldseal.errors import IntegrityError
-from foldseal.format.receipts import DONORS, INPUTS, LOCK, SOURCE, USER_CODE, Receipt
+from foldseal.format.layout import LOCK
+from foldseal.format.receipts import DONORS, INPUTS, SOURCE, USER_CODE, Receipt
 
 
 def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterator[IntegrityError]:
@@ -15,7 +17,7 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
         if name != job_id.receipt:
             yield IntegrityError(name, f"is the receipt that belongs at {job_id.receipt}.")
         for output in receipt.outputs:
-            if output.name != job_id.file(output.name.rpartition("/")[2]):
+            if output.name != job_id.file(PurePosixPath(output.name).name):
                 yield IntegrityError(name, f"claims {output.name}, which lies outside its folder.")
             if producers.setdefault(output.name, receipt) is not receipt:
                 yield IntegrityError(output.name, "is claimed by two receipts.")
@@ -39,6 +41,6 @@ def faults(receipts: Mapping[str, Receipt], files: Mapping[str, str]) -> Iterato
 
 def _crosses(producer: Receipt, consumer: Receipt, role: str) -> bool:
     """A fit may read its own earlier phases, and take its donor from another arm."""
-    free = {"extensions", "arm"} if role.startswith("donor") else {"extensions"}
+    free = {"extensions", "arm"} if role in ("donor", "donor_history") else {"extensions"}
     ours, theirs = consumer.job_id.coordinates, producer.job_id.coordinates
     return any(ours[name] != theirs[name] for name in (ours.keys() & theirs.keys()) - free)

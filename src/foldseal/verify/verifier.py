@@ -3,28 +3,14 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 from foldseal import digests
 from foldseal.errors import InputError
-from foldseal.files import Json
 from foldseal.format import bag
-from foldseal.format.summary import Summary
-from foldseal.format.totals import Unchecked
-from foldseal.statistics.estimates import Estimate
+from foldseal.verify.verified import Verified
 
 _THREADS = 8
 """Even on two cores: the system then balances files of any sizes between them."""
-
-
-class Verified(NamedTuple):
-    files: int
-    summary: Summary
-    """As recomputed from the sealed tables or totals."""
-    estimates: list[Estimate]
-    """What each figure is. The bundle declares that itself, so a reader should see it."""
-    study: Json
-    unchecked: Unchecked
 
 
 def verify(bundle: Path, sha256: str, items: Path | None = None) -> Verified:
@@ -48,6 +34,6 @@ def verify(bundle: Path, sha256: str, items: Path | None = None) -> Verified:
             bag.check_payload(bundle, parsed, digests.of_file)
             from foldseal.verify.consistency import check_consistency
 
-            return Verified(len(files), *check_consistency(bundle / bag.PAYLOAD, files, items))
+            return check_consistency(bundle / bag.PAYLOAD, files, items)
         finally:  # a damaged file is the cause of whatever else went wrong
             bag.check_payload(bundle, bulk, lambda path: hashing[path].result())

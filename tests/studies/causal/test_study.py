@@ -220,4 +220,4 @@ def test_a_bad_query_is_refused_before_any_data_is_read(tmp_path, query, message
 
 def test_a_sealed_study_resolves_to_itself(crossed, tmp_path):
     sealed = json.loads((crossed.bundle / "data/study.json").read_text())
-    assert load_study(create(tmp_path, sealed).study_file).settings == sealed
+    assert load_study(create(tmp_path, sealed).study_file).settings.document == sealed

@@ -11,6 +11,7 @@ import torch
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 from foldseal.studies.horizon.lakes import baselines, source
 from foldseal.studies.horizon.lakes.exact import evaluate as reach
 from foldseal.studies.horizon.lakes.features import action_features
@@ -109,7 +110,7 @@ def test_drawn_maps_are_distinct_and_follow_the_seed():
 def test_a_mirror_image_is_the_same_map(tmp_path):
     data = read(tmp_path, {"a": ["SH", "FG"], "b": ["SF", "HG"]})
     with pytest.raises(InputError, match="identical content"):
-        admit(data, {"folds": 2, "duplicates": "refuse"})
+        admit(data, parse_split({"folds": 2, "duplicates": "refuse"}))
 
 
 @pytest.mark.parametrize(

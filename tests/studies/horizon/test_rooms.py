@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 from foldseal.studies.horizon.rooms import belief, source, world
 from foldseal.studies.horizon.rooms.boxes import Boxes
 from foldseal.studies.horizon.rooms.furnishing import furnish
@@ -118,9 +119,9 @@ def unseen_places(room, start):
 def test_privileged_features_need_a_diagnostic_study():
     data = source.read(Source(None, {"seed": 0, "scenes": 2, "chains": 1, "steps": 1, "privileged": True}))
     split = {"folds": 2, "duplicates": "refuse"}
-    assert admit(data, split, diagnostic=True)[1]["units"] == 2
+    assert admit(data, parse_split(split), diagnostic=True)[1].units == 2
     with pytest.raises(InputError, match='"true_gain" as privileged'):
-        admit(data, split)
+        admit(data, parse_split(split))
 
 
 def test_read_does_not_leak(tmp_path, monkeypatch):

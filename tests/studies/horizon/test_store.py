@@ -9,6 +9,7 @@ import pytest
 from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
+from foldseal.format.splits import parse_split
 from foldseal.studies.horizon import store
 from foldseal.studies.horizon.log import Log
 from foldseal.testing import assert_read_does_not_leak
@@ -155,10 +156,13 @@ def test_admission_finds_a_scene_in_two_sets_or_under_two_ids(tmp_path):
     states, candidates = of_scenes("a", "b", "c")
     data = read(first := write(tmp_path / "first", states, candidates))
     with pytest.raises(InputError, match='share "a"'):
-        admit(data, {"train": ["a", "b"], "validation": ["a"], "test": ["c"], "duplicates": "refuse"})
+        admit(
+            data,
+            parse_split({"train": ["a", "b"], "validation": ["a"], "test": ["c"], "duplicates": "refuse"}),
+        )
     copy = write(tmp_path / "copy", *([row | {"scene": "z"} for row in rows] for rows in logged("a")))
     with pytest.raises(InputError, match='"a" and "z" have identical content'):
-        admit(read(first, copy), {"folds": 2, "duplicates": "refuse"})
+        admit(read(first, copy), parse_split({"folds": 2, "duplicates": "refuse"}))
 
 
 def test_a_column_of_the_states_can_link_scenes(tmp_path):

@@ -74,9 +74,7 @@ class Dispatch:
         """Write the job's first submission."""
         resources = self._graph.jobs[name].resources
         key = self._runner(name).key
-        return self._written(
-            Submission(Path(), name, key, self._shared, resources["mem_mb"], resources["disk_mb"])
-        )
+        return self._written(Submission(Path(), name, key, self._shared, resources.mem_mb, resources.disk_mb))
 
     def land(self, submission: Submission, latency: float) -> bool:
         """Publish what a job has computed. A shared file system gets `latency` seconds to show it."""
@@ -114,7 +112,7 @@ class Dispatch:
             key=submission.key,
             host=last_host(self.events, cluster),
         )
-        retries = self._graph.jobs[submission.name].resources["retries"]
+        retries = self._graph.jobs[submission.name].resources.retries
         return self._written(again) if again.retry <= retries else None
 
     def close(self, spared: Collection[str] = ()) -> list[str]:

@@ -11,8 +11,8 @@ import htcondor2
 from foldseal import digests
 from foldseal.backends.htcondor.submission import Submission
 from foldseal.errors import QueueError
-from foldseal.files import Json
 from foldseal.provenance.layout import Results
+from foldseal.study.resources import Resources
 
 _REMOVED, _COMPLETED, _HELD = 3, 4, 5
 """Values of JobStatus."""
@@ -30,19 +30,19 @@ class Queue:
     def __init__(self, results: Results) -> None:
         self._tag = digests.of_bytes(bytes(results.root.resolve()))
 
-    def describe(self, submission: Submission, resources: Json, requirements: str) -> dict[str, str]:
+    def describe(self, submission: Submission, resources: Resources, requirements: str) -> dict[str, str]:
         """Submit commands: the tag, and what the job needs beside the site's own `requirements`."""
         commands = {
             "MY.FoldsealResults": f'"{self._tag}"',
             "MY.FoldsealTicket": f'"{submission.folder.name}"',
             "MY.JobBatchName": f'"{submission.name}"',
-            "request_cpus": str(resources["cores"]),
+            "request_cpus": str(resources.cores),
             "request_memory": f"{submission.mem_mb}MB",
             "request_disk": f"{submission.disk_mb}MB",
         }
-        if resources["gpus"]:
-            commands["request_gpus"] = str(resources["gpus"])
-        if hosts := ",".join(resources["avoid_hosts"]):
+        if resources.gpus:
+            commands["request_gpus"] = str(resources.gpus)
+        if hosts := ",".join(resources.avoid_hosts):
             names = ("TARGET.Machine", 'split(TARGET.Machine, ".")[0]')
             clauses = [f'!stringListIMember({name}, "{hosts}")' for name in names]
             commands["requirements"] = " && ".join([f"({requirements})", *clauses])

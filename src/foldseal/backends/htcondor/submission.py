@@ -81,7 +81,7 @@ class Submission:
 
     def _pack(self, graph: JobGraph, own: JobGraph, job: Job) -> JobGraph:
         """Gather the job's inputs and modules here. HTCondor copies this folder, and follows its links."""
-        declared = job.settings.get("inputs", ())
+        declared = job.declarations.inputs
         # Each place is relative: to `here` on the submit host, and to the job's own folder on the other.
         here = self.folder.parent
         there = Path(self.folder.name, "files")
@@ -104,7 +104,7 @@ class Submission:
         }
 
         modules = {
-            USER_CODE + name: study / name for name in job.code["files"] if USER_CODE + name in graph.outside
+            USER_CODE + name: study / name for name in job.code.files if USER_CODE + name in graph.outside
         }
         for name, place in modules.items():  # copies, so that an edit does not fail the jobs still queued
             (here / place).parent.mkdir(parents=True, exist_ok=True)
@@ -132,7 +132,7 @@ class Submission:
             lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
         else:
             lines.append(f": > {PARCEL}  # HTCondor holds a job whose output is missing")
-        python = job.resources["python"] or sys.executable
+        python = job.resources.python or sys.executable
         places = [str(self.folder), str(results.root)] if self.shared else [self.folder.name]
         lines.append(f"exec {shlex.join([python, '-P', '-m', 'foldseal.backends.htcondor.remote', *places])}")
         return "\n".join(lines) + "\n"

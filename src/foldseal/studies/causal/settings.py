@@ -1,8 +1,9 @@
 """The settings that the kind's functions are given, once they have passed the schemas in `kind`."""
 
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict, cast
 
-from foldseal.data.dataset import Source
+if TYPE_CHECKING:  # planning imports this module, and must do without NumPy
+    from foldseal.data.dataset import Source
 from foldseal.files import Json
 from foldseal.studies.causal.dag import Dag, FlowSettings, Levels
 
@@ -38,10 +39,10 @@ class Evaluate(TypedDict):
     seed: int
 
 
-def generator_settings(source: Source) -> GeneratorSettings:
+def generator_settings(source: "Source") -> GeneratorSettings:
     return cast(GeneratorSettings, source.settings)
 
 
-def variables_of(source: Source) -> Levels:
+def variables_of(source: "Source") -> Levels:
     """Those of the dag, which all arms share."""
     return cast(Task, source.uses[0])["variables"]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldseal import digests
+from foldseal.data.components import components
 from foldseal.data.dataset import Array, Block, Dataset, Source
 from foldseal.errors import InputError
-from foldseal.integer_codes import components
 from foldseal.studies.psf.geometry import Flags, Floats, Index, centres, cores, cut, overlapping
 from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
 from foldseal.studies.psf.settings import FieldSettings, field_settings, models_of

@@ -1,8 +1,9 @@
 """The settings that the kind's functions are given, once they have passed the schemas in `kind`."""
 
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict, cast
 
-from foldseal.data.dataset import Source
+if TYPE_CHECKING:  # planning imports this module, and must do without NumPy
+    from foldseal.data.dataset import Source
 
 ModelName = Literal["achromatic", "base", "detector-shift", "fixed-width"]
 
@@ -89,18 +90,18 @@ class Evaluate(TypedDict):
     magnitude_bin: float
 
 
-def field_settings(source: Source) -> FieldSettings:
+def field_settings(source: "Source") -> FieldSettings:
     return cast(FieldSettings, source.settings)
 
 
-def file_settings(source: Source) -> FileSettings:
+def file_settings(source: "Source") -> FileSettings:
     return cast(FileSettings, source.settings)
 
 
-def simulation_settings(source: Source) -> SimulationSettings:
+def simulation_settings(source: "Source") -> SimulationSettings:
     return cast(SimulationSettings, source.settings)
 
 
-def models_of(source: Source) -> list[ModelName]:
+def models_of(source: "Source") -> list[ModelName]:
     """Those of all the arms."""
     return [use["model"] for use in source.uses]

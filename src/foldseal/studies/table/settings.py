@@ -1,8 +1,9 @@
 """The settings that the kind's functions are given, once they have passed the schemas in `kind`."""
 
-from typing import Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Literal, TypedDict, cast
 
-from foldseal.data.dataset import Source
+if TYPE_CHECKING:  # planning imports this module, and must do without NumPy
+    from foldseal.data.dataset import Source
 
 AllBut = TypedDict("AllBut", {"except": list[str]})
 Features = list[str] | Literal["all"] | AllBut
@@ -59,9 +60,9 @@ class Scoring(Task, Evaluate):
     """What the evaluator is given."""
 
 
-def settings_of(source: Source) -> SourceSettings:
+def settings_of(source: "Source") -> SourceSettings:
     return cast(SourceSettings, source.settings)
 
 
-def uses_of(source: Source) -> tuple[Use, ...]:
+def uses_of(source: "Source") -> tuple[Use, ...]:
     return cast(tuple[Use, ...], source.uses)

@@ -1,12 +1,11 @@
 rule summarize:
     """Reduce the tables to estimates with intervals."""
     input:
-        study.inputs("summarize"),
+        study.reads("summarize", "tables", "answers", "cohort", "proof", "history"),
     output:
         study.outputs("summarize"),
-        f"{RESULTS}/summarize.receipt.json",
     log:
-        f"{LOGS}/summarize.log",
+        study.log("summarize"),
     localrule: study.is_local("summarize")
     shell:
         study.command("summarize")
@@ -15,12 +14,21 @@ rule summarize:
 rule report:
     """Write the page."""
     input:
-        study.inputs("report"),
+        study.reads(
+            "report",
+            "summary",
+            "public summary",
+            "totals",
+            "admission",
+            "proof",
+            "history",
+            "dataset",
+            "tables",
+        ),
     output:
         study.outputs("report"),
-        f"{RESULTS}/report.receipt.json",
     log:
-        f"{LOGS}/report.log",
+        study.log("report"),
     localrule: study.is_local("report")
     shell:
         study.command("report")
@@ -29,12 +37,11 @@ rule report:
 rule seal:
     """Publish the bundle. It is no declared output, since Snakemake deletes those."""
     input:
-        study.inputs("seal"),
+        study.reads("seal", "receipts", "sealed outputs", "code", "lock", "source"),
     output:
         study.outputs("seal"),
-        f"{RESULTS}/seal.receipt.json",
     log:
-        f"{LOGS}/seal.log",
+        study.log("seal"),
     localrule: study.is_local("seal")
     shell:
         study.command("seal")

@@ -1,0 +1,22 @@
+"""What a kind's evaluators are given in place of a model: its predictor, or a baseline."""
+
+from foldseal.data.hdf5 import read_dataset
+from foldseal.format.job_settings import Asking
+from foldseal.stages.task import Task
+from foldseal.training.snapshots import Snapshot
+
+
+def predictor_of(task: Task) -> object:
+    """The task's frozen model, or else its baseline, made from the training view."""
+    if "model" in task.inputs:
+        return loaded(task, Snapshot.read(task.input("model")))
+    view = read_dataset(task.input("view"), roots=task.roots)
+    return task.function("baseline")(view, task.told(Asking).task)
+
+
+def loaded(task: Task, snapshot: Snapshot) -> object:
+    """The kind's predictor for that snapshot, given the user's own classes if it takes any."""
+    roles = [role for role in task.code.calls if role.startswith("load.")]
+    return task.function("load")(
+        snapshot, **{role.removeprefix("load."): task.function(role) for role in roles}
+    )

@@ -1,0 +1,1 @@
+{"name": "tiny", "kind": "table", "source": {"path": "firms.csv"}, "split": {"by": "firm", "folds": 2, "reserve": ["f4", "f5"]}, "options": {"target": "y", "features": ["a", "b"], "hidden": [], "epochs": 2}, "compare": {"draws": 200}}
