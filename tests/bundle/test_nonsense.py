@@ -1,16 +1,19 @@
-"""Nonsense in the settings, the totals, the summary or a table is refused, and never crashes the checks."""
+"""Nonsense in the study, the settings, the totals, the summary or a table is refused without a crash."""
 
 import json
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from foldseal.errors import IntegrityError
+from foldseal.format.bag import open_bag
 from foldseal.format.cohort import read_cohort
 from foldseal.format.documents import parse_document
+from foldseal.format.study import Settings
 from foldseal.format.summary import Summary
 from foldseal.format.table_reader import Tables
 from foldseal.format.totals import TotalsDocument
@@ -18,6 +21,8 @@ from foldseal.format.totals_files import read_totals
 from foldseal.statistics.analysis import Analysis
 from foldseal.statistics.totals import unpack
 from foldseal.verify.figures import check_summary, check_tables, summary_from_items, summary_from_totals
+from foldseal.verify.payload import read_payload
+from foldseal.verify.protocol import check_protocol
 from tests.bundle.forgery import edit_table
 from tests.bundle.test_tampering import writable_copy
 
@@ -96,6 +101,20 @@ def test_in_the_settings_of_a_bundle_with_its_items(published):
     for mutant in mutants(settings_in(data)):
         with suppress(IntegrityError):
             check_from_items(data, mutant)
+
+
+def test_in_the_study(published):
+    data = published.bundle / "data"
+    digests = open_bag(published.bundle, published.digest)
+    files = {name.removeprefix("data/"): digest for name, digest in digests.items()}
+    flow = read_payload(data, files).flow
+    refused = 0
+    for mutant in mutants(flow.study.document):
+        try:
+            check_protocol(replace(flow, study=Settings.parse(mutant, "study.json")), files, ())
+        except IntegrityError:
+            refused += 1
+    assert refused > 100
 
 
 def test_in_a_column(published, tmp_path):
