@@ -1,7 +1,6 @@
 """Whether totals over some sets of items can be combined into a total over too few."""
 
 import hashlib
-from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -31,11 +30,8 @@ class Secrecy:
         groups, items = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], span)
         return tuple(map(self._number, np.split(items, np.flatnonzero(np.diff(groups)) + 1)))
 
-    def size(self, sets: Iterable[int]) -> int:
-        """Of their union."""
-        return len(
-            np.unique(np.concatenate([np.zeros(0, np.int64), *(self._items[number] for number in sets)]))
-        )
+    def size(self, number: int) -> int:
+        return len(self._items[number])
 
     def holds(self, sets: Sets) -> bool:
         """Whether every combination of totals over `sets` covers at least ten items, or none."""
