@@ -1,7 +1,7 @@
 """Expected failures. Each reaches the user as a message and an exit status, never as a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 
@@ -71,6 +71,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.casefold(), folded, n=1):
         return f'Did you mean "{folded[nearest[0]]}"?'
     return f"The choices are {listing(known, most=20)}." if known else "There is nothing to choose from."
+
+
+def require_known(owner: str, what: str, word: str, known: Collection[str]) -> None:
+    """Raise `InputError`, saying that `owner` names an unknown `what`, unless `word` is `known`."""
+    if word not in known:
+        raise InputError(f'{owner} names the unknown {what} "{word}". {suggest(word, known)}')
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:

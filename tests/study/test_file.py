@@ -88,3 +88,11 @@ def test_the_example_studies_load_and_are_named_after_their_files(path, tmp_path
 def test_refusals_name_the_file_and_the_cause(fresh, text, message):
     with pytest.raises(InputError, match=rf"study\.yaml: .*{re.escape(message)}"):
         load(fresh, text)
+
+
+def test_a_whole_number_may_be_written_as_a_float(fresh):
+    overrides = [{"arm": "null", "fold": 1.0, "resources": {"cores": 2.0}}]
+    fresh.change(resources={"mem_mb": 8e3}, arms={"null": {}, "other": {}}, overrides=overrides)
+    study = load_study(fresh.study_file)
+    requests = [study.resources_of(arm, 1) for arm in ("null", "other")]
+    assert [repr((own.mem_mb, own.cores)) for own in requests] == ["(8000, 2)", "(8000, 1)"]

@@ -2,8 +2,10 @@ import itertools
 import math
 import random
 import signal
+import sys
+import threading
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -124,6 +126,28 @@ def class_attribute(fitted):
     return [Count()]
 
 
+class Shy:
+    calls = 0
+
+    def __call__(self, *_):
+        self.calls += 1
+
+    def __getstate__(self):
+        return {}
+
+
+def not_pickled(fitted):
+    return [Shy()]
+
+
+def behind_a_cache(fitted):
+    @cache
+    def calls():
+        return []
+
+    return [lambda *_: calls().append(1)]
+
+
 CALLS = []
 
 
@@ -146,6 +170,8 @@ def global_of_a_helper(fitted):
         own_stream,
         deep_list,
         class_attribute,
+        not_pickled,
+        behind_a_cache,
         global_of_a_helper,
     ],
 )
@@ -159,6 +185,10 @@ def test_a_callback_with_hidden_state_is_never_resumed_without_it(tmp_path, caps
 class StopAt:
     def __init__(self, epochs):
         self.epochs = epochs
+        self.lock, self.log = threading.Lock(), sys.__stderr__
+
+    def begin(self, fitted):
+        self.learner = fitted
 
     def __call__(self, fitted, history):
         return is_among(self.epochs, fitted, history)

@@ -112,6 +112,12 @@ def audit(folder: Path) -> int:
     graph = JobGraph.load(results) if results.jobs.exists() else JobGraph(results, folder, {}, {})
     planned = (name for job in graph.jobs.values() for name in job.products)
     found = auditing.audit(results, graph.outside, graph.trees, planned)
+    if not graph.jobs:
+        found.faults.append(
+            IntegrityError(
+                results.jobs, "is missing, so the source and the code were not compared. Run the study."
+            )
+        )
     if not results.pointer.exists():
         print("This run has not been sealed.")
     elif not is_intact(results.bundle(), digests.of_file):

@@ -7,7 +7,7 @@ from foldseal.data.dataset import TOGETHER, Array, Dataset
 from foldseal.errors import InputError
 from foldseal.format.dealing import Folds
 from foldseal.format.division import CLUSTER, STRATUM
-from foldseal.format.splits import Assignment, Levels, Split, Stratified
+from foldseal.format.splits import Assignment, Split, Stratified
 from foldseal.integer_codes import Codes, factorize
 
 
@@ -51,17 +51,16 @@ class _AdmittedUnits:
         self.ids = dataset.units
         self.clusters = self._of_units(self._labels[TOGETHER]).tolist() if TOGETHER in self._labels else None
         self.strata: dict[str, Codes] = {}
-        """What `levels` has answered, as a column for the fold table."""
+        """What `ranks` has answered, as a column for the fold table."""
 
-    def levels(self, column: str) -> Levels:
+    def ranks(self, column: str) -> list[int]:
         values, code = factorize(self._labels[column])
-        names = [f"{value:g}" if isinstance(value, float) else value for value in values.tolist()]
-        if "" in names or "nan" in names:
+        if not {"", "nan"}.isdisjoint(map(str, values)):
             raise InputError(f'The column "{column}" gives some rows no fold. Fill it in.')
         level = self.strata[STRATUM] = self._of_units(code)
         if len(torn := self._unit[level[self._unit] != code]):
             raise InputError(f'The column "{column}" puts "{self.ids[torn[0]]}" into two folds. Give it one.')
-        return Levels(names, level.tolist())
+        return list(level.tolist())
 
     def balanced(self, split: Stratified, repeat: int) -> Assignment:
         from foldseal.data.stratification import stratified  # it loads SciPy, which other splits do without

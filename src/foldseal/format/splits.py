@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, NamedTuple, Protocol, Self
+from typing import Annotated, ClassVar, Protocol, Self
 
 from msgspec import Meta, Struct, structs
 
@@ -16,13 +16,6 @@ Assignment = list[int | None]
 """For each unit, the fold that holds it out, if any does."""
 
 
-class Levels(NamedTuple):
-    names: list[str]
-    """A column's distinct values, in order."""
-    of_units: list[int]
-    """Each unit's place among them."""
-
-
 class Units(Protocol):
     """What a scheme may know. The fold table records the answers, so that `verify` can give them again."""
 
@@ -33,8 +26,8 @@ class Units(Protocol):
     def clusters(self) -> Sequence[int] | None:
         """Units with one number must share a fold."""
 
-    def levels(self, column: str) -> Levels:
-        """Of a column that has one value for each unit."""
+    def ranks(self, column: str) -> list[int]:
+        """Each unit's place among the sorted values of a column. The fold table records one such column."""
 
     def balanced(self, split: "Stratified", repeat: int) -> Assignment:
         """Folds that each have an equal share of every class."""
@@ -159,11 +152,9 @@ class Given(Split, frozen=True, kw_only=True):
         return [self.column]
 
     def assign(self, units: Units, repeat: int) -> Assignment:
-        names, folds = units.levels(self.column)
-        if len(names) != self.folds:
-            raise InputError(
-                f'The column "{self.column}" has the folds {listing(names)}. Set split.folds to {len(names)}.'
-            )
+        folds = units.ranks(self.column)
+        if (count := len(set(folds))) != self.folds:
+            raise InputError(f'The column "{self.column}" has {count} folds. Set split.folds to {count}.')
         return self.with_reserve(units, folds)
 
     def describe(self) -> str:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from foldseal.format import layout, schemas
+from foldseal.format.evaluations import Weights
 from foldseal.format.job_id import JobId
 from foldseal.format.study import Settings
 from foldseal.planning.jobs import Output, Sealed
 from foldseal.provenance.layout import POINTER as POINTER_FILE
 from foldseal.report import TEMPLATE
+from foldseal.statistics.analysis import EVALUATIONS
 
 
 class Scope(Enum):
@@ -38,8 +40,7 @@ class Reprise:
     """For the names of its estimates."""
     by: str
     """The column that groups them."""
-    arms: Callable[[Settings], list[str]]
-    """Those that have it."""
+    is_asked_for: Callable[[Settings], bool]
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ class Stage:
     def roles(self) -> list[str]:
         """Of all that its jobs may read, beside the files that the user's code declares."""
         return [*(output.role for output in self.reads), *self.may_read]
+
+    def arms_of(self, study: Settings) -> list[str]:
+        """Of a reprise, those that have it."""
+        if not (self.reprise and self.reprise.is_asked_for(study)):
+            return []
+        return study.traced_arms if STATE in self.reads else list(study.arms)
 
     def job_for(self, other: JobId) -> JobId:
         """Its job for the same view, fit or baseline as another."""
@@ -186,38 +193,33 @@ ANSWER = Stage(
 )
 
 
-def _reprise(name: str, reprise: Reprise) -> Stage:
-    return replace(
-        SCORE,
-        name=name,
-        scope=Scope.FIT,
-        reads=(DATASET, COHORT, MODEL),
-        may_read=(),
-        locked=False,
+def _reprise(name: str, reprise: Reprise, *writes: Output) -> Stage:
+    """Only a fit's state has its periodic snapshots, and no bundle holds that."""
+    is_periodic = EVALUATIONS[name].weights is Weights.PERIODIC
+    reads = (DATASET, COHORT, STATE if is_periodic else MODEL)
+    return Stage(
+        name,
+        Scope.FIT,
+        SCORE.function,
+        reads,
+        (),
+        writes,
+        seeded=True,
+        rescored=not is_periodic,
         reprise=reprise,
     )
 
 
-TRACE = replace(
-    _reprise("trace", Reprise("trace", "_by_epoch", "epoch", lambda study: study.traced_arms)),
-    reads=(DATASET, COHORT, STATE),
-    writes=(Output("snapshots", "snapshots.safetensors", Sealed.NEVER),),
-    rescored=False,
+TRACE = _reprise(
+    "trace",
+    Reprise("trace", "_by_epoch", "epoch", lambda study: True),
+    Output("snapshots", "snapshots.safetensors", Sealed.NEVER),
 )
 RECALL = _reprise(
-    "recall",
-    Reprise(
-        "recall", "_in_training", "seed", lambda study: [*study.arms] if study.compare.in_training else []
-    ),
+    "recall", Reprise("recall", "_in_training", "seed", lambda study: study.compare.in_training)
 )
 VALIDATE = _reprise(
-    "validate",
-    Reprise(
-        "fit.validation",
-        "_on_validation",
-        "seed",
-        lambda study: [*study.arms] if study.compare.on_validation else [],
-    ),
+    "validate", Reprise("fit.validation", "_on_validation", "seed", lambda study: study.compare.on_validation)
 )
 
 SUMMARIZE = Stage(

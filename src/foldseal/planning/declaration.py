@@ -56,7 +56,7 @@ def declare(study: Study) -> Declaration:
         if estimate.name == endpoint
     ]
     for stage in STAGES.values():
-        if stage.reprise and (arms := stage.reprise.arms(settings)):
+        if stage.reprise and (arms := stage.arms_of(settings)):
             source = headline(study.kind)[1]
             is_curve = EVALUATIONS[stage.name].weights is Weights.PERIODIC
             keys = (*source.keys, stage.reprise.by) if is_curve else source.keys

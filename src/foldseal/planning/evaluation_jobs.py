@@ -38,7 +38,7 @@ class EvaluationJobs:
 
     def reprises(self, fits: Sequence[Fit]) -> Iterator[Job]:
         for stage in STAGES.values():
-            if stage.reprise and (arms := stage.reprise.arms(self._settings)):
+            if stage.reprise and (arms := stage.arms_of(self._settings)):
                 evaluator, table = headline(self._kind)
                 output = self._declaration.outputs[stage.reprise.table]
                 for fit in fits:

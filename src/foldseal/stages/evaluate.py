@@ -67,12 +67,10 @@ def _by_epoch(task: Task, examination: _Examination) -> dict[str, Columns]:
     for epoch, weights in fitted.periodic.items():
         for name, rows in examination.tables(loaded(task, replace(fitted.selected, weights=weights))).items():
             parts.setdefault(name, []).append(rows | {"epoch": np.full(len(rows["item"]), epoch)})
-    tensors = {
-        f"{epoch}/{name}": tensor
-        for epoch, weights in fitted.periodic.items()
-        for name, tensor in weights.items()
-    }
-    write_tensors(task.output("snapshots"), tensors, {"config": fitted.selected.config})
+    if "snapshots" in task.outputs:
+        periodic = fitted.periodic.items()
+        tensors = {f"{epoch}/{name}": weights[name] for epoch, weights in periodic for name in weights}
+        write_tensors(task.output("snapshots"), tensors, {"config": fitted.selected.config})
     return {
         name: {column: _joined([rows[column] for rows in epochs]) for column in epochs[0]}
         for name, epochs in parts.items()

@@ -1,6 +1,7 @@
 """Out-of-fold predictions, joined to a training view. It is apart, so that it is in no other fit's key."""
 
 from dataclasses import replace
+from itertools import count, takewhile
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from foldseal.stages.task import Task
 
 
 def join(task: Task, view: Dataset) -> Dataset:
-    paths = [path for role, path in sorted(task.inputs.items()) if role.startswith("needs-")]
+    paths = list(map(task.input, takewhile(task.inputs.__contains__, map("needs-{}".format, count()))))
     items = view[view.items]
     found = stack([read_table(path, "row") for path in paths])
     found = select(found, np.argsort(found["row"]))

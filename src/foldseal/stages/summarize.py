@@ -4,7 +4,7 @@ import numpy as np
 
 from foldseal.format.cohort import read_cohort
 from foldseal.format.documents import as_json, read_document
-from foldseal.format.evaluations import Cohort
+from foldseal.format.evaluations import Cohort, Evaluation
 from foldseal.format.records import FitRecord
 from foldseal.format.schemas import schema
 from foldseal.format.table_reader import Tables
@@ -35,7 +35,7 @@ def summarize(task: Task) -> None:
         write_totals(task.out, pack(tallies, withheld_fits(analysis, cohort, histories)))
     for table in analysis.tables:
         write_table(task.out / table.file, merged(analysis, tables, table))
-        if table.evaluation.cohort is Cohort.TRAINING:
+        if table.evaluation == Evaluation(Cohort.TRAINING) and "in_training" in task.outputs:
             write_table(task.output("in_training"), with_nulls(_side_by_side(analysis, tables, table)))
 
 

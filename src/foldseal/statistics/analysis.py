@@ -37,7 +37,7 @@ def screen_name(check: str) -> str:
     return f"check {check}"
 
 
-class ViewEntry(Struct, frozen=True, omit_defaults=True):
+class ViewEntry(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: str
     fold: int
     """The one that it holds out."""

@@ -75,7 +75,7 @@ class Recorder:
     def is_too_few(self, phase: Phase, scope: Scope) -> bool:
         """Whether a figure covers so few items that it is itself withheld. An item's steps count once."""
         record = self._records.get((phase, scope)) or self._records[phase, scope._replace(beside=None)]
-        return 0 < self._secrecy.size([record.covered.items]) < FEWEST_ITEMS
+        return 0 < self._secrecy.size(record.covered.items) < FEWEST_ITEMS
 
     def conclude(self, groups: BySubject[list[Figure]]) -> tuple[Tallies, BySubject[list[Figure]]]:
         """What is sealed, and those of the summary's `groups` that are."""
@@ -141,7 +141,7 @@ class Recorder:
         for record in records:
             bins.setdefault(group_name(record.at | {"seed": None}), []).append(record)
         sizes = {
-            place: min(self._secrecy.size([record.covered.items]) for record in own)
+            place: min(self._secrecy.size(record.covered.items) for record in own)
             for place, own in bins.items()
         }
         hidden = 0

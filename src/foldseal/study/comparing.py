@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, structs
 
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError, require_known
 from foldseal.files import Json
 from foldseal.format.comparisons import Contrast, Pair
 from foldseal.format.splits import Split
@@ -45,7 +45,7 @@ def resolve_comparisons(settings: Json, kind: Kind, arms: Collection[str], split
     metrics = {estimate.name: estimate for estimate in kind.estimates if not estimate.by}
     candidates = (compare.endpoint, *(contrast.metric for contrast in compare.contrasts), *metrics)
     if endpoint := next(filter(None, candidates), None):
-        _require("compare", "metric", endpoint, metrics)
+        require_known("compare", "metric", endpoint, metrics)
     contrasts = [_contrast(contrast, endpoint, kind, arms, metrics) for contrast in compare.contrasts]
     if len(set(contrasts)) < len(contrasts):
         raise InputError(
@@ -54,8 +54,8 @@ def resolve_comparisons(settings: Json, kind: Kind, arms: Collection[str], split
     for pair in compare.agreements:
         if not kind.agreements:
             raise InputError("compare.agreements needs a kind that has measures of agreement.")
-        _require("an agreement", "arm", pair.arm, arms)
-        _require("an agreement", "arm", pair.against, arms)
+        require_known("an agreement", "arm", pair.arm, arms)
+        require_known("an agreement", "arm", pair.against, arms)
         if pair.arm == pair.against:
             raise InputError(f'an agreement sets "{pair.arm}" against itself.')
     if compare.in_training and not split.has_folds:
@@ -78,13 +78,13 @@ def _contrast(
     arms: Collection[str],
     metrics: Mapping[str, Estimate],
 ) -> Contrast:
-    metric = written.metric or str(endpoint)
-    _require("a contrast", "metric", metric, metrics)
+    metric = str(endpoint) if written.metric is None else written.metric
+    require_known("a contrast", "metric", metric, metrics)
     estimate = metrics[metric]
     shared = {table.name for evaluator in kind.evaluators for table in evaluator.baseline_tables}
     rivals = [*arms, *(kind.baselines if estimate.table in shared else ())]
-    _require("a contrast", "arm", written.arm, arms)
-    _require("a contrast", "arm or baseline", written.against, rivals)
+    require_known("a contrast", "arm", written.arm, arms)
+    require_known("a contrast", "arm or baseline", written.against, rivals)
     if written.arm == written.against:
         raise InputError(f'a contrast sets "{written.arm}" against itself.')
     if written.statistic == "median_log_ratio" and estimate.given:
@@ -105,23 +105,18 @@ def _for_arms(
         raise InputError(f'the criterion on "{criterion.metric}" needs at_least or at_most.')
     if least is not None and most is not None and least > most:
         raise InputError(f'the criterion on "{criterion.metric}" has at_least above at_most.')
-    _require("a criterion", "metric", criterion.metric, metrics)
+    require_known("a criterion", "metric", criterion.metric, metrics)
     for arm in arms if criterion.arm is None else [criterion.arm]:
-        _require("a criterion", "arm", arm, arms)
+        require_known("a criterion", "arm", arm, arms)
         yield structs.replace(criterion, arm=arm)
 
 
 def _checks(asked: Mapping[str, object], kind: Kind) -> dict[str, object]:
     """The limits of each check that is asked for, or that needs no asking."""
     for name in asked:
-        _require("compare.checks", "check", name, [check.name for check in kind.checks])
+        require_known("compare.checks", "check", name, [check.name for check in kind.checks])
     return {
         check.name: resolve(closed(check.limits), asked.get(check.name, {}), "compare", "checks", check.name)
         for check in kind.checks
         if check.name in asked or all("default" in limit for limit in check.limits.values())
     }
-
-
-def _require(owner: str, what: str, word: str, known: Collection[str]) -> None:
-    if word not in known:
-        raise InputError(f'{owner} names the unknown {what} "{word}". {suggest(word, known)}')

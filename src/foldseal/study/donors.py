@@ -9,7 +9,7 @@ import msgspec
 
 from foldseal import digests
 from foldseal.bundle.items import items_of
-from foldseal.errors import InputError, LeakError, suggest
+from foldseal.errors import InputError, LeakError, require_known, suggest
 from foldseal.files import Json, read_json
 from foldseal.format import bag, layout
 from foldseal.format.job_id import JobId
@@ -142,6 +142,5 @@ class Donors:
 
 
 def _choose(what: str, name: str, choices: Collection[str]) -> str:
-    if name not in choices:
-        raise InputError(f'warm_start names the unknown {what} "{name}". {suggest(name, choices)}')
+    require_known("warm_start", what, name, choices)
     return name

@@ -49,12 +49,15 @@ def load_study(path: Path, seeds: Sequence[int] = ()) -> Study:
 
 def _resolve(path: Path, given: Json) -> Study:
     schema = read_json(shipped(schemas.file_name("study")))
-    written = msgspec.convert(document := resolve(schema, given), Written)
+    # Not strictly, since the schema takes 8e3 for a whole number too.
+    written = msgspec.convert(document := resolve(schema, given), Written, strict=False)
     kind, declaration = find_kind(written.kind, path.parent)
     if kind.for_source:
         kind = kind.for_source(merged(written.source, next(iter((written.parts or {}).values()), None)))
     if kind.defaults:
-        written = msgspec.convert(document := resolve(schema, _over(kind.defaults, given)), Written)
+        written = msgspec.convert(
+            document := resolve(schema, _over(kind.defaults, given)), Written, strict=False
+        )
     if written.resources.tensorboard and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
 

@@ -6,7 +6,7 @@ from itertools import product
 
 from msgspec import structs
 
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError, require_known
 from foldseal.files import Json
 from foldseal.format.options import Gate, common_options, key_of
 from foldseal.format.splits import Split
@@ -76,10 +76,10 @@ class Options:
     def _check_override(self, override: WrittenOverride, place: str) -> None:
         if (override.fold or 0) >= (folds := self.split.fold_count):
             raise InputError(f"{place}.fold is {override.fold}, but the folds are 0 to {folds - 1}.")
-        named = ("arm", override.arm, self.written.arms), ("part", override.part, self.written.parts or {})
-        for what, name, known in named:
-            if name is not None and name not in known:
-                raise InputError(f'{place} names the unknown {what} "{name}". {suggest(name, known)}')
+        if override.arm is not None:
+            require_known(place, "arm", override.arm, self.written.arms)
+        if override.part is not None:
+            require_known(place, "part", override.part, self.written.parts or ())
         if override.options and override.fold is None:
             raise InputError(f"{place} has options but no fold. Options for every fold go under arms.")
         self._check(override.options, place, "options")

@@ -5,26 +5,50 @@ cloudpickle does the walk through attributes, closures and globals. Its bytes ar
 
 import hashlib
 import sys
+import threading
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import cloudpickle
 
 _LIBRARIES = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_CACHED_FUNCTION = type(cache(len))
 
 
 def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
-    """But for the `saved` objects. None if it holds what cannot be looked into, such as an open file."""
-    known = {id(held) for held in saved if not isinstance(held, int | float | str | None)}
+    """But for the `saved` objects. None if it holds what cannot be looked into, such as a generator."""
+    known = {
+        id(held)
+        for held in (*saved, sys.__stdout__, sys.__stderr__)
+        if not isinstance(held, int | float | str | None)
+    }
+    # A library's functions and classes count by name. The user's count with their globals and attributes.
+    own = {name: module for name, module in list(sys.modules.items()) if _is_own(name, module)}
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, held: object) -> int | None:
-            return id(held) if id(held) in known else None
+            return id(held) if id(held) in known or isinstance(held, _LOCKS) else None
 
-    # A library's functions and classes count by name. The user's count with their globals and attributes.
-    own = [module for module in list(sys.modules.values()) if _is_own(module)]
-    for module in own:
+        def reducer_override(self, held: object) -> object:
+            """The user's objects count by their attributes, whatever they would choose to pickle."""
+            if isinstance(held, ModuleType) and held.__name__ in own:
+                return object, (), {name: part for name, part in vars(held).items() if name[:2] != "__"}
+            if isinstance(held, _CACHED_FUNCTION):
+                return object, (), (vars(held), held.cache_info().currsize)
+            if (
+                type(held).__module__ in own
+                and type(held).__new__ is object.__new__
+                and hasattr(held, "__dict__")
+            ):
+                attributes = {name: part for name, part in vars(held).items() if id(part) not in known}
+                slots = state[1] if isinstance(state := object.__getstate__(held), tuple) else None
+                return type(held), (), (attributes, slots)
+            return super().reducer_override(held)
+
+    for module in own.values():
         cloudpickle.register_pickle_by_value(module)
     digest = hashlib.sha256()
     try:
@@ -32,11 +56,15 @@ def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
     except Exception:  # noqa: BLE001 - any object may refuse in its own way
         return None
     finally:
-        for name in cloudpickle.list_registry_pickle_by_value() & {module.__name__ for module in own}:
-            cloudpickle.unregister_pickle_by_value(sys.modules[name])
+        for module in own.values():
+            cloudpickle.unregister_pickle_by_value(module)
     return digest.digest()
 
 
-def _is_own(module: object) -> bool:
-    file = getattr(getattr(module, "__spec__", None), "origin", None)
-    return isinstance(file, str) and file.endswith(".py") and not file.startswith(_LIBRARIES)
+def _is_own(name: str, module: object) -> bool:
+    if not isinstance(module, ModuleType) or module.__name__ != name:
+        return False
+    file = getattr(vars(module).get("__spec__"), "origin", None)
+    return name == "__main__" or (
+        isinstance(file, str) and file.endswith(".py") and not file.startswith(_LIBRARIES)
+    )

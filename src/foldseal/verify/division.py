@@ -11,7 +11,7 @@ from foldseal.format.cohort import COMPONENT, VALIDATION
 from foldseal.format.dealing import part_of
 from foldseal.format.division import CLUSTER, STRATUM
 from foldseal.format.records import Admission
-from foldseal.format.splits import Assignment, Levels, Split, Stratified
+from foldseal.format.splits import Assignment, Split, Stratified
 from foldseal.format.study import Settings
 from foldseal.format.tables import Columns, fold_columns, select
 from foldseal.integer_codes import Array, codes, factorize, representatives
@@ -77,11 +77,10 @@ class _ListedUnits:
             table[CLUSTER].tolist() if split.duplicates == "together" and CLUSTER in table else None
         )
 
-    def levels(self, column: str) -> Levels:
+    def ranks(self, column: str) -> list[int]:
         if STRATUM not in self._table:
             raise IntegrityError(FOLDS, f'has no column "{STRATUM}".')
-        strata = self._table[STRATUM].tolist()
-        return Levels(list(map(str, set(strata))), strata)
+        return list(self._table[STRATUM].tolist())
 
     def balanced(self, split: Stratified, repeat: int) -> Assignment:
         """From format 4 on, that follows from the classes, which are not sealed, so it is taken as stated.
@@ -89,7 +88,7 @@ class _ListedUnits:
         It comes back unchanged only if it keeps each cluster whole, and uses this repeat's folds.
         """
         if self._version < 4:
-            return split.dealt(self, repeat, self.levels(split.stratify).of_units)
+            return split.dealt(self, repeat, self.ranks(split.stratify))
         fold = self._table["fold"]
         if self.clusters:
             cluster = factorize(self._table[CLUSTER])[1]

@@ -17,7 +17,7 @@ from foldseal.format.model_header import Origin, Provenance, units_digest
 from foldseal.format.records import FitRecord, Proof
 from foldseal.format.spelling import spelling
 from foldseal.format.tables import Columns
-from foldseal.verify.steps import FOLDS, Flow, View
+from foldseal.verify.steps import FOLDS, ExpectedView, Flow
 
 
 class SealedFit(NamedTuple):
@@ -53,7 +53,7 @@ def check_fits(flow: Flow, sealed: Fits, folds: Columns | None) -> None:
             raise IntegrityError(job_id.file(layout.GATE), f"does not pass: {cause}.")
 
 
-def _check_view(flow: Flow, view: View, sealed: Fits, division: Division | None) -> None:
+def _check_view(flow: Flow, view: ExpectedView, sealed: Fits, division: Division | None) -> None:
     digest = dict(flow.receipts[view.mask.receipt].outputs)[view.data]
     held = division.held_units if division else []
     if held or (view.proved and not division):

@@ -42,7 +42,7 @@ class Payload:
     """Those of a private bundle."""
 
 
-class Division(NamedTuple):
+class SealedSplit(NamedTuple):
     admission: Admission
     folds: Columns
     cohort: Columns
@@ -56,7 +56,7 @@ class Results:
     summary: Summary
     page: str
     fits: Fits
-    division: Division | None
+    division: SealedSplit | None
     """None in a private bundle."""
     tables: Tables
     """They can be far larger than memory, so each is read when it is needed."""
@@ -97,7 +97,7 @@ def read_results(flow: Flow, study: Settings, folder: Path, files: Mapping[str, 
     division = None
     if FOLDS in files:
         admission = read_document(files[ADMISSION], Admission)
-        division = Division(admission, read_folds(files[FOLDS]), read_cohort(files[COHORT]))
+        division = SealedSplit(admission, read_folds(files[FOLDS]), read_cohort(files[COHORT]))
     return Results(
         study,
         read_document(files[layout.SUMMARY], Summary),

@@ -41,7 +41,7 @@ class Step(NamedTuple):
     """The outputs that a bundle must hold, if it publishes its items."""
 
 
-class View(NamedTuple):
+class ExpectedView(NamedTuple):
     mask: JobId
     holdout: Holdout
     role: Literal["fold", "final", "reserved", "inner"]
@@ -66,7 +66,7 @@ class Flow:
     version: int
 
     @cached_property
-    def views(self) -> list[View]:
+    def views(self) -> list[ExpectedView]:
         """But for the inner ones."""
         split, is_locked = self.study.split, bool(self.analysis.confirmation)
         views = []
@@ -76,20 +76,24 @@ class Flow:
             for fold in range(split.fold_count) if is_locked or not is_reserved else ():
                 mask = JobId("mask", view_name(fold, part))
                 views.append(
-                    View(mask, Holdout(fold, reserve, part=part), "reserved" if is_reserved else "fold")
+                    ExpectedView(
+                        mask, Holdout(fold, reserve, part=part), "reserved" if is_reserved else "fold"
+                    )
                 )
             if not is_reserved and (self.study.final or (is_locked and not part)):
                 mask = JobId("mask", view_name(None, part))
-                views.append(View(mask, Holdout(split.reserve_fold, part=part), "final", reserve is not None))
+                views.append(
+                    ExpectedView(mask, Holdout(split.reserve_fold, part=part), "final", reserve is not None)
+                )
         return views
 
-    def inner_views(self, outer: View) -> Iterator[View]:
+    def inner_views(self, outer: ExpectedView) -> Iterator[ExpectedView]:
         count = self.study.cross_fit.folds
         for fold in range(count):
             holdout = msgspec.structs.replace(outer.holdout, inner=(fold, count))
-            yield View(replace(outer.mask, inner=fold), holdout, "inner")
+            yield ExpectedView(replace(outer.mask, inner=fold), holdout, "inner")
 
-    def fits(self, view: View) -> Iterator[JobId]:
+    def fits(self, view: ExpectedView) -> Iterator[JobId]:
         """The last training job of each."""
         for arm, seed in product(self.study.arms, self.study.seeds):
             if view.role != "inner" or arm in self.study.cross_fit.arms:
@@ -170,7 +174,7 @@ class Flow:
         }
         return tables | {DATASET} if names else set()
 
-    def _view_steps(self, view: View) -> Iterator[Step]:
+    def _view_steps(self, view: ExpectedView) -> Iterator[Step]:
         mask = Step(view.mask, view.settings, {DATASET, FOLDS}, set())
         yield self._locked(mask) if view.role == "reserved" else mask
         if view.proved:
@@ -190,10 +194,10 @@ class Flow:
                 yield from self._gate_steps(fit, view, {view.data, *predictions})
             yield from self._fit_steps(fit, view, {view.data, *predictions})
 
-    def _options(self, fit: JobId, view: View) -> dict[str, object]:
+    def _options(self, fit: JobId, view: ExpectedView) -> dict[str, object]:
         return self.study.options_of(str(fit.arm), view.holdout.fold, view.holdout.part)
 
-    def _gate_steps(self, fit: JobId, view: View, data: set[str]) -> Iterator[Step]:
+    def _gate_steps(self, fit: JobId, view: ExpectedView, data: set[str]) -> Iterator[Step]:
         for gate in self.study.gates:
             settings = {
                 "gate": gate,
@@ -201,7 +205,7 @@ class Flow:
             }
             yield Step(replace(fit, stage="gate", gate=gate.name), settings, data, {layout.GATE})
 
-    def _fit_steps(self, last: JobId, view: View, data: set[str]) -> Iterator[Step]:
+    def _fit_steps(self, last: JobId, view: ExpectedView, data: set[str]) -> Iterator[Step]:
         options = self._options(last, view)
         common = common_options(options)
         always = {"seed": last.seed, "validation": self.study.split.validation}
@@ -214,7 +218,9 @@ class Flow:
         yield Step(last, {"options": options, **always, **told}, data | start, {HISTORY})
         yield Step(last.at("snapshot"), {}, {last.file(STATE)}, {MODEL})
 
-    def _warm_start(self, fit: JobId, view: View, start: WarmStart) -> tuple[dict[str, object], set[str]]:
+    def _warm_start(
+        self, fit: JobId, view: ExpectedView, start: WarmStart
+    ) -> tuple[dict[str, object], set[str]]:
         taken = [MODEL, HISTORY] if self.version >= 4 else [MODEL]
         if start.bundle is None:
             return {}, set(map(replace(fit, arm=start.arm).file, taken))
