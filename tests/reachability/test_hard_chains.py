@@ -37,7 +37,10 @@ def test_the_benchmark_set(case):
     assert holds(risk, case["reference"], slack=1e-12)
     assert risk.eventual.within(1e-9)
     for steps, value in case["storm_bounded"].items():
-        assert risk.within(int(steps)) == pytest.approx((value, value), rel=1e-9, abs=0)
+        lower, upper = risk.within(int(steps))
+        assert lower * (1 - 1e-12) <= value <= upper * (1 + 1e-12)
+        # A rounded file widens the gap by a few times its uncertainty at each step.
+        assert upper - lower <= value * (1e-9 + 5 * int(steps) * model.graph.uncertainty)
 
 
 @pytest.mark.skipif(not PUBLISHED, reason="FOLDSEAL_REFERENCE_DATA is not set")

@@ -131,7 +131,7 @@ def test_a_diagnostic_study_has_the_same_fit_and_cannot_be_deployed(sealed, tmp_
 
     forged = writable_copy(project.bundle, tmp_path / "forged")
     edit_json(forged / "data/study.json", lambda study: study.update(diagnostic=False))
-    refused(forged, rebind_all(forged), "admit.receipt.json", 'disagree about "diagnostic"')
+    refused(forged, rebind_all(forged), "summarize.receipt.json", 'disagree about "diagnostic"')
     project.change(diagnostic=False, options={"warm_start": {"bundle": str(project.bundle)}})
     with pytest.raises(InputError, match="from a diagnostic study"):
         load_study(project.study_file)
