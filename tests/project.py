@@ -1,5 +1,6 @@
 """A user's folder with a tiny study in it, and real runs of that study."""
 
+import atexit
 import contextlib
 import json
 import multiprocessing
@@ -123,6 +124,13 @@ def flip_byte(path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+def _work(results, name):
+    from foldseal.execution import worker
+
+    atexit._clear()  # those are pytest's
+    worker.main(results, name)
+
+
 @dataclass
 class Outcome:
     status: int
@@ -191,7 +199,6 @@ class Project:
         """
         import torch._dynamo  # noqa: F401 - the first optimizer would, in every job
 
-        from foldseal.execution import worker
         from foldseal.execution.controller import Run
         from foldseal.provenance.attempts import last_attempt
 
@@ -201,7 +208,7 @@ class Project:
             try:
                 for name in (name for name, standing in run.standings.items() if standing != "done"):
                     job = multiprocessing.get_context("fork").Process(
-                        target=worker.main, args=(run.results.root, name)
+                        target=_work, args=(run.results.root, name)
                     )
                     job.start()
                     job.join()

@@ -11,6 +11,7 @@ from snakemake.io import ancient
 from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.settings import SharedFSUsage
 
+from foldseal.backends.launch import current_launch
 from foldseal.backends.snakemake import force, has_executor, replace_executor, skips_handlers
 from foldseal.errors import InputError, listing
 from foldseal.execution.controller import Run
@@ -34,8 +35,9 @@ class Rules:
 
     def __init__(self, workflow: Workflow, config: Mapping[str, object]) -> None:
         self.workflow = workflow
+        launch = current_launch()
         with plain_errors():
-            self.run = _configured_run(config)
+            self.run = launch.run if launch and launch.run else _configured_run(config)
         self.results = str(self.run.results.root)
         self._graph = self.run.graph
         self._jobs = {(job.job_id.stage, _wildcards(job.job_id)): job for job in self._graph.jobs.values()}
@@ -90,7 +92,7 @@ class Rules:
         return lambda wildcards: self._job(stage, wildcards).resources.mem_mb
 
     def command(self, stage: str) -> str:
-        """The shell command of a rule.
+        """The shell command of a rule, for a cluster. A local job is forked from a server instead.
 
         -P keeps the working folder off the import path, and the hash seed fixes the order of sets.
         """
@@ -99,6 +101,11 @@ class Rules:
         return (
             f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.execution.worker {self.results} {job} 2> {{log}}"
         )
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each job's, by its receipt as its rule spells that."""
+        return {f"{self.results}/{job.job_id.receipt}": name for name, job in self._graph.jobs.items()}
 
     def shared_fs_usage(self) -> list[str]:
         """The values of `--shared-fs-usage` that are in force. Empty for the default, which shares all."""

@@ -5,16 +5,31 @@ Snakemake before pyproject.toml admits it.
 """
 
 import argparse
+import io
+import logging
 import signal
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
 from queue import SimpleQueue
 
+from snakemake import cli
+from snakemake.exceptions import SpawnedJobError, print_exception
+from snakemake.jobs import Job
+from snakemake.logging import LogEvent, LoggerManager, get_event, logger
 from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 Handler = Callable[[], None]
+
+RunJob = Callable[[str, str, str | None], bool]
+"""From an output of the job, its log and its temporary folder, to whether it succeeded."""
+
+_USUAL_RATE = (100, 1)
+_JOB_HAS_FAILED = "Exiting because a job execution failed"
+_STOPPING = ("Terminating processes on user request", "Will exit after finishing")
 
 
 def force(workflow: Workflow, output: str) -> None:
@@ -69,6 +84,100 @@ def limit_local_jobs(workflow: Workflow) -> None:
     local_executor = workflow.scheduler._local_executor  # None without a cluster
     if local_executor and (cores := workflow.resource_settings.cores):
         local_executor.pool = ThreadPoolExecutor(cores)
+
+
+def runs_locally(workflow: Workflow) -> bool:
+    """Whether the run has no cluster. Ask in `onstart`."""
+    return bool(workflow.local_exec)
+
+
+def lift_rate_limit(workflow: Workflow) -> None:
+    """Spare a local run the usual 100 jobs a second, whose timer holds up the exit. Call it in `onstart`."""
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter and workflow.local_exec and (limiter.max_jobs, limiter.timespan) == _USUAL_RATE:
+        workflow.scheduler.job_rate_limiter = None
+
+
+def run_in_place_of_shell(workflow: Workflow, outputs: Container[str], run: RunJob) -> None:
+    """Call `run` for each local job that writes one of `outputs`, and start no shell. Call it in `onstart`.
+
+    A job keeps its shell if Snakemake has something to wrap around that, such as a container.
+    """
+    executor = workflow.scheduler._local_executor or workflow.scheduler._executor
+    if not (usual := getattr(executor, "run_single_job", None)):  # as under --touch
+        return
+
+    def work(job: Job, output: str) -> None:
+        if not run(output, str(job.log[0]), job.resources.get("tmpdir")):
+            raise SpawnedJobError  # the one failure for which Snakemake prints no traceback
+
+    def run_single_job(job: Job) -> object:
+        output = _one_of(outputs, job)
+        rule = job.rule
+        if not output or rule.conda_env or rule.container_img or rule.env_modules or rule.benchmark:
+            return usual(job)
+        workflow.async_run(job.prepare())
+        return executor.pool.submit(work, job, output)
+
+    executor.run_single_job = run_single_job
+
+
+def watch_jobs(workflow: Workflow, outputs: Container[str], tell: Callable[[str, bool | None], None]) -> None:
+    """For each job that writes one of `outputs`, `tell` None as it starts, and then whether it succeeded.
+
+    Call it in `onstart`. `tell` is called from several threads.
+    """
+    scheduler = workflow.scheduler
+
+    def telling(usual: Callable[..., None], news: bool | None) -> Callable[..., None]:
+        def both(jobs: Job | list[Job], **further: object) -> None:
+            for job in jobs if isinstance(jobs, list) else [jobs]:
+                if output := _one_of(outputs, job):
+                    tell(output, news)
+            usual(jobs, **further)
+
+        return both
+
+    scheduler.run = telling(scheduler.run, None)
+    scheduler.finish_callback = telling(scheduler.finish_callback, True)
+    scheduler.error_callback = telling(scheduler.error_callback, False)
+
+
+def _one_of(outputs: Container[str], job: Job) -> str | None:
+    return next((str(output) for output in job.output if str(output) in outputs), None)
+
+
+def main(arguments: Sequence[str], *, quietly: bool) -> int:
+    """The `snakemake` command, in this process. Returns its exit status.
+
+    If it runs `quietly`, the console gets only what `hush` leaves. Its log file has everything.
+    """
+    sys.argv = ["snakemake", *arguments]
+    if quietly:
+        LoggerManager._default_streamhandler = lambda _: _Warnings()
+    try:
+        with redirect_stderr(io.StringIO() if quietly else sys.stderr):  # it prints the profile's name
+            parser, parsed = cli.parse_args(arguments)
+        return 0 if cli.args_to_api(parsed, parser) else 1
+    except Exception as error:  # noqa: BLE001 - as Snakemake's own command does
+        print_exception(error)
+        return 1
+
+
+def hush() -> None:
+    """From now on, leave on the console only warnings, and errors other than that a job has failed."""
+    for handler in list(logger.handlers):
+        if handler.name == "DefaultStreamHandler":
+            logger.removeHandler(handler)
+            logger.addHandler(_Warnings())
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        is_failure = get_event(record) is LogEvent.JOB_ERROR or message.startswith(_JOB_HAS_FAILED)
+        if message.startswith(_STOPPING) or (record.levelno >= logging.WARNING and not is_failure):
+            print(message, file=sys.stderr)
 
 
 def defer_sigterm() -> None:

@@ -104,7 +104,7 @@ def _refuse_foreign_code(sealed: "Opened") -> None:
 def _print_gaps(sealed: "Opened", again: Path, score_only: bool) -> bool:
     """Returns whether the replay bears the bundle out."""
     from foldseal.bundle import replayed
-    from foldseal.cli.printing import print_table
+    from foldseal.cli.typesetting import print_table
     from foldseal.errors import IntegrityError
 
     found = list(replayed.gaps(sealed, again, score_only=score_only))

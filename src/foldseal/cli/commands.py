@@ -1,6 +1,5 @@
 """The subcommands. Each returns its exit status, and imports what it needs so that the others start fast."""
 
-import gc as collector
 import os
 import re
 import shlex
@@ -37,7 +36,7 @@ def check(study_file: Path, seeds: Sequence[int]) -> int:
     import msgspec
     from ruamel.yaml import YAML
 
-    from foldseal.cli.printing import print_table
+    from foldseal.cli.typesetting import print_table
     from foldseal.execution.controller import Run
     from foldseal.planning.staleness import Standing
 
@@ -133,17 +132,12 @@ def audit(folder: Path) -> int:
 
 def verify(bundle: Path, sha256: str, items: Path | None) -> int:
     """Rehash a bundle, follow its lineage and recompute every estimate."""
-    from foldseal.provenance.importing import hide_pandas
     from foldseal.verify import verifier as verifying
 
-    # Nothing should hold up the hashing: idle BLAS threads, waits for the interpreter's lock, or
-    # collections that search NumPy's modules for garbage, here and at exit.
+    # Nothing should hold up the hashing: neither idle BLAS threads, nor waits for the interpreter's lock.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.setswitchinterval(1e-4)
-    collector.disable()
-    hide_pandas()
     verified = verifying.verify(bundle, sha256, items)
-    collector.freeze()
 
     from foldseal.cli.printing import print_definitions, print_overrides, print_summary, print_verified
 

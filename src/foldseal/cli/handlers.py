@@ -1,15 +1,20 @@
 """What a run under Snakemake does and prints at its start and at its end."""
 
+import atexit
+import os
 import shutil
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from foldseal.backends import snakemake
+from foldseal.backends.launch import current_launch
 from foldseal.backends.rules import Rules
+from foldseal.cli.board import Board, View
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
-from foldseal.cli.ticker import start_ticker
-from foldseal.errors import QueueError, listing
+from foldseal.cli.ticker import Ticker
+from foldseal.errors import FoldsealError, QueueError, listing
 from foldseal.exits import plain_errors
 from foldseal.files import shipped
 from foldseal.planning.staleness import Standing
@@ -25,18 +30,24 @@ class Handlers:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._run = rules.run
+        self._view: View | None = None
         snakemake.join_handlers(rules.workflow, rules.results, self.begin, self.succeed, self.fail)
 
     def begin(self) -> None:
         """Take the results folder and hand the jobs out, or exit with the reason why not."""
+        workflow, run = self._rules.workflow, self._run
         snakemake.defer_sigterm()
-        snakemake.limit_local_jobs(self._rules.workflow)
+        snakemake.limit_local_jobs(workflow)
+        snakemake.lift_rate_limit(workflow)
         with plain_errors():
-            self._run.begin(self._via())
-        start_ticker(self._run)
+            run.begin(self._via())
+            run.warm_up(() if snakemake.runs_locally(workflow) else run.study.resources.on_pool)
+        snakemake.run_in_place_of_shell(workflow, self._rules.names, self._fork)
+        self._show_progress()
 
     def succeed(self) -> None:
         """Print the results or what is left to do. Exit with 1 if an input changed during the run."""
+        self._stop_progress()
         with plain_errors():
             self._run.finish()
         if recomputed := self._run.recomputed():
@@ -45,6 +56,7 @@ class Handlers:
             print(f"\nComputed {len(recomputed)} jobs again: {verdict}.")
         if self._run.is_done:
             self._clear_pool()
+            print(file=sys.stderr, flush=True)
             print_conclusion(self._run.results)
         else:
             left = sum(standing is not Standing.DONE for standing in self._run.standings.values())
@@ -52,6 +64,7 @@ class Handlers:
 
     def fail(self) -> None:
         """Print each failure's cause, and exit with the highest of their statuses."""
+        self._stop_progress()
         with suppress(OSError):
             update_ledger(self._run.study)
         failures = self._run.failures()
@@ -60,6 +73,44 @@ class Handlers:
         if shutil.disk_usage(root).free < _NEARLY_FULL:
             print(f"\nfoldseal: No space left on the disk of {root}.", file=sys.stderr)
         sys.exit(max((failure.exit_status for failure in failures), default=1))
+
+    def _fork(self, receipt: str, log: str, tmpdir: str | None) -> bool:
+        try:
+            return self._run.workers.run(self._rules.names[receipt], Path(log), tmpdir) == 0
+        except FoldsealError as error:
+            print(f"foldseal: {error}", file=sys.stderr)
+            return False
+
+    def _show_progress(self) -> None:
+        """The live view needs the terminal to itself, which it has only under `foldseal run`."""
+        launch = current_launch()
+        board = Board(self._run)
+        is_hushed = launch is not None and not launch.verbose
+        if is_hushed:
+            snakemake.hush()
+        view: View
+        if is_hushed and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from foldseal.cli.live import LiveView
+
+            view = self._view = LiveView(board)
+        else:
+            view = self._view = Ticker(board, self._run.results)
+        atexit.register(view.stop)
+
+        def tell(receipt: str, succeeded: bool | None) -> None:
+            if (name := self._rules.names[receipt]) not in board.jobs:
+                return
+            if succeeded is None:
+                board.start(name)
+            else:
+                board.end(name, succeeded=succeeded)
+                view.ended(name)
+
+        snakemake.watch_jobs(self._rules.workflow, self._rules.names, tell)
+
+    def _stop_progress(self) -> None:
+        if self._view:
+            self._view.stop()
 
     def _via(self) -> list[str]:
         """The arguments of `foldseal run` that send jobs where this run sends them."""

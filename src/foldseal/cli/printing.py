@@ -1,9 +1,11 @@
 """Results, for a terminal. Users' text is printed as text, never as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 from foldseal.bundle.disclosure import disclosures, sealed_study, withholdings
+from foldseal.cli.typesetting import print_table, say
 from foldseal.format import layout
 from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
@@ -17,25 +19,19 @@ from foldseal.statistics.estimates import Estimate
 from foldseal.verify.verified import Verified
 
 
-def print_table(rows: Sequence[Sequence[object]]) -> None:
-    """Aligned by spaces alone, so that a narrow pipe or log cuts nothing off."""
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
 def print_summary(summary: Summary) -> None:
-    """The results table and the verdicts, then any answers, and then the same for a reserve."""
+    """The verdicts and the results table, then any answers. A reserve's come first, since they count most."""
+    if reserve := summary.confirmation:
+        is_first = reserve.status == CONFIRMATORY
+        note = "this plan was the first to score it" if is_first else "earlier runs may have used it"
+        say(f"On the reserve: {reserve.status}, as {note}.")
+        _print_outcomes(reserve, "reserve")
+        print("\nIn development:")
     level = f"{summary.intervals.level * 100:g}%"
     _print_outcomes(summary, summary.study, f"Held out, with {level} intervals{_coverage(summary)}.")
     if summary.diagnostic:
-        print(f"{notation.DIAGNOSTIC}.")
+        say(f"{notation.DIAGNOSTIC}.")
     _print_answers(summary)
-    if reserve := summary.confirmation:
-        print()
-        is_first = reserve.status == CONFIRMATORY
-        note = "this plan was the first to score it" if is_first else "earlier runs may have used it"
-        _print_outcomes(reserve, "reserve", f"On the reserve: {reserve.status}, as {note}.")
 
 
 def _coverage(summary: Summary) -> str:
@@ -60,26 +56,28 @@ def _print_answers(summary: Summary) -> None:
     rows = ([asked, *(cells.get(subject, "") for subject in subjects)] for asked, cells in questions.items())
     print()
     print_table([["answers", *subjects], *rows])
-    print(f"{notation.SPREAD}.")
+    say(f"{notation.SPREAD}.")
 
 
-def _print_outcomes(outcomes: Outcomes, title: str, caption: str) -> None:
+def _print_outcomes(outcomes: Outcomes, title: str, *caption: str) -> None:
+    if verdicts := list(_verdicts(outcomes)):
+        say(*verdicts, "")
     header, *rows = notation.upright(notation.results_table(outcomes))
     print_table([[title, *header[1:]], *rows])
-    print(caption)
-    for note in notation.footnotes(outcomes):
-        print(f"{note}.")
-    for contrast in outcomes.contrasts or ():
-        sentence = notation.contrast(contrast, notation.is_open(outcomes))
-        print(f"Contrast: {sentence} ({notation.resampling(contrast)}).")
+    say(*caption, *(f"{note}." for note in notation.footnotes(outcomes)))
+
+
+def _verdicts(outcomes: Outcomes) -> Iterator[str]:
+    """Neighbouring contrasts share one line on how they were resampled."""
+    for resampling, contrasts in groupby(outcomes.contrasts or (), notation.resampling):
+        for contrast in contrasts:
+            yield f"Contrast: {notation.contrast(contrast, notation.is_open(outcomes))}."
+        yield f"  ({resampling})"
     if notation.wants_fits(outcomes):
-        print(f"{notation.MORE_FITS}.")
-    for agreement in outcomes.agreements:
-        print(f"Agreement: {notation.agreement(agreement)}.")
-    for criterion in outcomes.criteria:
-        print(f"Criterion: {notation.criterion(criterion)}.")
-    for check in outcomes.checks or ():
-        print(f"Check: {notation.check(check)}.")
+        yield f"{notation.MORE_FITS}."
+    yield from (f"Criterion: {notation.criterion(criterion)}." for criterion in outcomes.criteria)
+    yield from (f"Check: {notation.check(check)}." for check in outcomes.checks or ())
+    yield from (f"Agreement: {notation.agreement(agreement)}." for agreement in outcomes.agreements)
 
 
 def print_definitions(summary: Summary, estimates: Iterable[Estimate]) -> None:
@@ -88,7 +86,7 @@ def print_definitions(summary: Summary, estimates: Iterable[Estimate]) -> None:
     for estimate in estimates:
         if figure := figures.get(estimate.name):
             counts = f"{figure.n:,} items in {figure.units:,} units"
-            print(f"{estimate.name}: {notation.definition(estimate)}; {counts}.")
+            say(f"{estimate.name}: {notation.definition(estimate)}; {counts}.")
 
 
 def print_verified(verified: Verified, items: Path | None) -> None:
@@ -96,41 +94,39 @@ def print_verified(verified: Verified, items: Path | None) -> None:
     unchecked = verified.unchecked
     basis = "tables" if not verified.study.is_private else f"items in {items}" if items else "totals"
     but = ", but for those below" if unchecked.figures or unchecked.intervals else ""
-    print(
-        f"\nVerified: {verified.files} files have their digests, and their {basis} give these figures{but}."
+    say(
+        "", f"Verified: {verified.files} files have their digests, and their {basis} give these figures{but}."
     )
     if unchecked.figures:
-        print(f"Not recomputed: {', '.join(unchecked.figures)}.")
+        say(f"Not recomputed: {', '.join(unchecked.figures)}.")
     if unchecked.intervals:
-        print(f"Recomputed but for the interval: {', '.join(unchecked.intervals)}.")
+        say(f"Recomputed but for the interval: {', '.join(unchecked.intervals)}.")
     if unchecked.fits:
-        print(f"Not checked: the models and histories of {len(unchecked.fits):,} fit(s), which are withheld.")
+        say(f"Not checked: the models and histories of {len(unchecked.fits):,} fit(s), which are withheld.")
     if basis == "totals":
         print("This bundle is private. With --items, verify also checks the split and each item's scores.")
 
 
 def print_conclusion(results: Results) -> None:
-    """What a run ends with: what its bundle discloses, its results, and where they are."""
+    """What a run ends with: its verdicts and results, what its bundle discloses, and where those are."""
     bundle = results.bundle()
     study = sealed_study(bundle)
-    print("\nThe bundle discloses:", *(f"  - {line}" for line in disclosures(bundle, study)), sep="\n")
-    if study.is_private:
-        kept = f"It withholds these, which are kept in {results.items / bundle.name}:"
-        print(kept, *(f"  - {line}" for line in withholdings(bundle)), sep="\n")
-    print()
     admission = read_document(results.root / JobId("admit").file(layout.ADMISSION), Admission)
-    if admission.notes:
-        print(*admission.notes, "", sep="\n")
     print_summary(read_document(results.root / layout.SUMMARY, Summary))
     print_overrides(study.overrides)
-    for warning in admission.warnings:
-        print(f"Warning: {warning}")
-    print(f"\nReport  {results.root / layout.REPORT}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
+    say(*(f"Warning: {warning}" for warning in admission.warnings))
+    if admission.notes:
+        say(" ".join(admission.notes))
+    disclosed = f"The bundle discloses {'; '.join(disclosures(bundle, study))}."
+    if study.is_private:
+        disclosed += f" It withholds {'; '.join(withholdings(bundle))}. Those are in {results.items}/."
+    say("", disclosed)
+    print(f"Report  {results.root / layout.REPORT}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
 
 
 def print_overrides(overrides: Iterable[Override]) -> None:
     for override in overrides:
-        print(f"Override: {notation.override(override)}.")
+        say(f"Override: {notation.override(override)}.")
 
 
 def duration(seconds: float) -> str:

@@ -89,7 +89,7 @@ def reach(
 
 def _print_bounds(risk: "Risk", horizons: list[int], label: str) -> None:
     """With every digit, since a rounded bound is no longer a bound."""
-    from foldseal.cli.printing import print_table
+    from foldseal.cli.typesetting import print_table
 
     rows = {f"within {steps}": risk.within(steps) for steps in horizons}
     if risk.eventual:

@@ -1,7 +1,6 @@
 """`foldseal run`: Snakemake on the packaged workflow, or a smoke run."""
 
-import os
-import sys
+import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from foldseal.errors import InputError
 from foldseal.files import shipped
 
-_NO_POOL = "ignore:The environment variable CONDOR_CONFIG"
+_NO_POOL = "The environment variable CONDOR_CONFIG"
 """HTCondor's bindings warn whenever Snakemake loads them on a host without a pool."""
 
 
@@ -22,6 +21,7 @@ def run(
     replace: bool,
     keep_going: bool,
     smoke: bool,
+    verbose: bool,
     profile: str | None,
     snakemake_arguments: Sequence[str] = (),
 ) -> int:
@@ -47,8 +47,11 @@ def run(
         print_conclusion(planned.results)
         return 0
     planned.require_folder()
+    is_plain = not (profile or snakemake_arguments)
+    if is_plain:  # torch is then imported while Snakemake is
+        planned.warm_up()
     # First the user's arguments: a target after --config would be taken for one more setting.
-    command = [sys.executable, "-P", "-W", _NO_POOL, "-m", "snakemake", *snakemake_arguments]
+    command = [*snakemake_arguments]
     command += ["--snakefile", str(shipped("Snakefile"))]
     command += ["--workflow-profile", str(shipped("profiles/default"))]
     if profile:
@@ -62,7 +65,13 @@ def run(
         command.append(f"only={','.join(only)},")
     if seeds:
         command.append(f"seeds={','.join(map(str, seeds))},")
-    return os.execv(sys.executable, command)  # so that signals reach Snakemake itself
+
+    warnings.filterwarnings("ignore", _NO_POOL)
+    from foldseal.backends import snakemake
+    from foldseal.backends.launch import Launch, launching
+
+    with launching(Launch(planned if is_plain else None, verbose)):
+        return snakemake.main(command, quietly=not (verbose or snakemake_arguments))
 
 
 def _profile(name: str) -> str:

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from foldseal.backends.htcondor.submission import on_pool
-from foldseal.cli.printing import duration, print_table
+from foldseal.cli.printing import duration
+from foldseal.cli.typesetting import print_table
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import last_epoch
 from foldseal.files import is_locked

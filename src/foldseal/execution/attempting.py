@@ -13,13 +13,11 @@ from foldseal.execution.child import KilledError
 from foldseal.execution.job_runner import JobRunner
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.attempts import Attempt
-from foldseal.provenance.collector import collect_rarely
 
 
 def attempt(graph: JobGraph, job: Job, work: Callable[[JobRunner, Attempt], str], **known: str) -> int:
     """`work` returns the outcome. This returns the exit status. What is `known` goes into the record."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    collect_rarely()
     own = Attempt(graph.results, job.job_id)
     try:
         with _logging_to(own.log):

@@ -50,16 +50,26 @@ def fence_of(
         str(folder) for name, path in modules.items() for folder in Path(path).parents[: name.count("/")]
     )
     import_folders = set(map(realpath, (*sys.path, *packages)))
-    return Fence(_zones(graph, system_folders, writable), files, import_folders, input_folders)
+    return Fence(_zones(_guarded(graph), system_folders, writable), files, import_folders, input_folders)
 
 
-def _zones(graph: JobGraph, system_folders: Iterable[str], writable: Iterable[Path]) -> dict[str, Zone]:
+def fence_of_libraries(system_folders: Iterable[str], writable: Iterable[Path]) -> Fence:
+    """What every job may reach, whatever it is given."""
+    return Fence(_zones({}, system_folders, writable), import_folders=set(map(realpath, sys.path)))
+
+
+def _guarded(graph: JobGraph) -> dict[str, Zone]:
     guarded = {realpath(graph.folder): Zone.STUDY}
     guarded |= {realpath(path): Zone.RESULTS for path in (RESULTS, STORE, graph.results.root)}
-    guarded |= {realpath(root): Zone.SOURCE for root in graph.roots.values()}
+    return guarded | {realpath(root): Zone.SOURCE for root in graph.roots.values()}
+
+
+def _zones(
+    guarded: dict[str, Zone], system_folders: Iterable[str], writable: Iterable[Path]
+) -> dict[str, Zone]:
     # The study's own bin/ may be on the search path, and is no more the system's for that.
     around = Fence(guarded)
-    is_root = realpath(graph.folder) == "/"
+    is_root = "/" in guarded
     readable = [
         path for path in map(realpath, system_folders) if is_root or not around.zone_of(path).is_guarded
     ]

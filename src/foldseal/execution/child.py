@@ -77,8 +77,7 @@ def in_child(work: Callable[[], Result]) -> Result:
 
 def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
     try:
-        _die_with(parent)
-        atexit._clear()  # those are the parent's
+        die_with(parent)
         for number in _STOPS:
             signal.signal(number, _interrupt_once)
         try:
@@ -94,7 +93,8 @@ def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
         os._exit(0)
 
 
-def _die_with(parent: int) -> None:
+def die_with(parent: int) -> None:
+    """On Linux, have this process killed when that one ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:
@@ -118,10 +118,12 @@ def _failure(error: BaseException) -> dict[str, object]:
     if isinstance(error, PausedError):
         return {"paused": error.progress}
     if isinstance(error, FoldsealError):
-        return {"message": str(error)[:_MOST_CHARACTERS], "exit_status": error.exit_status}
-    sys.excepthook(type(error), error, error.__traceback__)
-    lines = [f"{type(error).__name__}: {error}"[:_MOST_CHARACTERS], *getattr(error, "__notes__", ())]
-    return {"message": "\n".join(lines), "exit_status": 1}
+        message, status = str(error), error.exit_status
+    else:
+        sys.excepthook(type(error), error, error.__traceback__)
+        message, status = f"{type(error).__name__}: {error}", 1
+    lines = [message[:_MOST_CHARACTERS], *getattr(error, "__notes__", ())]
+    return {"message": "\n".join(lines), "exit_status": status}
 
 
 def _flush() -> None:

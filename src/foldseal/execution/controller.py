@@ -1,5 +1,6 @@
 """One run of a study, as its controlling process sees it."""
 
+import atexit
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from typing import IO
 from foldseal.errors import ChangedError, IntegrityError
 from foldseal.execution import ownership
 from foldseal.execution.scratch_runs import development_of
+from foldseal.execution.workers import Workers
 from foldseal.files import lock, read_json, write_json
 from foldseal.format.job_id import JobId
 from foldseal.format.receipts import Receipt
@@ -71,6 +73,23 @@ class Run:
             return [_SEAL]
         reached = with_sequel(self.graph, self._chosen, self.standings)
         return sorted(reached.difference(*(self.graph.parents[name] for name in reached)))
+
+    @cached_property
+    def workers(self) -> Workers:
+        workers = Workers(self.graph)
+        atexit.register(workers.close)
+        return workers
+
+    def warm_up(self, elsewhere: Collection[str] = ()) -> None:
+        """Start to import for the jobs that are to be done, but for the stages that run `elsewhere`."""
+        wanted = self.graph.with_ancestors(self.targets)
+        self.workers.warm_up(
+            name
+            for name, job in self.graph.jobs.items()
+            if name in wanted
+            and self.standings[name] is not Standing.DONE
+            and job.job_id.stage not in elsewhere
+        )
 
     def require_folder(self) -> None:
         ownership.require_writable(self.results)

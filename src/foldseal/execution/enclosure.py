@@ -1,23 +1,24 @@
 """A job's stage, run in a child process that can reach only what the job's key names."""
 
 import os
+import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import NamedTuple
 
-from foldseal.errors import ChangedError, FenceError
+from foldseal.errors import ChangedError, FenceError, FoldsealError
 from foldseal.execution import landlock, system
 from foldseal.execution.bounds import fence_of, named_files, own_modules
 from foldseal.execution.child import in_child
-from foldseal.execution.environment import Environment
+from foldseal.execution.environment import Environment, has_own_kernels
 from foldseal.execution.inheritance import bequeath
-from foldseal.execution.remedies import add_remedy
+from foldseal.execution.remedies import add_place, add_remedy
 from foldseal.execution.watch import Watch
 from foldseal.format.receipts import input_name
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.attempts import Attempt
 from foldseal.provenance.code import require_environment
-from foldseal.provenance.importing import exact_imports, hide_pandas
+from foldseal.provenance.importing import exact_imports
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.trees import place_of
 from foldseal.stages.task import Task
@@ -36,13 +37,15 @@ class Enclosure(NamedTuple):
         abi = landlock.version()
         self.attempt.facts["fence"] = "landlock" if abi else "hook"
         # Not in the attempt's folder, whose path is too long for the sockets of a DataLoader.
-        with TemporaryDirectory(prefix="foldseal-", ignore_cleanup_errors=True) as folder:
-            scratch = Path(folder).resolve()
-            try:
-                system.keep_bytecode(in_child(lambda: self._inside(scratch, abi)))
-            finally:  # a trespass is the cause of whatever else went wrong
-                if (scratch / _TRESPASS).exists():
-                    raise FenceError((scratch / _TRESPASS).read_text("utf-8", "replace"))
+        scratch = Path(mkdtemp(prefix="foldseal-")).resolve()
+        try:
+            system.keep_bytecode(in_child(lambda: self._inside(scratch, abi)))
+        finally:
+            record = scratch / _TRESPASS
+            trespass = record.read_text("utf-8", "replace") if record.exists() else None
+            shutil.rmtree(scratch, ignore_errors=True)
+            if trespass is not None:  # it is the cause of whatever else went wrong
+                raise FenceError(trespass)
 
     def _inside(self, scratch: Path, abi: int) -> list[str]:
         """Returns the libraries' files that had no bytecode."""
@@ -54,8 +57,6 @@ class Enclosure(NamedTuple):
         environment = self._environment(scratch, modules)
         writable = self._enter(environment)
         require_environment(job.code)
-        if "pandas" not in job.code.libraries and not job.code.calls_own_code:
-            hide_pandas()
 
         with exact_imports(graph.folder, job.code.files):
             roots = [str(root) for root in self.task.roots]
@@ -75,7 +76,9 @@ class Enclosure(NamedTuple):
                 self.task.function("stage")(self.task)
             except Exception as error:
                 if job.code.calls_own_code:
-                    add_remedy(error, fence, usual.difference(os.environ))
+                    add_place(error, modules)
+                    if not isinstance(error, FoldsealError):
+                        add_remedy(error, fence, usual.difference(os.environ))
                 raise
             for file, digest in named.items():
                 if memo.of_member(file) != digest:
@@ -85,9 +88,7 @@ class Enclosure(NamedTuple):
 
     def _environment(self, scratch: Path, modules: set[str]) -> Environment:
         job = self.job
-        compiles = "numba" in job.code.libraries and any(
-            b"numba" in Path(module).read_bytes() for module in modules
-        )
+        compiles = "numba" in job.code.libraries and has_own_kernels(modules)
         declared = job.declarations.environment
         return Environment(scratch, self.attempt.folder.resolve(), job.threads, declared, compiles)
 

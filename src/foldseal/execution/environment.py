@@ -5,7 +5,7 @@ import site
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +36,22 @@ _CACHES = {
     "TRITON_CACHE_DIR": "triton",
 }
 
+SET_BY_IMPORTS: dict[str, str] = {}
+"""The variables that libraries set as a server imported them. They would have in a fresh job too."""
+
+
+def cache_folder() -> Path | None:
+    """For compiled kernels and fonts, which outlast a job. None if the user has no home for them."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "foldseal"
+    with suppress(OSError):
+        root.mkdir(parents=True, exist_ok=True)
+    return root if os.access(root, os.W_OK) else None
+
+
+def has_own_kernels(modules: Iterable[str]) -> bool:
+    """Whether any of these files of the user's may compile with numba."""
+    return any(b"numba" in Path(module).read_bytes() for module in modules)
+
 
 class Environment(NamedTuple):
     scratch: Path
@@ -61,7 +77,7 @@ class Environment(NamedTuple):
         variables["PYTHONUSERBASE"] = site.getuserbase()
         self.home.mkdir()
         os.environ.clear()
-        os.environ.update(variables | dict(self.declared))
+        os.environ.update(variables | dict(self.declared) | SET_BY_IMPORTS)
         time.tzset()
         if numba_settings := sys.modules.get("numba.core.config"):  # read when it was imported
             numba_settings.reload_config()
@@ -70,11 +86,7 @@ class Environment(NamedTuple):
         return [self.scratch, self.attempt, *caches.values()]
 
     def _caches(self) -> dict[str, Path]:
-        """For compiled kernels and fonts. They outlast the job, if the user has a home for them."""
-        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "foldseal"
-        with suppress(OSError):
-            root.mkdir(parents=True, exist_ok=True)
-        root = root if os.access(root, os.W_OK) else self.scratch
+        root = cache_folder() or self.scratch
         folders = {variable: root / name for variable, name in _CACHES.items()}
         folders |= {"NUMBA_CACHE_DIR": self.scratch / "numba"} if self.own_kernels else {}
         for folder in folders.values():

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -81,7 +80,6 @@ def _spend_reserve(study_file: Path, sealed_lock: Path, *, was_first: bool) -> N
 def retrain(bundle: Opened, folder: Path, cores: int) -> Path:
     """Returns the new results."""
     command = [sys.executable, "-P", "-m", "foldseal", "run", _STUDY, "--cores", str(cores)]
-    command += ["--", "--quiet", "all"]
     if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode:
         raise FoldsealError(f"The replay did not finish. Its folder is kept: {folder}")
     return folder / RESULTS / bundle.study.name
@@ -97,10 +95,10 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
             raise InputError(f"The bundle withholds {name}. Give its items with --items, or replay it whole.")
         graph.path(name).parent.mkdir(parents=True)
         shutil.copyfile(model, graph.path(name))
-    with ThreadPoolExecutor(cores) as pool:
-        for stage in STAGES.values():
-            names = [job_id.name for job_id in outer if job_id.stage == stage.name and stage.rescored]
-            list(pool.map(lambda name: work(graph, name), names))
+    stages = [stage.name for stage in STAGES.values() if stage.rescored]
+    work(
+        graph, *([job_id.name for job_id in outer if job_id.stage == stage] for stage in stages), cores=cores
+    )
     return graph.results.root
 
 

@@ -1,14 +1,14 @@
-"""A few jobs without Snakemake, one after another, in a folder and a store apart from the real ones."""
+"""A few jobs without Snakemake, in a folder and a store apart from the real ones."""
 
-import os
 import shutil
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import chain
 
 from foldseal.errors import FoldsealError, InputError
+from foldseal.execution.workers import Workers
 from foldseal.files import lock
 from foldseal.format.job_id import JobId
 from foldseal.planning.catalogue import ADMIT, SPLIT
@@ -41,24 +41,18 @@ def development_of(study: Study) -> Development:
         return Development.of(study, graph.results.root)
 
 
-def work(graph: JobGraph, *names: str) -> None:
-    """Run these jobs of a saved graph, and raise the first failure."""
-    root = graph.results.root
-    for name in names:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "foldseal.execution.worker",
-            str(root),
-            name,
-            str(root / "store"),
-        ]
-        ran = subprocess.run(
-            command, env=os.environ | {"PYTHONHASHSEED": "0"}, capture_output=True, text=True, check=False
-        )
-        report = last_attempt(graph.results, name)
-        if report is None or ran.returncode:
-            cause = f"{report.message}\nLog: {report.log}" if report else ran.stderr
-            error = InputError if ran.returncode == InputError.exit_status else FoldsealError
-            raise error(f"{name} failed.\n{cause}")
+def work(graph: JobGraph, *steps: str | Sequence[str], cores: int = 1, warm: bool = True) -> None:
+    """Run these jobs of a saved graph in turn, and raise the first failure. Those of one step run together.
+
+    Without `warm`, each job imports its libraries itself, as it would on a pool.
+    """
+    batches = [[step] if isinstance(step, str) else step for step in steps]
+    with closing(Workers(graph, graph.results.root / "store")) as workers, ThreadPoolExecutor(cores) as pool:
+        workers.warm_up(chain(*batches) if warm else ())
+        for names in batches:
+            for name, status in zip(names, pool.map(workers.run, names), strict=True):
+                if status:
+                    report = last_attempt(graph.results, name)
+                    cause = f"{report.message}\nLog: {report.log}" if report else "It could not start."
+                    error = InputError if status == InputError.exit_status else FoldsealError
+                    raise error(f"{name} failed.\n{cause}")

@@ -39,7 +39,7 @@ def smoke(study: Study, only: Sequence[str]) -> Needs:
     job = rehearsal(study, next(fit for fit in fits if fit.name in chosen))
     name = job.job_id.name
     with apart(replace(real, jobs={**real.jobs, name: job})) as graph:
-        work(graph, *filter(graph.with_ancestors([name]).__contains__, graph.jobs))
+        work(graph, *filter(graph.with_ancestors([name]).__contains__, graph.jobs), warm=False)
         record = last_record(graph.results, name)
         measured = read_document(graph.path(job.job_id.file(REHEARSAL.file)), Rehearsal)
         view_bytes = graph.path(job.inputs[VIEW.role]).stat().st_size

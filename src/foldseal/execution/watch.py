@@ -43,6 +43,7 @@ class Watch:
         self.record = record
         self.compiled: list[str] = []
         """The files that Python had to compile."""
+        self.has_refused = False
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._open,
             "sqlite3.connect": self._read,
@@ -70,6 +71,10 @@ class Watch:
 
         sys.addaudithook(hook)
 
+    def stop(self) -> None:
+        """Python cannot remove a hook, so it is left with nothing to do."""
+        self._handlers.clear()
+
     def _open(self, path: _File, mode: str | None, flags: int) -> None:
         (self._write if flags & _WRITING else self._read)(path)
 
@@ -94,6 +99,7 @@ class Watch:
 
     def _write(self, given: _File) -> None:
         if (path := _absolute(given)) and not self.fence.lets_write(path):
+            self.has_refused = True
             message = f"{self._culprit()} would change {path}, {_NO_WRITING}"
             if self._zone(path).is_guarded:
                 self._trespass(message)
@@ -121,6 +127,7 @@ class Watch:
 
     def _connect(self, address: object) -> None:
         if isinstance(address, tuple) and address[0]:  # or else it is a socket in the file system
+            self.has_refused = True
             raise PermissionError(errno.EACCES, f"{self._culprit()} called {address[0]}, {_NO_NETWORK}")
 
     def _zone(self, path: str) -> Zone:
@@ -128,6 +135,7 @@ class Watch:
         return real if real.is_guarded else self.fence.zone_of(path)
 
     def _refuse(self, verb: str, path: str, zone: Zone) -> NoReturn:
+        self.has_refused = True
         message = f"{self._culprit()} {verb} {path}, {_REFUSALS[zone]}"
         if not zone.is_guarded:
             raise FileNotFoundError(errno.ENOENT, message)

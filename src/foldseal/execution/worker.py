@@ -4,15 +4,24 @@ python -P -m foldseal.execution.worker results/NAME JOB [STORE]
 """
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from foldseal.errors import ChangedError, FoldsealError
 from foldseal.execution.attempting import attempt
 from foldseal.execution.job_runner import JobRunner
+from foldseal.format.schemas import schema
 from foldseal.planning.jobs import JobGraph
 from foldseal.provenance.attempts import Attempt
 from foldseal.provenance.layout import STORE, Results
 from foldseal.provenance.store import Store
+
+
+def prepare() -> None:
+    """Do what is the same for all jobs, before any is forked."""
+    import_module("foldseal.execution.enclosure")
+    for name in ("attempt", "receipt"):
+        schema(name)
 
 
 def main(folder: str, name: str, store_folder: str | Path = STORE) -> int:

@@ -19,6 +19,7 @@ from foldseal.format.code import Code
 from foldseal.provenance.importing import file_name, find_on_path, is_installed, top_level
 
 _ASSET = "foldseal:"
+_START_PATH = tuple(sys.path)
 
 
 class Module(NamedTuple):
@@ -125,13 +126,24 @@ def require_environment(code: Code) -> None:
     """Refuse to go on with another Python, library or asset than `code` names. Imports check the modules."""
     assets = {name: digest for name, digest in code.files.items() if name.startswith(_ASSET)}
     found = {"Python": platform.python_version()}
-    found |= {name: metadata.version(name) for name in code.libraries}
+    found |= {name: installed_version(name) for name in code.libraries}
     found |= {name: digests.of_file(shipped(name.removeprefix(_ASSET))) for name in assets}
     for name, planned in ({"Python": code.python} | code.libraries | assets).items():
         if found[name] != planned:
             raise ChangedError(
                 f"This run was planned with {name} {planned}, but the job finds {found[name]}."
             )
+
+
+def installed_version(library: str) -> str:
+    """It is remembered for as long as nothing is installed, which would change a folder on the path."""
+    changes = tuple(folder.stat().st_mtime_ns for folder in map(Path, _START_PATH) if folder.exists())
+    return _version(library, changes)
+
+
+@cache
+def _version(library: str, changes: tuple[int, ...]) -> str:
+    return metadata.version(library)
 
 
 @cache

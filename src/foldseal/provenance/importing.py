@@ -1,6 +1,5 @@
 """Imports that run the very source which a key names."""
 
-import importlib.abc
 import pkgutil
 import sys
 import traceback
@@ -67,21 +66,6 @@ def find_on_path(name: str, folders: Iterable[str]) -> ModuleSpec | None:
     return namespace if portions else None
 
 
-def hide_pandas() -> None:
-    """For a process that needs none. Wherever it is installed, pyarrow would spend 0.4 s importing it."""
-    sys.meta_path.insert(0, _NoPandas())
-
-
-class _NoPandas(importlib.abc.Loader):
-    """It fails the import and not the search, since torch searches without expecting an error."""
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name == "pandas" else None
-
-    def exec_module(self, module: object) -> None:
-        raise ModuleNotFoundError("This job's key does not name pandas.", name="pandas")
-
-
 def resolve(reference: str) -> Any:
     """The object that `module:name` refers to. Raises `InputError` if it cannot be loaded."""
     try:
@@ -99,11 +83,8 @@ def exact_imports(folder: Path, files: Mapping[str, str] | None = None) -> Itera
     user's that is not among them is refused.
     """
     finder = _Finder(folder, files)
-    if files is not None:
-        for module in list(sys.modules.values()):
-            spec = getattr(module, "__spec__", None)
-            if spec and spec.origin and (name := file_name(spec)) in files:
-                _require(name, Path(spec.origin).read_bytes(), files[name])
+    for file, expected in (files or {}).items():
+        _require_if_imported(file, expected)
     sys.path.append(str(folder))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     try:
@@ -111,6 +92,17 @@ def exact_imports(folder: Path, files: Mapping[str, str] | None = None) -> Itera
     finally:
         sys.meta_path.remove(finder)
         sys.path.remove(str(folder))
+
+
+def module_name(file: str) -> str:
+    """`models.net` for `models/net.py`, and `models` for `models/__init__.py`."""
+    return file.partition(".")[0].removesuffix("/__init__").replace("/", ".")
+
+
+def _require_if_imported(file: str, expected: str) -> None:
+    spec = getattr(sys.modules.get(module_name(file)), "__spec__", None)
+    if spec and spec.origin and not (isinstance(spec.loader, _Loader) and spec.loader.expected == expected):
+        _require(file, Path(spec.origin).read_bytes(), expected)
 
 
 class _Finder:
@@ -150,12 +142,12 @@ class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, file: str, expected: str | None) -> None:
         super().__init__(name, path)
         self._file = file
-        self._expected = expected
+        self.expected = expected
 
     def get_code(self, fullname: str) -> CodeType:
         source = self.get_data(self.path)
-        if self._expected:
-            _require(self._file, source, self._expected)
+        if self.expected:
+            _require(self._file, source, self.expected)
         return compile(source, self.path, "exec", dont_inherit=True)
 
 

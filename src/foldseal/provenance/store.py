@@ -37,6 +37,10 @@ class Store:
     def checkpoints(self, key: str) -> Path:
         return self.root / "checkpoints" / key
 
+    def has(self, key: str) -> bool:
+        """Whether that key was computed. Only `restore` tells whether its outputs are intact."""
+        return self._action(key).exists()
+
     def save(self, receipt: Receipt, folder: Path) -> None:
         """Keep the outputs of `receipt`, which lie in `folder`. A damaged copy is replaced."""
         for output in receipt.outputs:

@@ -14,7 +14,6 @@ from foldseal.format.documents import write_document
 from foldseal.format.job_settings import Fitting, Seeding
 from foldseal.format.options import Hook, common_options
 from foldseal.format.records import FitRecord, PhaseEnd
-from foldseal.provenance.collector import collect_as_usual
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
 from foldseal.training.determinism import GlobalStreams, configure_torch
@@ -85,7 +84,6 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     configure_torch(task.told(Seeding).stream, options.threads, options.device)
     lessons = _first(lessons, items) if items else lessons
     training: Training = task.function("learner")(lessons, validation, fitting.options)
-    collect_as_usual()  # a long fit's cycles may hold large tensors
     aside = aside if training.validates else []
     rule = (aside and options.select) or "last"
     selection = RULES[rule]()

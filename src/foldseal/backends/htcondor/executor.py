@@ -73,7 +73,7 @@ class Executor(official.Executor):  # type: ignore[misc]
             elif orphan := self._dispatch.adopt(name):
                 self._submissions[job] = orphan.submission
                 cluster = orphan.cluster
-                self.logger.info(f"{name} is still on the pool, as cluster {cluster}, and is taken over.")
+                self.logger.warning(f"{name} is still on the pool, as cluster {cluster}, and is taken over.")
                 self.report_job_submission(SubmittedJobInfo(job, external_jobid=cluster))
             elif self._dispatch.restore(name):
                 super().report_job_success(SubmittedJobInfo(job))
