@@ -16,8 +16,8 @@ from foldseal.data.dataset import Dataset, Source
 from foldseal.data.division import divide
 from foldseal.data.files import Files
 from foldseal.data.grouping import open_sheet
-from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import held_view, training_view
+from foldseal.data.views import content_digest
 from foldseal.errors import InputError, LeakError
 from foldseal.format.spelling import spelling
 from foldseal.format.splits import Split
@@ -45,10 +45,6 @@ def _assert_sealed_off(study: Study, source: Source, split: Split, poison: Poiso
     with TemporaryDirectory() as temporary:
         scratch = Path(temporary)
 
-        def digest(dataset: Dataset) -> str:
-            write_dataset(scratch / "view.h5", dataset)
-            return digests.of_file(scratch / "view.h5")
-
         def read(given: Source) -> Dataset:
             roots = list(map(str, given.paths))
             files = partial(
@@ -61,9 +57,13 @@ def _assert_sealed_off(study: Study, source: Source, split: Split, poison: Poiso
         folds = divide(clean, split)[0]
         for fold in sorted({fold for fold in folds.values() if fold is not None}):
             poisoned = read(poison(source, {unit for unit in folds if folds[unit] == fold}, scratch))
-            if digest(training_view(clean, folds, fold)) != digest(training_view(poisoned, folds, fold)):
+            if content_digest(training_view(clean, folds, fold)) != content_digest(
+                training_view(poisoned, folds, fold)
+            ):
                 raise LeakError(f"{study.kind.read} leaks: fold {fold}'s values reach its training view.")
-            if digest(held_view(clean, folds, fold)) == digest(held_view(poisoned, folds, fold)):
+            if content_digest(held_view(clean, folds, fold)) == content_digest(
+                held_view(poisoned, folds, fold)
+            ):
                 raise InputError(
                     f"The poison changed nothing that fold {fold} holds out, so it shows nothing."
                 )

@@ -14,7 +14,7 @@ from foldseal.format.tables import Columns, fold_column, fold_columns, select
 def thinly_known(dataset: Dataset, cohort: Columns) -> Array:
     """The models' means of a number that is mostly missing differ by just those few values."""
     thin = np.zeros(len(cohort["item"]), dtype=bool)
-    for array in dataset[dataset.items].arrays.values():
+    for array in (stored.copy() for stored in dataset[dataset.items].arrays.values()):
         if array.dtype.kind == "f" and array.ndim == 1 and np.isnan(array).any():
             for fold in (column - VALIDATION for column in fold_columns(cohort)):
                 known = np.bincount(fold, ~np.isnan(array[cohort["item"]]))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterable
 from os.path import realpath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foldseal.execution import system
 from foldseal.execution.fence import Fence, Zone
@@ -12,8 +13,8 @@ from foldseal.format.receipts import USER_CODE
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.layout import RESULTS, STORE
 
-_DATA = ("dataset", "view")
-"""The roles of the inputs whose rows may name files."""
+if TYPE_CHECKING:  # a job that is only restored imports no NumPy
+    from foldseal.data.views import StoredView
 
 
 def own_modules(graph: JobGraph, job: Job) -> dict[str, str]:
@@ -22,15 +23,25 @@ def own_modules(graph: JobGraph, job: Job) -> dict[str, str]:
     return {name: str(path.absolute()) for name, path in paths.items() if path}
 
 
-def named_files(graph: JobGraph, job: Job) -> dict[str, str]:
-    """The digest of each file that a row of the job's data names, if it hands those data to any function."""
-    data = [name for role, name in job.inputs.items() if role in _DATA]
-    data += [read.name for read in job.gathered if read.output.role in _DATA]
-    if not (data and graph.roots and len(job.code.calls) > 1):
-        return {}
-    from foldseal.data.hdf5 import files_in
+def stored_view(graph: JobGraph, job: Job) -> "StoredView | None":
+    if not job.backing:
+        return None
+    from foldseal.data.views import StoredView
 
-    return {name: digest for file in data for name, digest in files_in(graph.path(file)).items()}
+    view, selection, dataset = (graph.path(name).absolute() for name in job.backing)
+    return StoredView(view, selection, dataset, [root.absolute() for root in graph.roots.values()])
+
+
+def named_files(graph: JobGraph, job: Job, view: "StoredView | None") -> dict[str, str]:
+    """The digest of each file that a row of the job's data names, if it hands those data to any function."""
+    if not (graph.roots and len(job.code.calls) > 1):
+        return {}
+    gathered = (read.name for read in job.gathered if read.output.role == "dataset")
+    if dataset := job.inputs.get("dataset") or next(gathered, None):
+        from foldseal.data.hdf5 import files_in
+
+        return files_in(graph.path(dataset))
+    return view.named_files() if view else {}
 
 
 def fence_of(

@@ -2,13 +2,14 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
 
 from foldseal.errors import ChangedError, FenceError, FoldsealError
 from foldseal.execution import landlock, system
-from foldseal.execution.bounds import fence_of, named_files, own_modules
+from foldseal.execution.bounds import fence_of, named_files, own_modules, stored_view
 from foldseal.execution.child import in_child
 from foldseal.execution.environment import Environment, has_own_kernels
 from foldseal.execution.inheritance import bequeath
@@ -61,7 +62,8 @@ class Enclosure(NamedTuple):
         with exact_imports(graph.folder, job.code.files):
             roots = [str(root) for root in self.task.roots]
             memo = Memo(graph.results.memo.absolute())
-            named = {place_of(name, roots): digest for name, digest in named_files(graph, job).items()}
+            view = stored_view(graph, job)
+            named = {place_of(name, roots): digest for name, digest in named_files(graph, job, view).items()}
             if named:
                 memo.load_members()
             fence = fence_of(graph, job, system_folders, writable, named)
@@ -73,7 +75,7 @@ class Enclosure(NamedTuple):
                 fence.enforce(abi)
             watch.start()
             try:
-                self.task.function("stage")(self.task)
+                self.task.function("stage")(replace(self.task, stored_view=view))
             except Exception as error:
                 if job.code.calls_own_code:
                     add_place(error, modules)

@@ -31,6 +31,7 @@ class JobRunner:
         files = (name for name in job.inputs.values() if name not in graph.trees)
         self._signatures = {name: signature(graph.path(name).stat()) for name in files}
         self._inputs = {name: graph.digest(name, self._memo) for name in job.inputs.values()}
+        self._memo.share()
         self.key = job.receipt(self._inputs.__getitem__).key
 
     def obtain(self, store: Store, attempt: Attempt, *, resumable: bool = True) -> tuple[str, Receipt]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldseal.execution.scratch_runs import apart, work
 from foldseal.format.documents import read_document
-from foldseal.planning.catalogue import SNAPSHOT, VIEW
+from foldseal.planning.catalogue import DATASET, SNAPSHOT, name_of
 from foldseal.planning.scope import matching
 from foldseal.planning.training_jobs import REHEARSAL
 from foldseal.planning.wiring import rehearsal, wire
@@ -42,7 +42,7 @@ def smoke(study: Study, only: Sequence[str]) -> Needs:
         work(graph, *filter(graph.with_ancestors([name]).__contains__, graph.jobs), warm=False)
         record = last_record(graph.results, name)
         measured = read_document(graph.path(job.job_id.file(REHEARSAL.file)), Rehearsal)
-        view_bytes = graph.path(job.inputs[VIEW.role]).stat().st_size
+        data_bytes = graph.path(name_of(DATASET)).stat().st_size
 
     return Needs(
         fit=job.job_id.folder.rstrip("/"),
@@ -53,7 +53,7 @@ def smoke(study: Study, only: Sequence[str]) -> Needs:
         peak_mb=round(record.peak_memory_bytes / 2**20),
         # Writing a state takes two copies of it in memory. On disk there are checkpoints, or the parcel.
         mem_mb=_request(record.peak_memory_bytes + 3 * measured.snapshot_bytes),
-        disk_mb=_request(view_bytes + 4 * (measured.state_bytes + 2 * measured.snapshot_bytes)),
+        disk_mb=_request(data_bytes + 4 * (measured.state_bytes + 2 * measured.snapshot_bytes)),
     )
 
 

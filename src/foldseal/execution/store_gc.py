@@ -35,7 +35,8 @@ def collect(*, dry_run: bool) -> tuple[int, int]:
             partial += results.root.rglob(".*.partial")
         unused = store.unused(receipts, keys) + partial
         unfinished = [path for folder in abandoned for path in folder.rglob("*") if path.is_file()]
-        size = sum(path.stat().st_size for path in unused + unfinished)
+        statuses = [path.stat() for path in unused + unfinished]
+        size = sum({status.st_ino: status.st_size for status in statuses}.values())
         if not dry_run:
             for path in unused:
                 path.unlink(missing_ok=True)

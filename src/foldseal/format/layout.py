@@ -28,10 +28,14 @@ TWINS = {
 """What a job writes beside each of these, for a private bundle to hold under the other's name."""
 
 DATASET = "dataset.h5"
-VIEW = "training.h5"
+VIEW = "training.json"
+SELECTION = "selection.json"
 STATE = "state.safetensors"
 OUT_OF_FOLD = "out_of_fold.parquet"
-"""A bundle has only the digests of these four."""
+"""A bundle has only the digests of these five."""
+
+EARLIER_VIEW = "training.h5"
+"""Up to format 3, a view was a copy of its data."""
 
 ITEMS = "items"
 """The folder, beside that of the bundles, with what each private one withholds."""

@@ -94,6 +94,7 @@ ADMISSION = Output("admission", layout.ADMISSION)
 FOLDS = Output("folds", layout.FOLDS)
 COHORT = Output("cohort", layout.COHORT)
 VIEW = Output("view", layout.VIEW, Sealed.NEVER)
+SELECTION = Output("selection", layout.SELECTION, Sealed.NEVER)
 PROOF = Output("proof", layout.PROOF, Sealed.ALWAYS)
 GATE_HISTORY = Output("history", layout.GATE)
 HISTORY = Output("history", layout.HISTORY)
@@ -132,7 +133,7 @@ MASK = Stage(
     "mask:mask",
     reads=(DATASET, FOLDS),
     may_read=("lock",),
-    writes=(VIEW,),
+    writes=(VIEW, SELECTION),
     locked=True,
     rescored=True,
 )

@@ -1,6 +1,7 @@
 """A job from its stage's declaration: the files that it reads and writes, its code and its resources."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -11,8 +12,8 @@ from foldseal.format.job_id import JobId
 from foldseal.format.job_settings import Fitting, Seeding
 from foldseal.format.options import CommonOptions, Declarations, common_options, declarations
 from foldseal.format.receipts import USER_CODE, input_name
-from foldseal.planning.catalogue import STAGES, Stage, name_of
-from foldseal.planning.jobs import Gathered, Job, Output
+from foldseal.planning.catalogue import DATASET, SELECTION, STAGES, VIEW, Stage, name_of
+from foldseal.planning.jobs import Backing, Gathered, Job, Output
 from foldseal.planning.plan import Fit, View
 from foldseal.provenance.code import CodeIndex
 from foldseal.study.resources import Resources
@@ -56,16 +57,17 @@ class JobBuilder:
         options = fitting.options if fitting else self.options_of(fit) if fit else None
         declared = self._declarations(code, options)
         seeding = [Seeding(job_id.stream)] if stage.seeded else []
+        read = {
+            **{output.role: name_of(output, job_id) for output in stage.reads},
+            **{name: name for name in (output.name for output in gathered)},
+            **{name: name for name in map(input_name, declared.inputs)},
+            **(inputs or {}),
+        }
         return Job(
             job_id,
             {name: value for part in (*told, *seeding, declared) for name, value in as_json(part).items()},
             code,
-            inputs={
-                **{output.role: name_of(output, job_id) for output in stage.reads},
-                **{name: name for name in (output.name for output in gathered)},
-                **{name: name for name in map(input_name, declared.inputs)},
-                **(inputs or {}),
-            },
+            inputs=read,
             outputs=(*outputs, *stage.writes),
             resources=self._resources(fit, training),
             gathered=tuple(gathered),
@@ -73,6 +75,7 @@ class JobBuilder:
             threads=training.threads if training else 1,
             resumable=stage.resumable,
             after=after,
+            backing=_backing(read, job_id),
         )
 
     def code(self, stage: Stage, calls: Mapping[str, str]) -> Code:
@@ -112,3 +115,12 @@ class JobBuilder:
             return structs.replace(resources, cores=1, gpus=0)
         gpus = int(training.device == "cuda") if resources.gpus is None else resources.gpus
         return structs.replace(resources, cores=max(resources.cores, training.threads), gpus=gpus)
+
+
+def _backing(inputs: Mapping[str, str], job_id: JobId) -> Backing | None:
+    """Of the view whose data the job is given: its own, or for some jobs of an inner view, the outer one."""
+    data = inputs.get(DATASET.role), inputs.get(VIEW.role)
+    for owner in (replace(job_id, inner=None), job_id) if job_id.view else ():
+        if (view := name_of(VIEW, owner)) in data:
+            return Backing(view, name_of(SELECTION, owner), name_of(DATASET))
+    return None

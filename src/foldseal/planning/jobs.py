@@ -56,6 +56,14 @@ class Gathered(NamedTuple):
         return self.writer.file(self.output.file)
 
 
+class Backing(NamedTuple):
+    """The names of a training view, and of the files that its data are taken from. Only the view is keyed."""
+
+    view: str
+    selection: str
+    dataset: str
+
+
 @dataclass(frozen=True)
 class Job:
     job_id: JobId
@@ -73,6 +81,7 @@ class Job:
     """Whether to compute it even if the store has its outputs."""
     after: tuple[str, ...] = ()
     """The receipts that must be there before it starts. They only order it, and are in no key."""
+    backing: Backing | None = None
 
     @property
     def declarations(self) -> Declarations:
@@ -85,7 +94,7 @@ class Job:
 
     @property
     def awaited(self) -> list[str]:
-        return [*self.inputs.values(), *self.after]
+        return [*self.inputs.values(), *self.after, *(self.backing or ())]
 
     @property
     def products(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +17,12 @@ def signature(status: os.stat_result) -> str:
 
 
 class Memo:
-    """Digests remembered by `signature`. Jobs read the memo; only the controlling process saves it."""
+    """Digests remembered by `signature`. The controlling process saves it, and workers `share` it."""
 
     SMALL_BYTES = 1 << 16
     """Hashing a smaller file costs no more than remembering it."""
+
+    SLOW_BYTES = 1 << 24
 
     SETTLED_SECONDS = 2.0
     """A file this fresh could change again within one tick of the file system's clock."""
@@ -47,11 +50,21 @@ class Memo:
             if page.used and not page.used.keys() <= page.saved.keys():
                 write_json(page.path, page.used, indent=None)
 
+    def share(self) -> None:
+        """Add what took long to hash, for the jobs that follow. If two add at once, one may hash it again."""
+        page = self._large
+        if page.slow:
+            with suppress(OSError):
+                write_json(page.path, _Page(page.path).saved | page.slow, indent=None)
+
     def _remembered(self, page: "_Page", path: Path | str, status: os.stat_result) -> str:
         if time.time() - status.st_ctime < self.SETTLED_SECONDS:
             return of_file(Path(path))
         key = signature(status)
-        digest = page.used[key] = page.used.get(key) or page.saved.get(key) or of_file(Path(path))
+        if not (digest := page.used.get(key) or page.saved.get(key)):
+            digest = of_file(Path(path))
+            page.slow |= {key: digest} if status.st_size >= self.SLOW_BYTES else {}
+        page.used[key] = digest
         return digest
 
 
@@ -59,6 +72,7 @@ class _Page:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.used: dict[str, str] = {}
+        self.slow: dict[str, str] = {}
 
     @cached_property
     def saved(self) -> dict[str, str]:

@@ -12,10 +12,15 @@ from foldseal.errors import IntegrityError
 from foldseal.files import atomic, lock
 from foldseal.format.receipts import Receipt
 
+LARGE_BYTES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Store:
-    """Files go in and out as copies, since hard links would share their damage."""
+    """A small file goes in and out as a copy, and a large one as a hard link, so that it lies on disk once.
+
+    A link shares any damage. That costs a computation at most, since a restore checks each file.
+    """
 
     root: Path
 
@@ -45,7 +50,7 @@ class Store:
         """Keep the outputs of `receipt`, which lie in `folder`. A damaged copy is replaced."""
         for output in receipt.outputs:
             with atomic(self._object(output.sha256)) as private:
-                shutil.copyfile(folder / Path(output.name).name, private)
+                _duplicate(folder / Path(output.name).name, private)
         receipt.write(self._action(receipt.key))
         for checkpoint in self.checkpoints(receipt.key).glob("*.safetensors"):
             checkpoint.unlink(missing_ok=True)
@@ -64,12 +69,18 @@ class Store:
         try:
             receipt = Receipt.read(self._action(key))
             restored = {Path(output.name).name: output.sha256 for output in receipt.outputs}
-            for name, digest in restored.items():
-                shutil.copyfile(self._object(digest), folder / name)
-        except (IntegrityError, FileNotFoundError):
+            if not all(self._object(digest).exists() for digest in restored.values()):
+                return None
+        except IntegrityError:
             return None
+        for name, digest in restored.items():
+            _duplicate(self._object(digest), folder / name)
         intact = all(digests.of_file(folder / name) == digest for name, digest in restored.items())
-        return restored if intact and receipt.key == key else None
+        if intact and receipt.key == key:
+            return restored
+        for name in restored:  # or the job would write through a link
+            (folder / name).unlink()
+        return None
 
     def unused(self, receipts: Iterable[Receipt], unfinished: Collection[str]) -> list[Path]:
         """The stored files that none of `receipts` needs, nor a job with one of the `unfinished` keys."""
@@ -91,3 +102,14 @@ class Store:
 
     def _action(self, key: str) -> Path:
         return self.root / "actions" / key[:2] / f"{key}.json"
+
+
+def _duplicate(file: Path, new: Path) -> None:
+    """A file never gets a third name: Snakemake touches each output, and would take its twin for newer."""
+    if file.stat().st_size >= LARGE_BYTES:
+        with suppress(OSError):  # the file system has no links, or the store is on another
+            new.hardlink_to(file)
+            if new.stat().st_nlink == 2:
+                return
+            new.unlink()
+    shutil.copyfile(file, new)

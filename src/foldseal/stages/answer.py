@@ -1,6 +1,5 @@
 """What a frozen model or a baseline says to the study's questions. No held data plays a part."""
 
-from foldseal.data.hdf5 import read_dataset
 from foldseal.format.job_settings import Asking
 from foldseal.format.tables import write_table
 from foldseal.stages.predictors import predictor_of
@@ -10,6 +9,6 @@ from foldseal.statistics.answers import tabulate
 
 def answer(task: Task) -> None:
     task.seed()
-    view = read_dataset(task.input("view"), roots=task.roots)
-    answers = task.function("answer")(predictor_of(task), view, task.told(Asking).merged)
+    view = task.view.take()
+    answers = task.function("answer")(predictor_of(task, view), view, task.told(Asking).merged)
     write_table(task.output("answers"), tabulate(answers))

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from foldseal.data.dataset import Dataset
-from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import InputError
 from foldseal.format.documents import write_document
@@ -71,7 +70,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     """
     fitting = task.told(Fitting)
     options = common_options(fitting.options)
-    view = read_dataset(task.input("view"), roots=task.roots)
+    view = task.view.take()
     if "needs" in task.code.calls:
         view = task.function("needs")(task, view)
     # An inner view may have lost some of the declared validation units, or all.
@@ -80,13 +79,15 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     aside = aside or validation_units(view.units, USUAL_SHARE if declared else options.validation or 0)
     lessons = keep(view, set(view.units) - set(aside)) if aside else view
     validation = keep(view, set(aside)) if aside else None
+    units = view.units
+    del view  # it may be large, and those two have all of it
 
     configure_torch(task.told(Seeding).stream, options.threads, options.device)
     lessons = _first(lessons, items) if items else lessons
     training: Training = task.function("learner")(lessons, validation, fitting.options)
     aside = aside if training.validates else []
     rule = (aside and options.select) or "last"
-    selection = RULES[rule]()
+    selection = RULES[rule]("model")
     periodic = PeriodicSnapshots(options.snapshot_every) if options.snapshot_every else None
     hooks: list[Callback] = [*map(_callback, options.hooks), selection, *([periodic] if periodic else [])]
     hooks.append(GlobalStreams(options.device))
@@ -99,8 +100,8 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         phases.append(further(training.phases[-1], name, extension.epochs, extension.learning_rate))
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
-    counts = len(lessons[view.items]), len(validation[view.items]) if validation else 0
-    assembly = Assembly(training, phases, rule, selection, periodic, view.units, aside, *counts)
+    counts = len(lessons[lessons.items]), len(validation[lessons.items]) if validation else 0
+    assembly = Assembly(training, phases, rule, selection, periodic, units, aside, *counts)
     if periodic and assembly.cap > MOST_SNAPSHOTS * periodic.every:
         raise InputError(
             f"snapshot_every: {periodic.every} would keep over {MOST_SNAPSHOTS:,} snapshots of "

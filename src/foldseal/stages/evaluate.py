@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldseal.data.dataset import Array, Dataset
-from foldseal.data.hdf5 import read_dataset
+from foldseal.data.hdf5 import open_file, unread_dataset
 from foldseal.data.masks import keep
 from foldseal.errors import FoldsealError
 from foldseal.format.cohort import check_cover, examined, of_part, read_cohort
@@ -42,7 +42,7 @@ class _Examination:
         self._examining = task.told(Examining)
         view = task.told(Holdout)
         every = of_part(read_cohort(task.input("cohort")), view.part)
-        dataset = read_dataset(task.input("dataset"), view.part, task.roots)
+        dataset = unread_dataset(open_file(task.input("dataset")), view.part, task.roots)
         self._cohort = examined(every, self._examining.cohort, view)
         self._held = keep(dataset, set(self._cohort["unit"]))
         self.salt = _salt(self._held)

@@ -1,14 +1,22 @@
 """Write a training view."""
 
-from foldseal.data.hdf5 import read_dataset, write_dataset
+from foldseal.data.hdf5 import open_file, unread_dataset
 from foldseal.data.masks import training_view
+from foldseal.data.views import write_selection, write_view
 from foldseal.format.division import division_of, read_folds
 from foldseal.format.job_settings import Holdout
 from foldseal.stages.task import Task
 
 
 def mask(task: Task) -> None:
-    view = task.told(Holdout)
-    dataset = read_dataset(task.input("dataset"), view.part)
-    division = division_of(read_folds(task.input("folds")), view)
-    write_dataset(task.output("view"), training_view(dataset, division.folds, *division.held))
+    """An inner view is masked from its outer one."""
+    holdout = task.told(Holdout)
+    if holdout.inner:
+        admitted, dataset = task.view.admitted_units, task.view.take()
+    else:
+        dataset = unread_dataset(open_file(task.input("dataset")), holdout.part)
+        admitted = dataset.units
+    division = division_of(read_folds(task.input("folds")), holdout)
+    view = training_view(dataset, division.folds, *division.held)
+    write_view(task.output("view"), view)
+    write_selection(task.output("selection"), holdout.part, admitted, view.units)

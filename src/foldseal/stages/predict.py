@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from foldseal.data.hdf5 import read_dataset
 from foldseal.data.masks import held_view
 from foldseal.format.division import division_of, read_folds
 from foldseal.format.job_settings import Holdout
@@ -13,7 +12,7 @@ from foldseal.stages.task import Task
 
 def predict(task: Task) -> None:
     """`row` counts in the outer view, and so says nothing of what that holds out."""
-    view = read_dataset(task.input("view"), roots=task.roots)
+    view = task.view.take()
     division = division_of(read_folds(task.input("folds")), task.told(Holdout))
     folds = division.folds
     task.seed()

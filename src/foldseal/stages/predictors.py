@@ -1,17 +1,16 @@
 """What a kind's evaluators are given in place of a model: its predictor, or a baseline."""
 
-from foldseal.data.hdf5 import read_dataset
+from foldseal.data.dataset import Dataset
 from foldseal.format.job_settings import Asking
 from foldseal.stages.task import Task
 from foldseal.training.snapshots import Snapshot
 
 
-def predictor_of(task: Task) -> object:
-    """The task's frozen model, or else its baseline, made from the training view."""
+def predictor_of(task: Task, view: Dataset | None = None) -> object:
+    """The task's frozen model, or else its baseline, made from the training view. That may be given."""
     if "model" in task.inputs:
         return loaded(task, Snapshot.read(task.input("model")))
-    view = read_dataset(task.input("view"), roots=task.roots)
-    return task.function("baseline")(view, task.told(Asking).task)
+    return task.function("baseline")(view or task.view.take(), task.told(Asking).task)
 
 
 def loaded(task: Task, snapshot: Snapshot) -> object:

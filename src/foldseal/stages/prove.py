@@ -1,9 +1,10 @@
 """Poison what a view holds out, mask again, and require the same bytes."""
 
 from foldseal import digests
-from foldseal.data.hdf5 import read_dataset, write_dataset
+from foldseal.data.hdf5 import open_file, unread_dataset
 from foldseal.data.masks import training_view
 from foldseal.data.poison import poison
+from foldseal.data.views import write_view
 from foldseal.errors import LeakError, listing
 from foldseal.format.division import division_of, read_folds
 from foldseal.format.documents import write_document
@@ -16,9 +17,12 @@ def prove(task: Task) -> None:
     holdout = task.told(Holdout)
     division = division_of(read_folds(task.input("folds")), holdout)
     held = set(division.held_units)
-    poisoned, count = poison(read_dataset(task.input("dataset"), holdout.part), held)
+    data = (
+        task.view.take() if holdout.inner else unread_dataset(open_file(task.input("dataset")), holdout.part)
+    )
+    poisoned, count = poison(data, held)
     view = training_view(poisoned, division.folds, *division.held)
-    write_dataset(again := task.out / "poisoned.h5", view)
+    write_view(again := task.out / "poisoned.json", view)
 
     proof = Proof(digests.of_file(task.input("view")), digests.of_file(again), len(held), count)
     leaks = f"The training view of fold {holdout.fold} leaks"

@@ -9,7 +9,7 @@ from foldseal.data.classes import unseen_classes
 from foldseal.data.cohort import freeze_cohort, thinly_known
 from foldseal.data.dataset import CLASS
 from foldseal.data.division import dependence, divide
-from foldseal.data.hdf5 import parts_in, read_dataset
+from foldseal.data.hdf5 import open_file, parts_in, unread_dataset
 from foldseal.format.cohort import THIN, UNSEEN, VALIDATION
 from foldseal.format.dealing import Folds
 from foldseal.format.division import CLUSTER, write_folds
@@ -27,7 +27,7 @@ def split(task: Task) -> None:
     facts, cohorts = [], []
     items = 0
     for part in parts_in(task.input("dataset")):
-        dataset = read_dataset(task.input("dataset"), part)
+        dataset = unread_dataset(open_file(task.input("dataset")), part)
         divisions = [divide(dataset, scheme.within(part), repeat) for repeat in range(scheme.repeats)]
         repeats = [folds for folds, _ in divisions]
         facts.append(divisions[0][1])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -20,6 +20,14 @@ Typed = TypeVar("Typed")
 def table_role(name: str) -> str:
     """The role of the file in which an evaluation writes its evaluator's table of that name."""
     return f"table {name}"
+
+
+class View(Protocol):
+    """A `data.views.StoredView`. To name that here would put HDF5 into every job's key."""
+
+    admitted_units: tuple[str, ...]
+
+    def take(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,14 @@ class Task:
     """Where the source's files and folders lie. It can open only those files that it is given."""
     source: Mapping[str, str] = field(default_factory=dict)
     """If it reads the source, the digest of each file in that, by name."""
+    stored_view: View | None = None
+
+    @property
+    def view(self) -> View:
+        """The training view that it reads, in whichever role."""
+        if self.stored_view is None:
+            raise LookupError("This job reads no training view.")
+        return self.stored_view
 
     def told(self, shape: type[Typed]) -> Typed:
         """Those of its settings that are fields of `shape`."""

@@ -17,18 +17,27 @@ USUAL_SHARE = 0.2
 class Selection:
     """The rule `last`. As a callback it has nothing to note."""
 
+    def __init__(self, branch: str | None = None) -> None:
+        """With a `branch`, such as `model`, it keeps no more of a state than that."""
+        self._branch = branch
+
     def __call__(self, learner: Learner, history: History) -> None:
         return None
 
     def choose(self, learner: Learner, history: History) -> tuple[int, State]:
         """The chosen epoch, counted from 1, and the state after it."""
-        return len(history.epochs), learner.state()
+        return len(history.epochs), self._kept(learner)
+
+    def _kept(self, learner: Learner) -> State:
+        state = learner.state()
+        return state if self._branch is None else {self._branch: state[self._branch]}
 
 
 class BestValidation(Selection):
     """The rule `best_validation`: the first epoch with the lowest validation loss."""
 
-    def __init__(self) -> None:
+    def __init__(self, branch: str | None = None) -> None:
+        super().__init__(branch)
         self._loss = math.inf
         self._best: tuple[int, State] = (0, {})
 
@@ -37,7 +46,7 @@ class BestValidation(Selection):
             raise TrainingError(f"select: best_validation needs a learner that reports {VALIDATION_LOSS}.")
         if (loss := history.epochs[-1][VALIDATION_LOSS]) < self._loss:
             self._loss = loss
-            self._best = len(history.epochs), copy.deepcopy(learner.state())
+            self._best = len(history.epochs), copy.deepcopy(self._kept(learner))
 
     def choose(self, learner: Learner, history: History) -> tuple[int, State]:
         return self._best

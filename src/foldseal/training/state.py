@@ -18,6 +18,8 @@ State = dict[str, Any]
 
 Tensors = Mapping[str, Array]
 
+_SAMPLED_BYTES = 256
+
 
 @runtime_checkable
 class Stateful(Protocol):
@@ -60,6 +62,19 @@ def write_state(path: Path, state: State) -> None:
     """Write a tree of mappings, lists, tuples, tensors and JSON values. Equal trees give equal bytes."""
     tensors: dict[str, Array] = {}
 
+    alike: dict[object, list[str]] = {}
+
+    def stored(array: Array) -> str:
+        """A fit's state has its weights in several places, and the file has them once."""
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        candidates = alike.setdefault((array.dtype, array.shape, content[:_SAMPLED_BYTES].tobytes()), [])
+        for name in candidates:
+            if np.array_equal(np.ascontiguousarray(tensors[name]).reshape(-1).view(np.uint8), content):
+                return name
+        candidates.append(name := str(len(tensors)))
+        tensors[name] = array
+        return name
+
     def skeleton(node: object) -> object:
         """Tagged, since JSON has no tuples and no integer keys, and an optimizer's state has both."""
         if isinstance(node, Mapping):
@@ -67,9 +82,7 @@ def write_state(path: Path, state: State) -> None:
         if isinstance(node, list | tuple):
             return {"tuple" if isinstance(node, tuple) else "list": [skeleton(value) for value in node]}
         if hasattr(node, "__array__"):
-            name = str(len(tensors))
-            tensors[name] = node.numpy(force=True) if hasattr(node, "numpy") else np.asarray(node)
-            return {"tensor": name}
+            return {"tensor": stored(node.numpy(force=True) if hasattr(node, "numpy") else np.asarray(node))}
         return node
 
     write_tensors(path, tensors, skeleton(state))
@@ -78,6 +91,7 @@ def write_state(path: Path, state: State) -> None:
 def read_state(path: Path) -> State:
     """The tree that was written, with NumPy arrays for its tensors."""
     tensors = read_tensors(path)
+    used: set[str] = set()
 
     def rebuild(node: object) -> Any:
         match node:
@@ -87,7 +101,10 @@ def read_state(path: Path) -> State:
                 return [rebuild(value) for value in values]
             case {"tuple": values}:
                 return tuple(rebuild(value) for value in values)
+            case {"tensor": name} if name in used:
+                return tensors[name].copy()
             case {"tensor": name}:
+                used.add(name)
                 return tensors[name]
         return node
 

@@ -54,7 +54,7 @@ def check_fits(flow: Flow, sealed: Fits, folds: Columns | None) -> None:
 
 
 def _check_view(flow: Flow, view: ExpectedView, sealed: Fits, division: Division | None) -> None:
-    digest = dict(flow.receipts[view.mask.receipt].outputs)[view.data]
+    digest = dict(flow.receipts[view.mask.receipt].outputs)[flow.data_of(view.mask)]
     held = division.held_units if division else []
     if held or (view.proved and not division):
         proof = sealed.proofs.get(view.mask.at("prove"))

@@ -53,10 +53,6 @@ class ExpectedView(NamedTuple):
     def settings(self) -> dict[str, object]:
         return dict.fromkeys(Holdout.__struct_fields__) | as_json(self.holdout)
 
-    @property
-    def data(self) -> str:
-        return self.mask.file(VIEW)
-
 
 @dataclass(frozen=True)
 class Flow:
@@ -86,6 +82,10 @@ class Flow:
                     ExpectedView(mask, Holdout(split.reserve_fold, part=part), "final", reserve is not None)
                 )
         return views
+
+    def data_of(self, mask: JobId) -> str:
+        """The training view that this job wrote."""
+        return mask.file(VIEW if self.version >= 4 else layout.EARLIER_VIEW)
 
     def inner_views(self, outer: ExpectedView) -> Iterator[ExpectedView]:
         count = self.study.cross_fit.folds
@@ -178,21 +178,33 @@ class Flow:
         mask = Step(view.mask, view.settings, {DATASET, FOLDS}, set())
         yield self._locked(mask) if view.role == "reserved" else mask
         if view.proved:
-            yield Step(view.mask.at("prove"), view.settings, {DATASET, FOLDS, view.data}, {PROOF})
+            yield Step(
+                view.mask.at("prove"), view.settings, {DATASET, FOLDS, self.data_of(view.mask)}, {PROOF}
+            )
         needs: dict[JobId, set[str]] = {fit: set() for fit in self.fits(view)}
         for inner in self.inner_views(view):
-            yield Step(inner.mask, inner.settings, {view.data, FOLDS}, set())
-            yield Step(inner.mask.at("prove"), inner.settings, {view.data, FOLDS, inner.data}, {PROOF})
+            yield Step(inner.mask, inner.settings, {self.data_of(view.mask), FOLDS}, set())
+            yield Step(
+                inner.mask.at("prove"),
+                inner.settings,
+                {self.data_of(view.mask), FOLDS, self.data_of(inner.mask)},
+                {PROOF},
+            )
             for fit in self.fits(inner):
                 options = {**self._options(fit, view), **STANDING_ALONE}
-                yield Step(fit, {"options": options, "seed": fit.seed}, {inner.data}, {HISTORY})
+                yield Step(fit, {"options": options, "seed": fit.seed}, {self.data_of(inner.mask)}, {HISTORY})
                 yield Step(fit.at("snapshot"), {}, {fit.file(STATE)}, {MODEL})
-                yield Step(fit.at("predict"), inner.settings, {fit.file(MODEL), view.data, FOLDS}, set())
+                yield Step(
+                    fit.at("predict"),
+                    inner.settings,
+                    {fit.file(MODEL), self.data_of(view.mask), FOLDS},
+                    set(),
+                )
                 needs[replace(fit, inner=None)].add(fit.file(OUT_OF_FOLD))
         for fit, predictions in needs.items():
             if (fit.view, fit.seed) == (self.analysis.views[0].name, self.study.seeds[0]):
-                yield from self._gate_steps(fit, view, {view.data, *predictions})
-            yield from self._fit_steps(fit, view, {view.data, *predictions})
+                yield from self._gate_steps(fit, view, {self.data_of(view.mask), *predictions})
+            yield from self._fit_steps(fit, view, {self.data_of(view.mask), *predictions})
 
     def _options(self, fit: JobId, view: ExpectedView) -> dict[str, object]:
         return self.study.options_of(str(fit.arm), view.holdout.fold, view.holdout.part)
@@ -236,10 +248,12 @@ class Flow:
         for view in self.views:
             if view.role != "reserved":
                 for job_id in (fit.at("answer") for fit in self.fits(view)):
-                    yield Step(job_id, self._asked(job_id), {view.data, job_id.file(MODEL)}, {ANSWERS})
+                    yield Step(
+                        job_id, self._asked(job_id), {self.data_of(view.mask), job_id.file(MODEL)}, {ANSWERS}
+                    )
             for baseline in answering.baselines if view.role == "fold" else ():
                 job_id = JobId("answer", view.mask.view, baseline=baseline)
-                yield Step(job_id, self._asked(job_id), {view.data}, {ANSWERS})
+                yield Step(job_id, self._asked(job_id), {self.data_of(view.mask)}, {ANSWERS})
 
     def _evaluation_steps(self, analysis: Analysis) -> Iterator[tuple[Step, str]]:
         """Each with the table that it adds to the analysis. An evaluation with two tables comes twice."""
@@ -248,7 +262,7 @@ class Flow:
             sealed = {table.file} if self._is_sealed(table) else set()
             for subject in analysis.subjects(table):
                 for job_id, view in analysis.evaluations(table, *subject):
-                    predictor = job_id.file(weights) if job_id.arm else JobId("mask", view.name).file(VIEW)
+                    predictor = job_id.file(weights) if job_id.arm else self.data_of(JobId("mask", view.name))
                     settings = {"fold": view.fold, "part": view.part, **self._asked(job_id)}
                     yield Step(job_id, settings, {DATASET, COHORT, predictor}, sealed), table.file
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from foldseal.errors import IntegrityError
 from foldseal.execution import landlock, system
-from foldseal.execution.bounds import named_files
+from foldseal.execution.bounds import named_files, stored_view
 from foldseal.files import read_json, write_json
 from foldseal.format.receipts import USER_CODE, WHOLE_SOURCE, input_name
 from foldseal.planning.jobs import Job, JobGraph
@@ -86,7 +86,7 @@ class Submission:
         here = self.folder.parent
         there = Path(self.folder.name, "files")
         study = room_for(declared, there / USER_CODE)
-        places = {name: there / name for name in job.inputs.values()}
+        places = {name: there / name for name in (*job.inputs.values(), *(job.backing or ()))}
         places |= {
             input_name(path): Path(os.path.normpath(study / path))
             for path in declared
@@ -114,7 +114,8 @@ class Submission:
             links |= zip(tree.files().values(), trees[name].files().values(), strict=True)
         roots_here = [str(root) for root in graph.roots.values()]
         roots_there = [str(root) for root in roots.values()]
-        links |= {place_of(name, roots_there): place_of(name, roots_here) for name in named_files(graph, job)}
+        named = named_files(graph, job, stored_view(graph, job))
+        links |= {place_of(name, roots_there): place_of(name, roots_here) for name in named}
         for place_there, path in links.items():
             link(here / place_there, Path(path).resolve())
         return replace(
