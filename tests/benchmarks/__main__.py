@@ -9,8 +9,10 @@ from tests.benchmarks import (
     causal,
     coverage,
     defaults,
+    disk,
     fence,
     flags,
+    overhead,
     pipeline,
     reachability,
     regret,
@@ -25,6 +27,10 @@ from tests.benchmarks import (
 )
 
 BENCHMARKS = {
+    "overhead": overhead.everything,
+    **{f"overhead-{name}": measure for name, measure in overhead.MEASURES.items()},
+    "disk": disk.of_studies,
+    "ten-million": disk.ten_million_rows,
     "default": pipeline.default_study,
     "source": pipeline.large_source,
     "planning": pipeline.planning,
@@ -59,7 +65,7 @@ BENCHMARKS = {
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(unknown)}. The choices are {', '.join(BENCHMARKS)}.")
-for name in sys.argv[1:] or BENCHMARKS:
+for name in sys.argv[1:] or [name for name in BENCHMARKS if not name.startswith("overhead-")]:
     print(f"\n{name}", flush=True)
     with TemporaryDirectory() as folder:
         for line in BENCHMARKS[name](Path(folder)):

@@ -48,3 +48,12 @@ def add_peer(folder, requirements):
 def against(ours, theirs, peer):
     ratio = ours.seconds / theirs.seconds
     return f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s for {peer}: {ratio:.2f}× the time"
+
+
+def peaks(folder):
+    """For each stage of the runs there, the most bytes of memory that any of its jobs took."""
+    most = {}
+    for path in folder.glob("results/*/attempts/**/attempt.json"):
+        attempt = json.loads(path.read_text())
+        most[attempt["stage"]] = max(most.get(attempt["stage"], 0), attempt["peak_memory_bytes"])
+    return most

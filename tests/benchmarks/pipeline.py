@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import statistics
-import sys
-import time
 
 from foldseal.planning.wiring import wire
 from foldseal.study.file import load_study
@@ -53,14 +50,6 @@ def default_study(folder):
     attempts = [json.loads(path.read_text()) for path in folder.glob("results/*/attempts/**/attempt.json")]
     peak = max(attempt["peak_memory_bytes"] for attempt in attempts)
     yield f"whole run, {len(attempts)} jobs: {whole.seconds:.0f} s; the largest takes {peak / 2**20:.0f} MB"
-
-    time.sleep(2)
-    yield f"nothing to do: {against(*race(ours, plain_twin(project, folder / 'plain')), 'plain Snakemake')}"
-
-    worker = [sys.executable, "-P", "-m", "foldseal.execution.worker", "results/frozenlake"]
-    jobs = wire(load_study(project.study_file)).jobs
-    cpu = [race(([*worker, name], folder), rounds=3)[0].cpu for name in jobs]
-    yield f"a restored stage: {statistics.median(cpu):.3f} s of CPU, and at most {max(cpu):.3f} s"
 
 
 def padded(folder, gigabytes, **changes):

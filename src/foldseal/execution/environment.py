@@ -6,9 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from foldseal.provenance.caches import cache_folder
 
 _FIXED = {
     "HF_HUB_OFFLINE": "1",
@@ -38,14 +39,6 @@ _CACHES = {
 
 SET_BY_IMPORTS: dict[str, str] = {}
 """The variables that libraries set as a server imported them. They would have in a fresh job too."""
-
-
-def cache_folder() -> Path | None:
-    """For compiled kernels and fonts, which outlast a job. None if the user has no home for them."""
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "foldseal"
-    with suppress(OSError):
-        root.mkdir(parents=True, exist_ok=True)
-    return root if os.access(root, os.W_OK) else None
 
 
 def has_own_kernels(modules: Iterable[str]) -> bool:
@@ -86,6 +79,7 @@ class Environment(NamedTuple):
         return [self.scratch, self.attempt, *caches.values()]
 
     def _caches(self) -> dict[str, Path]:
+        """For compiled kernels and fonts. They outlast the job, if the user has a home for them."""
         root = cache_folder() or self.scratch
         folders = {variable: root / name for variable, name in _CACHES.items()}
         folders |= {"NUMBA_CACHE_DIR": self.scratch / "numba"} if self.own_kernels else {}

@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.execution.bounds import own_modules
-from foldseal.execution.environment import cache_folder, has_own_kernels
+from foldseal.execution.environment import has_own_kernels
 from foldseal.planning.jobs import Job, JobGraph
+from foldseal.provenance.caches import cache_folder
 from foldseal.provenance.importing import module_name, top_level
 
 _LARGE = ("torch", "matplotlib", "numba")
 """These slow every fork, so only the jobs that have them in their keys get them."""
 
+_GATHERING = "gathering"
+"""The jobs that end a run wait for one another. What only they need is imported while the others work."""
+
 _IMPORTED_LATE = {
+    "foldseal/verify/verifier.py": ("foldseal.verify.consistency", "scipy.special"),
     "matplotlib": ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
-    "pyarrow": ("pyarrow.parquet", "pandas"),
+    "pyarrow": ("pyarrow.parquet", "pyarrow.pandas_compat", "pandas"),
     "torch": ("torch._dynamo",),
 }
-"""What a library imports only once it is used, as torch does for its first optimizer."""
+"""What a library or a module imports only once it is used, as torch does for its first optimizer."""
 
 
 class Stock(NamedTuple):
@@ -48,6 +53,7 @@ def stocks_of(graph: JobGraph, names: Iterable[str]) -> dict[str, Stock]:
         has_private_kernels = "numba" in job.code.libraries and (uses_numba(modules) or not cache_folder())
         if not (job.resources.gpus or has_private_kernels):  # CUDA does not survive a fork
             large = tuple(library for library in _LARGE if library in job.code.libraries)
+            large += (_GATHERING,) if job.gathered else ()
             environment = tuple(job.declarations.environment.items())
             families.setdefault((job.threads, environment, large), []).append(name)
 
@@ -55,7 +61,8 @@ def stocks_of(graph: JobGraph, names: Iterable[str]) -> dict[str, Stock]:
     stocks = {}
     opening_imports = cache(_opening_imports)
     for (threads, environment, large), members in sorted(families.items()):
-        parent = shared.get((threads, environment, large[:1] if large[1:] else ()))
+        fewer = (shared.get((threads, environment, large[:count])) for count in reversed(range(len(large))))
+        parent = next(filter(None, fewer), None)
         stock = shared[threads, environment, large] = _of_foldseal(
             parent, map(graph.jobs.__getitem__, members)
         )
@@ -78,7 +85,8 @@ def _of_foldseal(parent: Stock | None, jobs: Iterable[Job]) -> Stock:
         modules |= dict.fromkeys(module for module in called if top_level(module) == "foldseal")
         files |= {name: digest for name, digest in job.code.files.items() if name.startswith("foldseal/")}
         libraries.update(job.code.libraries)
-    late = [module for library in sorted(libraries) for module in _IMPORTED_LATE.get(library, ())]
+    users = sorted([*libraries, *files])
+    late = [module for user in users for module in _IMPORTED_LATE.get(user, ())]
     statements = tuple(f"import {module}" for module in (*modules, *late))
     environment = tuple(job.declarations.environment.items())
     return Stock(parent, job.threads, environment, statements, tuple(files.items()), tuple(sorted(libraries)))

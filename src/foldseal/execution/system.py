@@ -4,6 +4,7 @@ import os
 import py_compile
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from foldseal.files import shipped
@@ -41,11 +42,18 @@ def library_folders(import_path: Iterable[str]) -> Iterator[str]:
     """Python, foldseal, and each folder on the path that packages were installed into."""
     yield from (sys.prefix, sys.base_prefix, str(Path(sys.executable).parent), f"{sys.prefix}/pyvenv.cfg")
     yield from map(str, (Path(__file__).parents[1], shipped("schemas"), shipped("workflow")))
-    for folder in filter(Path.exists, map(Path, import_path)):
-        if folder.is_file() or folder.name.endswith("-packages") or any(folder.glob("*.dist-info")):
-            yield str(folder)
-        else:  # a checkout, whose metadata any search for entry points will read
-            yield from map(str, folder.glob("*.egg-info"))
+    for folder in import_path:
+        yield from _installed_in(Path(folder))
+
+
+@cache
+def _installed_in(folder: Path) -> list[str]:
+    if not folder.exists():
+        return []
+    if folder.is_file() or folder.name.endswith("-packages") or any(folder.glob("*.dist-info")):
+        return [str(folder)]
+    # It is a checkout, whose metadata any search for entry points will read.
+    return list(map(str, folder.glob("*.egg-info")))
 
 
 def keep_bytecode(compiled: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +10,7 @@ from msgspec import Struct, field, structs
 
 from foldseal import digests
 from foldseal.errors import IntegrityError
-from foldseal.files import Json, plain, read_json
+from foldseal.files import Json, plain, read_json, write_json
 from foldseal.format.code import Code
 from foldseal.format.documents import as_json, parse_document
 from foldseal.format.job_id import JobId
@@ -82,6 +83,10 @@ class Receipt:
 
     def write(self, path: Path) -> None:
         """Validate it against the schema, and write it."""
+        write_json(path, self._valid_document)
+
+    @cached_property
+    def _valid_document(self) -> Json:
         predicate = _Predicate(
             self.job_id.stage,
             self.job_id.coordinates,
@@ -91,7 +96,8 @@ class Receipt:
             Code(**plain(structs.asdict(self.code))),
         )
         statement = _Statement(STATEMENT, list(map(_Descriptor.of, self.outputs)), PREDICATE, predicate)
-        schema("receipt").write(path, as_json(statement))
+        schema("receipt").check(document := as_json(statement), Path(self.job_id.receipt))
+        return document
 
     @classmethod
     def read(cls, path: Path) -> "Receipt":

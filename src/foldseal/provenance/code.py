@@ -16,6 +16,7 @@ from foldseal import digests
 from foldseal.errors import ChangedError, InputError
 from foldseal.files import shipped
 from foldseal.format.code import Code
+from foldseal.provenance.caches import KnownImports
 from foldseal.provenance.importing import file_name, find_on_path, is_installed, top_level
 
 _ASSET = "foldseal:"
@@ -44,7 +45,8 @@ class CodeIndex:
         self._folder = folder
         self._search = [*_worker_path(), str(folder)]
         self._specs: dict[str, ModuleSpec | None] = {}
-        self._modules: dict[Path, Module] = {}
+        self._modules: dict[str, Module] = {}
+        self._imports = KnownImports()
         self._versions: dict[str, dict[str, str]] = {}
 
     def identify(self, calls: Mapping[str, str], assets: Iterable[str] = ()) -> Code:
@@ -76,8 +78,9 @@ class CodeIndex:
             elif spec := self._spec(name):
                 pending.append(name.rpartition(".")[0] or name)  # importing a module runs its packages
                 if spec.origin:
-                    module = found.files[file_name(spec)] = self._module(spec, Path(spec.origin))
+                    module = found.files[file_name(spec)] = self._modules.get(name) or self._module(spec)
                     pending.extend(module.imports)
+        self._imports.save()
         return found
 
     def _spec(self, name: str) -> ModuleSpec | None:
@@ -96,16 +99,18 @@ class CodeIndex:
             self._specs[name] = spec
         return self._specs[name]
 
-    def _module(self, spec: ModuleSpec, path: Path) -> Module:
-        if path not in self._modules:
-            content = path.read_bytes()
+    def _module(self, spec: ModuleSpec) -> Module:
+        path = Path(str(spec.origin))
+        content = path.read_bytes()
+        digest = digests.of_bytes(content)
+        if (known := f"{spec.parent}:{digest}") not in self._imports:
             try:
                 tree = ast.parse(content if path.suffix == ".py" else "", path)
-                imports = frozenset(_imports(tree, spec.parent or ""))
+                self._imports[known] = frozenset(_imports(tree, spec.parent or ""))
             except (SyntaxError, ImportError) as error:
                 raise InputError(f"{path} cannot be imported: {error}.") from error
-            self._modules[path] = Module(path, digests.of_bytes(content), imports)
-        return self._modules[path]
+        self._modules[spec.name] = Module(path, digest, self._imports[known])
+        return self._modules[spec.name]
 
     def _installed(self, top: str) -> dict[str, str]:
         """The versions of the distributions that provide a top-level module."""

@@ -2,18 +2,22 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
 from itertools import cycle
+from typing import ParamSpec
 
 import matplotlib.style
+import msgspec
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from foldseal.format.records import FitRecord
 from foldseal.format.summary import ContrastOutcome, Figure, Group, PooledAnswer
+
+Drawn = ParamSpec("Drawn")
 
 Series = Mapping[str, Sequence[Figure]]
 """By label, the figures of a grouped estimate."""
@@ -35,15 +39,28 @@ _STYLE = {
 }
 
 
-def learning_curves(fits: Sequence[FitRecord], metrics: Sequence[str]) -> str:
-    """One line for each fit's history and each of `metrics`, with a dot at the selected epoch."""
+def drawn_once(draw: Callable[Drawn, str]) -> Callable[Drawn, str]:
+    """A private bundle has a page of its own, with mostly the same pictures."""
+    images: dict[bytes, str] = {}
+
+    @wraps(draw)
+    def remembering(*arguments: Drawn.args, **named: Drawn.kwargs) -> str:
+        if (shown := msgspec.msgpack.encode([arguments, named])) not in images:
+            images[shown] = draw(*arguments, **named)
+        return images[shown]
+
+    return remembering
+
+
+@drawn_once
+def learning_curves(fits: Sequence[tuple[Sequence[Mapping[str, float]], int]], metrics: Sequence[str]) -> str:
+    """One line for each fit's epochs and each of `metrics`, with a dot at its selected epoch."""
     with canvas() as axes:
         drawn = []
         for colour, name in zip(cycle(_COLOURS), metrics):
-            for index, history in enumerate(fits):
-                values = [epoch.get(name, np.nan) for epoch in history.epochs]
+            for index, (history, selected) in enumerate(fits):
+                values = [epoch.get(name, np.nan) for epoch in history]
                 epochs = range(1, len(values) + 1)
-                selected = history.selected_epoch
                 label = None if index or len(metrics) == 1 else name.rpartition("/")[2]
                 axes.plot(epochs, values, color=colour, alpha=0.7, linewidth=1, label=label)
                 axes.plot(selected, values[selected - 1], ".", color=colour)
@@ -58,6 +75,7 @@ def learning_curves(fits: Sequence[FitRecord], metrics: Sequence[str]) -> str:
         return _finish(axes, "epoch", metrics[0].partition("/")[0])
 
 
+@drawn_once
 def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[str]) -> str:
     """A line over the numbers in `x` for each series. The `banded` ones show their intervals."""
     with canvas() as axes:
@@ -72,6 +90,7 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
         return _finish(axes, x_label, y_label)
 
 
+@drawn_once
 def overlay(series: Series, x: str, x_label: str) -> str:
     """Figures with intervals as dots with bars, and those without as lines."""
     with canvas(height=2.2) as axes:
@@ -85,6 +104,7 @@ def overlay(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
+@drawn_once
 def answer_curves(curves_of: Mapping[str, PooledAnswer], question: str, banded: Sequence[str]) -> str:
     """Each subject's curve. The `banded` ones show their range across folds, and rings where they remark."""
     with canvas(height=2.8) as axes:
@@ -105,6 +125,7 @@ def answer_curves(curves_of: Mapping[str, PooledAnswer], question: str, banded: 
         return _finish(axes, curve.along, question)
 
 
+@drawn_once
 def points(series: Series, x: str, x_label: str) -> str:
     """For each name in `x`, a dot from each series, side by side, with its interval."""
     names = sorted({str(group_of(figure)[x]) for figures in series.values() for figure in figures})
@@ -121,6 +142,7 @@ def points(series: Series, x: str, x_label: str) -> str:
         return _finish(axes, x_label, "")
 
 
+@drawn_once
 def intervals(contrasts: Sequence[ContrastOutcome]) -> str:
     """One row for each contrast, all of which have one metric and statistic."""
     first = contrasts[0]

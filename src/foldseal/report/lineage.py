@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 
-from foldseal.report.figures import canvas, encoded
+from foldseal.report.figures import canvas, drawn_once, encoded
 from foldseal.report.page_settings import StageBox
 
 
+@drawn_once
 def lineage_graph(stages: Mapping[str, StageBox]) -> str:
     """As a data URI."""
     reads = {stage: sorted(set(stages[stage].reads) - {stage}) for stage in sorted(stages)}

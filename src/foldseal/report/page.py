@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import jinja2
@@ -78,14 +79,15 @@ class Panel(NamedTuple):
 
 def render(findings: Findings) -> str:
     """The page's HTML. The same findings give the same text."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
     summary, page = findings.summary, findings.page
     estimates = {estimate.name: estimate for estimate in findings.estimates}
     curves = {
         arm: _learning_curves(
-            [history for fit, history in findings.histories.items() if fit.arm == arm and history.epochs]
+            [
+                history.public()
+                for fit, history in findings.histories.items()
+                if fit.arm == arm and history.epochs
+            ]
         )
         for arm in summary.arms
     }
@@ -94,7 +96,7 @@ def render(findings: Findings) -> str:
     def estimates_of(cohort: Cohort) -> list[Estimate]:
         return [estimate for estimate in findings.estimates if page.cohorts.get(estimate.table) is cohort]
 
-    return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8")).render(
+    return _template().render(
         vars(findings),
         notation=notation,
         estimates=estimates,
@@ -108,6 +110,14 @@ def render(findings: Findings) -> str:
         charts=[(chart, list(_panels(summary, estimates, chart))) for chart in page.charts],
         withheld=sorted((reason, count) for reason, count in reasons.items() if reason),
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(shipped(TEMPLATE).read_text(encoding="utf-8"))
 
 
 def _answers(summary: Summary) -> Iterator[Panel]:
@@ -145,7 +155,8 @@ def _learning_curves(histories: Sequence[FitRecord]) -> list[str]:
     others: dict[str, list[str]] = {}
     for name in (name for name in metrics if name not in (*losses, *_NOT_DRAWN)):
         others.setdefault(name.partition("/")[0], []).append(name)
-    return [figures.learning_curves(histories, names) for names in (losses, *others.values()) if names]
+    fits = [(history.epochs, history.selected_epoch) for history in histories]
+    return [figures.learning_curves(fits, names) for names in (losses, *others.values()) if names]
 
 
 def _panels(summary: Summary, estimates: Mapping[str, Estimate], chart: ChartEntry) -> Iterator[Panel]:

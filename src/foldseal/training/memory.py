@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 
 import cloudpickle
 
@@ -25,8 +25,13 @@ def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
         for held in (*saved, sys.__stdout__, sys.__stderr__)
         if not isinstance(held, int | float | str | None)
     }
-    # A library's functions and classes count by name. The user's count with their globals and attributes.
-    own = {name: module for name, module in list(sys.modules.items()) if _is_own(name, module)}
+    own: dict[str, ModuleType] = {}
+
+    def is_own(name: object) -> bool:
+        """A library's functions and classes count by name. The user's count with all that they hold."""
+        if isinstance(name, str) and name not in own and _is_own(name, sys.modules.get(name)):
+            cloudpickle.register_pickle_by_value(own.setdefault(name, sys.modules[name]))
+        return name in own
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, held: object) -> int | None:
@@ -34,22 +39,22 @@ def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
 
         def reducer_override(self, held: object) -> object:
             """The user's objects count by their attributes, whatever they would choose to pickle."""
-            if isinstance(held, ModuleType) and held.__name__ in own:
+            if isinstance(held, ModuleType) and is_own(held.__name__):
                 return object, (), {name: part for name, part in vars(held).items() if name[:2] != "__"}
             if isinstance(held, _CACHED_FUNCTION):
                 return object, (), (vars(held), held.cache_info().currsize)
             if (
-                type(held).__module__ in own
+                is_own(type(held).__module__)
                 and type(held).__new__ is object.__new__
                 and hasattr(held, "__dict__")
             ):
                 attributes = {name: part for name, part in vars(held).items() if id(part) not in known}
                 slots = state[1] if isinstance(state := object.__getstate__(held), tuple) else None
                 return type(held), (), (attributes, slots)
+            if isinstance(held, type | FunctionType):
+                is_own(held.__module__)
             return super().reducer_override(held)
 
-    for module in own.values():
-        cloudpickle.register_pickle_by_value(module)
     digest = hashlib.sha256()
     try:
         Pickler(SimpleNamespace(write=digest.update)).dump(callback)
