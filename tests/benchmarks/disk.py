@@ -42,8 +42,11 @@ def of_studies(folder):
 
     (scenes := folder / "scenes").mkdir()
     study = YAML(typ="safe").load(REPOSITORY / "config/studies/rooms.yaml")
-    study = {"name": "tiny", "kind": "scene", "source": study["source"] | {"scenes": 200}}
-    study |= {"split": {"folds": 10}, "options": SMALL_SCENE_MODEL}
+    study |= {"name": "tiny", "arms": {"main": {}}, "compare": {}}
+    study |= {
+        "split": {"folds": 10},
+        "options": study["options"] | {"steps": 10, "warmup": 1, "grid": [8, 4, 8]},
+    }
     (scenes / "study.yaml").write_text(json.dumps(study))
     cost(RUN, scenes)
     blocks = read_dataset(scenes / "results/tiny/dataset/dataset.h5").blocks.values()
@@ -59,10 +62,8 @@ def of_studies(folder):
             project.change(publish={"models": True})
             cost(RUN, project.folder)
             weights = sum(path.stat().st_size for path in project.results.glob("fits/**/model.safetensors"))
-            yield f"a large model, {label}, select {select}: {on_disk(project.folder) / weights:.2f} times the weights"
-
-
-SMALL_SCENE_MODEL = {"epochs": 1}
+            times = on_disk(project.folder) / weights
+            yield f"a large model, {label}, select {select}: {times:.2f} times the weights"
 
 
 def ten_million_rows(folder):
@@ -70,5 +71,5 @@ def ten_million_rows(folder):
         table = long_table(folder / label, 10_000_000, 3, **options)
         seconds = cost(RUN, table).seconds
         listed = ", ".join(f"{stage} {size / 1e9:.1f}" for stage, size in peaks(table).items())
-        yield f"{label}: {seconds:.0f} s, and {on_disk(table) / 1.6e9:.2f} times the data. GB of memory: {listed}"
+        yield f"{label}: {seconds:.0f} s; {on_disk(table) / 1.6e9:.2f} times the data; GB of memory: {listed}"
         shutil.rmtree(table)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from ruamel.yaml import YAML
 
 from tests.benchmarks import bare_fits
@@ -89,6 +90,7 @@ def two_arms(folder, seconds, seeds=1):
     trial = {"name": str(folder / "trial"), "table": str(folder / "rows.csv"), "by": "site", "target": "y"}
     trial |= {"features": features, "held": [f"s{site}" for site in range(10)], "validation": []}
     trial |= {"width": 32, "epochs": 30, "seed": 0}
+    torch.set_num_threads(1)
     bare_fits.train_and_score(trial)
     started = time.perf_counter()
     bare_fits.train_and_score(trial)
@@ -152,7 +154,8 @@ def against_pipelines(folder):
         (folder / "DVC/dvc.yaml").write_text(json.dumps({"stages": stages}))
         theirs = {peer: cost(command, folder / peer).seconds for peer, command in peers.items()}
         listed = " and ".join(f"{seconds:.1f} s for {peer}" for peer, seconds in theirs.items())
-        yield f"the 20 fits, {work}: {ours:.1f} s against {listed}: {min(theirs.values()) / ours:.2f}× as fast"
+        speed = min(theirs.values()) / ours
+        yield f"the 20 fits, {work}: {ours:.1f} s against {listed}: {speed:.2f}× as fast"
         project.change(arms={"second": {"model_options": {"width": 40}}})
 
 

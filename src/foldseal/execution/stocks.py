@@ -1,6 +1,7 @@
 """What is imported for a job ahead of time. Jobs with equal stocks are forked from one server."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import takewhile
@@ -23,9 +24,8 @@ _IMPORTED_LATE = {
     "foldseal/verify/verifier.py": ("foldseal.verify.consistency", "scipy.special"),
     "matplotlib": ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
     "pyarrow": ("pyarrow.parquet", "pyarrow.pandas_compat", "pandas"),
-    "torch": ("torch._dynamo",),
 }
-"""What a library or a module imports only once it is used, as torch does for its first optimizer."""
+"""What a library or a module imports only once it is used."""
 
 
 class Stock(NamedTuple):
@@ -59,7 +59,7 @@ def stocks_of(graph: JobGraph, names: Iterable[str]) -> dict[str, Stock]:
 
     shared: dict[object, Stock] = {}
     stocks = {}
-    opening_imports = cache(_opening_imports)
+    opening_imports, needs_compiler = cache(_opening_imports), cache(_needs_compiler)
     for (threads, environment, large), members in sorted(families.items()):
         fewer = (shared.get((threads, environment, large[:count])) for count in reversed(range(len(large))))
         parent = next(filter(None, fewer), None)
@@ -70,8 +70,10 @@ def stocks_of(graph: JobGraph, names: Iterable[str]) -> dict[str, Stock]:
             job = graph.jobs[name]
             paths = tuple(own_modules(graph, job).items())
             statements = opening_imports(tuple(job.code.calls.values()), paths)
-            with_users = stock._replace(parent=stock, statements=statements, is_for_users_code=True)
-            stocks[name] = with_users if statements else stock
+            compiles = "torch" in large and needs_compiler(paths)
+            base = stock._replace(parent=stock, statements=("import torch._dynamo",)) if compiles else stock
+            with_users = base._replace(parent=base, statements=statements, is_for_users_code=True)
+            stocks[name] = with_users if statements else base
     return stocks
 
 
@@ -90,6 +92,11 @@ def _of_foldseal(parent: Stock | None, jobs: Iterable[Job]) -> Stock:
     statements = tuple(f"import {module}" for module in (*modules, *late))
     environment = tuple(job.declarations.environment.items())
     return Stock(parent, job.threads, environment, statements, tuple(files.items()), tuple(sorted(libraries)))
+
+
+def _needs_compiler(own: tuple[tuple[str, str], ...]) -> bool:
+    """Whether the user's modules seem to. Torch imports it for the first of its own optimizers too."""
+    return any(re.search(rb"\boptim\b|torch\.compile", Path(path).read_bytes()) for _, path in own)
 
 
 def _opening_imports(calls: tuple[str, ...], own: tuple[tuple[str, str], ...]) -> tuple[str, ...]:

@@ -83,11 +83,7 @@ def render(findings: Findings) -> str:
     estimates = {estimate.name: estimate for estimate in findings.estimates}
     curves = {
         arm: _learning_curves(
-            [
-                history.public()
-                for fit, history in findings.histories.items()
-                if fit.arm == arm and history.epochs
-            ]
+            [history for fit, history in findings.histories.items() if fit.arm == arm and history.epochs]
         )
         for arm in summary.arms
     }

@@ -77,14 +77,14 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     declared = fitting.validation if isinstance(fitting.validation, list) else []
     aside = sorted(set(declared).intersection(view.units))
     aside = aside or validation_units(view.units, USUAL_SHARE if declared else options.validation or 0)
-    lessons = keep(view, set(view.units) - set(aside)) if aside else view
-    validation = keep(view, set(aside)) if aside else None
     units = view.units
-    del view  # it may be large, and those two have all of it
+    sides = _sides(view, aside, items)
+    counts = [len(side[side.items]) if side else 0 for side in sides]
+    del view
 
     configure_torch(task.told(Seeding).stream, options.threads, options.device)
-    lessons = _first(lessons, items) if items else lessons
-    training: Training = task.function("learner")(lessons, validation, fitting.options)
+    # Nothing here holds on to the data, so a learner that has made tensors of them can free them.
+    training: Training = task.function("learner")(sides.pop(0), sides.pop(), fitting.options)
     aside = aside if training.validates else []
     rule = (aside and options.select) or "last"
     selection = RULES[rule]("model")
@@ -100,14 +100,19 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
         phases.append(further(training.phases[-1], name, extension.epochs, extension.learning_rate))
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
-    counts = len(lessons[lessons.items]), len(validation[lessons.items]) if validation else 0
-    assembly = Assembly(training, phases, rule, selection, periodic, units, aside, *counts)
+    assembly = Assembly(training, phases, rule, selection, periodic, units, aside, counts[0], counts[1])
     if periodic and assembly.cap > MOST_SNAPSHOTS * periodic.every:
         raise InputError(
             f"snapshot_every: {periodic.every} would keep over {MOST_SNAPSHOTS:,} snapshots of "
             f"{assembly.cap:,} epochs. Raise it."
         )
     return assembly
+
+
+def _sides(view: Dataset, aside: list[str], items: int | None) -> list[Dataset | None]:
+    """What to train on, and what to validate on."""
+    lessons = keep(view, set(view.units) - set(aside)) if aside else view
+    return [_first(lessons, items) if items else lessons, keep(view, set(aside)) if aside else None]
 
 
 def _first(view: Dataset, count: int) -> Dataset:

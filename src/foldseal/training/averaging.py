@@ -14,5 +14,4 @@ def follow(average: nn.Module, model: nn.Module, updates: int) -> None:
     The window grows with the count of updates, so it suits a fit of any length.
     """
     share = _PACE / (updates + _PACE - 1)
-    for slow, fast in zip(average.parameters(), model.parameters(), strict=True):
-        slow.lerp_(fast, share)
+    torch._foreach_lerp_(list(average.parameters()), list(model.parameters()), share)

@@ -62,7 +62,8 @@ class GradientLearner:
         groups = _cut(order, self.batch_size * self.accumulate)
         # Dropout and the like draw from torch's global stream, so that too must follow from `rng`.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.manual_seed(int(rng.integers(2**63)))
+            seed = torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed
+            seed(int(rng.integers(2**63)))
             self.model.train()
             stepping = time.monotonic()
             metrics = self._updates(groups[:updates], index)
@@ -153,7 +154,7 @@ class GradientLearner:
         parameters = (parameter for group in self.optimizer.param_groups for parameter in group["params"])
         gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
         dense = [gradient.coalesce().values() if gradient.is_sparse else gradient for gradient in gradients]
-        norm = math.hypot(*torch.stack(list(map(torch.linalg.vector_norm, dense))).tolist())
+        norm = math.hypot(*torch.stack(torch._foreach_norm(dense)).tolist())
         if math.isinf(norm):  # the squares may have overflowed where the gradient has not
             return math.hypot(*(values.abs().double().norm().item() for values in dense))
         return norm

@@ -9,11 +9,12 @@ from torch import Tensor
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.node import Node
 from foldseal.studies.causal.values import Values, count
+from foldseal.training.adam import AdamW
 from foldseal.training.gradient import GradientLearner
 
 
-def adam(model: Model, rate: float) -> torch.optim.Adam:
-    return torch.optim.Adam(model.parameters(), rate, fused=True)
+def adam(model: Model, rate: float) -> AdamW:
+    return AdamW(model.parameters(), rate)
 
 
 def mean_nll(model: Model, values: Values) -> float:

@@ -15,6 +15,7 @@ from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.objective import Backup, Batch, double_q, huber
 from foldseal.studies.horizon.scorer import Scorer
 from foldseal.studies.horizon.settings import Config, Options, ScorerShape
+from foldseal.training.adam import AdamW
 from foldseal.training.coarsening import rounded_outward
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
@@ -79,7 +80,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     epochs = options["epochs"]
     fitted = GradientLearner(
         online,
-        torch.optim.AdamW(online.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
+        AdamW(online.parameters(), rate, options["weight_decay"]),
         loss,
         len(whole.step),
         options["batch_size"],

@@ -17,6 +17,7 @@ from foldseal.studies.safety.playing import Play
 from foldseal.studies.safety.settings import Architecture, Config, Options, shield_terms
 from foldseal.studies.safety.shield.controller import SHIELD_INPUTS
 from foldseal.studies.safety.shield.learning import Shielding
+from foldseal.training.adam import AdamW
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 from foldseal.training.state import State, map_tensors
@@ -65,7 +66,7 @@ class Agents:
         inputs = features + (SHIELD_INPUTS if shielded else 0) + 1  # the last is the critics' clock
         self._critics = Critics(game.agents, inputs, options["hidden"]).to(options["device"])
         trained = [*self._critics.parameters(), *([] if algorithm == "cpo" else self.model.parameters())]
-        self.optimizer = torch.optim.Adam(trained, options["learning_rate"], eps=1e-5, fused=True)
+        self.optimizer = AdamW(trained, options["learning_rate"], eps=1e-5)
         self._multiplier = ppo.Multiplier(options["multiplier_rate"])
         self._shielding = (
             Shielding(game, options, np.random.default_rng([stream, seed])) if shielded else None

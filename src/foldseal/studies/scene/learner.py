@@ -16,6 +16,7 @@ from foldseal.studies.scene.losses import losses
 from foldseal.studies.scene.renderer import render
 from foldseal.studies.scene.settings import Config, Options
 from foldseal.studies.scene.windows import Window
+from foldseal.training.adam import AdamW
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
@@ -44,7 +45,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     lessons = _Lessons(model, options)
     fitted = GradientLearner(
         model,
-        torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
+        AdamW(model.parameters(), rate, options["weight_decay"]),
         lambda _: lessons.drawn(training),
         rows=steps * options["accumulate"],
         batch_size=1,

@@ -1,6 +1,7 @@
 """The linear model by L-BFGS, and a network by AdamW. Every encoder is fitted on the training rows."""
 
 import copy
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from foldseal.format.gates import STARTING_LOSS
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import ALL, chosen_features, column, look_up
 from foldseal.studies.table.disclosure import disclosure
-from foldseal.studies.table.encoding import Encoding
+from foldseal.studies.table.encoding import Encoding, Inputs
 from foldseal.studies.table.lessons import Lessons, lessons_of
 from foldseal.studies.table.linear import Linear, LinearObjective, usual_penalty
 from foldseal.studies.table.losses import Loss, own_loss, usual_loss
@@ -19,6 +20,7 @@ from foldseal.studies.table.model import VERSION, Config, Examples, Model
 from foldseal.studies.table.network import Network
 from foldseal.studies.table.settings import Options
 from foldseal.studies.table.start import start
+from foldseal.training.adam import AdamW
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine, Plateau
 from foldseal.training.loop import Learner, Phase, Training
@@ -48,7 +50,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
 
     def examples(rows: Block) -> Examples:
         values = column(rows, options["target"])
-        target = look_up(values, lessons.classes) if lessons.classes else values[:, None]
+        target = look_up(values, config["classes"]) if "classes" in config else values[:, None]
         return Examples(model.encoding.table(rows, device), torch.tensor(target, device=device))
 
     taught = examples(lessons.training)
@@ -60,6 +62,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
         _require_whole_state(model, config, taught.table[:_PROBED])
 
     discloses = disclosure(lessons, model.encoding, options["target"])
+    del training, validation, lessons  # the tensors have all of it, and a long table leaves no room for both
     if isinstance(model.net, Linear):
         fitted, phase = _solving(model, model.net, taught, aside, loss, options)
         patience = None
@@ -74,7 +77,7 @@ def _solving(
 ) -> tuple[Learner, Phase]:
     objective = LinearObjective(
         linear,
-        lambda: (model.encode(taught.table), model.standardised(taught.target)),
+        lambda: (model.encode_all(taught.table), model.standardised(taught.target)),
         loss,
         usual_penalty(model.outputs, len(taught.table)),
     )
@@ -93,16 +96,20 @@ def _descending(
     rate = options["learning_rate"]
     epochs = options["epochs"]
 
+    @cache
+    def encoded() -> tuple[Tensor, ...]:
+        """It waits for the first batch, as a warm start replaces the scalers."""
+        return *model.encode_all(taught.table), model.standardised(taught.target)
+
     def batch_loss(batch: Tensor) -> Tensor:
-        table = taught.table[batch]
-        target = model.standardised(taught.target[batch])
+        numbers, slots, target = (tensor.index_select(0, batch) for tensor in encoded())
         if isinstance(model.net, Network):
-            return model.net.training_loss(model.encode(table), target, loss, rows)
-        return loss(model(table), target)
+            return model.net.training_loss(Inputs(numbers, slots), target, loss, rows)
+        return loss(model.respond(Inputs(numbers, slots)), target)
 
     fitted = GradientLearner(
         model,
-        torch.optim.AdamW(model.parameters(), rate, weight_decay=options["weight_decay"], fused=True),
+        AdamW(model.parameters(), rate, options["weight_decay"]),
         batch_loss,
         rows,
         options["batch_size"] or min(max(rows // 8, 32), 512),

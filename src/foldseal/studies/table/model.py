@@ -70,21 +70,33 @@ class Model(nn.Module):
         standardise = self.inputs.unbounded if isinstance(self.net, Linear) else self.inputs.bounded
         return self.encoding.inputs(table, standardise(table[:, : len(self.encoding.numeric)]))
 
+    def encode_all(self, table: Tensor) -> Inputs:
+        """The same, with no more in memory than the result and one batch."""
+        whole = Inputs(*(part.new_empty(len(table), part.shape[1]) for part in self.encode(table[:1])))
+        for start in range(0, len(table), BATCH):
+            for place, part in zip(whole, self.encode(table[start : start + BATCH]), strict=True):
+                place[start : start + BATCH] = part
+        return whole
+
     def standardised(self, target: Tensor) -> Tensor:
         """What the output is compared with. A number stays in float64."""
         return (target - self.target.mean) / self.target.scale if self.outputs == 1 else target
 
     def forward(self, table: Tensor) -> Tensor:
         """(rows, outputs)"""
-        inputs = self.encode(table)
+        return self.respond(self.encode(table))
+
+    def respond(self, inputs: Inputs) -> Tensor:
+        """(rows, outputs)"""
+        rows = len(inputs.numbers)
         if isinstance(self.net, Linear | Network):
             return self.net.forward(inputs)
         output: Tensor = self.net(self.encoding.expand(inputs))
-        if output.shape == (len(table),) and self.outputs == 1:
+        if output.shape == (rows,) and self.outputs == 1:
             return output[:, None]
-        if output.shape != (len(table), self.outputs):
+        if output.shape != (rows, self.outputs):
             raise InputError(
-                f"The model gave the shape {tuple(output.shape)} for {len(table)} rows. It must give "
+                f"The model gave the shape {tuple(output.shape)} for {rows} rows. It must give "
                 f"(rows, {self.outputs})."
             )
         return output

@@ -26,7 +26,7 @@ def start(
     """`network` is that of `model`, and gives 0 as yet. Returns the training loss of that."""
     linear = network.linear
     rows = len(training.table)
-    inputs = model.encode(training.table)
+    inputs = model.encode_all(training.table)
     target = model.standardised(training.target)
 
     def solve(penalty: float) -> None:
