@@ -1,5 +1,6 @@
 """`foldseal run`: Snakemake on the packaged workflow, or a smoke run."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from foldseal.errors import InputError
 from foldseal.files import shipped
+
+_WEIGHED_FOR_A_CORE = 3
 
 _NO_POOL = "The environment variable CONDOR_CONFIG"
 """HTCondor's bindings warn whenever Snakemake loads them on a host without a pool."""
@@ -56,6 +59,10 @@ def run(
     command += ["--workflow-profile", str(shipped("profiles/default"))]
     if profile:
         command += ["--profile", _profile(profile)]
+    if is_plain:
+        # Receipts say all that Snakemake's records would, and it would weigh every ready job in each round.
+        weighed = _WEIGHED_FOR_A_CORE * ((os.cpu_count() or 1) if cores == "all" else int(cores))
+        command += ["--drop-metadata", "--scheduler-subsample", str(weighed)]
     if keep_going:
         command.append("--keep-going")
     command += ["--cores", cores, "--config", f"study={study_file.absolute()}"]

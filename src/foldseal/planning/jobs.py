@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -112,7 +113,9 @@ class _Head(msgspec.Struct):
     folder: Path
     outside: Mapping[str, Path]
     roots: Mapping[str, Path]
-    trees: int
+    trees: dict[str, int]
+    jobs: dict[str, int]
+    """Where the line of each begins, counted from the end of this one."""
 
 
 @dataclass(frozen=True)
@@ -157,30 +160,34 @@ class JobGraph:
 
         Keys are sorted, as they are in a stage's key: what no key sees, no stage may see.
         """
-        head = _Head(self.folder, dict(self.outside), dict(self.roots), len(self.trees))
+        trees = {name: json.dumps(vars(tree), default=str) for name, tree in self.trees.items()}
+        jobs = {name: json.dumps(msgspec.to_builtins(job), sort_keys=True) for name, job in self.jobs.items()}
+        lines = [*trees.values(), *jobs.values()]
+        starts = accumulate((len(line) + 1 for line in lines), initial=0)
+        places = ({name: next(starts) for name in named} for named in (trees, jobs))
+        head = _Head(self.folder, dict(self.outside), dict(self.roots), *places)
         with atomic(self.results.jobs) as private, private.open("w", encoding="ascii") as file:
-            print(json.dumps(msgspec.structs.asdict(head), default=str), file=file)
-            for name, tree in self.trees.items():
-                print(json.dumps([name, vars(tree)], default=str), file=file)
-            for name, job in self.jobs.items():
-                print(json.dumps([name, msgspec.to_builtins(job)], sort_keys=True), file=file)
+            print(json.dumps(msgspec.structs.asdict(head), default=str), *lines, sep="\n", file=file)
 
     @classmethod
     def load(cls, results: Results, *names: str) -> "JobGraph":
         """The saved graph, with just the jobs of these `names` if any are given."""
-        with results.jobs.open(encoding="ascii") as file:
-            head = _parsed(next(file), _Head)
-            tree_lines = [next(file) for _ in range(head.trees)]
-            jobs = dict(_parsed(line, tuple[str, Job]) for line in _lines_of(file, names or None))
-        read = {name for job in jobs.values() for name in job.inputs.values()}
-        trees = dict(_parsed(line, tuple[str, Tree]) for line in _lines_of(tree_lines, read))
+        with results.jobs.open("rb") as file:
+            head = _parsed(file.readline(), _Head)
+            first = file.tell()
+
+            def line_at(start: int) -> bytes:
+                file.seek(first + start)
+                return file.readline()
+
+            wanted = (name for name in names or head.jobs if name in head.jobs)
+            jobs = {name: _parsed(line_at(head.jobs[name]), Job) for name in wanted}
+            read = {name for job in jobs.values() for name in job.inputs.values()}
+            trees = {
+                name: _parsed(line_at(start), Tree) for name, start in head.trees.items() if name in read
+            }
         return cls(results, head.folder, jobs, head.outside, trees, head.roots)
 
 
-def _lines_of(lines: Iterable[str], names: Iterable[str] | None) -> Iterable[str]:
-    wanted = "[" if names is None else tuple(f"[{json.dumps(name)}," for name in names)
-    return (line for line in lines if line.startswith(wanted))
-
-
-def _parsed(line: str, shape: type[Typed]) -> Typed:
+def _parsed(line: bytes, shape: type[Typed]) -> Typed:
     return msgspec.convert(json.loads(line), shape, dec_hook=lambda _, text: Path(text))
