@@ -2,6 +2,9 @@
 
 import atexit
 import contextlib
+import functools
+import gc
+import importlib
 import json
 import multiprocessing
 import os
@@ -13,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+
+from foldseal.data.views import StoredView
 
 REPOSITORY = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -97,6 +102,10 @@ def stop_after(epochs):
 """
 
 
+def unwrapped(text):
+    return text.replace("\n  ", " ")
+
+
 def firms_csv(padding=0):
     """Six firms of eight rows, with y = 2a − b and some noise. `padding` widens an unused column."""
     rng = np.random.default_rng(0)
@@ -124,10 +133,24 @@ def flip_byte(path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@functools.cache
+def _import_for_jobs():
+    """What a run's servers would."""
+    from foldseal.execution import worker
+    from foldseal.planning.catalogue import STAGES
+
+    worker.prepare()
+    for stage in STAGES.values():
+        importlib.import_module(f"foldseal.stages.{stage.function.partition(':')[0]}")
+    for module in ("torch._dynamo", "matplotlib.backends.backend_svg", "foldseal.verify.consistency"):
+        importlib.import_module(module)
+
+
 def _work(results, name):
     from foldseal.execution import worker
 
     atexit._clear()  # those are pytest's
+    gc.freeze()
     worker.main(results, name)
 
 
@@ -139,6 +162,11 @@ class Outcome:
     restored: set
     failed: set
     paused: set
+
+    @property
+    def prose(self):
+        """The output, with its wrapped lines joined again."""
+        return unwrapped(self.output)
 
 
 class Project:
@@ -197,16 +225,17 @@ class Project:
 
         Raises the first failure's message.
         """
-        import torch._dynamo  # noqa: F401 - the first optimizer would, in every job
-
+        _import_for_jobs()
         from foldseal.execution.controller import Run
         from foldseal.provenance.attempts import last_attempt
+        from foldseal.provenance.code import installed_version
 
         with contextlib.chdir(self.folder):
             run = Run(self.study_file)
             run.begin([])
             try:
                 for name in (name for name, standing in run.standings.items() if standing != "done"):
+                    list(map(installed_version, run.graph.jobs[name].code.libraries))
                     job = multiprocessing.get_context("fork").Process(
                         target=_work, args=(run.results.root, name)
                     )
@@ -241,6 +270,12 @@ class Project:
     @property
     def summary(self):
         return json.loads((self.results / "summary.json").read_text())
+
+    def view(self, name):
+        """The data that a fit on that training view is given."""
+        folder = self.results / "views" / name
+        files = (folder / "training.json", folder / "selection.json", self.results / "dataset/dataset.h5")
+        return StoredView(*files).take()
 
     def units_of(self, fold):
         table = pq.read_table(self.results / "dataset/folds.parquet").to_pylist()

@@ -14,7 +14,7 @@ from foldseal.format.splits import parse_split
 from foldseal.provenance.layout import Results
 from foldseal.stages.admit import _joined
 from foldseal.studies.causal import source as causal
-from tests.project import TABLE, Project
+from tests.project import TABLE, Project, unwrapped
 
 SPLIT = {"folds": 2, "duplicates": "refuse"}
 
@@ -90,6 +90,6 @@ def test_a_run_warns_in_the_terminal_and_in_the_claim(tmp_path, capfd):
     assert feature.startswith('The target "y" follows almost exactly from the feature "Y Cents" alone.')
     assert rows.startswith("1 item is nearly identical")
     print_conclusion(Results(project.results))
-    assert f"Warning: {feature}\nWarning: {rows}\n" in capfd.readouterr().out
+    assert f"Warning: {feature}\nWarning: {rows}\n" in unwrapped(capfd.readouterr().out)
     claim = (project.results / "report.html").read_text().split('<section class="claim">')[1]
     assert claim.split("</section>")[0].count('<p class="failed">Warning: ') == 2

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from foldseal.data.hdf5 import write_dataset
+from foldseal.data.masks import keep
+from foldseal.data.views import StoredView, write_selection, write_view
 from foldseal.format.code import Code
 from foldseal.planning.catalogue import TRAIN
 from foldseal.provenance.importing import resolve
@@ -41,7 +43,10 @@ def fitted(study, view, arm="main", seed=0):
     options = study.arms[arm]
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        write_dataset(folder / "view.h5", view)
+        stored = [folder / name for name in ("view.json", "selection.json", "dataset.h5")]
+        write_view(stored[0], keep(view, set(view.units)))
+        write_selection(stored[1], None, view.units, view.units)
+        write_dataset(stored[2], view)
         task = Task(
             settings={
                 "options": options,
@@ -49,7 +54,8 @@ def fitted(study, view, arm="main", seed=0):
                 "stream": seed,
                 "validation": study.settings.split.validation,
             },
-            inputs={"view": folder / "view.h5"},
+            inputs={"view": stored[0]},
+            stored_view=StoredView(*stored),
             code=Code({"learner": study.kind.learner}, {}, {"torch": ""}, ""),
             outputs={output.role: folder / output.file for output in TRAIN.writes},
             out=folder,

@@ -17,10 +17,10 @@ from tests.project import Project, flip_byte
 def test_a_run_ends_with_the_table_the_report_and_the_digest(project):
     (project.results / "bundle.sha256").unlink()
     for run in (project.snakemake(), project.foldseal("run", "study.yaml")):
-        assert re.search(r"tiny +rmse +mae +r2\nmain +\d", run.output)
+        assert re.search(r"tiny +main +constant \(baseline\)\nrmse +\d", run.output)
         assert "Criterion: main rmse is at most 0.001: FAILED" in run.output
-        assert 'your own code: "my_hooks.py", "my_limits.py"' in run.output
-        assert f"withholds these, which are kept in results/tiny/items/{project.digest}" in run.output
+        assert 'your own code: "my_hooks.py", "my_limits.py"' in run.prose
+        assert "Those are in results/tiny/items/." in run.prose
         assert "Report  results/tiny/report.html" in run.output
         assert f"Digest  {project.digest}" in run.output
 
@@ -69,14 +69,14 @@ def test_a_declared_split_with_validation_and_everything_published(tmp_path):
 
 def test_audit_names_a_damaged_file(project):
     assert "all consistent" in project.foldseal("audit", "results/tiny").output
-    flip_byte(project.results / "views/fold-0/training.h5")
+    flip_byte(project.results / "views/fold-0/training.json")
     (project.results / "fits/main/fold-2/seed-0/history.json").unlink()
     flip_byte(project.folder / "firms.csv")
     flip_byte(project.bundle / "data/report.html")
     (project.results / "report.receipt.json").unlink()
     project.foldseal("status", "study.yaml")
     output = project.foldseal("audit", "results/tiny", expect=1).output
-    assert "views/fold-0/training.h5: is not the file that views/fold-0/mask.receipt.json records" in output
+    assert "views/fold-0/training.json: is not the file that views/fold-0/mask.receipt.json records" in output
     assert "fits/main/fold-2/seed-0/history.json: is missing" in output
     assert "report.html: has no valid receipt" in output
     assert "was changed after it was published" in output

@@ -30,7 +30,7 @@ def test_a_leaky_mask_fails_prove_and_nothing_is_sealed(project, finished):
     masks = project.use_own_foldseal() / "data/dataset.py"
     honest = "{name: array[rows] for name"
     assert honest in masks.read_text()
-    masks.write_text(masks.read_text().replace(honest, "{name: array[rows] - array.mean() for name"))
+    masks.write_text(masks.read_text().replace(honest, "{name: array[rows] - array.copy().mean() for name"))
 
     run = project.snakemake("--keep-going", expect=1)
     assert run.failed == {f"views/fold-{fold}/prove" for fold in range(3)}

@@ -9,13 +9,13 @@ import pytest
 from tests.project import TABLE, Project
 
 TRAP = """\
-import os, pathlib, sys
+import os, pathlib
 
 
 def trap():
     def call(learner, history):
         order = pathlib.Path("trap")  # it may be looked at, though not opened
-        if order.exists() and "b/fold-1/" in sys.argv[2] and len(history.epochs) == 2:
+        if order.exists() and "b/fold-1/" in os.environ["FOLDSEAL_ATTEMPT"] and len(history.epochs) == 2:
             if order.stat().st_size == len("kill"):
                 os.kill(os.getpid(), 9)
             next(learner.model.parameters()).data.fill_(float("nan"))

@@ -2,7 +2,6 @@
 
 import json
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -67,8 +66,7 @@ def test_each_repeat_scores_each_item_once_and_adds_no_items(repeated):
 
 def test_a_fold_of_a_later_repeat_trains_on_just_the_units_that_it_does_not_score(repeated):
     scored = pq.read_table(repeated.results / "fits/main/fold-3/seed-0/scores.parquet")["unit"].to_pylist()
-    with h5py.File(repeated.results / "views/fold-3/training.h5") as view:
-        assert set(view["units"].asstr()) == {f"f{index}" for index in range(6)} - set(scored)
+    assert set(repeated.view("fold-3").units) == {f"f{index}" for index in range(6)} - set(scored)
     model = foldseal.load(repeated.bundle, sha256=repeated.digest, arm="main", fold=3, trust_code=True)
     assert np.isfinite(model.predict({"a": [1.5], "b": [1.5]})).all()
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import LeakError
 from foldseal.execution.scratch_runs import development_of
 from foldseal.reserve.earlier_use import record_development
@@ -42,8 +41,8 @@ def status(project):
 
 
 def test_development_neither_trains_on_the_reserve_nor_scores_it(developed):
-    for view in developed.results.glob("views/*/training.h5"):
-        assert RESERVE.isdisjoint(read_dataset(view).units)
+    for view in (developed.results / "views").iterdir():
+        assert RESERVE.isdisjoint(developed.view(view.name).units)
     for table in developed.results.rglob("scores.parquet"):
         assert RESERVE.isdisjoint(pq.read_table(table)["unit"].to_pylist())
     assert "confirmation" not in developed.summary
@@ -53,7 +52,7 @@ def test_a_locked_plan_scores_it_once_by_a_fit_on_all_the_rest(confirmed, develo
     assert {job for job in confirmed.run.computed if job.endswith("train")} == {
         "fits/main/final/seed-0/train"
     }
-    assert read_dataset(confirmed.results / "views/final/training.h5").units == ("f0", "f1", "f2", "f3")
+    assert confirmed.view("final").units == ("f0", "f1", "f2", "f3")
     scores = pq.read_table(confirmed.results / "fits/main/final/seed-0/scores.parquet")
     assert set(scores["unit"].to_pylist()) == RESERVE
     found = confirmed.summary["confirmation"]

@@ -50,7 +50,7 @@ def test_an_edited_user_module_retrains_despite_cached_bytecode_and_lost_metadat
 
 @pytest.mark.parametrize("damage", [flip_byte, os.remove])
 def test_damaged_intermediates_are_restored(project, finished, damage):
-    for name in ("views/fold-1/training.h5", "fits/main/fold-0/seed-0/state.safetensors"):
+    for name in ("views/fold-1/training.json", "fits/main/fold-0/seed-0/state.safetensors"):
         damage(project.results / name)
     damage(project.results / "views/fold-2/prove.receipt.json")
     run = project.snakemake()
@@ -62,7 +62,7 @@ def test_damaged_intermediates_are_restored(project, finished, damage):
 
 
 def test_an_intermediate_damaged_in_the_store_too_is_recomputed_alone(project, finished):
-    view = project.results / "views/fold-1/training.h5"
+    view = project.results / "views/fold-1/training.json"
     stored = [
         path
         for path in project.folder.glob(".foldseal/objects/*/*")

@@ -52,11 +52,11 @@ def test_init_and_run_in_an_empty_folder(tmp_path, origin):
     project.environment["PYTHONPATH"] = str(site)
     project.foldseal("init", "my-study")
     assert "overwrites nothing" in project.foldseal("init", "my-study", expect=2).output
-    # The whole study takes half a minute, so one install runs it with two folds, and the other just one.
+    # One install runs the study with two folds, and the other just one of them.
     study = project.folder / "my-study/study.yaml"
     study.write_text(re.sub(r"folds: \d+", "folds: 2", study.read_text()))
     part = ["--only", "mine/fold-0", "--seed", "7", "--workdir", "elsewhere"] if origin is git_url else []
-    output = project.foldseal("run", "my-study/study.yaml", *part).output
+    output = project.foldseal("run", "my-study/study.yaml", "--verbose", *part).output
     assert str(site / "foldseal/_shipped/profiles/default") in output
     if part:
         assert (project.folder / "elsewhere/results/my-study/fits/mine/fold-0/seed-7/scores.parquet").exists()

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from foldseal.bundle.disclosure import disclosures, sealed_study, withholdings
-from foldseal.cli.typesetting import print_table, say
+from foldseal.cli.typesetting import fits, print_table, say
 from foldseal.format import layout
 from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
@@ -36,8 +36,10 @@ def print_summary(summary: Summary) -> None:
 
 def _coverage(summary: Summary) -> str:
     """What the intervals allow for. Figures of formats 1 to 3 have no count of fits."""
-    fits = [figure.fits or 1 for figures in summary.arms.values() for figure in figures.values()]
-    return " for the luck of the items and of training" if max(fits, default=1) > 1 else ", given these fits"
+    counts = [figure.fits or 1 for figures in summary.arms.values() for figure in figures.values()]
+    return (
+        " for the luck of the items and of training" if max(counts, default=1) > 1 else ", given these fits"
+    )
 
 
 def _print_answers(summary: Summary) -> None:
@@ -63,7 +65,9 @@ def _print_outcomes(outcomes: Outcomes, title: str, *caption: str) -> None:
     if verdicts := list(_verdicts(outcomes)):
         say(*verdicts, "")
     header, *rows = notation.upright(notation.results_table(outcomes))
-    print_table([[title, *header[1:]], *rows])
+    table = [[title, *header[1:]], *rows]
+    turned = list(zip(*table, strict=True))
+    print_table(turned if fits(turned) and not fits(table) else table)
     say(*caption, *(f"{note}." for note in notation.footnotes(outcomes)))
 
 

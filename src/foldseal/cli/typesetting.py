@@ -36,6 +36,11 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     print("\n\n".join("\n".join(line.rstrip() for line in page) for page in pages))
 
 
+def fits(rows: Sequence[Sequence[object]]) -> bool:
+    """Whether it would be printed as one table."""
+    return len(_GAP.join(_padded(column)[0] for column in zip(*rows, strict=True))) <= _width()
+
+
 def _padded(column: Sequence[object]) -> list[str]:
     width = max(len(str(cell)) for cell in column)
     return [str(cell).ljust(width) for cell in column]

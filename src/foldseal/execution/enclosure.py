@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -99,6 +100,7 @@ class Enclosure(NamedTuple):
         inputs = {name: self.graph.path(input_name(name)).absolute() for name in self.job.declarations.inputs}
         at_homes = {place: path for name, path in inputs.items() for place in at_home(name, path)}
         writable = environment.enter()
+        del sys.argv[1:]  # they differ between a worker that was forked and one that was started
         for place in sorted(at_homes):
             link(environment.home / place, at_homes[place])
         return [*writable, *filter(None, [self.task.checkpoints])]

@@ -10,7 +10,6 @@ import statsmodels.api as sm
 
 import foldseal
 from foldseal.data.dataset import Block, Dataset
-from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import InputError, IntegrityError
 from foldseal.studies.causal import Flow
 from foldseal.studies.causal.answers import answer
@@ -120,7 +119,7 @@ def test_the_summary_has_the_folds_own_answers_and_their_range(crossed):
 
 
 def test_each_propensity_is_that_of_a_model_without_the_row_or_the_held_fold(crossed):
-    outer = read_dataset(crossed.results / "views/fold-0/training.h5")
+    outer = crossed.view("fold-0")
     frame, covered = pd.DataFrame(outer["rows"].arrays), []
     for inner in (0, 1):
         found = pd.read_parquet(

@@ -13,7 +13,7 @@ from foldseal.study.file import load_study
 from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, rebind_all
 from tests.bundle.test_tampering import refused, writable_copy
-from tests.project import Project, edit_in_disguise
+from tests.project import Project, edit_in_disguise, unwrapped
 from tests.studies.horizon.stores import of_scenes, write
 
 ROOTS = ["may/logs", "june/logs"]
@@ -55,7 +55,7 @@ def test_the_screen_weighs_scenes_equally_and_lists_the_unavailable(sealed):
         np.mean(regrets) - summary["arms"]["main"]["regret"]["value"]
     )
     assert (screen["passed"], screen["left_out"]) == (True, ["lost", "lost too"])
-    assert 'unavailable: "lost", "lost too"' in sealed.output
+    assert 'unavailable: "lost", "lost too"' in unwrapped(sealed.output)
 
 
 def test_the_certificates_exact_values_are_those_of_the_log(sealed):

@@ -75,7 +75,7 @@ def test_live_risk_pools_replicates_that_share_no_episodes(sealed):
 
 
 def test_a_fit_is_given_neither_the_graph_nor_the_live_stream(sealed):
-    view = read_dataset(sealed.results / "views/fold-0/training.h5")
+    view = sealed.view("fold-0")
     assert (len(view["edges"]), view["streams"]["stream"].tolist()) == (0, [0])
 
 
