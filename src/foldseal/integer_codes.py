@@ -20,13 +20,16 @@ def first_true(mask: Array) -> int | None:
 def factorize(values: Array) -> tuple[Array, Codes]:
     """The sorted distinct values, and each value's place among them.
 
-    It is faster than `np.unique` on text, and on integers that are codes already.
+    It is faster than `np.unique` on text, and on integers that are codes already. Those are returned
+    without a copy, and read-only.
     """
     if values.dtype == np.int64 and values.size and 0 <= values.min() <= values.max() <= 16 * values.size:
         present = np.zeros(values.max() + 1, dtype=bool)
         present[values] = True
         if present.all():
-            return np.arange(len(present)), values.copy()
+            shared = values.view()
+            shared.flags.writeable = False
+            return np.arange(len(present)), shared
         return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
     if values.dtype != object:
         return np.unique(values, return_inverse=True)

@@ -45,7 +45,7 @@ def of_studies(folder):
     study |= {"name": "tiny", "arms": {"main": {}}, "compare": {}}
     study |= {
         "split": {"folds": 10},
-        "options": study["options"] | {"steps": 10, "warmup": 1, "grid": [8, 4, 8]},
+        "options": study["options"] | {"steps": 10, "epoch_steps": 10, "warmup": 1, "grid": [8, 4, 8]},
     }
     (scenes / "study.yaml").write_text(json.dumps(study))
     cost(RUN, scenes)

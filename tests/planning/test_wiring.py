@@ -37,7 +37,7 @@ def test_a_stage_sees_only_its_own_settings(tmp_path, change, stages):
 def test_a_fit_is_given_its_view_and_no_evaluation_code(tmp_path):
     train = wire(load_study(Project.create(tmp_path, LAKES).study_file)).jobs["fits/main/fold-1/seed-0/train"]
     assert train.inputs == {"view": "views/fold-1/training.json"}
-    assert train.code.libraries.keys() == {"cloudpickle", "h5py", "msgspec", "numpy", "safetensors", "torch"}
+    assert train.code.libraries.keys() == {"cloudpickle", "msgspec", "numpy", "safetensors", "torch"}
     assert "foldseal/studies/horizon/objective.py" in train.code.files
     for word in (
         "reachability",

@@ -9,7 +9,7 @@ import numpy as np
 from foldseal.data.coincidence import are_copies
 from foldseal.data.dataset import Array, Dataset
 from foldseal.data.files import Files
-from foldseal.integer_codes import Codes, factorize
+from foldseal.integer_codes import Codes, factorize, representatives
 
 
 def unit_contents(dataset: Dataset) -> list[bytes]:
@@ -74,7 +74,11 @@ def _row_codes(dataset: Dataset, name: str) -> Codes | None:
     """Equal for the rows of a block that agree in all its identifying arrays."""
     arrays = _identifying(dataset, name)
     rows = dataset[name].unit.size
-    return _numbered([array.reshape(rows, -1) for array in arrays]) if arrays and rows else None
+    return (
+        _numbered([array.reshape(rows, -1) for array in arrays if array.size])
+        if any(array.size for array in arrays)
+        else None
+    )
 
 
 def _identifying(dataset: Dataset, name: str) -> list[Array]:
@@ -95,8 +99,21 @@ def _identifying(dataset: Dataset, name: str) -> list[Array]:
 
 
 def _numbered(arrays: list[Array]) -> Codes:
-    rows = np.hstack([_as_bytes(array, len(array)) for array in arrays])
-    return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
+    """One array after another tells the rows apart, and a row that is alone is not looked at again."""
+    count = len(arrays[0])
+    rows, group = np.arange(count), np.zeros(count, dtype=np.int64)
+    for array in arrays:
+        if not len(rows):
+            break
+        content = _as_bytes(array[rows], len(rows))
+        width = content.shape[1]
+        level = np.unique(content.view("u8" if width == 8 else f"V{width}").ravel(), return_inverse=True)[1]
+        group = factorize(group * len(rows) + level)[1]
+        has_company = np.bincount(group)[group] > 1
+        rows, group = rows[has_company], factorize(group[has_company])[1]
+    alike = np.arange(count)
+    alike[rows] = rows[representatives(group)][group]
+    return factorize(alike)[1]
 
 
 def _as_bytes(array: Array, rows: int) -> Array:

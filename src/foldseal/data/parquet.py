@@ -15,6 +15,8 @@ from foldseal.format.spelling import spelling
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
+_CELLS_AT_ONCE = 1 << 22
+
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -56,13 +58,24 @@ def _read(file: Path, root: Path, wish: Wish) -> Cells:
             chosen = wish.chosen(header)
             if root.is_dir() and wish.only and spelling(header[0]) not in map(spelling, wish.only):
                 chosen = chosen[1:]  # it may differ from part to part
-            table = opened.read([stored[index] for index in chosen if index < len(stored)])
+            table = _in_one_piece(opened, [stored[index] for index in chosen if index < len(stored)])
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file.name} is not a readable Parquet file: {error}") from error
     columns = {name: _plain(column) for name, column in zip(table.column_names, table.columns, strict=True)}
     for name in (header[index] for index in chosen if index >= len(stored)):
         columns[name] = pa.repeat("" if partition[name] == _HIVE_NULL else partition[name], table.num_rows)
     return Cells(pa.table(columns), np.zeros(0), header)
+
+
+def _in_one_piece(file: pq.ParquetFile, names: list[str]) -> pa.Table:
+    """NumPy can then use a column of floats where it lies. A long table is read a few columns at a time."""
+    together = max(_CELLS_AT_ONCE // max(file.metadata.num_rows, 1), 1)
+    if len(names) <= together:
+        return file.read(names)
+    starts = range(0, len(names), together)
+    pieces = [file.read(names[start : start + together]).combine_chunks() for start in starts]
+    titles = [title for piece in pieces for title in piece.column_names]
+    return pa.table([column for piece in pieces for column in piece.columns], titles)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -158,7 +158,8 @@ class Sheet:
         except pa.ArrowException:
             return None
         known = self._is_missing(self._text(column)).to_numpy() if self.missing else False
-        return np.where(np.isfinite(values) & ~np.asarray(known), values, np.nan)
+        usable = np.isfinite(values) & ~np.asarray(known)
+        return values if usable.all() else np.where(usable, values, np.nan)
 
     def numbers(self, column: str, remedy: str = "") -> Array:
         """NaN where a value is missing. Anything else that is no finite number is refused."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from foldseal.provenance.caches import cache_folder
 
 _FIXED = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # its own keeps what it has freed
     "HF_HUB_OFFLINE": "1",
     "LANG": "C.UTF-8",
     "PYTHONDONTWRITEBYTECODE": "1",

@@ -86,6 +86,7 @@ def _of_foldseal(parent: Stock | None, jobs: Iterable[Job]) -> Stock:
         called = (call.partition(":")[0] for role, call in job.code.calls.items() if role != "kind")
         modules |= dict.fromkeys(module for module in called if top_level(module) == "foldseal")
         files |= {name: digest for name, digest in job.code.files.items() if name.startswith("foldseal/")}
+        modules |= {"foldseal.data.views": None} if job.backing else {}
         libraries.update(job.code.libraries)
     users = sorted([*libraries, *files])
     late = [module for user in users for module in _IMPORTED_LATE.get(user, ())]

@@ -47,11 +47,19 @@ def read_table(path: Path, *required: str) -> Columns:
 
 
 def as_columns(table: pa.Table, path: Path) -> Columns:
-    columns = {name: table[name].to_numpy() for name in table.column_names}
+    columns = {name: _as_array(table[name]) for name in table.column_names}
     for name, values in columns.items():
         if values.dtype.kind == "f" and np.count_nonzero(~np.isfinite(values)) > table[name].null_count:
             raise IntegrityError(path, f'column "{name}" holds a value that is not finite.')
     return columns
+
+
+def _as_array(column: pa.ChunkedArray) -> Array:
+    """Equal texts share one string, which keeps a long column small."""
+    if column.type != pa.string() or column.null_count or not len(column):
+        return np.asarray(column.to_numpy())
+    coded = column.dictionary_encode().combine_chunks()
+    return np.asarray(coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()])
 
 
 def select(columns: Columns, rows: Array) -> Columns:

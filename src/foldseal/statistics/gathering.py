@@ -24,7 +24,7 @@ from foldseal.format.table_reader import (
     is_text,
     require,
 )
-from foldseal.format.tables import Columns, as_columns, select, stack
+from foldseal.format.tables import Columns, as_columns, select
 from foldseal.integer_codes import Array
 from foldseal.statistics.analysis import ARMS, EPOCH, Analysis, TableEntry, ViewEntry
 
@@ -65,7 +65,8 @@ def gather(
     if table.evaluation.weights is Weights.PERIODIC:
         shared = _shared_epochs(rows[EPOCH] for rows in shares)
         shares = [select(rows, np.isin(rows[EPOCH], shared)) for rows in shares]
-    return stack(shares)
+    # Each column is let go of as it is joined, so that the table is not in memory twice.
+    return {column: _joined([rows.pop(column) for rows in shares]) for column in list(shares[0])}
 
 
 def merged(analysis: Analysis, tables: Tables, table: TableEntry) -> pa.Table:
@@ -148,3 +149,10 @@ def _shared_epochs(epochs: Iterable[Array]) -> Array:
 
 def _repeated(value: str | int, length: int) -> Array:
     return np.broadcast_to(np.array(value, dtype=object if isinstance(value, str) else np.int64), length)
+
+
+def _joined(pieces: list[Array]) -> Array:
+    """Pieces that are all one `_repeated` value still take no room."""
+    if all(piece.strides == (0,) and len(piece) and piece[0] == pieces[0][0] for piece in pieces):
+        return np.broadcast_to(pieces[0][:1], sum(map(len, pieces)))
+    return np.concatenate(pieces)

@@ -114,7 +114,7 @@ class Items:
 
     @cached_property
     def item(self) -> Codes:
-        columns = [self.scores.rows[name][self.index] for name in ("item", *self.scores.keys)]
+        columns = [_at(self.scores.rows[name], self.index) for name in ("item", *self.scores.keys)]
         return codes(columns, len(self.index))
 
     @cached_property
@@ -131,7 +131,7 @@ class Items:
         return remembered(self._complete, estimate, partial(self._find_complete, estimate))
 
     def _find_complete(self, estimate: Estimate) -> Mask:
-        gaps = np.isnan(self.scores.rows[estimate.column][self.index].astype(np.float64, copy=False))
+        gaps = np.isnan(_at(self.scores.rows[estimate.column], self.index).astype(np.float64, copy=False))
         if REDUCERS[estimate.reducer].ranks and not gaps.all():
             label = factorize(self.scores.given(estimate.given)[0][self.index])[1]
             view = np.zeros_like(label) if self.scores.view is None else self.scores.view[self.index]
@@ -142,7 +142,7 @@ class Items:
         complete[self.reading[gaps]] = False
         return complete
 
-    @cached_property
+    @property
     def identities(self) -> list[Array]:
         """The item and the keys of each reading."""
         rows = self.index[representatives(self.reading)]
@@ -156,9 +156,8 @@ class Items:
         kept = self.complete(estimate) if kept is None else kept
         key = (estimate.resample, np.packbits(kept).tobytes())
         layout = remembered(self._layouts, key, lambda: Layout(self, kept[self.reading], estimate.resample))
-        index = slice(None) if len(layout.index) == len(self.scores.item) else layout.index  # no copy
-        values = self.scores.rows[estimate.column][index].astype(np.float64, copy=False)
-        given = tuple(column[index] for column in self.scores.given(estimate.given))
+        values = _at(self.scores.rows[estimate.column], layout.index).astype(np.float64, copy=False)
+        given = tuple(_at(column, layout.index) for column in self.scores.given(estimate.given))
         return Scored(values, given, layout)
 
 
@@ -167,14 +166,16 @@ class Layout:
 
     def __init__(self, items: Items, kept: Mask, resample: str) -> None:
         self.scores = scores = items.scores
-        self.index = items.index[kept]
-        self.item = factorize(items.item[kept])[1]
+        self.index = _kept(items.index, kept)
+        self.item = factorize(_kept(items.item, kept))[1]
         self.items = int(self.item.max(initial=-1)) + 1
         self.unscored = items.count - self.items
 
-        self.reading = reading = factorize(items.reading[kept])[1]
+        self.reading = reading = factorize(_kept(items.reading, kept))[1]
         repeats = 1 if scores.repeat is None else len(factorize(scores.repeat[items.index])[0])
-        self.weight: Floats = 1 / (np.bincount(reading)[reading] * repeats)
+        rows = np.bincount(reading)
+        are_alike = len(rows) and rows.min() == rows.max()
+        self.weight: Floats = np.broadcast_to(1 / (rows[0 if are_alike else reading] * repeats), len(reading))
         """A row's share of its item, so that neither seeds nor repeats count as more items."""
 
         self._resample = resample
@@ -215,7 +216,7 @@ class Layout:
         np.minimum.at(home, self.component, self.view if scores.home is None else scores.home[self.index])
         return cells_of(sizes, factorize(home)[1], scores.pooling, seed)
 
-    @cached_property
+    @property
     def row_of_item(self) -> Codes:
         return representatives(self.item)
 
@@ -247,8 +248,19 @@ class Layout:
 
     def _number(self, column: Array | None) -> Codes:
         return (
-            np.zeros(len(self.index), dtype=np.int64) if column is None else factorize(column[self.index])[1]
+            np.zeros(len(self.index), dtype=np.int64)
+            if column is None
+            else factorize(_at(column, self.index))[1]
         )
+
+
+def _at(column: Array, index: Codes) -> Array:
+    """`index` rises, so it is the whole column if it is as long. That is usual, and needs no copy."""
+    return column if len(index) == len(column) else column[index]
+
+
+def _kept(column: Array, kept: Mask) -> Array:
+    return column if kept.all() else column[kept]
 
 
 def _distinct(column: Array | None) -> int:

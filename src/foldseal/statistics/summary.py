@@ -124,7 +124,7 @@ class _Summary:
         headlines, groups = self._figures()
         contrasts = None if analysis.contrasts is None else list(map(self._contrast, analysis.contrasts))
         self._estimator.finish()
-        return Summary(
+        summary = Summary(
             analysis.study,
             analysis.intervals,
             headlines.arms,
@@ -138,6 +138,8 @@ class _Summary:
             answers=pooled_answers(analysis, self._tables),
             diagnostic=bool(analysis.diagnostic),
         )
+        self._scores.cache_clear()  # it is part of a cycle, and would be freed late
+        return summary
 
     def _figures(self) -> tuple[BySubject[Figure], BySubject[list[Figure]]]:
         """Those of all the rows, and those that are grouped. Each subject's rows of a table are read once."""
@@ -221,4 +223,4 @@ class _Summary:
     def _units(self) -> Codes:
         """In the order of their ids. Arrow sorts a million of them several times as fast as Python."""
         ranks = pc.rank(pa.array(self._cohort["unit"]), tiebreaker="dense")
-        return np.asarray(ranks, dtype=np.int64)
+        return np.asarray(ranks, dtype=np.int64) - 1

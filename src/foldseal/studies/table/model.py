@@ -126,7 +126,8 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> P
         return np.asarray(response.numpy())
 
     def outlying(rows: Block) -> Array:
-        return np.asarray(fitted.inputs.outlying(encoding.table(rows)[:, : len(encoding.numeric)]).numpy())
+        batches = torch.split(encoding.table(rows)[:, : len(encoding.numeric)], BATCH)
+        return np.asarray(torch.cat(list(map(fitted.inputs.outlying, batches))).numpy())
 
     far = outlying if has_bounds else None
     return Predictor(

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import reduce
 
 import numpy as np
 
@@ -140,7 +141,7 @@ def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str) -> Non
     for name, values in used.items():
         if not is_known(values).any():
             raise InputError(f'{sheet.name}: column "{name}" has no values.')
-    if len(empty := np.flatnonzero(~np.any([is_known(values) for values in used.values()], axis=0))):
+    if len(empty := np.flatnonzero(~reduce(np.logical_or, map(is_known, used.values())))):
         raise InputError(
             f'{sheet.name}, row {sheet.rows[empty[0]]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."
