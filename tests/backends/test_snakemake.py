@@ -209,6 +209,61 @@ def test_local_jobs_are_limited_to_the_cores(snakemake, on_a_cluster):
     snakemake(f"COMMAND = {alone!r}{TWO_LOCAL_JOBS}{limit}", *on_a_cluster)
 
 
+IN_PLACE = """
+import pathlib
+
+def run(output, log, tmpdir):
+    print(f"forked {output} {log} {tmpdir}", flush=True)
+    pathlib.Path(output).touch()
+    return output != "bad"
+
+def tell(output, news):
+    print(f"told {output} {news}", flush=True)
+
+rule plain:
+    output: "{name,good|bad|theirs}"
+    log: "{name}.log"
+    resources: tmpdir="here"
+    shell: "echo shell for {output}; touch {output}"
+
+rule timed:
+    output: "timed"
+    benchmark: "timed.tsv"
+    shell: "echo shell for {output}; touch {output}"
+
+onstart:
+    inner.run_in_place_of_shell(workflow, {"good", "bad", "timed"}, run)
+    inner.watch_jobs(workflow, {"good", "bad"}, tell)
+    inner.lift_rate_limit(workflow)
+    print(f"local={inner.runs_locally(workflow)} limited={bool(workflow.scheduler.job_rate_limiter)}")
+    inner.hush()
+    logger.warning("a warning")
+"""
+
+
+def test_a_function_runs_in_place_of_the_shell_and_is_watched(snakemake, tmp_path):
+    lines = snakemake(IN_PLACE, "good", "bad", "theirs", "timed", "--keep-going", expect=1).splitlines()
+    assert {line for line in lines if line.startswith(("forked", "shell"))} == {
+        *("forked good good.log here", "forked bad bad.log here", "shell for theirs", "shell for timed")
+    }
+    assert [line for line in lines if line.startswith("told good")] == ["told good None", "told good True"]
+    assert [line for line in lines if line.startswith("told bad")] == ["told bad None", "told bad False"]
+    assert (tmp_path / "good").exists()
+    assert not (tmp_path / "bad").exists()
+    assert "local=True limited=False" in lines
+    assert "a warning" in lines
+    assert not [line for line in lines if "Finished jobid" in line or "Error in rule" in line]
+    assert "Finished jobid" in next(tmp_path.glob(".snakemake/log/*")).read_text()
+
+
+def test_a_clusters_jobs_and_its_rate_limit_stay(snakemake, on_a_cluster, tmp_path):
+    output = snakemake(IN_PLACE, "good", "--latency-wait", "0", *on_a_cluster, expect=1)
+    assert "local=False limited=True" in output
+    assert "run by Executor" in output
+    assert "told good None" in output
+    assert "forked" not in output
+
+
 SIGTERM_UNDER_THE_LOCK = """
 import faulthandler, signal
 

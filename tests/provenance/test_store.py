@@ -11,7 +11,7 @@ from foldseal.format.code import Code
 from foldseal.format.job_id import JobId
 from foldseal.format.receipts import Artifact, Receipt
 from foldseal.provenance.memo import Memo
-from foldseal.provenance.store import Store
+from foldseal.provenance.store import LARGE_BYTES, Store
 from tests.project import edit_in_disguise, flip_byte
 
 CODE = Code({}, {}, {}, "3")
@@ -60,6 +60,41 @@ def test_the_store_restores_only_what_is_intact(tmp_path, damaged):
     assert (out / "training.h5").read_bytes() == b"view"
     next(store.root.glob(f"{damaged}/*/*")).write_bytes(b"vie")
     assert store.restore(RECEIPT.key, out) is None
+
+
+def test_a_large_file_lies_on_disk_once_and_its_damage_is_noticed(tmp_path):
+    content = b"x" * LARGE_BYTES
+    receipt = replace(RECEIPT, outputs=(VIEW._replace(sha256=hashlib.sha256(content).hexdigest()),))
+    store = Store(tmp_path / "store")
+    first, second, third = (tmp_path / name / "training.h5" for name in ("first", "second", "third"))
+    for file in (first, second, third):
+        file.parent.mkdir()
+    first.write_bytes(content)
+    store.save(receipt, first.parent)
+    (kept,) = store.root.glob("objects/*/*")
+    assert kept.samefile(first)
+
+    assert store.restore(receipt.key, second.parent)
+    assert not kept.samefile(second)
+    first.unlink()
+    assert store.restore(receipt.key, third.parent)
+    assert kept.samefile(third)
+
+    flip_byte(third)
+    assert store.restore(receipt.key, first.parent) is None
+    assert not first.exists()
+
+
+def test_a_worker_shares_the_digest_that_took_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(Memo, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(Memo, "SLOW_BYTES", 200_000)
+    for name, size in (("first", 200_000), ("quick", 100_000), ("second", 300_000)):
+        (tmp_path / name).write_bytes(b"a" * size)
+        memo = Memo(tmp_path / "memo.json")
+        memo.of_file(tmp_path / name)
+        memo.share()
+    digests = {hashlib.sha256(b"a" * size).hexdigest() for size in (200_000, 300_000)}
+    assert set(json.loads((tmp_path / "memo.json").read_text()).values()) == digests
 
 
 def test_the_memo_spares_a_reading_and_still_sees_a_disguised_edit(tmp_path, monkeypatch):

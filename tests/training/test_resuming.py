@@ -17,7 +17,7 @@ from foldseal.training.determinism import GlobalStreams
 from foldseal.training.hooks import Cosine, Plateau
 from foldseal.training.loop import Phase, fit
 from foldseal.training.selection import BestValidation
-from foldseal.training.state import write_state
+from foldseal.training.state import read_state, write_state
 from tests.project import flip_byte
 from tests.training.test_gradient import learner
 
@@ -248,3 +248,14 @@ def test_what_a_callback_installs_at_the_start_of_a_phase_is_there_after_a_resum
     with pytest.raises(PausedError, match="which is saved"):
         attempt(tmp_path / "a", epoch, extra=clipped)
     assert attempt(tmp_path / "a", extra=clipped) == attempt(tmp_path / "b", extra=clipped)
+
+
+def test_equal_tensors_are_stored_once_and_come_back_apart(tmp_path):
+    weights = np.arange(100_000, dtype=np.float32)
+    other = np.concatenate([weights[:-1], weights[:1]])
+    state = {"model": weights, "best": [weights.copy(), other, weights.view(np.int32)]}
+    write_state(tmp_path / "state", state)
+    assert 3 * weights.nbytes < (tmp_path / "state").stat().st_size < 3.01 * weights.nbytes
+    back = read_state(tmp_path / "state")
+    np.testing.assert_equal(back, state)
+    assert not np.shares_memory(back["model"], back["best"][0])

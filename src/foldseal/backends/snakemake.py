@@ -14,6 +14,7 @@ from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr
 from queue import SimpleQueue
+from typing import Any
 
 from snakemake import cli
 from snakemake.exceptions import SpawnedJobError, print_exception
@@ -156,12 +157,21 @@ def main(arguments: Sequence[str], *, quietly: bool) -> int:
     if quietly:
         LoggerManager._default_streamhandler = lambda _: _Warnings()
     try:
-        with redirect_stderr(io.StringIO() if quietly else sys.stderr):  # it prints the profile's name
-            parser, parsed = cli.parse_args(arguments)
+        parser, parsed = _parse_quietly(arguments) if quietly else cli.parse_args(arguments)
         return 0 if cli.args_to_api(parsed, parser) else 1
     except Exception as error:  # noqa: BLE001 - as Snakemake's own command does
         print_exception(error)
         return 1
+
+
+def _parse_quietly(arguments: Sequence[str]) -> Any:
+    """It prints the profile's name, and also any complaint, which must not be lost."""
+    try:
+        with redirect_stderr(printed := io.StringIO()):
+            return cli.parse_args(arguments)
+    except SystemExit:
+        sys.stderr.write(printed.getvalue())
+        raise
 
 
 def hush() -> None:

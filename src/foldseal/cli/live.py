@@ -12,11 +12,11 @@ from rich.text import Text
 from foldseal.cli.board import DONE, FAILED, RUNNING, WAITING, Board, RunningFit
 from foldseal.cli.printing import duration
 
-_BEGUN = "begun"
+_BEGUN = "partly done"
 _MARKS = {
     FAILED: ("✗", "x", "bold red"),
     RUNNING: ("◐", "*", "bold yellow"),
-    _BEGUN: ("◐", "*", "dim"),
+    _BEGUN: ("○", "o", "green"),
     DONE: ("●", "#", "green"),
     WAITING: ("·", ".", "dim"),
 }
@@ -29,8 +29,7 @@ _WIDTH_FOR_BARS = 76
 
 class LiveView:
     def __init__(self, board: Board) -> None:
-        self._board = board
-        self._live = Live(self, console=Console(stderr=True), refresh_per_second=4, transient=True)
+        self._live = Live(Picture(board), console=Console(stderr=True), refresh_per_second=4, transient=True)
         self._live.start()
 
     def ended(self, name: str) -> None:
@@ -38,6 +37,13 @@ class LiveView:
 
     def stop(self) -> None:
         self._live.stop()
+
+
+class Picture:
+    """Of the board as it is whenever this is drawn."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield self._headline()
@@ -91,6 +97,8 @@ def _grid(board: Board, options: ConsoleOptions) -> Iterator[Text]:
             mark, plain, style = next((_MARKS[state] for state in _MARKS if state in states), (" ", " ", ""))
             row.append((plain if options.ascii_only else mark).ljust(width), style)
         yield row
+    legend = (f"{_MARKS[state][options.ascii_only]} {state}" for state in (RUNNING, _BEGUN, DONE))
+    yield Text("  ".join(legend), "dim", no_wrap=True, overflow="ellipsis")
 
 
 def _fits(fits: Sequence[RunningFit], width: int) -> Table:
@@ -103,6 +111,6 @@ def _fits(fits: Sequence[RunningFit], width: int) -> Table:
         epoch = Text(f"epoch {progress.epoch:,} of {progress.most_epochs:,}")
         loss = Text("" if progress.loss_ema is None else f"loss {progress.loss_ema:.4g}")
         bar = ProgressBar(progress.most_epochs, progress.epoch, width=12)
-        left = Text(f"at most {duration(progress.most_seconds_left)}", "dim")
+        left = Text(f"at most {duration(math.ceil(progress.most_seconds_left))}", "dim")
         table.add_row(Text(name), *([bar, epoch, loss, left] if has_room else [epoch, loss]))
     return table
