@@ -6,9 +6,9 @@ import functools
 import gc
 import importlib
 import json
-import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -140,6 +140,8 @@ def _import_for_jobs():
     from foldseal.planning.catalogue import STAGES
 
     worker.prepare()
+    os.register_at_fork(after_in_child=atexit._clear)  # those are pytest's
+    os.register_at_fork(after_in_child=gc.freeze)
     for stage in STAGES.values():
         importlib.import_module(f"foldseal.stages.{stage.function.partition(':')[0]}")
     for module in ("torch._dynamo", "matplotlib.backends.backend_svg", "foldseal.verify.consistency"):
@@ -147,11 +149,15 @@ def _import_for_jobs():
 
 
 def _work(results, name):
+    """This process is the worker, and only the stage is forked."""
     from foldseal.execution import worker
 
-    atexit._clear()  # those are pytest's
-    gc.freeze()
-    worker.main(results, name)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        worker.main(results, name)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 @dataclass
@@ -236,11 +242,7 @@ class Project:
             try:
                 for name in (name for name, standing in run.standings.items() if standing != "done"):
                     list(map(installed_version, run.graph.jobs[name].code.libraries))
-                    job = multiprocessing.get_context("fork").Process(
-                        target=_work, args=(run.results.root, name)
-                    )
-                    job.start()
-                    job.join()
+                    _work(run.results.root, name)
                     if (report := last_attempt(run.results, name)).exit_status:
                         raise RuntimeError(f"{report.message}\n{report.log.read_text()}")
                 run.finish()
