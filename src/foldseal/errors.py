@@ -64,6 +64,15 @@ class PausedError(FoldsealError):
         self.progress = {name: value for name, value in progress.items() if value is not None}
 
 
+def causes(error: BaseException | None) -> list[BaseException]:
+    """It, and then each exception that was being handled when the one before was raised."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or else lists them."""
     known = list(choices)

@@ -51,6 +51,7 @@ BENCHMARKS = {
     "full-smoke": scenes.full_smoke,
     "streaming": scenes.streaming,
     "verdicts": verdicts.of_methods,
+    "real-verdicts": verdicts.of_real_runs,
     "coverage": coverage.of_figures,
     "contrasts": coverage.of_contrasts,
     "strata": strata.against_scikit_learn,

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 
-from tests.benchmarks.measure import cost
+from tests.benchmarks.measure import cost, peaks
 from tests.execution import scans
 from tests.project import BIN
 
@@ -66,5 +66,5 @@ def many_files(folder):
     records = [json.loads(path.read_text()) for path in project.results.glob("attempts/**/attempt.json")]
     longest = {each["stage"]: each["seconds"] for each in sorted(records, key=lambda each: each["seconds"])}
     stages = ", ".join(f"{stage} {longest[stage]:.1f} s" for stage in ("admit", "train", "score", "seal"))
-    yield f"{FILES:,} files in three folds: {whole.seconds:.0f} s and {whole.megabytes:.0f} MB ({stages})"
+    yield f"{FILES:,} files in three folds: {whole.seconds:.0f} s and {max(peaks(folder).values()) / 2**20:.0f} MB ({stages})"
     yield f"a rerun with nothing to do: {cost(run, folder).seconds:.1f} s"

@@ -1,12 +1,15 @@
 """How often two equally good methods get a verdict, and how often two unequal ones do."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import scipy.stats
 
 from foldseal.format.comparisons import Contrast, Intervals
 from tests.benchmarks.simulation import ESTIMATES, Design, commonest, constant, random_features, ridge
+from tests.project import Project
 from tests.statistics.rows import judge_contrast
 
 SIMULATIONS = 2000
@@ -118,6 +121,30 @@ def of_methods(_folder, seed=SEED, simulations=SIMULATIONS):
     for name, *scenario in DIFFERENCES:
         ours, theirs = shares(*scenario, seed, simulations, right="better")
         yield f"  {name}; {scenario[1]}; {scenario[2]}: {ours:.1%} and {theirs:.1%}, {ours / theirs:.1f}×"
+
+
+def of_real_runs(folder, runs=100):
+    """The scenario "one weak feature in 20", with each study run and sealed by `foldseal run`."""
+    rng = np.random.default_rng(SEED)
+    names = [f"x{column}" for column in range(40)]
+    study = {
+        "name": "tiny",
+        "kind": "table",
+        "source": {"path": "rows.csv"},
+        "split": {"by": "row", "folds": 5},
+        "options": {"problem": "classification", "target": "y", "hidden": []},
+        "arms": {"ours": {"features": names[:20]}, "theirs": {"features": names[20:]}},
+        "compare": {"contrasts": [{"arm": "ours", "against": "theirs", "metric": "auc"}]},
+    }
+    project = Project.create(folder, study)
+    verdicts = Counter()
+    for _ in range(runs):
+        table = pd.DataFrame(rng.normal(size=(300, 40)), columns=names)
+        table["y"] = np.where(0.3 * (table.x0 + table.x20) + rng.normal(size=300) > 0, "yes", "no")
+        table.to_csv(folder / "rows.csv", index=False)
+        project.foldseal("run", "study.yaml")
+        verdicts[project.summary["contrasts"][0]["verdict"]] += 1
+    yield f"one weak feature in 20, {runs} runs: {dict(verdicts)}"
 
 
 def shares(methods, design, metric, seed, simulations, right=None):

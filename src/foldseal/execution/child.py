@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from foldseal.errors import FoldsealError, PausedError
+from foldseal.errors import FoldsealError, PausedError, causes
 
 Result = TypeVar("Result")
 
@@ -84,6 +84,7 @@ def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
             outcome = {"result": work()}
         except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is recorded
+            _ignore_stops()
             outcome = _failure(error)
         _ignore_stops()
         ending.put(outcome)
@@ -101,10 +102,11 @@ def die_with(parent: int) -> None:
         os._exit(0)
 
 
-def _interrupt_once(*_: object) -> NoReturn:
-    """A signal to the whole group comes twice: by itself, and from the parent."""
+def _interrupt_once(*_: object) -> None:
+    """A group's signal comes twice: by itself, and from the parent. A fit may have paused in between."""
     _ignore_stops()
-    raise KeyboardInterrupt
+    if not any(isinstance(error, PausedError) for error in causes(sys.exception())):
+        raise KeyboardInterrupt
 
 
 def _ignore_stops() -> None:
@@ -114,7 +116,7 @@ def _ignore_stops() -> None:
 
 def _failure(error: BaseException) -> dict[str, object]:
     if isinstance(error, KeyboardInterrupt):
-        error = error.__context__ if isinstance(error.__context__, PausedError) else PausedError()
+        error = PausedError()
     if isinstance(error, PausedError):
         return {"paused": error.progress}
     if isinstance(error, FoldsealError):

@@ -4,6 +4,7 @@ import os
 import traceback
 from collections.abc import Collection
 
+from foldseal.errors import causes
 from foldseal.execution.fence import Fence
 from foldseal.execution.system import SHARED_MEMORY
 
@@ -12,7 +13,7 @@ _SIGNS = ("permission denied", "no such file", "offline", "couldn't connect")
 
 def add_place(error: BaseException, modules: Collection[str]) -> None:
     """Note the innermost line of the user's `modules` that led to it, if there is one."""
-    for cause in _chain(error):
+    for cause in causes(error):
         frames = [frame for frame in traceback.extract_tb(cause.__traceback__) if frame.filename in modules]
         if frames:
             file, frame = os.path.relpath(frames[-1].filename), frames[-1]
@@ -20,16 +21,9 @@ def add_place(error: BaseException, modules: Collection[str]) -> None:
             return
 
 
-def _chain(error: BaseException) -> list[BaseException]:
-    chain = [error]
-    while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
-        chain.append(earlier)
-    return chain
-
-
 def add_remedy(error: BaseException, fence: Fence, hidden: Collection[str]) -> None:
     """For what the fence causes out of the hook's sight. `hidden` are the variables that the job lacks."""
-    text = " ".join(map(str, _chain(error))).lower()
+    text = " ".join(map(str, causes(error))).lower()
     if isinstance(error, KeyError) and str(name := next(iter(error.args), "")) in hidden:
         error.add_note(f"A job does not see the variable {name} unless options.environment declares it.")
     elif "options.inputs" not in text and any(sign in text for sign in _SIGNS):
