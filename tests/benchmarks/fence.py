@@ -30,8 +30,9 @@ job = Job(JobId("admit"), {}, code, {"source": "source/*"}, (), None)
 graph = JobGraph(Results.of("timed"), Path.cwd(), {}, {}, {"source/*": tree})
 attempt = Attempt(graph.results, job.job_id)
 task = Task({}, code, {}, {}, attempt.outputs, Path(), None)
-start = time.perf_counter()
+foldseal.execution.worker.prepare()  # as a run's first server has
 from foldseal.execution.enclosure import Enclosure
+start = time.perf_counter()
 Enclosure(graph, job, task, attempt).run()
 print(time.perf_counter() - start)
 """
@@ -66,5 +67,6 @@ def many_files(folder):
     records = [json.loads(path.read_text()) for path in project.results.glob("attempts/**/attempt.json")]
     longest = {each["stage"]: each["seconds"] for each in sorted(records, key=lambda each: each["seconds"])}
     stages = ", ".join(f"{stage} {longest[stage]:.1f} s" for stage in ("admit", "train", "score", "seal"))
-    yield f"{FILES:,} files in three folds: {whole.seconds:.0f} s and {max(peaks(folder).values()) / 2**20:.0f} MB ({stages})"
+    megabytes = max(peaks(folder).values()) / 2**20
+    yield f"{FILES:,} files in three folds: {whole.seconds:.0f} s and {megabytes:.0f} MB ({stages})"
     yield f"a rerun with nothing to do: {cost(run, folder).seconds:.1f} s"

@@ -74,7 +74,8 @@ def full_smoke(folder):
     study = json.loads(path.read_text()) | {"gates": [{"name": "full-smoke", "options": {"steps": 2}}]}
     path.write_text(json.dumps(study))
     taken = cost([BIN / "foldseal", "run", path], folder)
-    yield f"sealed in {taken.seconds:.0f} s, with {max(peaks(folder).values()) / 2**20:,.0f} MB for the largest job"
+    megabytes = max(peaks(folder).values()) / 2**20
+    yield f"sealed in {taken.seconds:.0f} s, with {megabytes:,.0f} MB for the largest job"
 
 
 def streaming(folder):
