@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer, optimizer
 
+_ONE = torch.ones((), dtype=torch.float32, device="cpu")
+"""A plain 1 would be made into a tensor for each parameter."""
+
 
 class AdamW(torch.optim.AdamW):
     """It calls the same kernel, and so gives the same bits.
@@ -56,7 +59,7 @@ class AdamW(torch.optim.AdamW):
                 state["step"] = torch.zeros((), dtype=torch.float32)
                 state |= {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
         steps = [state["step"] for state in states]
-        torch._foreach_add_(steps, 1)
+        torch._foreach_add_(steps, _ONE, alpha=1)
         torch._fused_adamw_(
             parameters,
             [parameter.grad for parameter in parameters],  # type: ignore[misc]
