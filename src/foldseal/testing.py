@@ -17,13 +17,13 @@ from foldseal.data.division import divide
 from foldseal.data.files import Files
 from foldseal.data.grouping import open_sheet
 from foldseal.data.masks import held_view, training_view
+from foldseal.data.sources import sources
 from foldseal.data.views import content_digest
 from foldseal.errors import InputError, LeakError
 from foldseal.format.spelling import spelling
 from foldseal.format.splits import Split
 from foldseal.provenance.importing import exact_imports, resolve
 from foldseal.provenance.trees import place_of
-from foldseal.stages.admit import sources
 from foldseal.study.file import load_study
 from foldseal.study.study import Study
 

@@ -31,7 +31,7 @@ def _study(folder, name, scenes=4, **options):
 
 def _measure(task, path):
     from foldseal.data.hdf5 import read_dataset, write_dataset
-    from foldseal.stages.admit import sources
+    from foldseal.data.sources import sources
     from foldseal.studies.scene.learner import learner
     from foldseal.studies.scene.predictors import Reconstructor
     from foldseal.studies.scene.rooms import generate

@@ -20,7 +20,7 @@ from foldseal.data.masks import held_view, training_view
 from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.format.tables import stack
 from foldseal.provenance.importing import resolve
-from foldseal.stages.admit import sources
+from foldseal.data.sources import sources
 from foldseal.statistics import notation
 from foldseal.statistics.scores import Scores
 from foldseal.studies.psf.geometry import cores, cut

@@ -13,7 +13,7 @@ from foldseal.data.views import StoredView, write_selection, write_view
 from foldseal.format.code import Code
 from foldseal.planning.catalogue import TRAIN
 from foldseal.provenance.importing import resolve
-from foldseal.stages.admit import sources
+from foldseal.data.sources import sources
 from foldseal.stages.task import Task
 from foldseal.stages.train import train
 from foldseal.studies.table.predictor import Predictor

@@ -404,7 +404,7 @@ ADULT = "age work weight education years married job relation race sex gain loss
     ],
 )
 def test_published_tables_are_admitted_as_they_are(reference, tmp_path, file, settings, options, items, note):
-    from foldseal.stages.admit import sources
+    from foldseal.data.sources import sources
     from foldseal.study.file import load_study
 
     study = {"name": "tiny", "kind": "table", "source": {"path": str(reference / "tables" / file)} | settings}

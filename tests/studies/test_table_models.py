@@ -19,7 +19,7 @@ from foldseal.studies.table.learner import learner
 from foldseal.studies.table.model import load
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.loop import Phase, fit
-from foldseal.training.selection import validation_units
+from foldseal.data.validation import validation_units
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import map_tensors, write_state
 from foldseal.training.warm_start import start_from

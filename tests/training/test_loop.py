@@ -4,7 +4,8 @@ from foldseal.errors import InputError, TrainingError
 from foldseal.training.history import Stop
 from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Phase, fit
-from foldseal.training.selection import RULES, validation_units
+from foldseal.data.validation import validation_units
+from foldseal.training.selection import RULES
 
 
 class Scripted:

@@ -8,12 +8,13 @@ import numpy as np
 
 from foldseal.data.components import components
 from foldseal.data.copies import repeated_items, shared_files, unit_contents
-from foldseal.data.dataset import TOGETHER, Dataset
+from foldseal.data.dataset import TIME, TOGETHER, Array, Dataset
+from foldseal.data.division import divide
 from foldseal.data.suspicions import suspicions
 from foldseal.errors import InputError, listing
 from foldseal.format.records import Admission
 from foldseal.format.spelling import spelling
-from foldseal.format.splits import Split
+from foldseal.format.splits import Forward, Split
 from foldseal.integer_codes import Codes, representatives
 
 _EXAMPLES = 3
@@ -45,6 +46,8 @@ def admit(
     if lacking := [name for name in labels if np.shape(dataset.labels.get(name, ())) != (len(unit),)]:
         raise InputError(f'The study asks for "{lacking[0]}" of each item, which this kind does not give.')
     split.check(dataset.units)
+    if isinstance(split, Forward):
+        dataset = replace(dataset, labels={**dataset.labels, TIME: _times(dataset, split.forward)})
 
     equal, earlier, is_copy = repeated_items(dataset)
     repeats, firsts = equal[is_copy], earlier[is_copy]
@@ -64,9 +67,29 @@ def admit(
         duplicates=_as_in_the_file(dataset, pairs),
         repeated_items=len(repeats),
         on_duplicates=split.duplicates,
-        notes=[*dataset.notes, *notes, *suspected.notes],
+        notes=[*dataset.notes, *notes, *_of_time(dataset, split), *suspected.notes],
         warnings=suspected.warnings,
     )
+
+
+def _times(dataset: Dataset, column: str) -> Array:
+    times = dataset.labels[column]
+    if times.dtype.kind not in "iuf":
+        raise InputError(f'split.forward names "{column}", which must hold numbers or dates, and no text.')
+    if len(unknown := np.flatnonzero(~np.isfinite(times))):
+        raise InputError(f'"{column}" gives {dataset.place(unknown[0])} no time. Fill it in, or remove that.')
+    return times.astype(np.float64)
+
+
+def _of_time(dataset: Dataset, split: Split) -> Iterator[str]:
+    if split.walk:
+        never_held = sum(fold is None for fold in divide(dataset, split)[0].values())
+        yield f"The first {never_held:,} of the {len(dataset.units):,} units are never held out or scored."
+    elif split.is_drawn and dataset.dates:
+        yield (
+            f"The folds are shuffled, but the data have dates in {listing(dataset.dates)}, so models train "
+            "on the future of what they predict. To judge forecasts, set split.forward."
+        )
 
 
 def _duplicate_units(

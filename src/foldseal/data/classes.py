@@ -8,10 +8,13 @@ from foldseal.data.dataset import CLASS, Array, Dataset
 from foldseal.errors import InputError, listing
 from foldseal.format.dealing import Folds
 from foldseal.format.splits import Split
+from foldseal.format.timeline import Timeline
 from foldseal.integer_codes import factorize, members
 
 
-def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Split) -> Array:
+def unseen_classes(
+    dataset: Dataset, repeats: Sequence[Folds], split: Split, timeline: Timeline | None = None
+) -> Array:
     """For each item, whether a fold that holds it out trains on no item of its class.
 
     Raises:
@@ -29,7 +32,11 @@ def unseen_classes(dataset: Dataset, repeats: Sequence[Folds], split: Split) -> 
         for number, held in zip(numbers.tolist(), members(fold[owner]), strict=True):
             if number < 0:  # no fold holds these out
                 continue
-            trained = developed - (number != reserve) * np.bincount(label[held], minlength=len(names))
+            if timeline and split.walk:
+                is_past = timeline.before(timeline.first[owner[held]].min(), split.walk)
+                trained = np.bincount(label[is_past[owner]], minlength=len(names))
+            else:
+                trained = developed - (number != reserve) * np.bincount(label[held], minlength=len(names))
             if len(known := names[(trained > 0) & (names != "")]) < 2:
                 raise InputError(_one_class(dataset, number, list(known), split))
             unseen[held] |= (trained == 0)[label[held]] & (names != "")[label[held]]
@@ -43,6 +50,8 @@ def _one_class(dataset: Dataset, fold: int, known: list[str], split: Split) -> s
     homes = [dataset.units[unit] for unit in np.unique(owner[~np.isin(label, ["", *known])])]
     if not homes:
         return f"{cause} The source has no other: check the target."
+    if split.walk:
+        return f"{cause} Give it more of the past, with a smaller split.fold_size or a larger split.window."
     if len(homes) == 1:
         return (
             f"{cause} All the other items are in the unit {listing(homes)}, so not even split.stratify can "

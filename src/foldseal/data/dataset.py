@@ -13,13 +13,16 @@ from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.integer_codes import Array
 
-__all__ = ["CLASS", "NOBODY", "TOGETHER", "Array", "Block", "Dataset", "Source"]
+__all__ = ["CLASS", "NOBODY", "TIME", "TOGETHER", "Array", "Block", "Dataset", "Source"]
 
 NOBODY = -1
 """The unit of a blanked pixel."""
 
 TOGETHER = "(together)"
 """A label that admission adds: the same for the units that share content and must stay in one fold."""
+
+TIME = "(time)"
+"""A label that admission adds under a forward split. It is the only one that a view keeps."""
 
 CLASS = "(class)"
 """A label that `read` gives unasked where a model is to predict classes: each item's, or "" for none."""
@@ -93,7 +96,7 @@ class Dataset:
     distinct_items: bool = False
     """Whether two items that agree in those arrays are one item repeated, which admission then looks for."""
     labels: Mapping[str, Array] = field(default_factory=dict)
-    """Those that `Source.labels` asks for: a float or a text for each item. Also `CLASS`. No view has any."""
+    """Those that `Source.labels` asks for: a float or a text for each item. Also `CLASS`."""
     notes: tuple[str, ...] = ()
     """How the source was read, in sentences for the report."""
     positional: bool = False
@@ -110,6 +113,8 @@ class Dataset:
     """For each item, its row as the source's file counts them, for messages."""
     titles: Mapping[str, str] = field(default_factory=dict)
     """What the source calls those arrays, where that is not their name here."""
+    dates: tuple[str, ...] = ()
+    """What the source calls any dates that its items have. Admission notes them if the split is shuffled."""
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
@@ -149,6 +154,8 @@ class Source:
     """The study's `split.folds`, for a kind that has a label to assign them."""
     stratify: str | None = None
     """That one of the `labels` which the study stratifies by."""
+    forward: str | None = None
+    """That one of the `labels` which orders the items in time. It must be a number, such as a date's days."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -3,21 +3,22 @@
 import numpy as np
 
 from foldseal.data.components import components
-from foldseal.data.dataset import TOGETHER, Array, Dataset
+from foldseal.data.dataset import TIME, TOGETHER, Array, Dataset
 from foldseal.errors import InputError
 from foldseal.format.dealing import Folds
 from foldseal.format.division import CLUSTER, STRATUM
 from foldseal.format.splits import Assignment, Split, Stratified
+from foldseal.format.timeline import FIRST_STEP, LAST_STEP, Timeline
 from foldseal.integer_codes import Codes, factorize
 
 
 def divide(dataset: Dataset, split: Split, repeat: int = 0) -> tuple[Folds, dict[str, Codes]]:
-    """One repeat's fold table, and for each unit the stratum and cluster that it follows from, if any.
+    """One repeat's fold table, and the facts about each unit that it follows from.
 
     Raises:
         InputError: A fold is empty, or two units that share a row lie in different ones.
     """
-    units = _AdmittedUnits(dataset)
+    units = AdmittedUnits(dataset)
     folds = dict(zip(dataset.units, split.assign(units, repeat), strict=True))
     if empty := sorted(set(split.folds_of(repeat)).difference(folds.values())):
         raise InputError(
@@ -29,38 +30,49 @@ def divide(dataset: Dataset, split: Split, repeat: int = 0) -> tuple[Folds, dict
             raise InputError(
                 f'The split parts "{first}" and "{unit}", which share a row. Put them on one side.'
             )
-    return folds, units.strata | ({CLUSTER: np.array(units.clusters)} if units.clusters else {})
+    return folds, units.facts | ({CLUSTER: np.array(units.clusters)} if units.clusters else {})
 
 
-def dependence(dataset: Dataset, links: list[str]) -> Codes | None:
-    """For each unit, its component: the units that any link joins it to. An empty label joins nothing."""
+def dependence(dataset: Dataset, links: list[str], blocks: Codes | None = None) -> Codes | None:
+    """For each unit, its component: the units that any link, or its block of time, joins it to.
+
+    An empty label joins nothing.
+    """
     names = [*links, *({TOGETHER} & dataset.labels.keys())]
     if not names:
-        return None
-    ties = []
+        return None if blocks is None else factorize(blocks)[1]
+    ties = [] if blocks is None else [(np.arange(len(blocks)), blocks)]
     for label in map(dataset.labels.__getitem__, names):
         known = label != "" if label.dtype == object else ~np.isnan(label)
         ties.append((dataset[dataset.items].unit[known], factorize(label[known])[1]))
     return components(len(dataset.units), ties)
 
 
-class _AdmittedUnits:
+class AdmittedUnits:
+    """The `Units` of a data set."""
+
     def __init__(self, dataset: Dataset) -> None:
         self._labels = dataset.labels
         self._unit = dataset[dataset.items].unit
         self.ids = dataset.units
         self.clusters = self._of_units(self._labels[TOGETHER]).tolist() if TOGETHER in self._labels else None
-        self.strata: dict[str, Codes] = {}
-        """What `ranks` has answered, as a column for the fold table."""
+        self.facts: dict[str, Codes] = {}
+        """What the scheme has been told, as columns for the fold table."""
 
     def ranks(self, column: str) -> list[int]:
         values, code = factorize(self._labels[column])
         if not {"", "nan"}.isdisjoint(map(str, values)):
             raise InputError(f'The column "{column}" gives some rows no fold. Fill it in.')
-        level = self.strata[STRATUM] = self._of_units(code)
+        level = self.facts[STRATUM] = self._of_units(code)
         if len(torn := self._unit[level[self._unit] != code]):
             raise InputError(f'The column "{column}" puts "{self.ids[torn[0]]}" into two folds. Give it one.')
         return list(level.tolist())
+
+    def steps(self) -> list[int]:
+        cluster = factorize(np.array(self.clusters))[1] if self.clusters else np.arange(len(self.ids))
+        first, last = Timeline.of(cluster[self._unit], self._labels[TIME])
+        self.facts |= {FIRST_STEP: first[cluster], LAST_STEP: last[cluster]}
+        return list(first[cluster].tolist())
 
     def balanced(self, split: Stratified, repeat: int) -> Assignment:
         from foldseal.data.stratification import stratified  # it loads SciPy, which other splits do without

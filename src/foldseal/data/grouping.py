@@ -1,6 +1,7 @@
 """A table whose units are the groups in `split.by`, or single rows."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from foldseal.files import Json
 from foldseal.integer_codes import Codes, factorize
 
 BY_ROW = "row"
+
+_SMALL_COLUMNS, _SMALL_CELLS = 200, 5_000_000
 
 
 def open_sheet(
@@ -64,10 +67,31 @@ def groups(sheet: Sheet, by: str | None) -> tuple[tuple[str, ...], Codes, list[s
     return tuple(units), unit, notes
 
 
-def label(sheet: Sheet, name: str, *, as_text: bool) -> Array:
-    """A column as floats if every known cell is a number, and otherwise as text in one spelling."""
+def label(sheet: Sheet, source: Source, name: str, *, as_text: bool = False) -> Array:
+    """A column as floats if every known cell is a number, and otherwise as text in one spelling.
+
+    The column that orders the rows in time may hold dates too, which become days.
+    """
+    if name == source.forward:
+        if sheet.is_temporal(name):
+            return sheet.moments(name, source.settings.get("dates")).days
+        sheet = sheet.with_decimal_of([name], source.settings.get("decimal"))
+        return sheet.numbers(name, " split.forward needs numbers or dates.")
     words = sheet.words(name)
     numbers = None if as_text else sheet.numbers_or_nan(name)
     if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
         return numbers
     return unified(words)
+
+
+def date_columns(sheet: Sheet) -> tuple[str, ...]:
+    """The titles of those that hold dates. Unless the table is large, the unused ones are read for this."""
+    is_small = len(sheet.header) <= _SMALL_COLUMNS and len(sheet.header) * len(sheet.rows) <= _SMALL_CELLS
+    if is_small and sheet.read_all and sheet.table.num_columns < len(sheet.header):
+        with suppress(InputError):  # an unused column may hold anything
+            sheet = replace(sheet, table=sheet.read_all())
+    found = []
+    for title in sheet.table.column_names:
+        with suppress(InputError):
+            found += [title] if sheet.is_temporal(title) and sheet.is_dated(title) else []
+    return tuple(found)

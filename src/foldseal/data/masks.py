@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from foldseal.data.dataset import NOBODY, Block, Dataset
+from foldseal.data.dataset import NOBODY, TIME, Block, Dataset
 from foldseal.format.dealing import Folds
 
 
@@ -26,7 +26,11 @@ def keep(dataset: Dataset, units: Collection[str]) -> Dataset:
     renumbered = np.full(len(dataset.units) + 1, NOBODY)  # the spare last entry is what NOBODY indexes
     renumbered[kept] = np.arange(len(kept))
     blocks = {name: _mask(block, renumbered[block.unit]) for name, block in dataset.blocks.items()}
-    return Dataset(tuple(dataset.units[index] for index in kept), blocks, dataset.items, dataset.shared)
+    view = Dataset(tuple(dataset.units[index] for index in kept), blocks, dataset.items, dataset.shared)
+    if TIME not in dataset.labels:
+        return view
+    is_kept = renumbered[dataset[dataset.items].unit] != NOBODY
+    return replace(view, labels={TIME: dataset.labels[TIME][is_kept]})
 
 
 def _mask(block: Block, unit: NDArray[np.int64]) -> Block:

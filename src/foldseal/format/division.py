@@ -21,6 +21,7 @@ from foldseal.format.tables import (
     select,
     write_table,
 )
+from foldseal.format.timeline import FIRST_STEP, LAST_STEP, Timeline
 from foldseal.integer_codes import Array
 
 STRATUM, CLUSTER = "stratum", "cluster"
@@ -35,6 +36,8 @@ class Division(NamedTuple):
     """Of each unit. NaN where no fold holds it out."""
     held: list[int]
     """The folds that the view holds out."""
+    is_trained: Array
+    """Of each unit, whether the view has it."""
 
     @property
     def folds(self) -> Folds:
@@ -45,11 +48,12 @@ class Division(NamedTuple):
 
     @property
     def held_units(self) -> list[str]:
-        return list(self.units[np.isin(self.fold, self.held)].tolist())
+        """All that the view lacks. Under a forward split, those are more than its folds."""
+        return list(self.units[~self.is_trained].tolist())
 
     @property
     def training_units(self) -> list[str]:
-        return list(self.units[~np.isin(self.fold, self.held)].tolist())
+        return list(self.units[self.is_trained].tolist())
 
 
 def write_folds(path: Path, repeats: Sequence[Folds], facts: Mapping[str, Array]) -> None:
@@ -78,13 +82,28 @@ def division_of(table: Columns, view: Holdout) -> Division:
         table = select(table, np.array([part_of(unit) == view.part for unit in table["unit"]]))
     repeats = fold_columns(table)
     own_repeat = next((column for column in repeats if np.any(column == view.fold)), repeats[0])
-    outer = Division(table["unit"], own_repeat, view.folds)
+    outer = Division(table["unit"], own_repeat, view.folds, _trained(table, own_repeat, view))
     if view.inner is None:
         return outer
     fold, count = view.inner
     units = outer.training_units
-    clusters = table[CLUSTER][~np.isin(outer.fold, outer.held)].tolist() if CLUSTER in table else None
+    clusters = table[CLUSTER][outer.is_trained].tolist() if CLUSTER in table else None
     inner = deal(units, leaders_of(units, clusters), range(count), "inner")
     if (filled := len(set(inner))) < count:
         raise InputError(f"cross_fit.folds is {count}, but a training view has units for only {filled}.")
-    return Division(np.array(units, dtype=object), np.array(inner), [fold])
+    return Division(np.array(units, dtype=object), np.array(inner), [fold], np.array(inner) != fold)
+
+
+def _trained(table: Columns, fold: Array, view: Holdout) -> Array:
+    if view.walk is None:
+        return ~np.isin(fold, view.folds)
+    timeline = timeline_of(table)
+    held = timeline.first[fold == view.fold]
+    return timeline.before(held.min() if len(held) else timeline.steps + view.walk.gap, view.walk)
+
+
+def timeline_of(table: Columns) -> Timeline:
+    """Raise `InputError` unless the fold table is that of a forward split."""
+    if not all(name in table and table[name].dtype.kind == "i" for name in (FIRST_STEP, LAST_STEP)):
+        raise InputError("It does not give each unit's steps in time.")
+    return Timeline(table[FIRST_STEP], table[LAST_STEP])

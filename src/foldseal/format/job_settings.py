@@ -8,6 +8,13 @@ from foldseal.format.evaluations import Cohort, Weights
 from foldseal.format.options import Gate
 
 
+class Walk(Struct, frozen=True, omit_defaults=True):
+    """How much of the past a forward split trains on, in steps."""
+
+    gap: int = 0
+    window: int | None = None
+
+
 class Holdout(Struct, frozen=True, omit_defaults=True):
     """What a view leaves out of the data set."""
 
@@ -17,6 +24,8 @@ class Holdout(Struct, frozen=True, omit_defaults=True):
     inner: tuple[int, int] | None = None
     """For a view within that one: the inner fold that it holds out too, and the count of those."""
     part: str | None = None
+    walk: Walk | None = None
+    """Under a forward split, the view also leaves out all but that part of its fold's past."""
 
     @property
     def folds(self) -> list[int]:
@@ -63,13 +72,19 @@ class Fitting(Struct, frozen=True):
     """The declared validation units."""
 
 
+class Walking(Struct, frozen=True, omit_defaults=True):
+    walk: Walk | None = None
+    """Of a fit under a forward split, whose validation units are its latest."""
+
+
 class Gating(Struct, frozen=True):
     gate: Gate
 
 
-class Inheriting(Struct, frozen=True):
+class Inheriting(Struct, frozen=True, omit_defaults=True):
     donor_held: list[int]
     """The folds that a donor from another bundle held out, its reserve last."""
+    donor_walk: Walk | None = None
 
 
 class Asking(Struct, frozen=True):

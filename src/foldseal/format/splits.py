@@ -11,6 +11,7 @@ from foldseal.errors import InputError, listing, suggest
 from foldseal.format.concealment import Ids
 from foldseal.format.dealing import deal, leaders_of, shuffled_places
 from foldseal.format.documents import parse_document
+from foldseal.format.job_settings import Walk
 
 Assignment = list[int | None]
 """For each unit, the fold that holds it out, if any does."""
@@ -28,6 +29,9 @@ class Units(Protocol):
 
     def ranks(self, column: str) -> list[int]:
         """Each unit's place among the sorted values of a column. The fold table records one such column."""
+
+    def steps(self) -> list[int]:
+        """For each unit, the step in time at which it begins. Units of one cluster begin together."""
 
     def balanced(self, split: "Stratified", repeat: int) -> Assignment:
         """Folds that each have an equal share of every class."""
@@ -65,6 +69,11 @@ class Split(Struct, frozen=True, kw_only=True):
     def labels(self) -> list[str]:
         """The columns that it goes by."""
         return []
+
+    @property
+    def walk(self) -> Walk | None:
+        """Unless it has one, a view trains on all the units that it does not hold out."""
+        return None
 
     def folds_of(self, repeat: int) -> range:
         return range(repeat * self.folds, (repeat + 1) * self.folds)
@@ -161,6 +170,57 @@ class Given(Split, frozen=True, kw_only=True):
         return f', as the column "{self.column}" says'
 
 
+class Forward(Split, frozen=True, kw_only=True):
+    """The latest steps are cut into folds of one length, and each is predicted from its past."""
+
+    key: ClassVar[str] = "forward"
+    is_drawn: ClassVar[bool] = False
+    forward: str
+    gap: Annotated[int, Meta(ge=0)] = 0
+    window: Annotated[int, Meta(ge=1)] | None = None
+    fold_size: Annotated[int, Meta(ge=1)] | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.forward]
+
+    @property
+    def walk(self) -> Walk:
+        return Walk(self.gap, self.window)
+
+    def assign(self, units: Units, repeat: int) -> Assignment:
+        steps = units.steps()
+        end = self._start_of_reserve(units.ids, steps)
+        size = self.fold_size or end // (self.folds + 1)
+        start = end - self.folds * size
+        if not size or start <= self.gap:
+            raise InputError(
+                f'"{self.forward}" has {end:,} distinct times to divide. That leaves none to train on before '
+                f"{self.folds} folds of {size or 1:,} and a gap of {self.gap:,}. Lower one of those."
+            )
+        return [None if step < start else min((step - start) // size, self.reserve_fold) for step in steps]
+
+    def describe(self) -> str:
+        past = f"the last {self.window:,} steps of its past" if self.window else "its past"
+        gap = f", up to a gap of {self.gap:,} step(s)" if self.gap else ""
+        return f', forward in "{self.forward}": each fold is predicted from {past}{gap}'
+
+    def _start_of_reserve(self, ids: Sequence[str], steps: Sequence[int]) -> int:
+        count = max(steps) + 1
+        if isinstance(self.reserve, float):
+            return count - max(1, round(self.reserve * count))
+        listed = set(_listed(self.reserve))
+        start = min((step for unit, step in zip(ids, steps, strict=True) if unit in listed), default=count)
+        if later := [
+            unit for unit, step in zip(ids, steps, strict=True) if step >= start and unit not in listed
+        ]:
+            raise InputError(
+                f"Under a forward split the reserve must come last, but it lacks {listing(later)}. "
+                "List those too, or give a share."
+            )
+        return start
+
+
 class Declared(Split, frozen=True, kw_only=True):
     """Sets of units that the study lists. The test set is fold 0."""
 
@@ -198,7 +258,7 @@ class Declared(Split, frozen=True, kw_only=True):
         return self.with_reserve(units, [0 if unit in test else None for unit in units.ids])
 
 
-SCHEMES = (Stratified, Given, Declared)
+SCHEMES = (Stratified, Given, Forward, Declared)
 
 
 def scheme_of(settings: Mapping[str, object]) -> type[Split]:

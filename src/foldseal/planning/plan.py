@@ -6,7 +6,7 @@ from itertools import product
 
 from foldseal.errors import InputError, listing
 from foldseal.format.job_id import JobId, view_name
-from foldseal.format.job_settings import Holdout
+from foldseal.format.job_settings import Holdout, Walk
 from foldseal.format.options import common_options
 from foldseal.planning.catalogue import Stage
 from foldseal.statistics.analysis import ViewEntry
@@ -29,6 +29,7 @@ class View:
     """Whether what it holds out is reserved, and so is scored only under a lock."""
     repeat: int | None = None
     """Of a fold, where the split has several."""
+    walk: Walk | None = None
 
     @property
     def name(self) -> str:
@@ -36,7 +37,7 @@ class View:
 
     @property
     def holdout(self) -> Holdout:
-        return Holdout(self.held, self.reserve, self.inner, self.part)
+        return Holdout(self.held, self.reserve, self.inner, self.part, self.walk)
 
     @property
     def entry(self) -> ViewEntry:
@@ -123,7 +124,7 @@ def _views(study: Study, part: str | None) -> list[View]:
     """A reserve of units is scored by a final fit. A reserved part is cross-validated, like any other."""
     split = study.settings.split
     folds = [
-        View(fold, part=part, repeat=repeat if split.repeats > 1 else None)
+        View(fold, part=part, repeat=repeat if split.repeats > 1 else None, walk=split.walk)
         for repeat in range(split.repeats)
         for fold in split.folds_of(repeat)
     ]
@@ -133,5 +134,5 @@ def _views(study: Study, part: str | None) -> list[View]:
     views = [replace(view, reserve=reserve) for view in folds]
     confirms = study.locked and part is None
     if study.settings.final or confirms:
-        views.append(View(split.reserve_fold, final=True, part=part, confirms=confirms))
+        views.append(View(split.reserve_fold, final=True, part=part, confirms=confirms, walk=split.walk))
     return views

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from foldseal.format.job_id import JobId, view_name
-from foldseal.format.job_settings import Fitting, Gating, Inheriting
+from foldseal.format.job_settings import Fitting, Gating, Inheriting, Walking
 from foldseal.format.options import STANDING_ALONE, WarmStart, common_options
 from foldseal.format.receipts import DONORS
 from foldseal.planning.catalogue import (
@@ -103,6 +103,7 @@ class TrainingJobs:
         return self._builder.job(
             job_id,
             Fitting(options, fit.seed, self._study.settings.split.validation),
+            Walking(fit.view.walk),
             *told,
             owner=fit,
             inputs={**needs, **(start or {})},
@@ -130,4 +131,4 @@ class TrainingJobs:
             inputs[role] = f"{DONORS}{start.bundle}/{name_of(output, donor)}"
             self.donors[inputs[role]] = bundle.output(stage.job_for(donor), output.file)
         held = [*([] if fold is None else [fold]), bundle.study.split.reserve_fold]
-        return [fit.view.holdout, Inheriting(held)], inputs
+        return [fit.view.holdout, Inheriting(held, bundle.study.split.walk)], inputs

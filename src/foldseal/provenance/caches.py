@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,19 @@ def cache_folder() -> Path | None:
     with suppress(OSError):
         root.mkdir(parents=True, exist_ok=True)
     return root if os.access(root, os.W_OK) else None
+
+
+def remembered_count(key: str, count: Callable[[], int]) -> int:
+    """What `count` gave for this digest of all that it depends on."""
+    if not (folder := cache_folder()):
+        return count()
+    path = folder / "counts" / key
+    with suppress(OSError, ValueError):
+        return int(path.read_text())
+    found = count()
+    with suppress(OSError), atomic(path) as private:
+        private.write_text(str(found))
+    return found
 
 
 class KnownImports(dict[str, frozenset[str]]):

@@ -1,39 +1,33 @@
 """Read the source into a data set, or one for each part, or refuse it with the cause."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 
 from msgspec import structs
 
-from foldseal.data import admission
 from foldseal.data.copies import fingerprint
-from foldseal.data.dataset import Dataset, Source
+from foldseal.data.dataset import Dataset
 from foldseal.data.files import Files
 from foldseal.data.hdf5 import write_parts
+from foldseal.data.sources import read_and_admit, sources
 from foldseal.errors import InputError
 from foldseal.format.documents import write_document
 from foldseal.format.job_settings import Reading
 from foldseal.format.records import Admission
-from foldseal.format.source_paths import listed, mapped, sources_of
-from foldseal.format.splits import parse_split
 from foldseal.stages.task import Task
 
 
 def admit(task: Task) -> None:
     reading = task.told(Reading)
-    split = parse_split(reading.split)
+    files = partial(Files.among, task.roots, task.source.get)
     descriptions: dict[str | None, Admission] = {}
     part_with: dict[str, str] = {}
 
     def admitted() -> Iterator[tuple[str | None, Dataset]]:
         for part, source in sources(reading, task.roots).items():
             try:
-                dataset = _within(part, task.function("read")(source))
-                dataset = dataset.with_files(partial(Files.among, task.roots, task.source.get))
-                dataset, descriptions[part] = admission.admit(
-                    dataset, split.within(part), source.labels, diagnostic=reading.diagnostic
+                dataset, descriptions[part] = read_and_admit(
+                    task.function("read"), source, reading, part, files
                 )
                 first = part and part_with.setdefault(dataset.origin or fingerprint(dataset), part)
                 if first != part:
@@ -45,31 +39,6 @@ def admit(task: Task) -> None:
     write_parts(task.output("dataset"), admitted())
     origins = {part: digest for digest, part in part_with.items()}
     write_document(task.output("admission"), descriptions.get(None) or _joined(descriptions, origins))
-
-
-def sources(reading: Reading, roots: Sequence[Path]) -> dict[str | None, Source]:
-    """What `read` is given, for each part."""
-    found = {}
-    parts = sources_of(reading.source, reading.parts)
-    for (part, settings), numbers in zip(parts.items(), reading.paths, strict=True):
-        paths = mapped(numbers, roots.__getitem__)
-        in_order: list[Path] = listed(paths)
-        found[part] = Source(
-            in_order[0] if in_order else None,
-            settings,
-            reading.split.get("by"),
-            tuple(reading.uses),
-            tuple(reading.labels),
-            tuple(in_order[1:]),
-            paths if isinstance(paths, dict) else {},
-            reading.split.get("folds"),
-            reading.split.get("stratify"),
-        )
-    return found
-
-
-def _within(part: str | None, dataset: Dataset) -> Dataset:
-    return replace(dataset, units=tuple(f"{part}/{unit}" for unit in dataset.units)) if part else dataset
 
 
 def _joined(parts: Mapping[str | None, Admission], origins: dict[str, str]) -> Admission:

@@ -8,9 +8,10 @@ import numpy as np
 
 from foldseal.data.dataset import Dataset
 from foldseal.data.masks import keep
+from foldseal.data.validation import sides_of
 from foldseal.errors import InputError
 from foldseal.format.documents import write_document
-from foldseal.format.job_settings import Fitting, Seeding
+from foldseal.format.job_settings import Fitting, Seeding, Walking
 from foldseal.format.options import Hook, common_options
 from foldseal.format.records import FitRecord, PhaseEnd
 from foldseal.provenance.importing import resolve
@@ -21,7 +22,7 @@ from foldseal.training.history import History
 from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Callback, Phase, Training
 from foldseal.training.periodic_snapshots import PeriodicSnapshots
-from foldseal.training.selection import RULES, USUAL_SHARE, VALIDATION_LOSS, Selection, validation_units
+from foldseal.training.selection import RULES, VALIDATION_LOSS, Selection
 
 MOST_SNAPSHOTS = 1000
 
@@ -73,12 +74,10 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     view = task.view.take()
     if "needs" in task.code.calls:
         view = task.function("needs")(task, view)
-    # An inner view may have lost some of the declared validation units, or all.
     declared = fitting.validation if isinstance(fitting.validation, list) else []
-    aside = sorted(set(declared).intersection(view.units))
-    aside = aside or validation_units(view.units, USUAL_SHARE if declared else options.validation or 0)
+    taught, aside = sides_of(view, options.validation or 0, declared, task.told(Walking).walk)
     units = view.units
-    sides = _sides(view, aside, items)
+    sides = _sides(view, taught, aside, items)
     counts = [len(side[side.items]) if side else 0 for side in sides]
     del view
 
@@ -109,9 +108,9 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     return assembly
 
 
-def _sides(view: Dataset, aside: list[str], items: int | None) -> list[Dataset | None]:
+def _sides(view: Dataset, taught: set[str], aside: list[str], items: int | None) -> list[Dataset | None]:
     """What to train on, and what to validate on."""
-    lessons = keep(view, set(view.units) - set(aside)) if aside else view
+    lessons = keep(view, taught) if aside else view
     return [_first(lessons, items) if items else lessons, keep(view, set(aside)) if aside else None]
 
 

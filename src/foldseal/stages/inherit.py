@@ -23,8 +23,9 @@ def inherit(task: Task, training: Training) -> list[str]:
     seen = set(inherited)
     if "donor_folds" in task.inputs:
         view = task.told(Holdout)
-        held = task.told(Inheriting).donor_held
-        their_view = structs.replace(view, fold=held[0], reserve=held[-1])
+        theirs = task.told(Inheriting)
+        held = theirs.donor_held
+        their_view = structs.replace(view, fold=held[0], reserve=held[-1], walk=theirs.donor_walk)
         units = division_of(read_folds(task.input("donor_folds")), their_view).training_units
         if convert(donor.origin, Origin).units != units_digest(units):
             raise IntegrityError(task.input("donor"), "was not trained on the units that its bundle gives.")

@@ -12,7 +12,7 @@ from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import open_file, parts_in, unread_dataset
 from foldseal.format.cohort import THIN, UNSEEN, VALIDATION
 from foldseal.format.dealing import Folds
-from foldseal.format.division import CLUSTER, write_folds
+from foldseal.format.division import CLUSTER, timeline_of, write_folds
 from foldseal.format.job_settings import Dividing
 from foldseal.format.splits import parse_split
 from foldseal.format.tables import stack, write_table
@@ -31,7 +31,9 @@ def split(task: Task) -> None:
         divisions = [divide(dataset, scheme.within(part), repeat) for repeat in range(scheme.repeats)]
         repeats = [folds for folds, _ in divisions]
         facts.append(divisions[0][1])
-        component = dependence(dataset, dividing.links or [])
+        timeline = timeline_of(facts[-1]) if scheme.walk else None
+        blocks = timeline.blocks(np.array([*repeats[0].values()]), scheme.folds) if timeline else None
+        component = dependence(dataset, dividing.links or [], blocks)
         if part:  # which must have the columns of the other parts
             alone = np.arange(len(dataset.units))
             facts[-1].setdefault(CLUSTER, alone)
@@ -39,7 +41,7 @@ def split(task: Task) -> None:
         cohort = freeze_cohort(dataset, [folds | scored for folds in repeats], component)
         own_items = cohort["item"]
         if CLASS in dataset.labels:
-            cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme.within(part))[own_items]
+            cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme.within(part), timeline)[own_items]
         cohort |= {THIN: thinly_known(dataset, cohort), "item": items + own_items}
         cohorts.append(cohort | ({"part": np.full(len(own_items), part, dtype=object)} if part else {}))
         items += len(dataset[dataset.items])

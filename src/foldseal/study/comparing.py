@@ -62,6 +62,8 @@ def resolve_comparisons(settings: Json, kind: Kind, arms: Collection[str], split
         raise InputError(
             "compare.in_training needs folds: under a declared split, no model trains on a scored item."
         )
+    if compare.in_training and split.walk:
+        raise InputError("compare.in_training needs folds that train on one another, as forward ones do not.")
     idle = "on_validation" if split.validation is None else None
     return {name: value for name, value in settings.items() if name != idle} | {
         "endpoint": endpoint,

@@ -11,11 +11,12 @@ from foldseal.files import Json, read_json, shipped
 from foldseal.format import schemas
 from foldseal.format.options import DECLARATIONS, alias
 from foldseal.format.source_paths import as_sections, roots_of, with_roots
-from foldseal.format.splits import parse_split
+from foldseal.format.splits import parse_split, scheme_of
 from foldseal.format.study import Publish, Settings
 from foldseal.provenance.layout import Results
-from foldseal.study.arms import cross_fitting, limit_fits, require_labels
+from foldseal.study.arms import MOST_FITS, cross_fitting, limit_fits, require_labels
 from foldseal.study.comparing import resolve_comparisons
+from foldseal.study.counting import EACH, count_units
 from foldseal.study.donors import Donors
 from foldseal.study.inputs import find_inputs
 from foldseal.study.kind import Kind, find_kind
@@ -42,9 +43,24 @@ def load_study(path: Path, seeds: Sequence[int] = ()) -> Study:
         document = parse(path)
         if not isinstance(document, dict):
             raise InputError("the top level must be a mapping, with a name and a kind.")
-        return _resolve(path.absolute(), document | ({"seeds": list(seeds)} if seeds else {}))
+        document |= {"seeds": list(seeds)} if seeds else {}
+        return _resolve(path.absolute(), _with_folds_counted(path.absolute(), document))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _with_folds_counted(path: Path, given: Json) -> Json:
+    split = given.get("split")
+    if not (isinstance(split, dict) and split.get("folds") == EACH):
+        return given
+    if key := scheme_of(split).key:
+        raise InputError(
+            f"split.folds is each, which leaves nothing for split.{key} to decide. Give a number."
+        )
+    count = count_units(_resolve(path, given | {"split": split | {"folds": 2}, "overrides": []}))
+    if not 2 <= count <= MOST_FITS:
+        raise InputError(f"split.folds is each, which takes 2 to {MOST_FITS:,} units. There are {count:,}.")
+    return given | {"split": split | {"folds": count}}
 
 
 def _resolve(path: Path, given: Json) -> Study:

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
-from foldseal.format.splits import Split, parse_split, scheme_of
+from foldseal.format.splits import Forward, Split, parse_split, scheme_of
 from foldseal.study.kind import Kind
 from foldseal.study.written import Written
 
 _SETS = ("train", "validation", "test")
+_OF_FORWARD = ("gap", "window", "fold_size")
 _USUAL_FOLDS = 5
 
 
@@ -46,6 +47,10 @@ def _completed(given: Json) -> Json:
     if has_sets and "reserve" in given.keys() - lists.keys():
         raise InputError("with declared sets, split.reserve must list its units too.")
     scheme = scheme_of(given)
+    if scheme is not Forward and (stray := [name for name in _OF_FORWARD if name in given]):
+        raise InputError(
+            f"split.{stray[0]} is for a forward split. Name the column of times in split.forward."
+        )
     settings = {name: value for name, value in (given | lists).items() if (name, value) != ("repeats", 1)}
     if "repeats" in settings and (has_sets or not scheme.is_drawn):
         raise InputError(

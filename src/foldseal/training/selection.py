@@ -2,16 +2,13 @@
 
 import copy
 import math
-from collections.abc import Sequence
 
-from foldseal.errors import InputError, TrainingError
-from foldseal.format.dealing import shuffled
+from foldseal.errors import TrainingError
 from foldseal.training.history import History
 from foldseal.training.loop import Learner
 from foldseal.training.state import State
 
 VALIDATION_LOSS = "validation_loss"
-USUAL_SHARE = 0.2
 
 
 class Selection:
@@ -59,19 +56,3 @@ class BestValidation(Selection):
 
 
 RULES = {"last": Selection, "best_validation": BestValidation}
-
-
-def validation_units(units: Sequence[str], share: float) -> list[str]:
-    """About `share` of a training view's units, and at least one. Arms and seeds all get the same.
-
-    A view of a single unit has none to spare.
-    """
-    if not share or len(units) == 1:
-        return []
-    count = max(1, round(share * len(units)))
-    if count >= len(units):
-        raise InputError(
-            f"options.validation would take all {len(units)} units of a training view. Lower it, or use "
-            "more folds."
-        )
-    return sorted(shuffled(units, "validation")[:count])

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from foldseal.errors import InputError, IntegrityError
 from foldseal.format.cohort import COMPONENT, VALIDATION
 from foldseal.format.dealing import part_of
-from foldseal.format.division import CLUSTER, STRATUM
+from foldseal.format.division import CLUSTER, STRATUM, timeline_of
 from foldseal.format.records import Admission
 from foldseal.format.splits import Assignment, Split, Stratified
 from foldseal.format.study import Settings
@@ -46,17 +46,34 @@ def check_division(
         ~np.isnan(held)
     ):
         raise IntegrityError(COHORT, "puts one unit into two components.")
+    if split.walk:
+        _check_blocks(table, cohort, scored, study)
     if admitted.units != len(units):
         raise IntegrityError(FOLDS, f"does not list the {admitted.units} units that were admitted.")
     if not np.isnan(table["fold"]).any() and admitted.items != len(scored):
         raise IntegrityError(COHORT, f"does not list the {admitted.items} items that were admitted.")
 
 
+def _check_blocks(table: Columns, cohort: Columns, scored: Array, study: Settings) -> None:
+    """`scored` is the unit of each of the cohort's items."""
+    block = np.zeros(len(table["unit"]), dtype=np.int64)
+    for part in study.sources:
+        own = select(table, rows := _rows_of(part, table["unit"]))
+        block[rows] = block.max() + 1 + timeline_of(own).blocks(own["fold"], study.split.folds)
+    blocks = len(factorize(block[scored])[0])
+    if COMPONENT not in cohort or codes([block[scored], cohort[COMPONENT]], len(scored)).max() >= blocks:
+        raise IntegrityError(COHORT, "does not resample neighbours in time together.")
+
+
+def _rows_of(part: str | None, units: Array) -> Array:
+    return np.flatnonzero([part_of(unit) == part for unit in units]) if part else np.arange(len(units))
+
+
 def _expected(table: Columns, study: Settings, repeat: int, version: int) -> Array:
     units = table["unit"]
     expected = np.full(len(units), np.inf)  # which no unit of an unknown part can match
     for part in study.sources:
-        rows = np.flatnonzero([part_of(unit) == part for unit in units]) if part else np.arange(len(units))
+        rows = _rows_of(part, units)
         split = study.split.within(part)
         try:
             folds = split.assign(_ListedUnits(select(table, rows), split, version), repeat)
@@ -81,6 +98,12 @@ class _ListedUnits:
         if STRATUM not in self._table:
             raise IntegrityError(FOLDS, f'has no column "{STRATUM}".')
         return list(self._table[STRATUM].tolist())
+
+    def steps(self) -> list[int]:
+        first, last = timeline_of(self._table)
+        if np.any(last < first) or not np.array_equal(factorize(first)[1], first):
+            raise IntegrityError(FOLDS, "does not number its steps in time one after another.")
+        return list(first.tolist())
 
     def balanced(self, split: Stratified, repeat: int) -> Assignment:
         """From format 4 on, that follows from the classes, which are not sealed, so it is taken as stated.

@@ -56,7 +56,7 @@ def check_fits(flow: Flow, sealed: Fits, folds: Columns | None) -> None:
 def _check_view(flow: Flow, view: ExpectedView, sealed: Fits, division: Division | None) -> None:
     digest = dict(flow.receipts[view.mask.receipt].outputs)[flow.data_of(view.mask)]
     held = division.held_units if division else []
-    if held or (view.proved and not division):
+    if view.proved and (held or not division):
         proof = sealed.proofs.get(view.mask.at("prove"))
         is_poisoned = proof and proof.poisoned_values > 0 and (not division or proof.held_units == len(held))
         if not (proof and is_poisoned and proof.view == proof.poisoned_view == digest):

@@ -71,16 +71,12 @@ class Flow:
             is_reserved = split.reserves(part)
             for fold in range(split.fold_count) if is_locked or not is_reserved else ():
                 mask = JobId("mask", view_name(fold, part))
-                views.append(
-                    ExpectedView(
-                        mask, Holdout(fold, reserve, part=part), "reserved" if is_reserved else "fold"
-                    )
-                )
+                holdout = Holdout(fold, reserve, part=part, walk=split.walk)
+                views.append(ExpectedView(mask, holdout, "reserved" if is_reserved else "fold"))
             if not is_reserved and (self.study.final or (is_locked and not part)):
                 mask = JobId("mask", view_name(None, part))
-                views.append(
-                    ExpectedView(mask, Holdout(split.reserve_fold, part=part), "final", reserve is not None)
-                )
+                holdout = Holdout(split.reserve_fold, part=part, walk=split.walk)
+                views.append(ExpectedView(mask, holdout, "final", reserve is not None))
         return views
 
     def data_of(self, mask: JobId) -> str:
@@ -220,7 +216,7 @@ class Flow:
     def _fit_steps(self, last: JobId, view: ExpectedView, data: set[str]) -> Iterator[Step]:
         options = self._options(last, view)
         common = common_options(options)
-        always = {"seed": last.seed, "validation": self.study.split.validation}
+        always = {"seed": last.seed, "validation": self.study.split.validation, "walk": view.holdout.walk}
         told, start = self._warm_start(last, view, common.warm_start) if common.warm_start else ({}, set())
         for count in range(len(common.extend)):
             phase = replace(last, extensions=count)

@@ -8,7 +8,7 @@ from astropy.table import Table
 from astropy.wcs import WCS
 
 from foldseal.provenance.importing import resolve
-from foldseal.stages.admit import sources
+from foldseal.data.sources import sources
 from foldseal.studies.psf.simulation import simulate
 from foldseal.study.file import load_study
 

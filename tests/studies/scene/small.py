@@ -4,7 +4,7 @@ import json
 
 from foldseal.data.masks import keep
 from foldseal.provenance.importing import resolve
-from foldseal.stages.admit import sources
+from foldseal.data.sources import sources
 from foldseal.study.file import load_study
 
 SCENES = {

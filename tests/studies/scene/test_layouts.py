@@ -13,7 +13,7 @@ from foldseal.errors import InputError
 from foldseal.execution import worker
 from foldseal.execution.controller import Run
 from foldseal.provenance.attempts import last_attempt
-from foldseal.stages.admit import sources
+from foldseal.data.sources import sources
 from foldseal.studies.scene import rgbd
 from foldseal.study.file import load_study
 from tests.project import Project

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset, Source
-from foldseal.data.grouping import BY_ROW, groups, label, open_grouped, open_sheet
+from foldseal.data.grouping import BY_ROW, date_columns, groups, label, open_grouped, open_sheet
 from foldseal.data.readers import Sheet
 from foldseal.data.totals import refuse_totals
 from foldseal.errors import InputError, listing, suggest
@@ -52,7 +52,8 @@ def read(source: Source) -> Dataset:
         "rows",
         shared,
         distinct_items=True,
-        labels={name: label(sheet, name, as_text=False) for name in source.labels},
+        labels={name: label(sheet, source, name) for name in source.labels},
+        dates=date_columns(sheet),
         notes=tuple(notes),
         positional=by is None,
         rows=sheet.rows,

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
-from foldseal.data.grouping import groups, label, open_grouped
+from foldseal.data.grouping import date_columns, groups, label, open_grouped
 from foldseal.data.sheet import Sheet
 from foldseal.data.totals import refuse_totals
 from foldseal.data.words import is_known, named, vocabulary
@@ -70,7 +70,8 @@ def read(source: Source) -> Dataset:
     notes += _describe(sheet, columns, temporal)
 
     labels = {
-        name: label(sheet, name, as_text=sheet.title(name) in wordy | declared) for name in source.labels
+        name: label(sheet, source, name, as_text=sheet.title(name) in wordy | declared)
+        for name in source.labels
     }
     if classifies:
         labels[CLASS] = columns[target]
@@ -94,6 +95,7 @@ def read(source: Source) -> Dataset:
         features=tuple(stored[name] for name in features),
         rows=sheet.rows,
         titles={stored[name]: name for name in columns},
+        dates=date_columns(sheet),
     )
 
 
@@ -120,7 +122,8 @@ def _used_features(
         used.update(map(sheet.title, features))
     if target in used:
         raise InputError(f'"{target}" is the target, so it cannot also be one of the features.')
-    if by in (target, *used):
+    is_time = source.forward is not None and by == sheet.title(source.forward)
+    if by == target or (by in used and not is_time):
         raise InputError(f'"{by}" names the groups, so it cannot also be the target or a feature.')
     return sorted(used)
 
