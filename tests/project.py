@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 
 from foldseal.data.views import StoredView
@@ -144,7 +145,8 @@ def _import_for_jobs():
     os.register_at_fork(after_in_child=gc.freeze)
     for stage in STAGES.values():
         importlib.import_module(f"foldseal.stages.{stage.function.partition(':')[0]}")
-    for module in ("torch._dynamo", "matplotlib.backends.backend_svg", "foldseal.verify.consistency"):
+    late = ("torch._dynamo", "matplotlib.backends.backend_svg", "foldseal.verify.consistency")
+    for module in (*late, "foldseal.studies.table.learner", "foldseal.studies.table.estimator"):
         importlib.import_module(module)
 
 
@@ -191,6 +193,19 @@ class Project:
         project = cls(folder)
         project.study_file.write_text(json.dumps(study))
         return project
+
+    @classmethod
+    def of_table(cls, folder, rows, **sections):
+        """A study of these rows, whose target is y."""
+        options = {"target": "y", "features": "all", "hidden": []} | sections.get("options", {})
+        study = {"name": "tiny", "kind": "table", "split": {"by": "row", "folds": 3}} | sections
+        study |= {"source": {"path": "rows.csv"} | sections.get("source", {}), "options": options}
+        project = cls.create(folder, study | {"compare": {"draws": 200} | sections.get("compare", {})})
+        pd.DataFrame(rows).to_csv(folder / "rows.csv", index=False)
+        return project
+
+    def table(self, name):
+        return pd.read_parquet(self.results / f"{name}.parquet")
 
     def copy(self, folder):
         return Project(shutil.copytree(self.folder, folder))

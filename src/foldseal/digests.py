@@ -9,7 +9,7 @@ from pathlib import Path
 _WINDOW_BYTES = 1 << 24
 
 
-def of_bytes(content: bytes) -> str:
+def of_bytes(content: bytes | memoryview) -> str:
     """The digest as 64 hexadecimal digits, like all of these."""
     return hashlib.sha256(content).hexdigest()
 

@@ -17,10 +17,10 @@ from photutils.psf import EPSFBuilder, ImagePSF, PSFPhotometry, SourceGrouper, e
 
 from foldseal.data.division import dependence, divide
 from foldseal.data.masks import held_view, training_view
+from foldseal.data.sources import sources
 from foldseal.format.comparisons import Contrast, Intervals
 from foldseal.format.tables import stack
 from foldseal.provenance.importing import resolve
-from foldseal.data.sources import sources
 from foldseal.statistics import notation
 from foldseal.statistics.scores import Scores
 from foldseal.studies.psf.geometry import cores, cut

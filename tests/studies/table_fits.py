@@ -9,17 +9,19 @@ import pandas as pd
 
 from foldseal.data.hdf5 import write_dataset
 from foldseal.data.masks import keep
+from foldseal.data.sources import sources
 from foldseal.data.views import StoredView, write_selection, write_view
 from foldseal.format.code import Code
 from foldseal.planning.catalogue import TRAIN
 from foldseal.provenance.importing import resolve
-from foldseal.data.sources import sources
 from foldseal.stages.task import Task
 from foldseal.stages.train import train
 from foldseal.studies.table.predictor import Predictor
 from foldseal.study.file import load_study
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import read_state
+
+SET_UP = "foldseal.training.determinism:set_up"
 
 
 class Fitted(NamedTuple):
@@ -56,7 +58,7 @@ def fitted(study, view, arm="main", seed=0):
             },
             inputs={"view": stored[0]},
             stored_view=StoredView(*stored),
-            code=Code({"learner": study.kind.learner}, {}, {"torch": ""}, ""),
+            code=Code({"learner": study.kind.learner, "torch": SET_UP}, {}, {"torch": ""}, ""),
             outputs={output.role: folder / output.file for output in TRAIN.writes},
             out=folder,
             log=folder / "epochs.jsonl",

@@ -13,13 +13,13 @@ from sklearn.preprocessing import scale
 
 from foldseal.data.dataset import Block
 from foldseal.data.masks import keep
+from foldseal.data.validation import validation_units
 from foldseal.errors import PausedError
 from foldseal.studies.table import curvature, losses
 from foldseal.studies.table.learner import learner
 from foldseal.studies.table.model import load
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.loop import Phase, fit
-from foldseal.data.validation import validation_units
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import map_tensors, write_state
 from foldseal.training.warm_start import start_from

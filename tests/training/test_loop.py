@@ -1,10 +1,10 @@
 import pytest
 
+from foldseal.data.validation import validation_units
 from foldseal.errors import InputError, TrainingError
 from foldseal.training.history import Stop
 from foldseal.training.hooks import Plateau
 from foldseal.training.loop import Phase, fit
-from foldseal.data.validation import validation_units
 from foldseal.training.selection import RULES
 
 

@@ -16,6 +16,7 @@ wildcard_constraints:
     view="views/[^/]+(/inner-[0-9]+)?",
     fit="fits/[^/]+/[^/]+/seed-[0-9]+(/(extended|inner)-[0-9]+)?",
     gate="fits/[^/]+/[^/]+/seed-[0-9]+/gate-[^/]+",
+    trial="fits/[^/]+/[^/]+/seed-[0-9]+/trial-[^/]+/inner-[0-9]+",
     subject="fits/[^/]+/[^/]+/seed-[0-9]+|baselines/[^/]+/[^/]+",
 
 

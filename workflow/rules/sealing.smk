@@ -22,6 +22,7 @@ rule report:
             "admission",
             "proof",
             "history",
+            "tuning",
             "dataset",
             "tables",
         ),

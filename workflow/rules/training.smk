@@ -14,11 +14,61 @@ rule gate:
         study.command("gate")
 
 
+rule nest:
+    """Cut a training view into inner folds, for tuning."""
+    input:
+        study.reads("nest", "dataset", "folds"),
+    output:
+        study.outputs("nest"),
+    log:
+        study.log("nest"),
+    localrule: study.is_local("nest")
+    shell:
+        study.command("nest")
+
+
+rule trial:
+    """Train one setting without one inner fold, and score it on that."""
+    input:
+        study.reads("trial", "view", "inner_folds"),
+    output:
+        study.outputs("trial"),
+    log:
+        study.log("trial"),
+    localrule: study.is_local("trial")
+    threads: study.cores("trial")
+    resources:
+        mem_mb=study.mem_mb("trial"),
+    shell:
+        study.command("trial")
+
+
+rule choose:
+    """Choose the setting that did best within the view."""
+    input:
+        study.reads("choose", "trial"),
+    output:
+        study.outputs("choose"),
+    log:
+        study.log("choose"),
+    localrule: study.is_local("choose")
+    shell:
+        study.command("choose")
+
+
 rule train:
     """Fit from the training view alone."""
     input:
         study.reads(
-            "train", "view", "out_of_fold", "earlier", "donor", "donor_history", "donor_folds", "folds"
+            "train",
+            "view",
+            "choice",
+            "out_of_fold",
+            "earlier",
+            "donor",
+            "donor_history",
+            "donor_folds",
+            "folds",
         ),
     output:
         study.outputs("train"),

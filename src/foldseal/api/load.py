@@ -19,6 +19,7 @@ from foldseal.format.layout import MODEL
 from foldseal.format.options import Declarations
 from foldseal.format.receipts import USER_CODE
 from foldseal.provenance.importing import exact_imports, resolve, top_level
+from foldseal.provenance.layout import POINTER, Results
 from foldseal.study.kind import find_kind
 from foldseal.study.recovery import lay_out_folder
 from foldseal.study.trust import references
@@ -28,7 +29,7 @@ from foldseal.training.snapshots import Snapshot
 def load(
     bundle: str | Path,
     *,
-    sha256: str,
+    sha256: str | None = None,
     fold: int | None = None,
     part: str | None = None,
     arm: str | None = None,
@@ -39,6 +40,7 @@ def load(
 ) -> Any:
     """Verify `bundle`, and return one of its models as its kind's predictor.
 
+    `bundle` may also be your own folder `results/NAME`, which stands for its newest and needs no `sha256`.
     Without a `fold` it is the final fit. `part`, `arm` and `seed` may be left out where there is just one.
     A model or kind of the authors' own is their code, and runs only with `trust_code`. `inputs` are the files
     that this code opens, and `items` the folder of what a private bundle withholds. Both are needed only if
@@ -48,7 +50,7 @@ def load(
         IntegrityError: The bundle does not have that digest, or disagrees with itself.
         InputError: It has no such model, withholds it, or does not mean it for deployment.
     """
-    opened = Opened.verified(Path(bundle), sha256).with_items(Path(items) if items else None)
+    opened = _opened(Path(bundle), sha256).with_items(Path(items) if items else None)
     study = opened.study
     if study.diagnostic:
         raise InputError(
@@ -91,7 +93,20 @@ def load(
         own = references(kind.loads, options)
         if own and not trust_code:
             raise InputError(_distrust(own.values()))
-        return resolve(kind.load)(snapshot, **{name: resolve(call) for name, call in own.items()})
+        return resolve(kind.of_arm(options).load)(
+            snapshot, **{name: resolve(call) for name, call in own.items()}
+        )
+
+
+def _opened(folder: Path, sha256: str | None) -> Opened:
+    if (folder / POINTER).is_file():
+        bundle = Results(folder).bundle()
+        return Opened.verified(bundle, sha256 or bundle.name)
+    if sha256 is None:
+        raise InputError(
+            f"{folder} is no folder of finished results. For a bundle, pass its digest as sha256."
+        )
+    return Opened.verified(folder, sha256)
 
 
 def _choose(what: str, given: object, choices: Collection[str]) -> str:

@@ -9,6 +9,7 @@ from foldseal.errors import listing
 from foldseal.files import read_json
 from foldseal.format import layout
 from foldseal.format.bag import PAYLOAD
+from foldseal.format.concealment import HOLDS_ITEMS
 from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
 from foldseal.format.job_settings import Picturing
@@ -43,13 +44,18 @@ def disclosures(bundle: Path, study: Settings) -> list[str]:
     ]
 
 
-def withholdings(bundle: Path) -> list[str]:
-    """Of a private bundle."""
-    reasons = Counter(read_document(bundle / PAYLOAD / layout.TOTALS, _Withheld).withheld_fits.values())
-    return [
-        "the ids of the units, each item's scores, and any picture of the data (publish.items seals them)",
-        *(f"{count} fit(s), since {reason} (publish.models seals them)" for reason, count in reasons.items()),
-    ]
+def withholdings(bundle: Path, study: Settings) -> list[str]:
+    withheld = []
+    if study.is_private:
+        reasons = Counter(read_document(bundle / PAYLOAD / layout.TOTALS, _Withheld).withheld_fits.values())
+        withheld += [
+            "the ids of the units, each item's scores, and any picture of the data "
+            "(publish.items seals them)",
+            *(f"{count} fit(s), since {why} (publish.models seals them)" for why, count in reasons.items()),
+        ]
+    if arms := study.publish.withheld:
+        withheld.append(f"the models of {listing(arms)}, since {HOLDS_ITEMS} (publish.models seals them)")
+    return withheld
 
 
 def _of_items(root: Path, study: Settings) -> list[str]:

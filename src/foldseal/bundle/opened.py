@@ -45,7 +45,7 @@ class Opened:
         """Those that are `given`, or else any that lie beside the bundle. Each is checked as it is used."""
         digest = digests.of_file(self.root.parent / bag.TAG_MANIFEST)
         return replace(
-            self, items=items_of(self.root.parent, digest, given) if self.study.is_private else None
+            self, items=items_of(self.root.parent, digest, given) if self.study.withholds else None
         )
 
     def output(self, name: str) -> Path | None:

@@ -16,15 +16,16 @@ from foldseal.verify.verifier import verify
 
 
 def seal(contents: Sealing, inputs: Mapping[str, Path], draft: Path, items: Path) -> str:
-    """Make `draft` a bundle, and return its digest. If it is private, what it withholds goes into `items`."""
+    """Make `draft` a bundle, and return its digest. What it withholds goes into `items`."""
     study = Settings.parse(contents.study, layout.STUDY)
     files = {name: inputs[source] for name, source in contents.sealed.items()}
-    if study.is_private:
-        fits = read_document(inputs[layout.TOTALS], TotalsDocument).withheld_fits
-        withheld = {name for name, fit in contents.of_fits.items() if fit in fits}
-        files = {name: path for name, path in files.items() if name not in withheld}
+    fits = read_document(inputs[layout.TOTALS], TotalsDocument).withheld_fits if study.is_private else {}
+    withheld = {name for name, fit in contents.of_fits.items() if fit in fits}
+    files = {name: path for name, path in files.items() if name not in withheld}
+    if study.withholds:
         _copy({name: inputs[name] for name in {*contents.items, *withheld}}, items)
         write_json(items / layout.STUDY, study.document)
+    if study.is_private:
         study = study.concealed()
     files |= {name: shipped(name) for name in map(schemas.file_name, schemas.NAMES)}
     payload = draft / bag.PAYLOAD
@@ -33,7 +34,7 @@ def seal(contents: Sealing, inputs: Mapping[str, Path], draft: Path, items: Path
     write_json(payload / layout.STUDY, study.document)
     write_json(payload / layout.CRATE, describe(study, [*files, layout.STUDY], receipts))
     digest = bag.close_bag(draft)
-    verify(draft, digest, items if study.is_private else None)
+    verify(draft, digest, items if study.withholds else None)
     return digest
 
 

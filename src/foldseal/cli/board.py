@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import Progress, last_epoch
 from foldseal.format.job_id import JobId
-from foldseal.planning.catalogue import SNAPSHOT, TRAIN
+from foldseal.planning.catalogue import SNAPSHOT, TRAIN, TRIAL
 from foldseal.planning.staleness import Standing
 from foldseal.provenance.attempts import last_attempt
 
@@ -22,6 +22,9 @@ class View(Protocol):
     def ended(self, name: str) -> None: ...
 
     def stop(self) -> None: ...
+
+
+_FITTING = (TRAIN.name, TRIAL.name)
 
 
 class RunningFit(NamedTuple):
@@ -65,6 +68,11 @@ class Board:
         states = [self.states[name] for name, job_id in self.jobs.items() if self.ends_a_fit(job_id)]
         return states.count(DONE), len(states)
 
+    def count_trials(self) -> tuple[int, int]:
+        """Likewise, of the fits that tuning makes."""
+        states = [self.states[name] for name, job_id in self.jobs.items() if job_id.trial]
+        return states.count(DONE), len(states)
+
     @staticmethod
     def ends_a_fit(job_id: JobId) -> bool:
         return job_id.stage == TRAIN.name and job_id.extensions is None
@@ -74,17 +82,18 @@ class Board:
         seed = [f"seed-{job_id.seed}"] if self._has_seeds else []
         inner = [] if job_id.inner is None else [f"inner-{job_id.inner}"]
         gate = [f"gate {job_id.gate}"] if job_id.gate else []
-        return " ".join([str(job_id.arm), str(job_id.view), *seed, *inner, *gate])
+        trial = [f"trial {job_id.trial[:4]}.{job_id.trial_fold}"] if job_id.trial else []
+        return " ".join([str(job_id.arm), str(job_id.view), *seed, *inner, *gate, *trial])
 
     def running_fits(self) -> Iterator[RunningFit]:
         for name in list(self._started):
-            if self.jobs[name].stage == TRAIN.name or self.jobs[name].gate:
+            if self.jobs[name].stage in _FITTING or self.jobs[name].gate:
                 yield RunningFit(self.title(self.jobs[name]), self._progress(name))
 
     def running_stages(self) -> list[str]:
         """But for those of the fits, which have lines of their own."""
         stages = {self.jobs[name].stage for name in list(self._started)}
-        return sorted(stages - {TRAIN.name, SNAPSHOT.name})
+        return sorted(stages - {*_FITTING, SNAPSHOT.name})
 
     def seconds_left(self) -> float | None:
         """A job is taken to last as long as those like it have. None until some fit gives a measure."""
@@ -98,14 +107,14 @@ class Board:
                 running.append(at_most)
             else:
                 running.append(max(usual.get(sort, 0) - spent, 0))
-        fits = [seconds for (stage, _), seconds in usual.items() if stage == TRAIN.name]
+        fits = [seconds for (stage, _), seconds in usual.items() if stage in _FITTING]
         waiting = Counter(
             _sort_of(self.jobs[name]) for name, state in self.states.items() if state == WAITING
         )
         if not fits:
             return None
         work = sum(
-            count * usual.get(sort, fmean(fits) if sort[0] == TRAIN.name else 0)
+            count * usual.get(sort, fmean(fits) if sort[0] in _FITTING else 0)
             for sort, count in waiting.items()
         )
         return max([(work + sum(running)) / self._most_at_once, *running])

@@ -59,6 +59,8 @@ class Picture:
         board = self._board
         done, fits = board.count_fits()
         parts = [f"{done:,} of {fits:,} fits", duration(max(round(board.seconds), 1))]
+        tried, trials = board.count_trials()
+        parts[1:1] = [f"{tried:,} of {trials:,} trials"] if trials else []
         if (left := board.seconds_left()) and left >= 1:
             parts.append(f"about {duration(round(left))} left")
         return Text.assemble(

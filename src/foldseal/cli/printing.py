@@ -7,13 +7,16 @@ from pathlib import Path
 from foldseal.bundle.disclosure import disclosures, sealed_study, withholdings
 from foldseal.cli.typesetting import fits, print_table, say
 from foldseal.format import layout
+from foldseal.format.bag import PAYLOAD
 from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
 from foldseal.format.locking import CONFIRMATORY
 from foldseal.format.records import Admission
-from foldseal.format.study import Override
+from foldseal.format.study import Override, Settings
 from foldseal.format.summary import Outcomes, Summary
+from foldseal.format.tuning import Tuned
 from foldseal.provenance.layout import Results
+from foldseal.report.choices import commonest_choice
 from foldseal.statistics import notation
 from foldseal.statistics.estimates import Estimate
 from foldseal.verify.verified import Verified
@@ -106,7 +109,7 @@ def print_verified(verified: Verified, items: Path | None) -> None:
     if unchecked.intervals:
         say(f"Recomputed but for the interval: {', '.join(unchecked.intervals)}.")
     if unchecked.fits:
-        say(f"Not checked: the models and histories of {len(unchecked.fits):,} fit(s), which are withheld.")
+        say(f"Not checked: the models of {len(unchecked.fits):,} fit(s), which are withheld.")
     if basis == "totals":
         print("This bundle is private. With --items, verify also checks the split and each item's scores.")
 
@@ -118,14 +121,22 @@ def print_conclusion(results: Results) -> None:
     admission = read_document(results.root / JobId("admit").file(layout.ADMISSION), Admission)
     print_summary(read_document(results.root / layout.SUMMARY, Summary))
     print_overrides(study.overrides)
+    _print_choices(bundle, study)
     say(*(f"Warning: {warning}" for warning in admission.warnings))
     if admission.notes:
         say(" ".join(admission.notes))
     disclosed = f"The bundle discloses {'; '.join(disclosures(bundle, study))}."
-    if study.is_private:
-        disclosed += f" It withholds {'; '.join(withholdings(bundle))}. Those are in {results.items}/."
+    if study.withholds:
+        disclosed += f" It withholds {'; '.join(withholdings(bundle, study))}. Those are in {results.items}/."
     say("", disclosed)
     print(f"Report  {results.root / layout.REPORT}\nBundle  {bundle}\nDigest  {bundle.name}", flush=True)
+
+
+def _print_choices(bundle: Path, study: Settings) -> None:
+    for arm, trials in study.tuning.trials.items() if study.tuning else ():
+        patterns = (JobId("choose", "*", arm, seed).file(layout.TUNING) for seed in study.seeds)
+        tuned = (read_document(path, Tuned) for own in patterns for path in (bundle / PAYLOAD).glob(own))
+        say(f"Tuning: of {len(trials)} settings, {arm} chose {commonest_choice(trials, tuned)}.")
 
 
 def print_overrides(overrides: Iterable[Override]) -> None:

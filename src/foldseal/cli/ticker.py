@@ -53,4 +53,6 @@ class Ticker:
                     )
             if len(lines) > _MOST_LINES:
                 lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more fits\n"]
+            tried, trials = self._board.count_trials()
+            lines += [f"Tuning: {tried:,} of {trials:,} trials\n"] if tried < trials else []
             sys.stderr.write("".join(lines))

@@ -59,6 +59,7 @@ def admit(
         dataset = replace(dataset, labels={**dataset.labels, TOGETHER: clusters[unit]})
     suspected = suspicions(dataset, dataset.labels.get(TOGETHER, unit), equal)
     notes = _notes(dataset, len(equal), repeats, firsts, split.duplicates)
+    never_held = list(divide(dataset, split)[0].values()).count(None) if split.walk else 0
     return dataset, Admission(
         units=len(dataset.units),
         items=len(unit),
@@ -67,8 +68,9 @@ def admit(
         duplicates=_as_in_the_file(dataset, pairs),
         repeated_items=len(repeats),
         on_duplicates=split.duplicates,
-        notes=[*dataset.notes, *notes, *_of_time(dataset, split), *suspected.notes],
+        notes=[*dataset.notes, *notes, *_of_time(dataset, split, never_held), *suspected.notes],
         warnings=suspected.warnings,
+        never_held=never_held,
     )
 
 
@@ -81,9 +83,8 @@ def _times(dataset: Dataset, column: str) -> Array:
     return times.astype(np.float64)
 
 
-def _of_time(dataset: Dataset, split: Split) -> Iterator[str]:
-    if split.walk:
-        never_held = sum(fold is None for fold in divide(dataset, split)[0].values())
+def _of_time(dataset: Dataset, split: Split, never_held: int) -> Iterator[str]:
+    if never_held:
         yield f"The first {never_held:,} of the {len(dataset.units):,} units are never held out or scored."
     elif split.is_drawn and dataset.dates:
         yield (

@@ -14,7 +14,7 @@ from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.caches import cache_folder
 from foldseal.provenance.importing import module_name, top_level
 
-_LARGE = ("torch", "matplotlib", "numba")
+_LARGE = ("torch", "skops", "matplotlib", "numba")
 """These slow every fork, so only the jobs that have them in their keys get them."""
 
 _GATHERING = "gathering"
@@ -105,6 +105,8 @@ def _opening_imports(calls: tuple[str, ...], own: tuple[tuple[str, str], ...]) -
     paths = {module_name(name): path for name, path in own}
     statements: list[str | None] = []
     for module in (call.partition(":")[0] for call in calls):
+        if top_level(module) not in {"foldseal", *map(top_level, paths)}:
+            statements.append(f"import {module}")
         statements += takewhile(bool, _as_python_runs(module, paths, set()))
     return tuple(dict.fromkeys(filter(None, statements)))
 

@@ -5,6 +5,9 @@ import msgspec
 from foldseal import digests
 from foldseal.files import Json
 
+HOLDS_ITEMS = "such a model may hold the items that it was trained on"
+"""Why a bundle lacks the models of some arms."""
+
 FEWEST_ITEMS = 10
 """That a total, a bin or a difference of them may cover in a private bundle."""
 

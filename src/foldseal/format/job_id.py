@@ -29,6 +29,9 @@ class JobId:
     inner: int | None = None
     """Of a view within a view: the inner fold that it holds out too."""
     gate: str | None = None
+    trial: str | None = None
+    trial_fold: int | None = None
+    """Of a tuned fit: one of its settings, and the inner fold that this is tried on."""
 
     @cached_property
     def folder(self) -> str:
@@ -37,7 +40,8 @@ class JobId:
         if self.arm is not None:
             gate = "" if self.gate is None else f"gate-{self.gate}/"
             earlier = "" if self.extensions is None else f"extended-{self.extensions}/"
-            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}{gate}"
+            trial = "" if self.trial is None else f"trial-{self.trial}/inner-{self.trial_fold}/"
+            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}{gate}{trial}"
         if self.baseline is not None:
             return f"baselines/{self.baseline}/{self.view}/"
         if self.view is not None:
@@ -54,7 +58,7 @@ class JobId:
 
     @property
     def coordinates(self) -> dict[str, str | int]:
-        every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate")
+        every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate", "trial", "trial_fold")
         return {name: value for name in every if (value := getattr(self, name)) is not None}
 
     @property
@@ -63,7 +67,8 @@ class JobId:
 
         Folds then show the luck of training, and two arms with the same options give the same models.
         """
-        digest = hashlib.sha256(f"{self.seed}/{self.view}/{self.inner}".encode()).digest()
+        inner = self.inner if self.trial_fold is None else f"trial {self.trial_fold}"
+        digest = hashlib.sha256(f"{self.seed}/{self.view}/{inner}".encode()).digest()
         return int.from_bytes(digest[:4])
 
     def file(self, name: str) -> str:

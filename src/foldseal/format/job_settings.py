@@ -6,6 +6,7 @@ from foldseal.files import Json
 from foldseal.format.concealment import Ids
 from foldseal.format.evaluations import Cohort, Weights
 from foldseal.format.options import Gate
+from foldseal.format.tuning import Better, Trial
 
 
 class Walk(Struct, frozen=True, omit_defaults=True):
@@ -79,6 +80,27 @@ class Walking(Struct, frozen=True, omit_defaults=True):
 
 class Gating(Struct, frozen=True):
     gate: Gate
+
+
+class Nesting(Struct, frozen=True):
+    split: Json
+    inner_folds: int
+
+
+class Trying(Struct, frozen=True):
+    inner_fold: int
+    estimate: Json
+    """The `Estimate` that judges it."""
+    keys: tuple[str, ...]
+    """Those of its table."""
+    whole: bool
+    """Whether its evaluator takes the data around the held items."""
+
+
+class Choosing(Struct, frozen=True):
+    trials: list[Trial]
+    metric: str
+    better: Better
 
 
 class Inheriting(Struct, frozen=True, omit_defaults=True):

@@ -18,6 +18,8 @@ class Admission(Struct, frozen=True):
     on_duplicates: str = "refuse"
     notes: list[str] = []
     warnings: list[str] = []
+    never_held: int = 0
+    """Under a forward split, the units before the first fold."""
     origins: dict[str, str] = {}
     """By part, the digest of its data."""
 

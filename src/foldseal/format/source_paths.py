@@ -1,7 +1,8 @@
 """`source.path` is one path, a list of them, or a mapping that gives each its role."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
@@ -15,6 +16,20 @@ Paths: TypeAlias = Old | list[Old] | dict[str, Old] | None
 
 class _Located(msgspec.Struct):
     path: str | list[str] | dict[str, str] | None = None
+
+
+class NamedFile(NamedTuple):
+    """A cell of a table that names a file."""
+
+    path: str
+    place: str
+    """For messages."""
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The longest start of these normal paths that ends in a slash. It is empty if they have none."""
+    start = os.path.commonprefix(list(paths))  # noqa: RUF071 - it takes absolute and relative ones together
+    return "".join(start.rpartition("/")[:2])
 
 
 def listed(paths: Paths[Old]) -> list[Old]:

@@ -101,6 +101,17 @@ class Split(Struct, frozen=True, kw_only=True):
     def assign(self, units: Units, repeat: int) -> Assignment:
         return self.dealt(units, repeat)
 
+    def inner_folds(self, wanted: int) -> int:
+        """Into how many tuning cuts a training view."""
+        return wanted
+
+    def assign_inner(self, units: Units, count: int) -> Assignment:
+        """The `units` of a training view, in so many folds of this scheme."""
+        return self._nested(count).assign(units, 0)
+
+    def _nested(self, count: int) -> Self:
+        return structs.replace(self, folds=count, repeats=1, reserve=None)
+
     def describe(self) -> str:
         """A clause for the report, to follow "Split by …"."""
         return ""
@@ -166,6 +177,15 @@ class Given(Split, frozen=True, kw_only=True):
             raise InputError(f'The column "{self.column}" has {count} folds. Set split.folds to {count}.')
         return self.with_reserve(units, folds)
 
+    def inner_folds(self, wanted: int) -> int:
+        return wanted if self.folds == 2 else min(wanted, self.folds - 1)
+
+    def assign_inner(self, units: Units, count: int) -> Assignment:
+        """The given folds stay whole, unless a view has just one."""
+        if self.folds == 2:
+            return self._nested(count).dealt(units, 0)
+        return [rank % count for rank in units.ranks(self.column)]
+
     def describe(self) -> str:
         return f', as the column "{self.column}" says'
 
@@ -199,6 +219,9 @@ class Forward(Split, frozen=True, kw_only=True):
                 f"{self.folds} folds of {size or 1:,} and a gap of {self.gap:,}. Lower one of those."
             )
         return [None if step < start else min((step - start) // size, self.reserve_fold) for step in steps]
+
+    def assign_inner(self, units: Units, count: int) -> Assignment:
+        return structs.replace(self._nested(count), fold_size=None).assign(units, 0)
 
     def describe(self) -> str:
         past = f"the last {self.window:,} steps of its past" if self.window else "its past"
@@ -256,6 +279,15 @@ class Declared(Split, frozen=True, kw_only=True):
     def assign(self, units: Units, repeat: int) -> Assignment:
         test = set(_listed(self.test))
         return self.with_reserve(units, [0 if unit in test else None for unit in units.ids])
+
+    def inner_folds(self, wanted: int) -> int:
+        return 1 if self.validation else wanted
+
+    def assign_inner(self, units: Units, count: int) -> Assignment:
+        """The validation set is the one inner fold, if there is one."""
+        if not (validation := set(_listed(self.validation))):
+            return self._nested(count).dealt(units, 0)
+        return [0 if unit in validation else None for unit in units.ids]
 
 
 SCHEMES = (Stratified, Given, Forward, Declared)

@@ -15,6 +15,7 @@ from foldseal.format.layout import STUDY
 from foldseal.format.options import Gate, common_options, declarations
 from foldseal.format.source_paths import roots_of, sources_of
 from foldseal.format.splits import Split, parse_split
+from foldseal.format.tuning import Trial, Tuning
 
 
 class Override(Struct, frozen=True, omit_defaults=True):
@@ -50,12 +51,14 @@ class Compare(Struct, frozen=True):
         return Intervals(self.level, self.draws, self.seed)
 
 
-class Publish(Struct, frozen=True):
+class Publish(Struct, frozen=True, omit_defaults=True):
     data: bool
     predictions: bool
     items: bool | None = None
     """None before format 4, when every bundle had them."""
-    models: bool = False
+    models: bool | None = None
+    withheld: list[str] = []
+    """The arms whose models may hold their training items, unless `models` seals those too."""
 
 
 class Settings(Struct, frozen=True, dict=True):
@@ -75,6 +78,7 @@ class Settings(Struct, frozen=True, dict=True):
     overrides: list[Override] = []
     gates: list[Gate] = []
     cross_fit: CrossFitting = CrossFitting()
+    tuning: Tuning | None = None
     final: bool = False
     diagnostic: bool | None = None
 
@@ -82,6 +86,8 @@ class Settings(Struct, frozen=True, dict=True):
         """What is parsed only on demand must fail now, if it is going to."""
         if any(override.arm not in self.arms for override in self.overrides):
             raise ValueError("an override names an unknown arm")
+        if self.tuning and not self.tuning.trials.keys() <= self.arms.keys():
+            raise ValueError("tuning names an unknown arm")
         for options in self.every_options():
             common_options(options)
         _ = self.split, self.roots, self.inputs
@@ -98,6 +104,11 @@ class Settings(Struct, frozen=True, dict=True):
     @property
     def is_private(self) -> bool:
         return self.publish.items is False
+
+    @property
+    def withholds(self) -> bool:
+        """Whether its bundle has a folder of items beside it."""
+        return self.is_private or bool(self.publish.withheld)
 
     @property
     def has_concealed_ids(self) -> bool:
@@ -128,13 +139,19 @@ class Settings(Struct, frozen=True, dict=True):
     def options_of(self, arm: str, fold: int, part: str | None = None) -> Json:
         return self.arms[arm] | self._overridden.get((arm, fold, part), {})
 
+    def trials_of(self, arm: str) -> list[Trial]:
+        return self.tuning.trials.get(arm, []) if self.tuning else []
+
     def concealed(self) -> "Settings":
         """With a digest in place of each list of ids."""
         return Settings.parse(concealed(self.document), STUDY)
 
     def fit_options(self) -> list[Json]:
-        """The whole options of each arm, and of each fold that differs."""
-        return [*self.arms.values(), *(self.options_of(*fit) for fit in self._overridden)]
+        """The whole options of each arm, of each fold that differs, and of each trial."""
+        tried = (
+            options | trial.options for arm, options in self.arms.items() for trial in self.trials_of(arm)
+        )
+        return [*self.arms.values(), *(self.options_of(*fit) for fit in self._overridden), *tried]
 
     def every_options(self) -> Iterator[Json]:
         """With those of each arm's gates."""

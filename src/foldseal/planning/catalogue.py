@@ -24,6 +24,7 @@ class Scope(Enum):
     VIEW = auto()
     FIT = auto()
     GATE = auto()
+    TRIAL = auto()
     SUBJECT = auto()
     """Each fit, and each baseline on each view."""
 
@@ -82,7 +83,7 @@ class Stage:
             return JobId(self.name)
         if self.scope is Scope.VIEW:
             return JobId(self.name, other.view, inner=other.inner)
-        return replace(other, stage=self.name, extensions=None, gate=None)
+        return replace(other, stage=self.name, extensions=None, gate=None, trial=None, trial_fold=None)
 
 
 def _twin(original: Output, sealed: Sealed = Sealed.ALWAYS) -> Output:
@@ -96,6 +97,10 @@ COHORT = Output("cohort", layout.COHORT)
 VIEW = Output("view", layout.VIEW, Sealed.NEVER)
 SELECTION = Output("selection", layout.SELECTION, Sealed.NEVER)
 PROOF = Output("proof", layout.PROOF, Sealed.ALWAYS)
+INNER_FOLDS = Output("inner_folds", layout.INNER_FOLDS, Sealed.NEVER)
+TRIAL_SCORE = Output("trial", layout.TRIAL)
+TUNING = Output("tuning", layout.TUNING, Sealed.ALWAYS)
+CHOICE = Output("choice", layout.CHOICE, Sealed.ALWAYS)
 GATE_HISTORY = Output("history", layout.GATE)
 HISTORY = Output("history", layout.HISTORY)
 STATE = Output("state", layout.STATE, Sealed.NEVER)
@@ -147,12 +152,27 @@ GATE = Stage(
     writes=(GATE_HISTORY, _twin(GATE_HISTORY, Sealed.WITH_FIT)),
     seeded=True,
 )
+NEST = Stage("nest", Scope.VIEW, "nest:nest", reads=(DATASET, FOLDS), writes=(INNER_FOLDS,), locked=True)
+TRIAL = Stage(
+    "trial",
+    Scope.TRIAL,
+    "trial:trial",
+    reads=(VIEW,),
+    may_read=("inner_folds",),
+    writes=(TRIAL_SCORE,),
+    locked=True,
+    seeded=True,
+    resumable=True,
+)
+CHOOSE = Stage(
+    "choose", Scope.FIT, "choose:choose", may_read=("trial",), writes=(TUNING, CHOICE), locked=True
+)
 TRAIN = Stage(
     "train",
     Scope.FIT,
     "train:train",
     reads=(VIEW,),
-    may_read=("out_of_fold", "earlier", "donor", "donor_history", "donor_folds", "folds"),
+    may_read=("choice", "out_of_fold", "earlier", "donor", "donor_history", "donor_folds", "folds"),
     writes=(STATE, HISTORY, _twin(HISTORY, Sealed.WITH_FIT)),
     locked=True,
     seeded=True,
@@ -235,7 +255,17 @@ REPORT = Stage(
     "report",
     Scope.STUDY,
     "report:report",
-    may_read=("summary", "public summary", "totals", "admission", "proof", "history", "dataset", "tables"),
+    may_read=(
+        "summary",
+        "public summary",
+        "totals",
+        "admission",
+        "proof",
+        "history",
+        "tuning",
+        "dataset",
+        "tables",
+    ),
     writes=(PAGE,),
     assets=(TEMPLATE,),
 )
@@ -251,7 +281,7 @@ SEAL = Stage(
 STAGES = {
     stage.name: stage
     for stage in (
-        *(ADMIT, SPLIT, MASK, PROVE, GATE, TRAIN, SNAPSHOT, PREDICT),
+        *(ADMIT, SPLIT, MASK, PROVE, GATE, NEST, TRIAL, CHOOSE, TRAIN, SNAPSHOT, PREDICT),
         *(SCORE, REACH, ROLLOUT, ANSWER, TRACE, RECALL, VALIDATE),
         *(SUMMARIZE, REPORT, SEAL),
     )

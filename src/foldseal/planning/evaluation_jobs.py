@@ -17,7 +17,7 @@ from foldseal.study.trust import references
 def loading(kind: Kind, options: Mapping[str, object]) -> dict[str, str]:
     """The calls that make a predictor of a fit with these options."""
     own = references(kind.loads, options)
-    return {"load": kind.load} | {f"load.{name}": call for name, call in own.items()}
+    return {"load": kind.of_arm(options).load} | {f"load.{name}": call for name, call in own.items()}
 
 
 class EvaluationJobs:
@@ -51,7 +51,7 @@ class EvaluationJobs:
             subjects: list[Fit | Baseline] = list(fits)
             subjects += [Baseline(view, name) for name in answers.baselines for view in views]
             for subject in subjects:
-                asking, calls = self._asking(subject, answers.settings)
+                asking, calls = self.asking(subject, answers.settings)
                 yield self._builder.job(
                     subject.at(ANSWER),
                     asking,
@@ -67,7 +67,7 @@ class EvaluationJobs:
         evaluator: Evaluator,
         tables: Sequence[tuple[Table, Output]],
     ) -> Job:
-        asking, calls = self._asking(subject, evaluator.settings)
+        asking, calls = self.asking(subject, evaluator.settings)
         keys = {table.name: table.keys for table, _ in tables}
         return self._builder.job(
             subject.at(stage),
@@ -80,7 +80,7 @@ class EvaluationJobs:
             calls=calls | {"evaluate": evaluator.function},
         )
 
-    def _asking(self, subject: Fit | Baseline, keys: Iterable[str]) -> tuple[Asking, dict[str, str]]:
+    def asking(self, subject: Fit | Baseline, keys: Iterable[str]) -> tuple[Asking, dict[str, str]]:
         """The task and these `keys` of `evaluate`, with the calls that they name and the subject needs."""
         kind = self._kind
         evaluate = {name: self._settings.evaluate[name] for name in keys}

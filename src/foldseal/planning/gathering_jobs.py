@@ -8,7 +8,16 @@ from foldseal.format.job_id import JobId
 from foldseal.format.job_settings import PictureEntry, Picturing, Sealing
 from foldseal.format.options import common_options
 from foldseal.planning import catalogue
-from foldseal.planning.catalogue import ADMISSION, DATASET, HISTORY, PROOF, PUBLIC_SUMMARY, SUMMARY, TOTALS
+from foldseal.planning.catalogue import (
+    ADMISSION,
+    DATASET,
+    HISTORY,
+    MODEL,
+    PROOF,
+    PUBLIC_SUMMARY,
+    SUMMARY,
+    TOTALS,
+)
 from foldseal.planning.declaration import Declaration
 from foldseal.planning.job_builder import JobBuilder
 from foldseal.planning.jobs import Gathered, Job, Output, Sealed
@@ -45,9 +54,8 @@ class GatheringJobs:
     def report(self, jobs: list[Job]) -> Job:
         pictures = self._study.kind.pictures
         whole_fits = [job for job in jobs if job.job_id.extensions is None and job.job_id.inner is None]
-        read = _outputs(whole_fits, SUMMARY, PUBLIC_SUMMARY, TOTALS, ADMISSION, HISTORY) + _outputs(
-            jobs, PROOF
-        )
+        read = _outputs(whole_fits, SUMMARY, PUBLIC_SUMMARY, TOTALS, ADMISSION, HISTORY, catalogue.TUNING)
+        read += _outputs(jobs, PROOF)
         if pictures:
             folds = {view.name for view in self._plan.folds}
             first = (None, self._settings.seeds[0])
@@ -81,6 +89,9 @@ class GatheringJobs:
                     continue
                 name = job.job_id.file(output.file)
                 sealed_as = job.job_id.file(output.stands_for or output.file)
+                if output == MODEL and job.job_id.arm in self._settings.publish.withheld:
+                    sealing.items.append(name)
+                    continue
                 if not (is_private and output.sealed is Sealed.WITH_ITEMS):
                     sealing.sealed[sealed_as] = name
                 if is_private and output.sealed is Sealed.WITH_FIT:
@@ -99,7 +110,7 @@ class GatheringJobs:
             confirmation = structs.replace(confirmation, **scored)
         final = [view.name for view in views if view.final]
         agreements = Agreements(compare.agreements, list(kind.agreements), newest("median"))
-        privacy = Privacy(sorted(view.name for view in views), settings.publish.models)
+        privacy = Privacy(sorted(view.name for view in views), bool(settings.publish.models))
         return Analysis(
             study=settings.name,
             views=[view.entry for view in self._plan.folds],
@@ -136,6 +147,7 @@ class GatheringJobs:
             split=division,
             folds=sum(not view.final for view in self._plan.views),
             repeats=split.repeats,
+            is_forward=split.walk is not None,
             endpoint=settings.compare.endpoint,
             links=settings.compare.links or [],
             charts=convert(self._declaration.charts, list[ChartEntry], from_attributes=True),
@@ -145,6 +157,7 @@ class GatheringJobs:
             gates=[gate.name for gate in settings.gates],
             privileges={arm: privilege for arm, privilege in privileges.items() if privilege},
             warm_starts={arm: start for arm, start in starts.items() if start},
+            tuning=settings.tuning,
             stages=_stage_boxes(jobs),
         )
 

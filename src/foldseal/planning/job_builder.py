@@ -81,7 +81,7 @@ class JobBuilder:
     def code(self, stage: Stage, calls: Mapping[str, str]) -> Code:
         calls = {"stage": f"foldseal.stages.{stage.function}", **calls}
         if (known := tuple(calls.items())) not in self._codes:
-            self._codes[known] = self._index.identify(calls, stage.assets)
+            self._codes[known] = self._index.identify(calls, stage.assets, self._of_libraries(calls))
         return self._codes[known]
 
     def options_of(self, fit: Fit) -> dict[str, object]:
@@ -91,9 +91,12 @@ class JobBuilder:
         """Every module outside foldseal that counts by content in the key of some job made so far."""
         paths: dict[str, Path] = {}
         for code in self._codes.values():
-            modules = self._index.closure(code.calls.values()).files
+            modules = self._index.closure(code.calls.values(), self._of_libraries(code.calls)).files
             paths |= {USER_CODE + name: modules[name].path for name in code.own_files}
         return dict(sorted(paths.items()))
+
+    def _of_libraries(self, calls: Mapping[str, str]) -> set[str]:
+        return {call for role, call in calls.items() if role.partition(".")[2] in self._study.kind.libraries}
 
     def _declarations(self, code: Code, options: Mapping[str, object] | None) -> Declarations:
         """An arm's jobs get its environment, and its inputs if they run the user's code.

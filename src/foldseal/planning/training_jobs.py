@@ -11,6 +11,7 @@ from foldseal.format.job_settings import Fitting, Gating, Inheriting, Walking
 from foldseal.format.options import STANDING_ALONE, WarmStart, common_options
 from foldseal.format.receipts import DONORS
 from foldseal.planning.catalogue import (
+    CHOICE,
     FOLDS,
     GATE,
     HISTORY,
@@ -60,7 +61,7 @@ class TrainingJobs:
         for gate in self._study.settings.gates:
             job_id = replace(fit.at(GATE), gate=gate.name)
             options = {**self._options(fit), **gate.options, **STANDING_ALONE}
-            yield self._fitting(job_id, fit, options, Gating(gate), after=after)
+            yield self.fitting(job_id, fit, options, Gating(gate), after=after)
             after = (job_id.receipt,)
 
     def training(self, fit: Fit, after: tuple[str, ...] = ()) -> Iterator[Job]:
@@ -68,11 +69,13 @@ class TrainingJobs:
         options = self._options(fit)
         common = common_options(options)
         told, start = self._warm_start(fit, common.warm_start) if common.warm_start else ([], {})
+        is_tuned = self._study.settings.trials_of(fit.arm)
+        chosen = {CHOICE.role: name_of(CHOICE, fit.at(TRAIN))} if is_tuned else {}
         for count in range(len(common.extend) + 1):
             job_id = replace(fit.at(TRAIN), extensions=count if count < len(common.extend) else None)
             so_far = options | {"extend": common.extend[:count]}
             calls = {"inherit": "foldseal.stages.inherit:inherit"} if "donor" in start else {}
-            yield self._fitting(job_id, fit, so_far, *told, start=start, calls=calls, after=after)
+            yield self.fitting(job_id, fit, so_far, *told, inputs=start | chosen, calls=calls, after=after)
             told, start = [], {"earlier": job_id.file(STATE.file)}
         yield self._builder.job(fit.at(SNAPSHOT), owner=fit)
 
@@ -80,35 +83,38 @@ class TrainingJobs:
         """What stands in for the fit in a smoke run. It needs no donor."""
         calls = {"stage": "foldseal.stages.rehearse:rehearse"}
         return replace(
-            self._fitting(fit.at(TRAIN), fit, self._options(fit), calls=calls), outputs=(REHEARSAL,)
+            self.fitting(fit.at(TRAIN), fit, self._options(fit), calls=calls), outputs=(REHEARSAL,)
         )
 
     def _options(self, fit: Fit) -> dict[str, object]:
         return {**self._builder.options_of(fit), **(STANDING_ALONE if fit.view.inner else {})}
 
-    def _fitting(
+    def fitting(
         self,
         job_id: JobId,
         fit: Fit,
         options: dict[str, object],
         *told: Struct,
-        start: Mapping[str, str] | None = None,
+        inputs: Mapping[str, str] | None = None,
         calls: Mapping[str, str] | None = None,
         after: tuple[str, ...] = (),
     ) -> Job:
+        """A job that runs the kind's learner with these options."""
         kind = self._study.kind
         needs = {
             f"needs-{index}": name_of(OUT_OF_FOLD, inner.at(PREDICT)) for index, inner in enumerate(fit.needs)
         }
+        arm = kind.of_arm(options)
         return self._builder.job(
             job_id,
             Fitting(options, fit.seed, self._study.settings.split.validation),
             Walking(fit.view.walk),
             *told,
             owner=fit,
-            inputs={**needs, **(start or {})},
+            inputs={**needs, **(inputs or {})},
             calls={
-                "learner": kind.cross_fit.learner if kind.cross_fit and fit.view.inner else kind.learner,
+                "learner": kind.cross_fit.learner if kind.cross_fit and fit.view.inner else arm.learner,
+                **({"torch": "foldseal.training.determinism:set_up"} if arm.uses_torch else {}),
                 **({"needs": "foldseal.stages.needs:join"} if needs else {}),
                 **{f"hook-{index}": hook.use for index, hook in enumerate(common_options(options).hooks)},
                 **{f"options.{name}": call for name, call in references(kind.code, options).items()},

@@ -22,6 +22,7 @@ from foldseal.planning.job_builder import JobBuilder
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.planning.plan import View, make_plan
 from foldseal.planning.training_jobs import TrainingJobs
+from foldseal.planning.tuning_jobs import TuningJobs
 from foldseal.provenance.layout import Results
 from foldseal.provenance.memo import Memo
 from foldseal.reserve.standing import standing
@@ -94,6 +95,7 @@ class _Wiring:
         self.builder = JobBuilder(study)
         self.training = TrainingJobs(study, self.builder)
         self.evaluations = EvaluationJobs(study, self.declaration, self.builder)
+        self.tuning = TuningJobs(study, self.declaration, self.builder, self.training, self.evaluations)
         first = (self.plan.folds[0], study.settings.seeds[0])
         self._gated = {fit.arm: fit for fit in self.plan.fits if (fit.view, fit.seed) == first}
         self._gates = {arm: list(self.training.gates(fit)) for arm, fit in self._gated.items()}
@@ -149,6 +151,7 @@ class _Wiring:
         jobs += (job for fit in fits for job in self.training.inner_fits(fit))
         jobs += (job for fit in fits if fit == self._gated[fit.arm] for job in self._gates[fit.arm])
         passed = {arm: tuple(job.job_id.receipt for job in gates) for arm, gates in self._gates.items()}
+        jobs += self.tuning.of(fits, passed)
         return jobs + [job for fit in fits for job in self.training.training(fit, passed[fit.arm])]
 
     def _view(self, view: View) -> Iterator[Job]:

@@ -4,7 +4,7 @@ import ast
 import platform
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
@@ -49,22 +49,26 @@ class CodeIndex:
         self._imports = KnownImports()
         self._versions: dict[str, dict[str, str]] = {}
 
-    def identify(self, calls: Mapping[str, str], assets: Iterable[str] = ()) -> Code:
+    def identify(
+        self, calls: Mapping[str, str], assets: Iterable[str] = (), by_version: Container[str] = ()
+    ) -> Code:
         """The `code` of a receipt, for `module:function` references by role and the files they load."""
-        files, libraries = self.closure(calls.values())
+        files, libraries = self.closure(calls.values(), by_version)
         contents = {name: module.sha256 for name, module in files.items()}
         contents |= {_ASSET + name: digests.of_file(shipped(name)) for name in assets}
         versions = {name: version for top in libraries for name, version in self._installed(top).items()}
         return Code(dict(calls), contents, versions, platform.python_version())
 
-    def closure(self, references: Iterable[str]) -> Closure:
+    def closure(self, references: Collection[str], by_version: Container[str] = ()) -> Closure:
+        """Those `references` that are `by_version` count as any import does."""
         pending = [reference.partition(":")[0] for reference in references]
         for name in pending:
             if top_level(name) in sys.stdlib_module_names:
                 raise InputError(f'"{name}" is a module of Python itself, which hides yours. Rename yours.')
             if self._spec(name) is None:
                 raise InputError(f'There is no module "{name}" beside the study file or among the packages.')
-        by_content = {"foldseal", *map(top_level, pending)}
+        named = (name for name, call in zip(pending, references, strict=True) if call not in by_version)
+        by_content = {"foldseal", *map(top_level, named)}
         found = Closure({}, set())
         seen: set[str] = set()
         while pending:

@@ -14,7 +14,8 @@ from foldseal.format.evaluations import Cohort
 from foldseal.format.job_id import JobId
 from foldseal.format.records import Admission, FitRecord, Proof
 from foldseal.format.summary import ContrastOutcome, Figure, PooledAnswer, Summary
-from foldseal.report import TEMPLATE, figures
+from foldseal.format.tuning import Tuned
+from foldseal.report import TEMPLATE, choices, figures
 from foldseal.report.lineage import lineage_graph
 from foldseal.report.page_settings import ChartEntry, Page
 from foldseal.statistics import notation
@@ -45,6 +46,7 @@ class Findings:
     proofs: Mapping[str, Proof]
     """By the name to show for each view."""
     histories: Mapping[JobId, FitRecord]
+    tuned: Mapping[JobId, Tuned] = field(default_factory=dict)
     pictures: Sequence[Drawn] = ()
     private: bool = False
     """Whether the page is for a bundle that withholds the items."""
@@ -102,6 +104,8 @@ def render(findings: Findings) -> str:
         interval_plots=_interval_plots,
         lineage=lineage_graph(page.stages) if page.stages else None,
         learning_curves=curves,
+        choices=choices.tables(page.tuning, findings.tuned) if page.tuning else {},
+        best_arm=choices.best_of_many(summary, estimates.get(page.endpoint or "")),
         answers=list(_answers(summary)),
         charts=[(chart, list(_panels(summary, estimates, chart))) for chart in page.charts],
         withheld=sorted((reason, count) for reason, count in reasons.items() if reason),

@@ -5,6 +5,7 @@ from msgspec import Struct
 from foldseal.format.evaluations import Cohort
 from foldseal.format.options import WarmStart
 from foldseal.format.study import Override
+from foldseal.format.tuning import Tuning
 from foldseal.statistics.analysis import ViewEntry
 from foldseal.statistics.estimates import Estimate
 
@@ -34,6 +35,7 @@ class Page(Struct, frozen=True, forbid_unknown_fields=True):
     folds: int
     """How many views hold out a fold, in all parts and repeats together. A final view is none of them."""
     repeats: int = 1
+    is_forward: bool = False
     endpoint: str | None = None
     links: list[str] = []
     charts: list[ChartEntry] = []
@@ -48,6 +50,7 @@ class Page(Struct, frozen=True, forbid_unknown_fields=True):
     """By arm, what it is given that a deployed model would lack."""
     warm_starts: dict[str, WarmStart] = {}
     """By arm."""
+    tuning: Tuning | None = None
     stages: dict[str, StageBox] = {}
     """By the name on its box."""
 

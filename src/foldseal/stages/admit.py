@@ -47,6 +47,7 @@ def _joined(parts: Mapping[str | None, Admission], origins: dict[str, str]) -> A
         every[0],
         units=sum(own.units for own in every),
         items=sum(own.items for own in every),
+        never_held=sum(own.never_held for own in every),
         repeated_items=sum(own.repeated_items for own in every),
         shared=sorted({name for own in every for name in own.shared}),
         duplicates=[pair for own in every for pair in own.duplicates],

@@ -10,13 +10,14 @@ from foldseal.data.dataset import Dataset
 from foldseal.data.masks import keep
 from foldseal.data.validation import sides_of
 from foldseal.errors import InputError
-from foldseal.format.documents import write_document
+from foldseal.format.documents import read_document, write_document
 from foldseal.format.job_settings import Fitting, Seeding, Walking
 from foldseal.format.options import Hook, common_options
 from foldseal.format.records import FitRecord, PhaseEnd
+from foldseal.format.tuning import Choice
 from foldseal.provenance.importing import resolve
 from foldseal.stages.task import Task
-from foldseal.training.determinism import GlobalStreams, configure_torch
+from foldseal.training.cores import SPARE_CORES
 from foldseal.training.extension import further
 from foldseal.training.history import History
 from foldseal.training.hooks import Plateau
@@ -63,15 +64,16 @@ def write_record(task: Task, record: FitRecord) -> None:
     write_document(task.output("public history"), record.public())
 
 
-def assemble(task: Task, items: int | None = None) -> Assembly:
-    """With `items`, the learner is given only so many to train on.
+def assemble(task: Task, items: int | None = None, view: Dataset | None = None) -> Assembly:
+    """On the task's view, or on a `view` within that. With `items`, the learner trains on only so many.
 
     Raises:
         InputError: A hook cannot be made, or the fit would keep too many snapshots.
     """
     fitting = task.told(Fitting)
-    options = common_options(fitting.options)
-    view = task.view.take()
+    chosen = read_document(task.input("choice"), Choice).options if "choice" in task.inputs else {}
+    options = common_options(settings := fitting.options | chosen)
+    view = view or task.view.take()
     if "needs" in task.code.calls:
         view = task.function("needs")(task, view)
     declared = fitting.validation if isinstance(fitting.validation, list) else []
@@ -81,15 +83,18 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     counts = [len(side[side.items]) if side else 0 for side in sides]
     del view
 
-    configure_torch(task.told(Seeding).stream, options.threads, options.device)
+    task.seed()
+    set_ups = [task.function("torch")] if "torch" in task.code.calls else []
+    streams = [set_up(task.told(Seeding).stream, options.threads, options.device) for set_up in set_ups]
+    SPARE_CORES.set(max(task.resources.cores - options.threads, 0))
     # Nothing here holds on to the data, so a learner that has made tensors of them can free them.
-    training: Training = task.function("learner")(sides.pop(0), sides.pop(), fitting.options)
+    training: Training = task.function("learner")(sides.pop(0), sides.pop(), settings)
     aside = aside if training.validates else []
     rule = (aside and options.select) or "last"
     selection = RULES[rule]("model")
     periodic = PeriodicSnapshots(options.snapshot_every) if options.snapshot_every else None
     hooks: list[Callback] = [*map(_callback, options.hooks), selection, *([periodic] if periodic else [])]
-    hooks.append(GlobalStreams(options.device))
+    hooks += streams
     # A gate's few items are there to be overfitted.
     if rule == "best_validation" and training.patience and not items:
         hooks.append(Plateau(VALIDATION_LOSS, training.patience))

@@ -24,7 +24,7 @@ def rehearse(task: Task) -> None:
     history = History()
     begin(learner, made.phases[0])
     rehearsing = time.monotonic()
-    for index in range(2):  # the first pays for warming up, and is not counted
+    for index in range(1 if made.phases[0].is_whole else 2):  # of two, the first only pays for warming up
         metrics, seconds = _sample(learner, index)
         history.epochs.append(metrics)
         started = time.monotonic()

@@ -13,6 +13,7 @@ from foldseal.format.records import Admission, FitRecord, Proof
 from foldseal.format.summary import Summary
 from foldseal.format.tables import Columns, read_table, stack
 from foldseal.format.totals import TotalsDocument
+from foldseal.format.tuning import Tuned
 from foldseal.report.figures import encoded, styled
 from foldseal.report.page import Drawn, Findings, render
 from foldseal.report.page_settings import Reporting
@@ -23,7 +24,7 @@ def report(task: Task) -> None:
     reporting = task.told(Reporting)
     summary = read_document(task.input("summary"), Summary)
     subjects = [*summary.arms, *(f"{name} (baseline)" for name in summary.baselines)]
-    proofs, histories = task.all_of("proof"), task.all_of("history")
+    proofs, histories, tuned = map(task.all_of, ("proof", "history", "tuning"))
 
     def place(job_id: JobId) -> tuple[int, ...]:
         """The order in which the planner listed them is in no key."""
@@ -40,6 +41,7 @@ def report(task: Task) -> None:
             fit: read_document(histories[fit], FitRecord)
             for fit in sorted(histories, key=lambda fit: (fit.arm, place(fit)))
         },
+        tuned={fit: read_document(tuned[fit], Tuned) for fit in sorted(tuned, key=place)},
         pictures=list(_pictures(task, reporting, subjects)),
     )
     task.output("page").write_text(render(findings), encoding="utf-8")

@@ -3,6 +3,7 @@
 An extended fit is a chain of these jobs. Each runs one further phase, from the state that the last one left.
 """
 
+from collections.abc import Sequence
 from contextlib import closing
 
 from msgspec import structs
@@ -12,12 +13,12 @@ from foldseal.errors import InputError
 from foldseal.format.concealment import Ids, concealed
 from foldseal.format.job_settings import Seeding
 from foldseal.format.model_header import Origin, units_digest
-from foldseal.stages.assembly import assemble, write_record
+from foldseal.stages.assembly import Assembly, assemble, write_record
 from foldseal.stages.task import Task
 from foldseal.training.checkpoints import Checkpoints
 from foldseal.training.fitted import Fitted
 from foldseal.training.history import History, Stop
-from foldseal.training.loop import begin, fit
+from foldseal.training.loop import Phase, begin, fit
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.telemetry import Telemetry
 from foldseal.training.whole_state import WholeState
@@ -35,7 +36,17 @@ def train(task: Task) -> None:
     else:
         inherited = task.function("inherit")(task, made.training) if "donor" in task.inputs else []
 
-    resources = task.resources
+    epoch, selected = run_phases(task, made, phases, history, inherited)
+    periodic = made.periodic.up_to(made.cap, learner.state()["model"]) if made.periodic else {}
+    Fitted(selected, periodic, whole.capture(history)).write(task.output("state"))
+    write_record(task, structs.replace(made.record(history), selected_epoch=epoch, inherited=inherited))
+
+
+def run_phases(
+    task: Task, made: Assembly, phases: Sequence[Phase], history: History, inherited: Ids
+) -> tuple[int, Snapshot]:
+    """With checkpoints and a running log. Returns the selected epoch, and its model."""
+    learner, resources = made.training.learner, task.resources
     checkpoints = Checkpoints(task.checkpoints, resources.checkpoint_seconds) if task.checkpoints else None
     with closing(Telemetry(task.log, made.phases, task.log.parent if resources.tensorboard else None)) as log:
         stream = task.told(Seeding).stream
@@ -47,10 +58,7 @@ def train(task: Task) -> None:
         units_digest(made.units),
         digests.of_json(concealed(task.settings)),
     )
-    selected = Snapshot(state["model"], made.training.config, structs.asdict(origin), inherited)
-    periodic = made.periodic.up_to(made.cap, learner.state()["model"]) if made.periodic else {}
-    Fitted(selected, periodic, whole.capture(history)).write(task.output("state"))
-    write_record(task, structs.replace(made.record(history), selected_epoch=epoch, inherited=inherited))
+    return epoch, Snapshot(state["model"], made.training.config, structs.asdict(origin), inherited)
 
 
 def _take_over(earlier: Fitted, whole: WholeState, history: History) -> Ids:

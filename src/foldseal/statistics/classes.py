@@ -85,7 +85,7 @@ def rarest_class(rows: Scored, label: Codes) -> tuple[int, float]:
 
 def by_class(rows: Scored, group: Codes, label: Codes, classes: int, terms: Floats | float) -> Floats:
     """(groups, classes)"""
-    sums = np.bincount(group * classes + label, rows.layout.weight * terms, (int(group.max()) + 1) * classes)
+    sums = np.bincount(group * classes + label, rows.weight * terms, (int(group.max()) + 1) * classes)
     return sums.reshape(-1, classes).astype(np.float64)
 
 

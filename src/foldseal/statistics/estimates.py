@@ -32,6 +32,8 @@ class Estimate:
     """The least and the most that the figure can be, where the reducer does not know. None is no limit."""
     exact: bool = False
     """Whether the items are all that there are, and no sample, so that only the fits make the figure vary."""
+    sample_weight: str | None = None
+    """A column that says how much each row counts. It is positive in each row that is scored."""
 
     def __post_init__(self) -> None:
         if self.reducer not in REDUCERS:
@@ -39,6 +41,8 @@ class Estimate:
         reducer = REDUCERS[self.reducer]
         if len(self.given) != reducer.given:
             raise InputError(f'Estimate "{self.name}" must be given {reducer.given} further column(s).')
+        if self.sample_weight and not reducer.weighs:
+            raise InputError(f'Estimate "{self.name}" has weights, which "{self.reducer}" cannot take.')
         if reducer.of_one_seed and "seed" not in self.by:
             raise InputError(f'Estimate "{self.name}" must be by "seed": trials of two models are not IID.')
 

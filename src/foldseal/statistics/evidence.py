@@ -159,9 +159,19 @@ class Observed:
 def statistic_of(estimate: Estimate, rows: Scored) -> sums.Sums | medians.Median:
     code = REDUCERS[estimate.reducer].code
     if isinstance(code, Formula):
-        return sums.of_terms(rows.layout.weight, code.terms(rows.values, *rows.given), code.finish, code.span)
+        return sums.of_terms(rows.weight, code.terms(rows.values, *rows.given), code.finish, code.span)
     statistic: sums.Sums | medians.Median = getattr(_MODULES[code.module], code.statistic)(rows)
     return statistic
+
+
+def value_of(estimate: Estimate, scores: Scores) -> float:
+    """The figure without an interval. NaN where no item defines it."""
+    rows = scores.items(estimate).scored(estimate)
+    if not rows.layout.items:
+        return float("nan")
+    if isinstance(statistic := statistic_of(estimate, rows), medians.Median):
+        return statistic.value
+    return float(statistic.figures(statistic.totals(np.zeros(len(rows.values), dtype=np.int64))[0]))
 
 
 def figures_of(estimate: Estimate, totals: Floats) -> Floats:

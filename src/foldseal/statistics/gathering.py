@@ -103,7 +103,9 @@ def _needs(analysis: Analysis, table: TableEntry, group: str, name: str) -> Iter
     for estimate in analysis.estimates:
         if estimate.table == table.name:
             by = [column for column in estimate.by if column != "seed" or group == ARMS]
-            yield estimate.column, SCORES
+            yield from (
+                (column, SCORES) for column in filter(None, (estimate.column, estimate.sample_weight))
+            )
             yield from ((column, LABELS) for column in (estimate.resample, *estimate.given, *by))
             yield from ((column, VALUES) for column in estimate.where)
     for check in (check for check in analysis.checks or () if check.table == table.name):

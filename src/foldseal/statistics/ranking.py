@@ -18,7 +18,8 @@ def auc(rows: Scored) -> Sums:
     values = np.full(len(label), np.nan)
     for own in members(_model(rows.layout)) if len(classes) == 2 else ():
         positive = label[own] == 1
-        values[own] = pseudo_values.of_auc(np.where(positive, 1, -1) * rows.values[own], positive)
+        weight = None if rows.sample_weight is None else rows.sample_weight[own]
+        values[own] = pseudo_values.of_auc(np.where(positive, 1, -1) * rows.values[own], positive, weight)
     return from_pseudo_values(rows._replace(values=values))
 
 
@@ -30,12 +31,13 @@ def from_pseudo_values(rows: Scored) -> Sums:
     """
     classes, label = factorize(rows.given[0])
     model = _model(rows.layout)
-    weight = rows.layout.weight
-    counts = np.bincount(model * len(classes) + label, minlength=(model.max() + 1) * len(classes))
+    weight, own = rows.weight, rows.sample_weight
+    counts = np.bincount(model * len(classes) + label, own, (model.max() + 1) * len(classes))
     counts = counts.reshape(-1, len(classes))
     size, present = counts.sum(axis=1), np.count_nonzero(counts, axis=1)
     burden = (size[model] / counts[model, label] - 1) / np.maximum(present - 1, 1)[model]
-    departure = np.bincount(model, rows.values) / size - np.average(rows.values, weights=weight)
+    totals = np.bincount(model, rows.values if own is None else own * rows.values)
+    departure = totals / size - np.average(rows.values, weights=weight)
     terms = rows.values + departure[model] * (burden - 1)
 
     rarest, clump = rarest_class(rows, label)
@@ -48,7 +50,7 @@ def from_pseudo_values(rows: Scored) -> Sums:
 
 def with_optimism(rows: Scored) -> Sums:
     """The same, also given for each row how much too high its fold's figure tends to be."""
-    optimism = float(np.average(rows.given[1], weights=rows.layout.weight))
+    optimism = float(np.average(rows.given[1], weights=rows.weight))
     return replace(from_pseudo_values(rows), optimism=optimism)
 
 

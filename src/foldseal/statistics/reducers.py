@@ -62,6 +62,8 @@ class Reducer:
     """Whether its estimates must be grouped by seed."""
     ranks: bool = False
     """Whether it ranks the given classes within each fold. The items of a fold with just one are unscored."""
+    weighs: bool = True
+    """Whether it can take sample weights."""
 
     def takes(self, count: int) -> bool:
         """Whether its figure can be made of so many sums."""
@@ -163,13 +165,20 @@ _CURRENT = (
         given=2,
         ranks=True,
     ),
-    Reducer("median/2", "the median over items", Named("medians", "median"), sums=0),
-    Reducer("sum/2", "the sum over items", Named("sums", "total", "only"), sums=1),
-    Reducer("proportion/2", "the share of independent trials", Named("sums", "proportion"), of_one_seed=True),
+    Reducer("median/2", "the median over items", Named("medians", "median"), sums=0, weighs=False),
+    Reducer("sum/2", "the sum over items", Named("sums", "total", "only"), sums=1, weighs=False),
+    Reducer(
+        "proportion/2",
+        "the share of independent trials",
+        Named("sums", "proportion"),
+        of_one_seed=True,
+        weighs=False,
+    ),
     Reducer(
         "pooled-proportion/2",
         "the share of independent trials, pooled over the seeds",
         Named("sums", "proportion"),
+        weighs=False,
     ),
 )
 

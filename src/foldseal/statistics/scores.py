@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from foldseal.errors import InputError
 from foldseal.integer_codes import Array, Codes, codes, factorize, representatives
 from foldseal.statistics.cells import Pooling, cells_of
 from foldseal.statistics.estimates import Estimate
@@ -158,7 +159,12 @@ class Items:
         layout = remembered(self._layouts, key, lambda: Layout(self, kept[self.reading], estimate.resample))
         values = _at(self.scores.rows[estimate.column], layout.index).astype(np.float64, copy=False)
         given = tuple(_at(column, layout.index) for column in self.scores.given(estimate.given))
-        return Scored(values, given, layout)
+        if not (estimate.sample_weight and layout.items):
+            return Scored(values, given, layout)
+        weight = _at(self.scores.rows[estimate.sample_weight], layout.index).astype(np.float64)
+        if not np.all(weight > 0):
+            raise InputError(f'The weights in "{estimate.sample_weight}" must be positive.')
+        return Scored(values, given, layout, weight / np.average(weight, weights=layout.weight))
 
 
 class Layout:
@@ -272,3 +278,10 @@ class Scored(NamedTuple):
     given: tuple[Array, ...]
     """The estimate's further columns."""
     layout: Layout
+    sample_weight: Floats | None = None
+    """Scaled so that the mean item has 1."""
+
+    @property
+    def weight(self) -> Floats:
+        """What each row counts for in a sum."""
+        return self.layout.weight if self.sample_weight is None else self.layout.weight * self.sample_weight

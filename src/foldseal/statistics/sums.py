@@ -65,11 +65,11 @@ def only(sums: Floats) -> Floats:
 
 
 def mean(rows: Scored) -> Sums:
-    return _weighted_mean(rows, rows.layout.weight)
+    return _weighted_mean(rows, rows.weight)
 
 
 def unit_mean(rows: Scored) -> Sums:
-    unit, weight = rows.layout.unit, rows.layout.weight
+    unit, weight = rows.layout.unit, rows.weight
     return _weighted_mean(rows, weight / np.bincount(unit, weight)[unit])
 
 

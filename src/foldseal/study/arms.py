@@ -14,15 +14,19 @@ MOST_FITS = 10_000
 _USUAL_INNER_FOLDS = 5
 
 
-def limit_fits(written: Written, split: Split, cross_fit: CrossFitting) -> None:
+def limit_fits(written: Written, split: Split, cross_fit: CrossFitting, trials: int = 0) -> None:
     """Raise `InputError` if the study would have over `MOST_FITS`."""
-    arms = len(written.arms) + cross_fit.folds * len(cross_fit.arms)
+    arms = (
+        len(written.arms)
+        + cross_fit.folds * len(cross_fit.arms)
+        + trials * split.inner_folds(written.tuning.folds)
+    )
     fits = len(written.parts or [None]) * split.fold_count * arms * len(written.seeds)
     if fits > MOST_FITS:
         further = [
             name for name, counts in (("parts", written.parts), ("repeats", split.repeats > 1)) if counts
         ]
-        factors = " × ".join([*further, "folds", "arms", "seeds"])
+        factors = " × ".join([*further, "folds", "arms, with their trials," if trials else "arms", "seeds"])
         raise InputError(f"{factors} come to {fits:,} fits. A study may have {MOST_FITS:,}.")
 
 
@@ -41,10 +45,18 @@ def cross_fitting(
     return CrossFitting(written.cross_fit.folds or _USUAL_INNER_FOLDS, needing) if needing else None
 
 
+def holding_items(kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]) -> list[str]:
+    """The arms of which any model may hold its training items."""
+    return sorted({arm for arm, options in _variants(arms, overrides) if kind.of_arm(options).holds_items})
+
+
+def _variants(arms: Mapping[str, Json], overrides: Sequence[Override]) -> list[tuple[str, Json]]:
+    return [*arms.items(), *((override.arm, arms[override.arm] | override.options) for override in overrides)]
+
+
 def require_labels(kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]) -> None:
     """An arm's name is in every path, table and picture of it, so that is where the label must be."""
-    overridden = [(override.arm, arms[override.arm] | override.options) for override in overrides]
-    for arm, options in (*arms.items(), *overridden):
+    for arm, options in _variants(arms, overrides):
         privilege = kind.privileged and kind.privileged(options)
         if privilege and PRIVILEGED not in re.split("[-._]", arm):
             raise InputError(

@@ -93,6 +93,8 @@ def _contrast(
         raise InputError(
             f'"{metric}" is no score of single items, so it has no median_log_ratio. Use a difference.'
         )
+    if written.statistic == "median_log_ratio" and estimate.sample_weight:
+        raise InputError("a median_log_ratio takes no sample weights. Use a difference.")
     if not (better := written.better or estimate.better):
         raise InputError(f'the contrast on "{metric}" must say which way is better: lower or higher.')
     return Contrast(written.arm, written.against, metric, written.statistic, better)

@@ -14,12 +14,13 @@ from foldseal.format.source_paths import as_sections, roots_of, with_roots
 from foldseal.format.splits import parse_split, scheme_of
 from foldseal.format.study import Publish, Settings
 from foldseal.provenance.layout import Results
-from foldseal.study.arms import MOST_FITS, cross_fitting, limit_fits, require_labels
+from foldseal.study.arms import MOST_FITS, cross_fitting, holding_items, limit_fits, require_labels
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.counting import EACH, count_units
 from foldseal.study.donors import Donors
 from foldseal.study.inputs import find_inputs
 from foldseal.study.kind import Kind, find_kind
+from foldseal.study.named_files import with_named_files
 from foldseal.study.options import Options
 from foldseal.study.parsing import parse
 from foldseal.study.parts import merged, resolve_sources
@@ -27,6 +28,7 @@ from foldseal.study.settings import closed, resolve
 from foldseal.study.sources import find_sources
 from foldseal.study.splitting import resolve_split
 from foldseal.study.study import Study, lock_file_of
+from foldseal.study.tuning import resolve_tuning, without_tune
 from foldseal.study.written import Written
 
 
@@ -77,12 +79,13 @@ def _resolve(path: Path, given: Json) -> Study:
     if written.resources.tensorboard and not find_spec("tensorboard"):
         raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
 
-    parts = resolve_sources(written, kind)
-    sources = find_sources(path.parent, roots_of(parts), kind.source_files)
+    parts, named = with_named_files(path.parent, resolve_sources(written, kind), kind)
+    sources = find_sources(path.parent, roots_of(parts), kind.source_files, named)
     parts = with_roots(parts, list(sources.roots))
     split_settings = resolve_split(written, kind, parts)
     split = parse_split(split_settings)
-    limit_fits(written, split, written.cross_fit)
+    written, to_try = without_tune(written, kind)
+    limit_fits(written, split, written.cross_fit, trials := sum(map(len, to_try.values())))
 
     donors = Donors(path.parent, written, parts, split, sources)
     options = Options(kind, _options_schema(schema, kind), written, split, donors)
@@ -90,11 +93,12 @@ def _resolve(path: Path, given: Json) -> Study:
     overrides = list(options.of_folds())
     cross_fit = cross_fitting(written, kind, arms, overrides)
     if cross_fit:
-        limit_fits(written, split, cross_fit)
+        limit_fits(written, split, cross_fit, trials)
     evaluate = resolve(closed(kind.evaluate), written.evaluate, "evaluate")
     if kind.for_task:
         kind = kind.for_task(kind.task_of(arms), evaluate)
     require_labels(kind, arms, overrides)
+    compare = resolve_comparisons(written.compare, kind, list(arms), split)
 
     sections = as_sections(parts) | {
         "split": split_settings,
@@ -102,9 +106,14 @@ def _resolve(path: Path, given: Json) -> Study:
         "overrides": overrides,
         "cross_fit": cross_fit,
         "evaluate": evaluate,
-        "compare": resolve_comparisons(written.compare, kind, list(arms), split),
+        "tuning": resolve_tuning(options, kind, arms, to_try, compare["endpoint"]),
+        "compare": compare,
         "gates": written.gates and options.of_gates(written.gates),
-        "publish": _publishing(written.publish, generated=not sources.roots or bool(kind.split)),
+        "publish": _publishing(
+            written.publish,
+            holding_items(kind, arms, overrides),
+            generated=not sources.roots or bool(kind.split),
+        ),
         "options": None,
         "resources": None,
     }
@@ -138,11 +147,11 @@ def _options_schema(schema: Json, kind: Kind) -> Json:
     return closed({**kind.options, **{alias(key) if key in taken else key: common[key] for key in common}})
 
 
-def _publishing(publish: Publish, *, generated: bool) -> Publish:
+def _publishing(publish: Publish, holding: list[str], *, generated: bool) -> Publish:
     """Items that the study made itself are nobody's data."""
     implied = publish.data or publish.predictions
     if implied and publish.items is False:
         cause = "data" if publish.data else "predictions"
         raise InputError(f"publish.{cause} discloses the items, so publish.items cannot be false.")
     items = generated or implied if publish.items is None else publish.items
-    return msgspec.structs.replace(publish, items=items)
+    return msgspec.structs.replace(publish, items=items, withheld=[] if publish.models else holding)

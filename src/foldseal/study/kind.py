@@ -192,6 +192,18 @@ class Kind:
     """
     for_task: Callable[..., "Kind"] | None = None
     """(task, evaluate) -> the kind with the evaluators and estimates that these settings call for."""
+    for_arm: Callable[..., "Kind"] | None = None
+    """(an arm's options) -> the kind with its `learner`, `load`, `uses_torch` and `holds_items`."""
+    simulates: bool = False
+    """Whether a training view is a simulator. Tuning then judges a fit by new episodes, and cuts no folds."""
+    uses_torch: bool = True
+    """Whether its fits need torch's threads, kernels and random stream set up. Others need not import it."""
+    holds_items: bool = False
+    """Whether a model may contain its training items. It is then sealed only under `publish.models`."""
+    libraries: tuple[str, ...] = ()
+    """Those keys in `code` that may name a part of an installed library, which then counts by its version."""
+    named_files: str | None = None
+    """(path, source) -> the cells of a table that name files, if `source.file_columns` lists any columns."""
 
     def __post_init__(self) -> None:
         tables = {table.name: table for evaluator in self.evaluators for table in evaluator.tables}
@@ -215,6 +227,10 @@ class Kind:
         for chart in self.charts:
             if not all(groupings.get(name) for name in chart.estimates):
                 raise InputError(f'Chart "{chart.title}" needs estimates that are declared with `by`.')
+
+    def of_arm(self, options: Mapping[str, object]) -> "Kind":
+        """As it trains and loads a fit with these options."""
+        return self.for_arm(options) if self.for_arm else self
 
     def task_of(self, arms: Mapping[str, Json]) -> Json:
         """The options that pose the question, which all these arms share."""

@@ -73,6 +73,11 @@ class Options:
             resolved.append(structs.replace(gate, options={name: whole[0][name] for name in gate.options}))
         return resolved
 
+    def of_trial(self, arm: str, usual: Json, change: Json) -> Json:
+        """From the arm's whole options, so that a sealed study gives the same."""
+        self._check(change, "arms", arm, "tune")
+        return self._completed(usual | change)
+
     def _check_override(self, override: WrittenOverride, place: str) -> None:
         if (override.fold or 0) >= (folds := self.split.fold_count):
             raise InputError(f"{place}.fold is {override.fold}, but the folds are 0 to {folds - 1}.")
@@ -90,7 +95,9 @@ class Options:
         resolve(self.schema | {"required": []}, some, *place)
 
     def _resolve(self, arm: str, change: Json) -> Json:
-        given = self.written.options | (self.written.arms[arm] or {}) | change
+        return self._completed(self.written.options | (self.written.arms[arm] or {}) | change)
+
+    def _completed(self, given: Json) -> Json:
         options = resolve(self.schema, given, "options")
         variables = key_of("environment", options)
         options |= {

@@ -1,6 +1,6 @@
 """The files behind `source.path`, which is a file, a folder, or a list of those."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,9 @@ from foldseal.files import tidy
 from foldseal.format.receipts import SOURCE, WHOLE_SOURCE, source_digest, tree_digest
 from foldseal.provenance.memo import Memo
 from foldseal.provenance.trees import Tree
+
+NAMED_FILES = "files"
+"""What a bundle calls the folder of the files that a table names, which may be the study's own."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,18 @@ class Sources:
         return source_digest({role: memo.of_file(self.files[name]) for role, name in self.inputs.items()})
 
 
-def find_sources(folder: Path, declared: Sequence[str], patterns: Sequence[str]) -> Sources:
-    """In a folder, only the files that match the kind's `patterns` count."""
+def find_sources(
+    folder: Path, declared: Sequence[str], patterns: Sequence[str], named: Mapping[str, Collection[str]]
+) -> Sources:
+    """In a folder, only the files that match the kind's `patterns` count, or those that are `named`."""
     roots: dict[str, Path] = {}
     members = []
-    for index, root in enumerate(tidy(folder / path) for path in declared):
-        members.append(_members(root, patterns))
+    for index, path in enumerate(declared):
+        root = tidy(folder / path)
+        members.append(sorted(named[path]) if path in named else _members(root, patterns))
         if any(root.samefile(other) for other in roots.values()):
             raise InputError(f"source.path lists {root} twice.")
-        name = root.name
+        name = NAMED_FILES if path in named else root.name
         while name in roots:  # a reader may go by the suffix
             name = Path(name).with_stem(f"{Path(name).stem}-{index + 1}").name
         roots[name] = root

@@ -5,6 +5,7 @@ from msgspec import Struct
 from foldseal.files import Json
 from foldseal.format.options import Gate
 from foldseal.format.study import CrossFitting, Publish
+from foldseal.format.tuning import Better
 from foldseal.study.resources import Resources
 
 
@@ -19,6 +20,14 @@ class WrittenOverride(Struct, frozen=True, omit_defaults=True):
 
     def covers(self, arm: str, fold: int | None, part: str | None) -> bool:
         return self.arm in (None, arm) and self.fold in (None, fold) and self.part in (None, part)
+
+
+class WrittenTuning(Struct, frozen=True):
+    folds: int = 3
+    metric: str | None = None
+    better: Better | None = None
+    trials: dict[str, list[Json]] = {}
+    """Those of a sealed study, which has no `tune`."""
 
 
 class Written(Struct, frozen=True):
@@ -40,3 +49,4 @@ class Written(Struct, frozen=True):
     """What each replaces of `source`."""
     gates: list[Gate] | None = None
     cross_fit: CrossFitting = CrossFitting()
+    tuning: WrittenTuning = WrittenTuning()

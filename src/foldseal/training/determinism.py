@@ -12,6 +12,12 @@ from foldseal.training.seeding import seed_global_streams
 from foldseal.training.state import State
 
 
+def set_up(seed: int, threads: int, device: str) -> "GlobalStreams":
+    """Before a fit. Returns the callback that it needs in order to resume."""
+    configure_torch(seed, threads, device)
+    return GlobalStreams(device)
+
+
 def configure_torch(seed: int, threads: int, device: str) -> None:
     """Fix the threads, ask for deterministic kernels and seed the global streams. Refuse a missing GPU."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
@@ -42,5 +48,5 @@ class GlobalStreams:
     def restore(self, state: State) -> None:
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])  # noqa: NPY002
-        torch.set_rng_state(torch.tensor(state["torch"]))
+        torch.set_rng_state(torch.as_tensor(state["torch"]).clone())
         torch.cuda.set_rng_state_all([torch.tensor(stream) for stream in state["cuda"]])

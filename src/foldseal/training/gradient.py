@@ -48,6 +48,8 @@ class GradientLearner:
     journal: list[dict[str, object]] = field(default_factory=list)
     average: nn.Module | None = None
     """A copy of `model` that follows a moving average of its weights. It is then the model that is saved."""
+    announce: Callable[[list[Tensor], int], None] | None = None
+    """Told of the batches that `loss` is about to be given, with a seed, so that they can be loaded ahead."""
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
         return self.sample(index, rng, None)[0]
@@ -66,6 +68,9 @@ class GradientLearner:
             seed(int(rng.integers(2**63)))
             self.model.train()
             stepping = time.monotonic()
+            if self.announce:
+                batches = [batch for rows in groups[:updates] for batch in _cut(rows, self.batch_size)]
+                self.announce(batches, int(rng.integers(2**32)))
             metrics = self._updates(groups[:updates], index)
             spared = (time.monotonic() - stepping) * (len(groups) / len(groups[:updates]) - 1)
             self.model.eval()

@@ -12,6 +12,7 @@ class Stop(StrEnum):
     PLATEAU = "plateau"
     CALLBACK = "callback"
     CONVERGED = "converged"
+    FINISHED = "finished"
 
 
 class PhaseEnding(TypedDict):

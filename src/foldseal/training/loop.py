@@ -44,6 +44,8 @@ class Phase:
     name: str = "fit"
     tolerance: float | None = None
     """Stop as `converged` once the learner reports a `full_gradient_norm` no larger."""
+    is_whole: bool = False
+    """Whether its one epoch is another library's whole fit. It has no checkpoint, and a signal ends it."""
 
     def __post_init__(self) -> None:
         if self.epochs < 1:
@@ -89,7 +91,8 @@ def fit(
     history = History() if history is None else history
     before = len(history.phases)
     callbacks = [callback for phase in phases for callback in phase.callbacks]
-    checkpointer = Checkpointer(checkpoints, learner, callbacks) if checkpoints else None
+    can_pause = not all(phase.is_whole for phase in phases)
+    checkpointer = Checkpointer(checkpoints, learner, callbacks) if checkpoints and can_pause else None
     if checkpointer and (saved := checkpointer.saved()):
         begun = len(saved.phases) + bool(saved.current) - before
         begin(learner, *phases[:begun])  # what they install, such as a gradient hook, is in no state
@@ -130,6 +133,8 @@ def _finite(metrics: Mapping[str, float], index: int) -> dict[str, float]:
 
 def _after_epoch(learner: Learner, phase: Phase, history: History) -> Stop | None:
     wishes = [callback(learner, history) for callback in phase.callbacks]  # each one sees every epoch
+    if phase.is_whole:
+        return Stop.FINISHED
     if phase.tolerance is not None:
         if FULL_GRADIENT_NORM not in history.epochs[-1]:
             raise TrainingError(

@@ -34,8 +34,12 @@ class Stateful(Protocol):
 
 def write_tensors(path: Path, tensors: Tensors, header: object) -> None:
     """Write a safetensors file, with the JSON `header` as its one entry of metadata."""
-    contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    contiguous = {name: np.asarray(_as_array(tensor), order="C") for name, tensor in tensors.items()}
     path.write_bytes(save(contiguous, {HEADER: json.dumps(header)}))
+
+
+def _as_array(tensor: Any) -> Array:
+    return np.asarray(tensor.numpy(force=True) if hasattr(tensor, "numpy") else tensor)
 
 
 def read_tensors(path: Path) -> Tensors:
@@ -82,7 +86,7 @@ def write_state(path: Path, state: State) -> None:
         if isinstance(node, list | tuple):
             return {"tuple" if isinstance(node, tuple) else "list": [skeleton(value) for value in node]}
         if hasattr(node, "__array__"):
-            return {"tensor": stored(node.numpy(force=True) if hasattr(node, "numpy") else np.asarray(node))}
+            return {"tensor": stored(_as_array(node))}
         return node
 
     write_tensors(path, tensors, skeleton(state))

@@ -1,14 +1,14 @@
 """A fit's running log: one JSON line for each epoch. It has times and memory, so it is never sealed."""
 
 import json
+import sys
 import time
 from collections import deque
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 from statistics import fmean
-
-import torch
 
 from foldseal.provenance.usage import peak_memory_bytes
 from foldseal.training.history import History
@@ -31,10 +31,8 @@ class Telemetry:
         self._ema: float | None = None
         self._smoothed = 0
         self._board = None
-        if board:
-            from torch.utils.tensorboard import SummaryWriter
-
-            self._board = SummaryWriter(str(board))
+        if board:  # by name, so that a fit can do without torch
+            self._board = import_module("torch.utils.tensorboard").SummaryWriter(str(board))
         self._clock = time.monotonic()
 
     def __call__(self, learner: object, history: History) -> None:
@@ -52,7 +50,7 @@ class Telemetry:
             "seconds": round(self._durations[-1], 6),
             "most_seconds_left": round(left * fmean(self._durations), 3),
             "peak_memory_bytes": peak_memory_bytes(),
-            "peak_gpu_bytes": torch.cuda.max_memory_allocated() if torch.cuda.is_available() else None,
+            "peak_gpu_bytes": _peak_gpu_bytes(),
         }
         if journal := getattr(learner, "journal", None):
             line["steps"] = journal
@@ -73,6 +71,11 @@ class Telemetry:
             self._ema = loss if self._ema is None else DECAY * self._ema + (1 - DECAY) * loss
         self._smoothed = len(history.epochs)
         return {"loss_mean": fmean(_losses(history.epochs[-WINDOW:])), "loss_ema": self._ema}
+
+
+def _peak_gpu_bytes() -> int | None:
+    cuda = sys.modules.get("torch.cuda")
+    return int(cuda.max_memory_allocated()) if cuda and cuda.is_available() else None
 
 
 def _losses(epochs: Sequence[dict[str, float]]) -> list[float]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from foldseal.errors import IntegrityError
 from foldseal.format import layout
+from foldseal.format.concealment import HOLDS_ITEMS
 from foldseal.format.crate import describe
 from foldseal.format.summary import Summary
 from foldseal.format.totals import Unchecked
@@ -12,11 +13,13 @@ from foldseal.statistics.private_summary import private_summary
 from foldseal.statistics.recording import Recorder
 from foldseal.statistics.totals import unpack
 from foldseal.verify import figures, lineage
+from foldseal.verify.choices import check_choices
 from foldseal.verify.division import check_division
 from foldseal.verify.fits import check_fits
 from foldseal.verify.items import Items
 from foldseal.verify.payload import Payload, Results, read_payload, read_results
 from foldseal.verify.protocol import check_lock, check_protocol
+from foldseal.verify.steps import Flow
 from foldseal.verify.verified import Verified
 
 
@@ -28,18 +31,26 @@ def check_consistency(root: Path, files: Mapping[str, str], items: Path | None =
     withheld = _check_receipts(payload, withheld_fits)
     sealed = read_results(flow, flow.study, root, {name: root / name for name in files})
     summary, unchecked = _check_results(payload, sealed, sealed)
+    withheld_fits = {**withheld_fits, **_holding_items(flow)}
     unchecked.fits.extend(sorted(withheld_fits))
-    if items and flow.study.is_private:
+    if items and flow.study.withholds:
         given = Items.given(items)
         study = given.study(flow.study)
         writers = {output.name: receipt for receipt in flow.receipts.values() for output in receipt.outputs}
         paths = {name: given.file(name, [writers[name]]) for name in sorted(withheld)}
+        tables = given.folder if flow.study.is_private else root
         summary, unchecked = _check_results(
-            payload, read_results(flow, study, given.folder, {**sealed.files, **paths}), sealed
+            payload, read_results(flow, study, tables, {**sealed.files, **paths}), sealed
         )
     if payload.crate != describe(flow.study, files.keys() - {layout.CRATE}, flow.receipts.values()):
         raise IntegrityError(root / layout.CRATE, "does not describe this payload.")
     return Verified(len(files), flow.study, flow.analysis, flow.receipts, summary, unchecked, withheld_fits)
+
+
+def _holding_items(flow: Flow) -> dict[str, str]:
+    """The folders of the fits whose models are withheld whatever else is published, each with the reason."""
+    jobs = (receipt.job_id for receipt in flow.receipts.values() if receipt.job_id.stage == "snapshot")
+    return {job_id.folder: HOLDS_ITEMS for job_id in jobs if job_id.arm in flow.study.publish.withheld}
 
 
 def _check_receipts(payload: Payload, withheld_fits: Mapping[str, str]) -> set[str]:
@@ -64,6 +75,8 @@ def _check_results(payload: Payload, results: Results, sealed: Results) -> tuple
     flow, analysis = payload.flow, payload.flow.analysis
     file = results.files[layout.SUMMARY]
     tallies = unpack(analysis, payload.totals, payload.root) if payload.totals else {}
+    if flow.study.tuning:
+        check_choices(flow.study.tuning, results.choices)
     if results.division is None:
         check_fits(flow, results.fits, None)
         summary, unchecked = figures.summary_from_totals(

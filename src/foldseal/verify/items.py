@@ -27,7 +27,7 @@ class Items:
     def study(self, sealed: Settings) -> Settings:
         """With its lists of ids."""
         study = Settings.parse(read_json(path := self.folder / layout.STUDY), path)
-        if study.concealed().document != sealed.document:
+        if study.concealed().document != sealed.concealed().document:
             raise self._other(layout.STUDY, "is not the sealed study")
         return study
 

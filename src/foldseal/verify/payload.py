@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,9 @@ from foldseal.format.summary import Summary
 from foldseal.format.table_reader import Tables
 from foldseal.format.tables import Columns
 from foldseal.format.totals_files import PackedTotals, read_totals
+from foldseal.format.tuning import Choice, TrialScore, Tuned
 from foldseal.statistics.analysis import Analysis
+from foldseal.verify.choices import Choices
 from foldseal.verify.fits import Fits, SealedFit
 from foldseal.verify.steps import ADMISSION, COHORT, FOLDS, SUMMARIZE, Flow
 
@@ -56,6 +59,7 @@ class Results:
     summary: Summary
     page: str
     fits: Fits
+    choices: Choices
     division: SealedSplit | None
     """None in a private bundle."""
     tables: Tables
@@ -94,6 +98,7 @@ def read_payload(root: Path, files: Mapping[str, str]) -> Payload:
 
 def read_results(flow: Flow, study: Settings, folder: Path, files: Mapping[str, Path]) -> Results:
     """`files` gives the place of each that is at hand. The tables lie in `folder`."""
+    jobs = [receipt.job_id for receipt in flow.receipts.values()]
     division = None
     if FOLDS in files:
         admission = read_document(files[ADMISSION], Admission)
@@ -102,18 +107,30 @@ def read_results(flow: Flow, study: Settings, folder: Path, files: Mapping[str, 
         study,
         read_document(files[layout.SUMMARY], Summary),
         files[layout.REPORT].read_text(encoding="utf-8", errors="replace"),
-        _read_fits([receipt.job_id for receipt in flow.receipts.values()], files),
+        _read_fits(jobs, files),
+        _read_choices(jobs, files),
         division,
         Tables(folder),
         files,
     )
 
 
-def _read_fits(jobs: list[JobId], files: Mapping[str, Path]) -> Fits:
-    def written(stage: str, file: str) -> dict[JobId, Path]:
-        own = (job_id for job_id in jobs if job_id.stage == stage)
-        return {job_id: files[name] for job_id in own if (name := job_id.file(file)) in files}
+def _written(jobs: list[JobId], files: Mapping[str, Path], stage: str, file: str) -> dict[JobId, Path]:
+    own = (job_id for job_id in jobs if job_id.stage == stage)
+    return {job_id: files[name] for job_id in own if (name := job_id.file(file)) in files}
 
+
+def _read_choices(jobs: list[JobId], files: Mapping[str, Path]) -> Choices:
+    written = partial(_written, jobs, files)
+    return Choices(
+        {job_id: read_document(path, TrialScore) for job_id, path in written("trial", layout.TRIAL).items()},
+        {job_id: read_document(path, Tuned) for job_id, path in written("choose", layout.TUNING).items()},
+        {job_id: read_document(path, Choice) for job_id, path in written("choose", layout.CHOICE).items()},
+    )
+
+
+def _read_fits(jobs: list[JobId], files: Mapping[str, Path]) -> Fits:
+    written = partial(_written, jobs, files)
     fits = {}
     for job_id, history in written("train", layout.HISTORY).items():
         if model := files.get(job_id.file(layout.MODEL)):

@@ -26,8 +26,12 @@ from foldseal.statistics.reducers import REDUCERS
 from foldseal.verify.steps import ADMIT, COHORT, LOCKED, SPLIT, SUMMARIZE, Flow, Step
 
 _OF_A_FIT = (layout.GATE, layout.HISTORY, layout.MODEL)
-_HARMLESS = (*_OF_A_FIT, *layout.TWINS, layout.PROOF, layout.ANSWERS, layout.TOTALS, layout.MARGINS)
+_HARMLESS = (
+    *(*_OF_A_FIT, *layout.TWINS, layout.PROOF, layout.TUNING, layout.CHOICE),
+    *(layout.ANSWERS, layout.TOTALS, layout.MARGINS),
+)
 """All that a private bundle may hold of any job's outputs."""
+_ALSO_AMONG_ITEMS = (*layout.TWINS, layout.ANSWERS)
 
 
 def check_protocol(flow: Flow, files: Mapping[str, str], withheld_fits: Collection[str]) -> set[str]:
@@ -38,7 +42,7 @@ def check_protocol(flow: Flow, files: Mapping[str, str], withheld_fits: Collecti
         withheld_fits: The folders of the fits that a private bundle leaves out.
 
     Returns:
-        The files that must be among a private bundle's items.
+        The files that must be among its items.
     """
     if flow.study.split.fold_count > len(flow.receipts):
         raise IntegrityError(layout.STUDY, "has more folds than the bundle has receipts.")
@@ -52,9 +56,10 @@ def check_protocol(flow: Flow, files: Mapping[str, str], withheld_fits: Collecti
         expected.add(step.job_id.receipt)
         for file in step.sealed:
             is_withheld = file not in _HARMLESS or (file in _OF_A_FIT and step.job_id.folder in withheld_fits)
-            if not (flow.study.is_private and is_withheld):
+            holds_items = file == layout.MODEL and step.job_id.arm in flow.study.publish.withheld
+            if not (holds_items or (flow.study.is_private and is_withheld)):
                 expected.add(step.job_id.file(file))
-            if is_withheld or file in (*layout.TWINS, layout.ANSWERS):
+            if holds_items or (flow.study.is_private and (is_withheld or file in _ALSO_AMONG_ITEMS)):
                 items.add(step.job_id.file(file))
     if flow.study.publish.data and not flow.study.is_private:
         expected |= _published_source(flow, files)
@@ -97,7 +102,7 @@ def _check_analysis(flow: Flow) -> None:
     study, analysis = flow.study, flow.analysis
     compare = study.compare
     final = flow.entries("final")
-    privacy = Privacy(sorted(str(view.mask.view) for view in flow.views), study.publish.models)
+    privacy = Privacy(sorted(str(view.mask.view) for view in flow.views), bool(study.publish.models))
     found_and_due = {
         "study": (analysis.study, study.name),
         "views": (analysis.views, flow.entries("fold")),
@@ -137,7 +142,7 @@ def _check_step(flow: Flow, step: Step) -> None:
         raise IntegrityError(name, "is missing, though the study calls for it.")
     settings = msgspec.to_builtins(step.settings)
     if flow.version >= 4:
-        is_seeded = (job_id.arm or job_id.baseline) and job_id.stage != "snapshot"
+        is_seeded = (job_id.arm or job_id.baseline) and job_id.stage not in ("choose", "snapshot")
         settings = concealed(settings) | ({"stream": job_id.stream} if is_seeded else {})
     if differing := [
         setting for setting, value in settings.items() if receipt.settings.get(setting) != value

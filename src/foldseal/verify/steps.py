@@ -28,7 +28,10 @@ ADMIT, SPLIT, SUMMARIZE, REPORT = map(JobId, ("admit", "split", "summarize", "re
 DATASET, ADMISSION = ADMIT.file(layout.DATASET), ADMIT.file(layout.ADMISSION)
 FOLDS, COHORT = SPLIT.file(layout.FOLDS), SPLIT.file(layout.COHORT)
 
-LOCKED = ("admit", "split", "mask", "train", "snapshot", "predict", "score", "reach", "rollout", "summarize")
+LOCKED = (
+    *("admit", "split", "mask", "nest", "trial", "choose", "train", "snapshot", "predict"),
+    *("score", "reach", "rollout", "summarize"),
+)
 """The stages whose code a lock freezes."""
 
 
@@ -144,6 +147,7 @@ class Flow:
             step for step in training if (step.job_id.extensions, step.job_id.inner) == (None, None)
         ]
         reported = {layout.SUMMARY, ADMISSION, *proofs, *_sealed_by(whole_fits, HISTORY), *self._pictured()}
+        reported |= _sealed_by(training, layout.TUNING)
         if study.is_private:
             read |= _sealed_by(training, HISTORY) | _sealed_by(training, layout.GATE)
             written |= {layout.TOTALS, layout.MARGINS}
@@ -197,10 +201,40 @@ class Flow:
                     set(),
                 )
                 needs[replace(fit, inner=None)].add(fit.file(OUT_OF_FOLD))
+        yield from self._tuning_steps(view)
         for fit, predictions in needs.items():
             if (fit.view, fit.seed) == (self.analysis.views[0].name, self.study.seeds[0]):
                 yield from self._gate_steps(fit, view, {self.data_of(view.mask), *predictions})
-            yield from self._fit_steps(fit, view, {self.data_of(view.mask), *predictions})
+            choice = [fit.file(layout.CHOICE)] if self.study.trials_of(str(fit.arm)) else []
+            yield from self._fit_steps(fit, view, {self.data_of(view.mask), *predictions, *choice})
+
+    def _tuning_steps(self, view: ExpectedView) -> Iterator[Step]:
+        """Of the data, a trial reads its fit's own training view and nothing else."""
+        if not (tuning := self.study.tuning):
+            return
+        data = {self.data_of(view.mask)}
+        if not tuning.simulated:
+            nesting = {**view.settings, "split": self.study.split_settings, "inner_folds": tuning.folds}
+            yield Step(view.mask.at("nest"), nesting, {DATASET, FOLDS}, set())
+            data.add(view.mask.file(layout.INNER_FOLDS))
+        summarized = self.receipts[SUMMARIZE.receipt].settings["estimates"]
+        estimate: object = next((own for own in summarized if own["name"] == tuning.metric), {})
+        for fit in (fit for fit in self.fits(view) if fit.arm in tuning.trials):
+            trials = tuning.trials[str(fit.arm)]
+            scores = set()
+            for trial, fold in product(trials, range(tuning.folds)):
+                job_id = replace(fit, stage="trial", trial=trial.name, trial_fold=fold)
+                options = {**self._options(fit, view), **trial.options, **STANDING_ALONE}
+                told = {
+                    "options": options,
+                    "inner_fold": fold,
+                    "estimate": estimate,
+                    "walk": view.holdout.walk,
+                }
+                yield Step(job_id, told | self._asked(job_id), data, {layout.TRIAL})
+                scores.add(job_id.file(layout.TRIAL))
+            choosing = {"trials": trials, "metric": tuning.metric, "better": tuning.better}
+            yield Step(fit.at("choose"), choosing, scores, {layout.TUNING, layout.CHOICE})
 
     def _options(self, fit: JobId, view: ExpectedView) -> dict[str, object]:
         return self.study.options_of(str(fit.arm), view.holdout.fold, view.holdout.part)

@@ -7,8 +7,8 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
 
-from foldseal.provenance.importing import resolve
 from foldseal.data.sources import sources
+from foldseal.provenance.importing import resolve
 from foldseal.studies.psf.simulation import simulate
 from foldseal.study.file import load_study
 

@@ -3,8 +3,8 @@
 import json
 
 from foldseal.data.masks import keep
-from foldseal.provenance.importing import resolve
 from foldseal.data.sources import sources
+from foldseal.provenance.importing import resolve
 from foldseal.study.file import load_study
 
 SCENES = {

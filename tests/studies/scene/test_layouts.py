@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 
 from foldseal.data.hdf5 import read_dataset
+from foldseal.data.sources import sources
 from foldseal.errors import InputError
 from foldseal.execution import worker
 from foldseal.execution.controller import Run
 from foldseal.provenance.attempts import last_attempt
-from foldseal.data.sources import sources
 from foldseal.studies.scene import rgbd
 from foldseal.study.file import load_study
 from tests.project import Project

@@ -202,6 +202,7 @@ SAFETY = Kind(
     baselines={"uniform": f"{_HERE}.model:uniform"},
     notes=_NOTES,
     split={"test": ["live"]},
+    simulates=True,
     source={
         "own": schema.CODE,
         "gymnasium": {

@@ -15,16 +15,24 @@ _LEAST = float(np.log(np.finfo(np.float64).eps))
 
 
 def classified(
-    logs: Array, truth: Array, target: Array, predictor: Predictor, positive: str | int | None
+    logs: Array,
+    truth: Array,
+    target: Array,
+    weights: Array | None,
+    predictor: Predictor,
+    positive: str | int | None,
 ) -> dict[str, dict[str, Array]]:
     """`logs` is (rows, classes) of log probabilities, and `truth` the place of each `target` among those."""
     classes = predictor.classes or []
     rows = np.arange(len(logs))
     best = logs.argmax(axis=1)
     names = np.array(classes, dtype=object)
+    weights = np.ones(len(logs)) if weights is None else weights
     if predictor.tally is not None:
         # Among even classes, training's commonest is the held rows' rarest, and would lose to mere guessing.
-        best[:] = (predictor.tally + np.bincount(truth[truth >= 0], minlength=len(classes))).argmax()
+        best[:] = (
+            predictor.tally + np.bincount(truth[truth >= 0], weights[truth >= 0], len(classes))
+        ).argmax()
     is_true = truth[:, None] == np.arange(len(classes))
     probabilities = np.exp(logs)
     own, rest = (np.logaddexp.reduce(np.where(side, logs, -np.inf), axis=1) for side in (is_true, ~is_true))
@@ -32,7 +40,7 @@ def classified(
     all_classes = sorted({*classes, *held} - {""})
     squared = ((probabilities - is_true) ** 2).sum(axis=1) + (truth < 0)
 
-    def ranked(measure: Callable[[Array, Array], Array], wanted: list[str]) -> Array:
+    def ranked(measure: Callable[[Array, Array, Array], Array], wanted: list[str]) -> Array:
         """Pseudo-values of one class against the rest, averaged over the `wanted` ones that are held."""
         known = target != ""
         terms = np.zeros(len(target))
@@ -41,7 +49,7 @@ def classified(
             return np.ma.MaskedArray(terms, mask=True)
         for name, place in present:
             score = logs[known, classes.index(name)] if name in classes else np.zeros(known.sum())
-            terms[known] += measure(score, label[known] == place) / len(present)
+            terms[known] += measure(score, label[known] == place, weights[known]) / len(present)
         return terms
 
     of_interest = all_classes[-1:] if len(all_classes) == 2 else all_classes

@@ -1,16 +1,20 @@
 """How a table's columns lie in a data set: numbers as floats, and categories as text."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from foldseal.data.dataset import Array, Block
 from foldseal.format.spelling import spelling
 from foldseal.integer_codes import Codes, factorize
-from foldseal.studies.table.settings import Features
+from foldseal.studies.table.settings import Features, Task
 
 ALL = "the names of all the features"
 """A shared array, where some arm takes them all."""
+
+TEXTS = "the names of the columns of text"
+"""A shared array, where there are any."""
 
 CLOCK = "(clock) "
 """Before the name of a date, time or duration: the array that its cycles are taken from."""
@@ -31,6 +35,14 @@ def clock(rows: Block, name: str) -> Array | None:
 def column(rows: Block, name: str) -> Array:
     """A column is stored in its plainest spelling, unless another would share that."""
     return rows[name if name in rows.arrays else spelling(name)]
+
+
+def files_of(rows: Block, name: str) -> Sequence[Path] | None:
+    return rows.files.get(name if name in rows.files else spelling(name))
+
+
+def weights_of(rows: Block, task: Task) -> Array | None:
+    return column(rows, task["sample_weight"]) if task["sample_weight"] else None
 
 
 def look_up(words: Array, known: list[str]) -> Codes:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from foldseal.studies.table.encoding import Inputs
+from foldseal.studies.table.inputs import Inputs
 from foldseal.training.quasi_newton import Vector
 
 Matrix = NDArray[np.float64]

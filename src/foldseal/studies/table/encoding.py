@@ -1,35 +1,20 @@
-"""Features as tensors. Everything here that depends on data is fitted on a training view."""
+"""Features as numbers. Everything here that depends on data is fitted on a training view."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from foldseal.data.dataset import Array, Block
 from foldseal.data.words import vocabulary
 from foldseal.studies.table.columns import clock, column, look_up
 
-BATCH = 8192
-"""Rows at a time, where all of them are gone through at once."""
-
 _PERIODS = {"day": 1, "week": 7, "year": 365.2425}
 
 _ALWAYS_KEPT = 100
 """Beyond so many categories, one needs a second row, so that a column of names gets no input for each."""
-
-
-class Inputs(NamedTuple):
-    """Encoded rows, without the zeros of their one-hot categories."""
-
-    numbers: Tensor
-    """(rows, numeric features and gaps), in float64"""
-    slots: Tensor
-    """(rows, categorical features): which indicator is 1. An unknown category has the one after the last."""
 
 
 @dataclass(frozen=True)
@@ -71,38 +56,37 @@ class Encoding:
     def width(self) -> int:
         return len(self.numeric) + len(self.gaps) + self.indicators
 
-    def table(self, rows: Block, device: str = "cpu") -> Tensor:
+    def table(self, rows: Block) -> Array:
         """(rows, features) in float64: the numbers, then each category's place in its vocabulary or −1."""
         codes = [
             look_up(column(rows, name), self.categories[name])
             for name in self.features
             if name in self.categories
         ]
+        return self.numbers(rows, *codes)
+
+    def numbers(self, rows: Block, *further: Array) -> Array:
+        """(rows, numeric) in float64, with any `further` columns after those."""
         angles = (
             2 * np.pi * (np.asarray(clock(rows, name)) / _PERIODS[cycle] % 1) for name, cycle in self._waves
         )
         waves = (wave(angle) for angle in angles for wave in (np.sin, np.cos))
-        columns = [*(column(rows, name) for name in self._numbers), *waves, *codes]
-        return torch.from_numpy(np.column_stack(columns).astype(np.float64, copy=False)).to(device)
+        columns = [
+            np.empty((len(rows), 0)),
+            *(column(rows, name) for name in self._numbers),
+            *waves,
+            *further,
+        ]
+        return np.column_stack(columns)
 
-    def inputs(self, table: Tensor, standardised: Tensor) -> Inputs:
-        """`standardised` holds the table's numbers. A missing one becomes the mean."""
-        numbers = standardised.nan_to_num(0)
-        if self.gaps:
-            flags = table[:, self._gap_columns].isnan()
-            numbers = torch.cat([numbers, flags], dim=1)
-        codes = table[:, len(self.numeric) :].long()
-        return Inputs(
-            numbers, (codes + codes.new_tensor(self._starts)).masked_fill(codes < 0, self.indicators)
-        )
-
-    def expand(self, inputs: Inputs) -> Tensor:
-        """(rows, width) in float32. An unknown category is all zeros."""
-        numbers = inputs.numbers.float()
-        if not self.indicators:
-            return numbers
-        one_hot = numbers.new_zeros(len(numbers), self.indicators + 1).scatter_(1, inputs.slots, 1)
-        return torch.cat([numbers, one_hot[:, :-1]], dim=1)
+    def matrix(self, table: Array, standardised: Array) -> Array:
+        """(rows, width) in float64: what `Inputs.expanded` gives a network, for a model that has no torch."""
+        numbers = np.column_stack([np.nan_to_num(standardised), np.isnan(table[:, self.gap_columns])])
+        matrix = np.zeros((len(table), self.width))
+        matrix[:, : numbers.shape[1]] = numbers
+        for codes, start in zip(table[:, len(self.numeric) :].T.astype(np.int64), self.starts, strict=True):
+            matrix[codes >= 0, numbers.shape[1] + start + codes[codes >= 0]] = 1
+        return matrix
 
     @cached_property
     def _numbers(self) -> list[str]:
@@ -113,12 +97,12 @@ class Encoding:
         return [(name, cycle) for name in self.features for cycle in self.cycles.get(name, ())]
 
     @cached_property
-    def _gap_columns(self) -> list[int]:
+    def gap_columns(self) -> list[int]:
         place = {name: index for index, name in enumerate(self._numbers)}
         return [place[name] for name in self.gaps]
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def starts(self) -> list[int]:
         """The first indicator of each categorical feature."""
         sizes = [len(self.categories[name]) for name in self.features if name in self.categories]
         return list(accumulate(sizes, initial=0))[:-1]

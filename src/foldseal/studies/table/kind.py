@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from foldseal.errors import InputError
+from foldseal.studies.table.arms import completed
 from foldseal.studies.table.settings import Evaluate, Options, Task
 from foldseal.study import schema
 from foldseal.study.kind import Estimate, Evaluator, Kind, Table
@@ -15,6 +16,7 @@ _FLAGS = {
 }
 
 _NAMES = {"items": {"type": "string"}, "uniqueItems": True}
+_COLUMNS = {"type": "array", "items": {"type": "string"}, "default": []}
 _FEATURES = _NAMES | {
     "type": ["array", "string", "object"],
     "description": "Write a list of columns, all, or {except: [columns]}.",
@@ -76,6 +78,8 @@ def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     """A metric of the user's own takes the place of a usual one with its name."""
     usual = [estimate for estimate in _ESTIMATES[task["problem"]] if estimate.name not in evaluate["metrics"]]
     taken = {"arm", "seed", "fold", "unit", "item", "epoch", "component", "repeat", "log_odds", *_FLAGS}
+    weight = "sample_weight" if task["sample_weight"] else None
+    taken.update(filter(None, [weight]))
     taken.update(name for estimate in usual for name in (estimate.column, *estimate.given))
     if clashes := sorted(taken.intersection(evaluate["metrics"])):
         raise InputError(f'evaluate.metrics has "{clashes[0]}", a name that is in use. Choose another.')
@@ -83,15 +87,21 @@ def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     scoring = Evaluator(
         "score", f"{_HERE}.scores:score", _TABLES[task["problem"]], settings=("metrics", "positive")
     )
-    return replace(TABLE, evaluators=(scoring,), estimates=(*usual, *own))
+    return replace(
+        TABLE,
+        evaluators=(scoring,),
+        estimates=tuple(replace(estimate, sample_weight=weight) for estimate in (*usual, *own)),
+    )
 
 
-def _for_options(options: Options) -> Options:
-    """A network stops on validation units unless the study says otherwise. The linear model needs none."""
-    is_network = options["hidden"] or options["model"]
-    if is_network and options["select"] is None and options["validation"] != 0:
-        return options | {"select": "best_validation"}
-    return options
+def _for_arm(options: Options) -> Kind:
+    """A bundle of format 1 to 3 has neither option."""
+    if options.get("estimator"):
+        learner, load = f"{_HERE}.estimator:learner", f"{_HERE}.estimator:load"
+        return replace(TABLE, learner=learner, load=load, uses_torch=False, holds_items=True)
+    if options.get("dataset"):
+        return replace(TABLE, learner=f"{_HERE}.own_dataset:learner", load=f"{_HERE}.own_dataset:load")
+    return TABLE
 
 
 TABLE = Kind(
@@ -103,34 +113,46 @@ TABLE = Kind(
     baselines={"constant": f"{_HERE}.scores:constant"},
     chance="constant",
     source={
-        "path": {"type": "string"},
-        "categorical": {"type": "array", "items": {"type": "string"}, "default": []},
+        "path": {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 2, "maxItems": 2},
+        "categorical": _COLUMNS,
+        "text_columns": _COLUMNS,
+        "file_columns": _COLUMNS,
         "spellings": {"enum": ["merge", "keep", None], "default": None},
         "dates": {"enum": ["day-first", "month-first", "year-first", None], "default": None},
         **schema.TABLE_FILE,
     },
     source_files=schema.SHEET_FOLDER,
+    named_files="foldseal.data.named_files:named_files",
     options={
         "problem": {"enum": list(_TABLES), "default": "regression"},
         "target": {"type": "string"},
+        "sample_weight": {"type": ["string", "null"], "default": None},
         "features": _FEATURES,
         "most_categories": schema.integer(1000, most=100_000),
         "model": schema.CODE,
         "model_options": {"type": "object", "default": {}},
         "loss": schema.CODE,
+        "estimator": schema.CODE,
+        "raw_columns": {"type": "boolean", "default": False},
+        "dataset": schema.CODE,
+        "fit": schema.CODE,
+        "fit_options": {"type": "object", "default": {}},
         **schema.network(hidden=[32, 32], epochs=100, batch_size=32, learning_rate=2e-2),
         "batch_size": schema.integer(32) | {"type": ["integer", "null"], "default": None},
+        "learning_rate": schema.number(0) | {"type": ["number", "null"], "default": None},
         "patience": schema.integer(10),
     },
     evaluate={
         "metrics": schema.NAMED_CODE,
         "positive": {"type": ["string", "integer", "boolean", "null"], "default": None},
     },
-    task=("problem", "target"),
-    admitted=("problem", "target", "features", "positive"),
-    code=("model", "loss", "metrics"),
-    loads=("model",),
+    task=("problem", "target", "sample_weight"),
+    admitted=("problem", "target", "sample_weight", "features", "positive"),
+    code=("model", "loss", "estimator", "dataset", "fit", "metrics"),
+    loads=("model", "estimator", "dataset"),
+    libraries=("estimator", "loss"),
     validation_share=0.1,
-    for_options=_for_options,
+    for_options=completed,
+    for_arm=_for_arm,
     for_task=_for_task,
 )

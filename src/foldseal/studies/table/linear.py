@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, pad
 
 from foldseal.studies.table.curvature import inverse_hessian
-from foldseal.studies.table.encoding import BATCH, Encoding, Inputs
-from foldseal.studies.table.losses import Loss, usual_loss
+from foldseal.studies.table.encoding import Encoding
+from foldseal.studies.table.inputs import BATCH, Inputs
+from foldseal.studies.table.losses import Loss, Truth, usual_loss
 from foldseal.training.quasi_newton import Vector
 from foldseal.training.state import State
 
@@ -51,8 +52,8 @@ class LinearObjective:
     """The mean loss of all rows, plus `penalty` × half the weights' squared norm."""
 
     linear: Linear
-    encode: Callable[[], tuple[Inputs, Tensor]]
-    """Gives the inputs and the target. It waits for the first step, as a warm start replaces the scalers."""
+    encode: Callable[[], tuple[Inputs, Truth]]
+    """Gives the inputs and the truth. It waits for the first step, as a warm start replaces the scalers."""
     loss: Loss
     penalty: float
 
@@ -60,8 +61,8 @@ class LinearObjective:
         size = self.linear.weight.square().sum() + _BIAS_SHARE * self.linear.bias.square().sum()
         total = self.penalty / 2 * size
         torch.autograd.backward(total)
-        for inputs, target in self._batches:
-            part = self.loss(self.linear(inputs), target) * (len(target) / self._rows)
+        for inputs, truth in self._batches:
+            part = self.loss(self.linear(inputs), *truth) * (len(inputs.numbers) / self._rows)
             torch.autograd.backward(part)
             total = total.detach() + part.detach()
         return total.item()
@@ -73,7 +74,7 @@ class LinearObjective:
     def inverse(self, curvature: State) -> Callable[[Vector], Vector]:
         weight, bias = (self.linear.bias.new_tensor(curvature[name]) for name in ("weight", "bias"))
         batches = [(inputs, _affine(inputs, weight, bias)) for inputs, _ in self._batches]
-        steepness = self._steepness(batches[0][1], self._batches[0][1])
+        steepness = self._steepness(batches[0][1], self._batches[0][1][0])
         return inverse_hessian(batches, len(weight), steepness, self.penalty, _BIAS_SHARE * self.penalty)
 
     def _steepness(self, output: Tensor, target: Tensor) -> float:
@@ -86,11 +87,11 @@ class LinearObjective:
         return own / usual if own and usual else 1.0
 
     @cached_property
-    def _batches(self) -> list[tuple[Inputs, Tensor]]:
-        inputs, targets = self.encode()
-        pieces = (torch.split(tensor, BATCH) for tensor in (*inputs, targets))
-        return [(Inputs(numbers, slots), target) for numbers, slots, target in zip(*pieces, strict=True)]
+    def _batches(self) -> list[tuple[Inputs, Truth]]:
+        inputs, truth = self.encode()
+        pieces = zip(*(torch.split(tensor, BATCH) for tensor in (*inputs, *truth)), strict=True)
+        return [(Inputs(numbers, slots), tuple(own)) for numbers, slots, *own in pieces]
 
     @cached_property
     def _rows(self) -> int:
-        return sum(len(target) for _, target in self._batches)
+        return sum(len(inputs.numbers) for inputs, _ in self._batches)

@@ -7,9 +7,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from foldseal.studies.table.encoding import Encoding, Inputs
+from foldseal.studies.table.encoding import Encoding
+from foldseal.studies.table.inputs import Inputs
 from foldseal.studies.table.linear import Linear
-from foldseal.studies.table.losses import Loss
+from foldseal.studies.table.losses import Loss, Truth
 
 _MEMBERS = 4
 _WAVES = 4
@@ -43,16 +44,16 @@ class Network(nn.Module):
         start, corrections = self._parts(inputs)
         return start + corrections.mean(dim=0)
 
-    def training_loss(self, inputs: Inputs, target: Tensor, loss: Loss, training_rows: int) -> Tensor:
+    def training_loss(self, inputs: Inputs, truth: Truth, loss: Loss, training_rows: int) -> Tensor:
         """Each member answers for its own output, so that they err apart and their mean gains by it."""
         start, corrections = self._parts(inputs)
-        misfit = loss((start + corrections).flatten(0, 1), torch.cat([target] * _MEMBERS))
+        misfit = loss((start + corrections).flatten(0, 1), *(torch.cat([part] * _MEMBERS) for part in truth))
         return misfit + _RESTRAINT / training_rows * corrections.square().sum(dim=2).mean()
 
     def _parts(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The linear model's (rows, outputs), and the members' (members, rows, outputs)."""
         start = self.linear(inputs).float()
-        features = torch.cat([self.encoding.expand(inputs), start], dim=1)
+        features = torch.cat([inputs.expanded(self.encoding), start], dim=1)
         features = features * (1 + (features / _SQUASHED).square()).rsqrt()
         numbers = features[:, : len(self.frequency), None]
         waves = torch.addcmul(self.phase, numbers, self.frequency).cos().flatten(1)

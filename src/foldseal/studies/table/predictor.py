@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Self, TypedDict, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ from foldseal.data.words import respelt
 from foldseal.errors import InputError, listing
 from foldseal.format.spelling import id_spelling, spelling
 from foldseal.studies.table.columns import CLOCK
+from foldseal.studies.table.config import Config, encoding_of
+from foldseal.studies.table.ranges import Ranges
 
 
 class Reading(TypedDict, total=False):
@@ -49,12 +51,32 @@ class Predictor:
     """Of the constant: the training rows of each class. Its class is scored as the commonest overall."""
     temporal: Sequence[str] = ()
     """The features that are dates, times or durations."""
+    texts: Sequence[str] = ()
+    files: Sequence[str] = ()
+    """Those that are read as they are written, and those that name files."""
+
+    @classmethod
+    def of(cls, config: Config, respond: Callable[[Block], Array], ranges: Ranges | None = None) -> Self:
+        """For a saved model."""
+        encoding = encoding_of(config)
+        files = config.get("files", ())
+        return cls(
+            respond,
+            config.get("classes"),
+            [*encoding.features, *files],
+            encoding.categories,
+            None if ranges is None else lambda rows: ranges.outlying(encoding.numbers(rows)),
+            temporal=tuple(encoding.cycles),
+            texts=config.get("texts", ()),
+            files=files,
+        )
 
     def predict(self, rows: object, **reading: Unpack[Reading]) -> Array:
         """The target's value or likeliest class, for a data frame, a mapping of columns or a file's path.
 
         Columns are found by name, and others are ignored. `missing`, `decimal`, `dates`, `encoding`,
         `columns` and `sheet` may be given, as in the study's `source`. It warns of rows that are `outlying`.
+        A path in a cell is relative to the table's file, or else to the working folder.
 
         Raises:
             InputError: A feature's column is absent or cannot be read.
@@ -80,9 +102,8 @@ class Predictor:
         else:
             table = self._table(rows)
             sheet = with_marks(Sheet("The input", table, np.arange(table.num_rows)), dict(reading))
-        numeric = [
-            name for name in self.features if name not in self.categories and name not in self.temporal
-        ]
+        others = {*self.categories, *self.temporal, *self.files}
+        numeric = [name for name in self.features if name not in others]
         sheet = sheet.with_decimal_of(numeric, reading.get("decimal"))
         columns = {name: sheet.numbers(name) for name in numeric}
         for name in self.temporal:
@@ -90,10 +111,14 @@ class Predictor:
         # A word that the model knows is a category, even if it usually marks a missing value.
         sheet = replace(sheet, not_missing=[word for known in self.categories.values() for word in known])
         columns |= {
-            name: _as_known(sheet.words(name, as_written=True), known)
+            name: sheet.ids(name, blanks=True)
+            if name in self.texts
+            else _as_known(sheet.words(name, as_written=True), known)
             for name, known in self.categories.items()
         }
-        block = Block(np.zeros(len(sheet.rows), dtype=np.int64), columns)
+        folder = Path(rows).parent if isinstance(rows, str | Path) else Path()
+        files = {name: [folder / cell for cell in sheet.ids(name)] for name in self.files}
+        block = Block(np.zeros(len(sheet.rows), dtype=np.int64), columns, files=files)
         if self.outlying and len(far := np.flatnonzero(self.outlying(block))):
             warnings.warn(
                 f"{len(far):,} row(s) hold a number far outside the range that the model was trained on, so "
@@ -107,6 +132,7 @@ class Predictor:
         try:
             if hasattr(rows, "items"):  # whatever the other columns hold must not matter
                 used = {str(name): values for name, values in rows.items() if spelling(str(name)) in wanted}
+                used |= {name: list(map(str, used[name])) for name in self.files if name in used}
                 rows = used if len(used) >= len(wanted) else rows
             return pa.table(rows)
         except (TypeError, ValueError, pa.ArrowException) as error:

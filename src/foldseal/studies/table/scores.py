@@ -1,13 +1,15 @@
 """Errors on held rows, and the baseline that they are measured against."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.data.dataset import Array, Dataset
 from foldseal.data.words import is_known, vocabulary
 from foldseal.errors import InputError
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.classified import classified
-from foldseal.studies.table.columns import column, look_up
+from foldseal.studies.table.columns import column, look_up, weights_of
 from foldseal.studies.table.predictor import Predictor
 from foldseal.studies.table.settings import Scoring, Task
 
@@ -24,13 +26,14 @@ def score(predictor: Predictor, held: Dataset, settings: Scoring) -> Tables:
     """
     rows = held["rows"]
     target = column(rows, settings["target"])
-    features = Block(
-        rows.unit, {name: values for name, values in rows.arrays.items() if values is not target}
+    weights = weights_of(rows, settings)
+    features = replace(
+        rows, arrays={name: values for name, values in rows.arrays.items() if values is not target}
     )
     response = predictor.respond(features)
     if predictor.classes:
         truth = look_up(target, predictor.classes)
-        tables = classified(response, truth, target, predictor, settings["positive"])
+        tables = classified(response, truth, target, weights, predictor, settings["positive"])
         prediction = np.exp(response)
     else:
         truth = target
@@ -53,6 +56,8 @@ def score(predictor: Predictor, held: Dataset, settings: Scoring) -> Tables:
     scores["out_of_range"] = (
         predictor.outlying(features) if predictor.outlying else np.zeros(len(rows), dtype=bool)
     )
+    if weights is not None:
+        scores["sample_weight"] = weights
     for table in tables.values():
         table.setdefault("item", np.arange(len(rows)))
     return tables
@@ -68,10 +73,11 @@ def _regressed(prediction: Array, target: Array) -> Tables:
 
 def constant(training: Dataset, task: Task) -> Predictor:
     """The mean of the target over the training view, or the shares of its classes."""
-    target = column(training["rows"], task["target"])
-    target = target[is_known(target)]
+    target, weights = column(training["rows"], task["target"]), weights_of(training["rows"], task)
+    known = is_known(target)
+    target, weights = target[known], None if weights is None else weights[known]
     if task["problem"] == "regression":
-        return Predictor(lambda rows: np.full(len(rows), target.mean()))
+        return Predictor(lambda rows: np.full(len(rows), np.average(target, weights=weights)))
     classes = sorted(vocabulary(target))
-    tally = np.bincount(look_up(target, classes))
-    return Predictor(lambda rows: np.tile(np.log(tally / len(target)), (len(rows), 1)), classes, tally=tally)
+    tally = np.bincount(look_up(target, classes), weights)
+    return Predictor(lambda rows: np.tile(np.log(tally / tally.sum()), (len(rows), 1)), classes, tally=tally)

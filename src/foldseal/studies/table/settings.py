@@ -13,6 +13,8 @@ class SourceSettings(TypedDict):
     """Beside those that open the sheet."""
 
     categorical: list[str]
+    text_columns: list[str]
+    file_columns: list[str]
     spellings: Literal["merge", "keep"] | None
     dates: Literal["day-first", "month-first", "year-first"] | None
     decimal: Literal[".", ","] | None
@@ -21,6 +23,7 @@ class SourceSettings(TypedDict):
 class Task(TypedDict):
     problem: Literal["regression", "classification"]
     target: str
+    sample_weight: str | None
 
 
 class Use(Task):
@@ -38,12 +41,19 @@ class Options(Task):
     model: str | None
     model_options: dict[str, object]
     loss: str | None
+    estimator: str | None
+    raw_columns: bool
+    dataset: str | None
+    fit: str | None
+    fit_options: dict[str, object]
     hidden: list[int]
     epochs: int
     batch_size: int | None
     learning_rate: float
     weight_decay: float
     patience: int
+    inputs: list[str]
+    threads: int
     device: str
     precision: str
     select: str | None

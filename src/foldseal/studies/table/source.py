@@ -8,13 +8,14 @@ import numpy as np
 
 from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
 from foldseal.data.grouping import date_columns, groups, label, open_grouped
+from foldseal.data.named_files import paths_in
 from foldseal.data.sheet import Sheet
 from foldseal.data.totals import refuse_totals
 from foldseal.data.words import is_known, named, vocabulary
 from foldseal.errors import InputError, listing, suggest
 from foldseal.format.spelling import spelling
 from foldseal.studies.table.categories import categories
-from foldseal.studies.table.columns import ALL, CLOCK, chosen_features
+from foldseal.studies.table.columns import ALL, CLOCK, TEXTS, chosen_features
 from foldseal.studies.table.settings import settings_of, uses_of
 
 _ROW_NAMES = re.compile(r"|unnamed: 0(\.\d+)?|__index_level_\d+__")
@@ -24,22 +25,29 @@ _MOST_LISTED = 20
 
 
 def read(source: Source) -> Dataset:
-    """Read the target and available arm's features: numbers and dates as floats, and categories as text.
+    """Read the target and every arm's features: numbers and dates as floats, and categories as text.
 
     Raises:
         InputError: A column is absent or empty, or a cell could be read in two ways.
     """
     settings = settings_of(source)
+    if source.further and not settings["file_columns"]:
+        raise InputError("source.path lists two paths, but a table is one file or one folder.")
     uses = uses_of(source)
     task = uses[0]  # all arms share it
     listed = [use["features"] for use in uses if isinstance(use["features"], list)]
-    wanted = {task["target"], *(name for features in listed for name in features)}
+    wanted = {task["target"], *(name for features in listed for name in features), *settings["file_columns"]}
+    wanted.update(filter(None, [task["sample_weight"]]))
     takes_all = len(listed) < len(uses)
     sheet, by = open_grouped(source.path, source, wanted, whole=takes_all)
     target = sheet.title(task["target"])
     classifies = task["problem"] == "classification"
-    available = _all_features(source, sheet, target, by) if takes_all else []
-    features = _used_features(source, sheet, target, by, available)
+    weights = [sheet.title(name) for name in filter(None, [task["sample_weight"]])]
+    available = _all_features(source, sheet, {target, by, *weights}) if takes_all else []
+    used = _used_features(source, sheet, target, by, available)
+    files = {name: paths for name, paths in paths_in(sheet, source).items() if name in used}
+    texts = sorted(set(map(sheet.title, settings["text_columns"])).intersection(used).difference(files))
+    features = [name for name in used if name not in files and name not in texts]
 
     declared = {sheet.title(name) for name in settings["categorical"]}
     temporal = [
@@ -50,24 +58,30 @@ def read(source: Source) -> Dataset:
     wordy = {name for name in features if name in declared or sheet.is_wordy(name)}.difference(temporal)
     wordy |= {target} if classifies else set()
     sheet = sheet.with_decimal_of(
-        sorted({target, *features}.difference(wordy, temporal)), settings["decimal"]
+        sorted({target, *features, *weights}.difference(wordy, temporal)), settings["decimal"]
     )
     moments = {name: sheet.moments(name, settings.get("dates")) for name in temporal}
 
     def values(name: str) -> Array:
         if name in moments:
             return moments[name].days
+        if name in texts:
+            return sheet.ids(name, blanks=True)
+        if name in weights:
+            return _weights(sheet, name)
         if name in wordy:
             return categories(sheet, name, settings["spellings"], are_classes=name == target)
         if name == target:
             return sheet.numbers(name, " If the target is a class, set problem: classification.")
         return sheet.numbers(name, " If the column holds categories, list it under source.categorical.")
 
-    columns = {name: values(name) for name in sorted([target, *features])}
+    columns = {name: values(name) for name in sorted({target, *features, *texts, *weights})}
     units, unit, notes = groups(sheet, by)
-    _require_data_rows(sheet, columns, target)
-    refuse_totals(sheet, (column for name, column in columns.items() if name not in moments), unit)
-    notes += _describe(sheet, columns, temporal)
+    _require_data_rows(sheet, columns, target, has_files=bool(files))
+    refuse_totals(sheet, (column for name, column in columns.items() if name not in (*moments, *texts)), unit)
+    notes += _describe(sheet, {name: columns[name] for name in columns if name not in texts}, temporal)
+    for name in weights:  # a row that counts for nothing is neither trained on nor scored
+        columns[target] = np.where(columns[name] == 0, "" if classifies else np.nan, columns[target])
 
     labels = {
         name: label(sheet, source, name, as_text=sheet.title(name) in wordy | declared)
@@ -78,15 +92,16 @@ def read(source: Source) -> Dataset:
         _require_class(task.get("positive"), columns[target])
 
     alike = Counter(map(spelling, sheet.header))
-    stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in columns}
+    stored = {name: spelling(name) if alike[spelling(name)] == 1 else name for name in (*columns, *files)}
     arrays = {stored[name]: column for name, column in columns.items()}
     clocks = {CLOCK + stored[name]: times.clock for name, times in moments.items()}
+    shared = {ALL: available, TEXTS: texts}
     return Dataset(
         units,
-        {"rows": Block(unit, arrays | clocks)},
+        {"rows": Block(unit, arrays | clocks, files={stored[name]: paths for name, paths in files.items()})},
         items="rows",
-        shared={ALL: np.array(available, dtype=object)} if takes_all else {},
-        identity=tuple(("rows", name) for name in arrays),
+        shared={name: np.array(titles, dtype=object) for name, titles in shared.items() if titles},
+        identity=tuple(("rows", stored[name]) for name in sorted({target, *used})),
         distinct_items=True,
         positional=by is None,
         labels=labels,
@@ -99,9 +114,16 @@ def read(source: Source) -> Dataset:
     )
 
 
-def _all_features(source: Source, sheet: Sheet, target: str, by: str | None) -> list[str]:
-    """All columns but the target, the rows' names, and those that give groups, folds and links."""
-    taken = {target, by, *(sheet.title(name) for name in source.labels if name != source.stratify)}
+def _weights(sheet: Sheet, name: str) -> Array:
+    weights = sheet.numbers(name)
+    if len(wrong := np.flatnonzero(~(weights >= 0))):
+        raise InputError(f"{sheet.place(wrong[0], name)} is empty or negative. A weight must be 0 or more.")
+    return weights
+
+
+def _all_features(source: Source, sheet: Sheet, taken: set[str | None]) -> list[str]:
+    """All columns but those `taken`, the rows' names, and those that give folds, times and links."""
+    taken = taken | {sheet.title(name) for name in source.labels if name != source.stratify}
     return [
         name
         for name in sheet.table.column_names
@@ -140,11 +162,11 @@ def _require_class(positive: object, target: Array) -> None:
         )
 
 
-def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str) -> None:
+def _require_data_rows(sheet: Sheet, used: dict[str, Array], target: str, *, has_files: bool) -> None:
     for name, values in used.items():
         if not is_known(values).any():
             raise InputError(f'{sheet.name}: column "{name}" has no values.')
-    if len(empty := np.flatnonzero(~reduce(np.logical_or, map(is_known, used.values())))):
+    if len(empty := np.flatnonzero(~reduce(np.logical_or, map(is_known, used.values())))) and not has_files:
         raise InputError(
             f'{sheet.name}, row {sheet.rows[empty[0]]} has neither "{target}" nor any feature. '
             "If it is a note, remove it."

@@ -27,13 +27,13 @@ def start(
     linear = network.linear
     rows = len(training.table)
     inputs = model.encode_all(training.table)
-    target = model.standardised(training.target)
+    truth = model.truth(training.targets)
 
     def solve(penalty: float) -> None:
-        objective = LinearObjective(linear, lambda: (inputs, target), loss, penalty)
+        objective = LinearObjective(linear, lambda: (inputs, truth), loss, penalty)
         fit(Solver(linear, objective, tolerance=_TOLERANCE), Phase(1))
 
-    starting_loss = loss(linear(inputs).detach(), target).item()
+    starting_loss = loss(linear(inputs).detach(), *truth).item()
     solve(usual_penalty(model.outputs, rows))
     if model.outputs == 1 and validation:
         lowest, best = model.mean_loss(validation, loss), copy.deepcopy(linear.state_dict())
@@ -44,5 +44,5 @@ def start(
         linear.load_state_dict(best)
     linear.requires_grad_(False).zero_grad()
     if model.outputs == 1:
-        network.gain.copy_(torch.std(linear(inputs) - target, correction=0))
+        network.gain.copy_(torch.std(linear(inputs) - truth[0], correction=0))
     return starting_loss

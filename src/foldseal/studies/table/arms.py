@@ -1,0 +1,53 @@
+"""Which sort of model an arm's options call for, and what follows from that."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+
+from foldseal.errors import InputError
+from foldseal.files import Json
+
+_IN_ONE_PIECE: Mapping[str, object] = {"hooks": [], "extend": [], "snapshot_every": None}
+"""Another library's loop has no epochs of foldseal's. Arms of all sorts may share their options even so."""
+
+_SET_BY_THE_STUDY = {"random_state": "seeds", "n_jobs": "options.threads"}
+
+
+def completed(options: Json) -> Json:
+    """A network stops on validation units unless the study says otherwise. The linear model needs none.
+
+    Raises:
+        InputError: The options contradict one another.
+    """
+    if options["learning_rate"] is None:
+        options = options | {"learning_rate": 1e-3 if options["dataset"] else 2e-2}
+    if options["estimator"]:
+        _check_estimator(options)
+        return options | dict(_IN_ONE_PIECE) | {"select": "last", "validation": 0}
+    if options["raw_columns"]:
+        raise InputError("raw_columns is for an estimator. A torch model gets them through options.dataset.")
+    needing_model = [name for name in ("dataset", "fit", "model_options") if options[name]]
+    if needing_model and not options["model"]:
+        raise InputError(f"{needing_model[0]} is for a model of your own. Name it in options.model.")
+    if options["fit_options"] and not options["fit"]:
+        raise InputError("fit_options are for a loop of your own. Name it in options.fit.")
+    if options["fit"]:
+        options = options | dict(_IN_ONE_PIECE)
+    is_network = options["hidden"] or options["model"]
+    if is_network and options["select"] is None and options["validation"] != 0:
+        return options | {"select": "best_validation"}
+    return options
+
+
+def _check_estimator(options: Json) -> None:
+    if not find_spec("skops"):
+        raise InputError('an estimator needs the extra of that name: pip install ".[estimator]".')
+    if clashes := [name for name in ("model", "loss", "dataset", "fit", "warm_start") if options[name]]:
+        raise InputError(
+            f"an arm has both an estimator and options.{clashes[0]}, which is for torch models. Move that to "
+            "the arms that it is for."
+        )
+    for name, setting in _SET_BY_THE_STUDY.items():
+        if name in options["model_options"]:
+            raise InputError(
+                f"model_options has {name}, which follows from the study's {setting}. Leave it out."
+            )

@@ -1,0 +1,163 @@
+"""`options.estimator`: a scikit-learn estimator as an arm. Nothing here imports torch."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+
+from foldseal.data.dataset import Array, Block, Dataset
+from foldseal.errors import InputError
+from foldseal.provenance.importing import resolve
+from foldseal.studies.table.columns import column, look_up, weights_of
+from foldseal.studies.table.config import Config, configure, encoding_of
+from foldseal.studies.table.estimator_state import packed, unpacked
+from foldseal.studies.table.lessons import lessons_of
+from foldseal.studies.table.predictor import Predictor
+from foldseal.studies.table.ranges import Ranges
+from foldseal.studies.table.raw_columns import raw_columns
+from foldseal.studies.table.settings import Options
+from foldseal.training.loop import Phase, Training
+from foldseal.training.snapshots import Snapshot
+from foldseal.training.state import State, Tensors
+
+_PROBED = 16
+
+
+def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
+    """Set up the fit. It leaves out any validation units that the split declares, and judges nothing by them.
+
+    Raises:
+        InputError: The estimator cannot be made, or does not suit the problem.
+    """
+    lessons = lessons_of(training, None, options)
+    config = configure(training, lessons, options)
+    config["estimator"], config["raw_columns"] = str(options["estimator"]), options["raw_columns"]
+    fit = _Fit(_made(options), lessons.training, config, options)
+    return Training(fit, [Phase(1, is_whole=True)], dict(config))
+
+
+def load(snapshot: Snapshot, estimator: object = None) -> Predictor:
+    """`estimator` is not called. That it is named keeps its modules in the key of each job that loads."""
+    config = cast(Config, snapshot.config)
+    fitted, ranges = unpacked(snapshot.weights), Ranges.among(snapshot.weights)
+    return Predictor.of(config, lambda rows: _respond(fitted, _inputs(rows, config, ranges), config), ranges)
+
+
+@dataclass
+class _Fit:
+    estimator: Any
+    rows: Block
+    config: Config
+    options: Options
+    tensors: Tensors = field(default_factory=dict)
+
+    def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
+        rows, config, estimator = self.rows, self.config, self.estimator
+        encoding = encoding_of(config)
+        ranges = Ranges.fit(encoding.numbers(rows))
+        inputs, target = _inputs(rows, config, ranges), column(rows, self.options["target"])
+        weights = weights_of(rows, self.options)
+        _set_all(estimator, "random_state", lambda: int(rng.integers(2**31)))
+        _set_all(estimator, "n_jobs", lambda: self.options["threads"])
+        estimator.fit(
+            inputs,
+            look_up(target, config["classes"]) if "classes" in config else target,
+            **({} if weights is None else {_weights_keyword(estimator): weights}),
+        )
+        _set_all(estimator, "n_jobs", lambda: 1)  # threads would add up their trees in any order
+        self.tensors = {**ranges.tensors, **self._saved(inputs[:_PROBED])}
+        return {}
+
+    def state(self) -> State:
+        return {"model": self.tensors}
+
+    def restore(self, state: State) -> None:
+        raise InputError("An estimator cannot go on from a saved state.")
+
+    def _saved(self, probe: Array | pd.DataFrame) -> Tensors:
+        """What is scored is the estimator as it is read back, so that must be the same one."""
+        expected = _respond(self.estimator, probe, self.config)
+        cause = "it then gives other predictions"
+        try:
+            tensors = packed(self.estimator)
+            if np.allclose(_respond(unpacked(tensors), probe, self.config), expected, equal_nan=True):
+                return tensors
+        except Exception as error:  # noqa: BLE001 - an estimator may hold anything, and fail in any way
+            cause = f"{type(error).__name__}: {error}"
+        raise InputError(
+            f'The estimator "{self.config["estimator"]}" cannot be saved without pickle: {cause}\n'
+            "Any function in it must be defined at the top of a module, and be no lambda."
+        )
+
+
+def _made(options: Options) -> Any:
+    reference = str(options["estimator"])
+    make = resolve(reference)
+    try:
+        inspect.signature(make).bind(**options["model_options"])
+    except TypeError as error:
+        raise InputError(
+            f'The estimator "{reference}" cannot be made from its model_options: {error}.'
+        ) from error
+    estimator = make(**options["model_options"])
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        raise InputError(
+            f'"{reference}" gave a {type(estimator).__name__}, which is no scikit-learn estimator.'
+        )
+    classifies = options["problem"] == "classification"
+    if hasattr(estimator, "__sklearn_tags__") and (is_regressor if classifies else is_classifier)(estimator):
+        raise InputError(
+            f'"{reference}" is a {"regressor" if classifies else "classifier"}, but options.problem is '
+            f"{options['problem']}."
+        )
+    if classifies and not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f'"{reference}" gives no probabilities, which the figures need. Name a function that wraps it in '
+            "sklearn.calibration.CalibratedClassifierCV."
+        )
+    return estimator
+
+
+def _set_all(estimator: Any, name: str, value: Callable[[], int]) -> None:
+    """That parameter of the estimator, and of each one within it."""
+    keys = sorted(key for key in estimator.get_params() if key.rpartition("__")[2] == name)
+    estimator.set_params(**{key: value() for key in keys})
+
+
+def _weights_keyword(estimator: Any) -> str:
+    """In a pipeline, the weights are for the last step."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weights_keyword(last)}"
+    try:
+        inspect.signature(estimator.fit).bind_partial(sample_weight=None)
+    except TypeError:
+        raise InputError(
+            f"The study has a sample_weight, which {type(estimator).__name__} cannot take."
+        ) from None
+    return "sample_weight"
+
+
+def _inputs(rows: Block, config: Config, ranges: Ranges) -> Array | pd.DataFrame:
+    encoding = encoding_of(config)
+    if not config["raw_columns"]:
+        table = encoding.table(rows)
+        return encoding.matrix(table, ranges.standardised(table[:, : len(encoding.numeric)]))
+    frame = pd.DataFrame(raw_columns(rows, config))
+    for name in config.get("files", ()):
+        frame[name] = frame[name].astype(str)
+    for name in encoding.categories.keys() - config.get("texts", ()):
+        frame[name] = frame[name].mask(frame[name] == "").astype("category")
+    return frame
+
+
+def _respond(estimator: Any, inputs: Array | pd.DataFrame, config: Config) -> Array:
+    if "classes" not in config:
+        return np.asarray(estimator.predict(inputs), dtype=np.float64).reshape(len(inputs))
+    with np.errstate(divide="ignore"):
+        return np.log(np.asarray(estimator.predict_proba(inputs), dtype=np.float64))

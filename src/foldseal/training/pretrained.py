@@ -1,0 +1,50 @@
+"""Frozen weights that a model reads from a declared input, and that its saved states therefore leave out."""
+
+from collections.abc import Mapping, MutableMapping
+
+import torch
+from torch import Tensor, nn
+
+from foldseal import digests
+from foldseal.errors import InputError
+
+
+def given_by_constructor(model: nn.Module, twin: nn.Module) -> dict[str, str]:
+    """The digest of each parameter that two new instances, made at random, have in common."""
+    others = twin.state_dict()
+    return {
+        name: _digest(tensor)
+        for name, tensor in model.state_dict(keep_vars=True).items()
+        if isinstance(tensor, nn.Parameter) and torch.equal(tensor, others[name])
+    }
+
+
+def leave_out(model: nn.Module, given: Mapping[str, str]) -> None:
+    """From now on `state_dict` lacks those of the `given` parameters that are frozen and unchanged.
+
+    `load_state_dict` keeps the model's own in their place, and raises `InputError` if those are others.
+    """
+
+    def is_as_given(name: str) -> bool:
+        return _digest(model.get_parameter(name)) == given[name]
+
+    def drop(_module: nn.Module, state: MutableMapping[str, Tensor], *_: object) -> None:
+        for name in given:
+            if not model.get_parameter(name).requires_grad and is_as_given(name):
+                del state[name]
+
+    def fill(_module: nn.Module, state: MutableMapping[str, Tensor], *_: object) -> None:
+        for name in (name for name in given if name not in state):
+            if not is_as_given(name):
+                raise InputError(
+                    f'The frozen tensor "{name}" was not saved, since the model\'s constructor gave it. Now '
+                    "the constructor gives another. It must follow from options.inputs alone."
+                )
+            state[name] = model.get_parameter(name).detach()
+
+    model.register_state_dict_post_hook(drop)  # type: ignore[no-untyped-call]
+    model.register_load_state_dict_pre_hook(fill)  # type: ignore[no-untyped-call]
+
+
+def _digest(tensor: Tensor) -> str:
+    return digests.of_bytes(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
