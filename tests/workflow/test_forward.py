@@ -16,7 +16,8 @@ from foldseal.format.job_settings import Holdout
 from foldseal.format.splits import Forward
 from foldseal.study.file import load_study
 from foldseal.verify.verifier import verify
-from tests.bundle.forgery import edit_table, rebind_all, writable_copy
+from tests.bundle.forgery import edit_table, rebind_all
+from tests.bundle.test_tampering import writable_copy
 from tests.project import Project
 
 
@@ -163,5 +164,5 @@ def test_refusals(tmp_path, rows, sections, message):
 
 def test_a_gap_needs_a_forward_split(tmp_path):
     project = Project.of_table(tmp_path, series(), split={"by": "row", "gap": 2})
-    with pytest.raises(InputError, match="split.gap is for a forward split"):
+    with pytest.raises(InputError, match="gap is for a forward split"):
         load_study(project.study_file)

@@ -27,5 +27,5 @@ def test_the_count_follows_the_data_the_reserve_and_copies(fresh):
 
 def test_it_takes_no_other_scheme(fresh):
     fresh.change(split={"folds": "each", "stratify": "y"})
-    with pytest.raises(InputError, match="nothing for split.stratify to decide"):
+    with pytest.raises(InputError, match="stratify to decide"):
         load_study(fresh.study_file)

@@ -10,7 +10,8 @@ from foldseal.errors import InputError, IntegrityError
 from foldseal.study.file import load_study
 from foldseal.study.trials import settings_to_try
 from foldseal.verify.verifier import verify
-from tests.bundle.forgery import edit_json, rebind_all, writable_copy
+from tests.bundle.forgery import edit_json, rebind_all
+from tests.bundle.test_tampering import writable_copy
 from tests.project import CAUSAL, GAME, LAKES, Project
 
 STRENGTHS = [0.01, 10, 1000]
@@ -118,7 +119,7 @@ def test_a_forged_choice_is_caught(tuned, tmp_path, file, edit, message):
 
 
 def test_tuning_on_noise_shows_no_skill_where_the_best_arm_does(tmp_path):
-    """Each of 50 settings is one column of noise. The best of 50 figures lies about 2.2 errors above chance."""
+    """Each of 50 settings is one column of noise. The best of them lies about 2.2 errors above chance."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(100, 50)).round(3)).add_prefix("x").assign(y=["a", "b"] * 50)
     settings = [[name] for name in table.columns[:50]]
