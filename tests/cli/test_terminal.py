@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 from contextlib import chdir, suppress
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
@@ -69,6 +70,32 @@ def test_an_error_in_the_users_code_is_shown_once_with_its_line(first_study, tmp
     assert output.count("NameError") == 1
     assert "and 2 more failed" in output
     assert not re.search("CalledProcessError|Traceback|WorkflowError", output)
+
+
+def test_an_exit_that_quotes_a_number_of_each_fold_is_shown_once_too(first_study, tmp_path):
+    project = first_study.copy(tmp_path / "work")
+    model = project.folder / "model.py"
+    model.write_text(
+        model.read_text().replace("return self.layers(features)", "raise SystemExit(features.sum())")
+    )
+    output = project.foldseal("run", "study.yaml", "--keep-going", expect=1).output
+    assert output.count("model.py, line 14, in forward") == 1
+    assert "and 2 more failed" in output
+
+
+def test_a_run_seals_though_nobody_reads_its_output(fresh):
+    command = f"{BIN / 'foldseal'} run study.yaml 2>&1 | true"
+    subprocess.run(command, shell=True, cwd=fresh.folder, check=True, timeout=200)
+    assert fresh.bundle.is_dir()
+
+
+def test_a_narrow_view_shortens_the_arm_and_keeps_the_fold_and_the_epoch():
+    progress = SimpleNamespace(epoch=12, most_epochs=100, loss_ema=0.5, most_seconds_left=3)
+    for width in (36, 60, 90):
+        console = Console(width=width)
+        with console.capture() as captured:
+            console.print(live._fits([boards.RunningFit("long" * 15, "fold-3", progress)], width))
+        assert re.match(r"long.*… fold-3 .* epoch 12 of 100", captured.get())
 
 
 def test_an_error_of_snakemakes_own_is_not_hushed(fresh):

@@ -20,8 +20,9 @@ from foldseal.study.file import load_study
 from tests.project import BIN, TABLE, Project
 
 LIBRARY = """\
-import os
+import os, random
 
+DRAWN, FOLDER = random.random(), os.getcwd()
 IMPORTED_BY = os.getpid()
 GAIN = os.getenv("GAIN")
 os.environ["SET_BY_LIBRARY"] = "yes"
@@ -29,6 +30,7 @@ os.environ["SET_BY_LIBRARY"] = "yes"
 
 PARTICULAR = {
     "homely": "HOME = os.path.expanduser('~')",
+    "reading": "FILE = open(__file__)",
     "threaded": "import threading, time; threading.Thread(target=time.sleep, args=[9], daemon=True).start()",
     "prying": "import contextlib\nwith contextlib.suppress(OSError): SEEN = open({outside!r}).read()",
 }
@@ -37,9 +39,10 @@ WITNESS = """\
 {opening}
 import {library} as library
 
-import json, os, sys, torch
+import json, os, random, sys, torch
 
 JOBS = []
+DRAWN = random.random()
 
 
 def witness():
@@ -49,6 +52,8 @@ def witness():
         "gain": library.GAIN,
         "set": os.environ["SET_BY_LIBRARY"],
         "jobs": len(JOBS),
+        "drawn": [library.DRAWN, DRAWN, random.random()],
+        "folder": library.FOLDER,
         "threads": [torch.get_num_threads(), os.environ["OMP_NUM_THREADS"]],
         "own_home": getattr(library, "HOME", os.environ["HOME"]) == os.environ["HOME"],
         "seen": getattr(library, "SEEN", None),
@@ -122,7 +127,7 @@ def test_a_fit_holds_neither_the_admitted_data_nor_a_socket(witnessed):
 
 def test_a_log_has_a_line_for_each_fit_and_none_of_snakemakes(witnessed):
     lines = [line for line in witnessed.run.output.splitlines() if " epochs in " in line]
-    assert len(lines) == 12
+    assert len(lines) == 14
     assert sum("] gained fold-1: 5 epochs in " in line for line in lines) == 1
     for chatter in ("Select jobs", "profile", "Finished jobid", "Complete log"):
         assert chatter not in witnessed.run.output
@@ -143,6 +148,12 @@ def test_a_fresh_process_gives_the_same_bytes(witnessed, tmp_path):
             == b"computed\n"
         )
         assert (project.results / receipt).read_bytes() == (witnessed.results / receipt).read_bytes()
+    forked, fresh = (
+        json.loads(path.read_text())
+        for path in sorted(project.results.glob("attempts/fits/gained/fold-0/**/seen.json"))
+    )
+    assert forked["drawn"] == fresh["drawn"]
+    assert forked["folder"] == fresh["folder"] == str(witnessed.folder)
 
 
 def is_gone(process):
@@ -221,6 +232,23 @@ def test_imports_are_taken_in_pythons_order_up_to_the_first_other_line(tmp_path)
     }
     stock = stock_of_a_fit(tmp_path, modules, model="nets.deep:Net")
     assert stock.statements == ("import json", "from torch import nn", "import numpy as np")
+
+
+def test_a_module_that_prepares_for_a_library_holds_back_the_later_modules_too(tmp_path):
+    modules = {"net.py": "import os\nos.environ['A'] = '1'\nimport scipy\n", "hook.py": "import scipy\n"}
+    stock = stock_of_a_fit(tmp_path, modules, model="net:Net", hooks=[{"use": "hook:make"}])
+    assert stock.statements == ("import os",)
+
+
+def test_a_pool_of_the_users_can_be_ended(fresh):
+    (fresh.folder / "my_hooks.py").write_text(
+        "import multiprocessing, time\n\ndef stop_after(epochs):\n"
+        "    def callback(learner, history):\n"
+        "        (helper := multiprocessing.Process(target=time.sleep, args=[20])).start()\n"
+        "        time.sleep(0.1), helper.terminate(), helper.join()\n"
+        "        assert helper.exitcode == -15\n        return True\n    return callback\n"
+    )
+    assert "fits/main/fold-0/seed-0/train" in fresh.rerun().computed
 
 
 def test_the_compiler_is_imported_for_those_who_use_torchs_optimizers(tmp_path):

@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -132,10 +132,12 @@ def watch_jobs(workflow: Workflow, outputs: Container[str], tell: Callable[[str,
 
     def telling(usual: Callable[..., None], news: bool | None) -> Callable[..., None]:
         def both(jobs: Job | list[Job], **further: object) -> None:
-            for job in jobs if isinstance(jobs, list) else [jobs]:
-                if output := _one_of(outputs, job):
-                    tell(output, news)
-            usual(jobs, **further)
+            try:
+                for job in jobs if isinstance(jobs, list) else [jobs]:
+                    if output := _one_of(outputs, job):
+                        tell(output, news)
+            finally:  # or the scheduler would wait for ever
+                usual(jobs, **further)
 
         return both
 
@@ -183,11 +185,16 @@ def hush() -> None:
 
 
 class _Warnings(logging.Handler):
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
+        if (message := record.getMessage()) == self._last:
+            return
         is_failure = get_event(record) is LogEvent.JOB_ERROR or message.startswith(_JOB_HAS_FAILED)
         if message.startswith(_STOPPING) or (record.levelno >= logging.WARNING and not is_failure):
-            print(message, file=sys.stderr)
+            self._last = message
+            with suppress(OSError):
+                print(message, file=sys.stderr)
 
 
 def defer_sigterm() -> None:

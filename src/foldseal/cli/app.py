@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,10 @@ def main() -> None:
         if workdir := vars(arguments).pop("workdir", None):
             _enter(workdir, arguments)
         command = vars(arguments).pop("command")
-        sys.exit(command(**vars(arguments)))
+        try:
+            sys.exit(command(**vars(arguments)))
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

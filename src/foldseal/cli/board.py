@@ -16,7 +16,7 @@ from foldseal.provenance.attempts import last_attempt
 DONE, RUNNING, WAITING, FAILED = "done", "running", "waiting", "failed"
 
 
-class View(Protocol):
+class Display(Protocol):
     """What shows a board."""
 
     def ended(self, name: str) -> None: ...
@@ -25,13 +25,14 @@ class View(Protocol):
 
 
 class RunningFit(NamedTuple):
-    name: str
+    arm: str
+    place: str
     progress: Progress | None
     """None before its first epoch has ended."""
 
 
 class Board:
-    """The scheduler's threads write to it, and a view's thread reads it."""
+    """The scheduler's threads write to it, and a display's thread reads it."""
 
     def __init__(self, run: Run) -> None:
         self.study = run.study.name
@@ -69,17 +70,17 @@ class Board:
     def ends_a_fit(job_id: JobId) -> bool:
         return job_id.stage == TRAIN.name and job_id.extensions is None
 
-    def title(self, job_id: JobId) -> str:
-        """Such as `mlp fold-2`, with the seed if there are several."""
+    def place(self, job_id: JobId) -> str:
+        """Such as `fold-2`, with the seed if there are several."""
         seed = [f"seed-{job_id.seed}"] if self._has_seeds else []
         inner = [] if job_id.inner is None else [f"inner-{job_id.inner}"]
         gate = [f"gate {job_id.gate}"] if job_id.gate else []
-        return " ".join([str(job_id.arm), str(job_id.view), *seed, *inner, *gate])
+        return " ".join([str(job_id.view), *seed, *inner, *gate])
 
     def running_fits(self) -> Iterator[RunningFit]:
         for name in list(self._started):
             if self.jobs[name].stage == TRAIN.name or self.jobs[name].gate:
-                yield RunningFit(self.title(self.jobs[name]), self._progress(name))
+                yield RunningFit(str(self.jobs[name].arm), self.place(self.jobs[name]), self._progress(name))
 
     def running_stages(self) -> list[str]:
         """But for those of the fits, which have lines of their own."""
@@ -112,7 +113,7 @@ class Board:
 
     def _progress(self, name: str) -> Progress | None:
         report = last_attempt(self._results, name)
-        return last_epoch(report.folder) if report and report.outcome == RUNNING else None
+        return last_epoch(report.folder) if report and report.outcome == "running" else None
 
 
 def _sort_of(job_id: JobId) -> tuple[str, str | None]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from foldseal.backends import snakemake
 from foldseal.backends.launch import current_launch
 from foldseal.backends.rules import Rules
-from foldseal.cli.board import Board, View
+from foldseal.cli.board import Board, Display
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
 from foldseal.cli.ticker import Ticker
@@ -30,7 +30,7 @@ class Handlers:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._run = rules.run
-        self._view: View | None = None
+        self._display: Display | None = None
         snakemake.join_handlers(rules.workflow, rules.results, self.begin, self.succeed, self.fail)
 
     def begin(self) -> None:
@@ -88,14 +88,14 @@ class Handlers:
         is_hushed = launch is not None and not launch.verbose
         if is_hushed:
             snakemake.hush()
-        view: View
+        display: Display
         if is_hushed and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from foldseal.cli.live import LiveView
 
-            view = self._view = LiveView(board)
+            display = self._display = LiveView(board)
         else:
-            view = self._view = Ticker(board, self._run.results)
-        atexit.register(view.stop)
+            display = self._display = Ticker(board, self._run.results)
+        atexit.register(display.stop)
 
         def tell(receipt: str, succeeded: bool | None) -> None:
             if (name := self._rules.names[receipt]) not in board.jobs:
@@ -104,13 +104,13 @@ class Handlers:
                 board.start(name)
             else:
                 board.end(name, succeeded=succeeded)
-                view.ended(name)
+                display.ended(name)
 
         snakemake.watch_jobs(self._rules.workflow, self._rules.names, tell)
 
     def _stop_progress(self) -> None:
-        if self._view:
-            self._view.stop()
+        if self._display:
+            self._display.stop()
 
     def _via(self) -> list[str]:
         """The arguments of `foldseal run` that send jobs where this run sends them."""

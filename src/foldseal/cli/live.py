@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
@@ -24,13 +24,15 @@ _MARKS = {
 
 _MOST_FITS = 8
 _WIDEST_NAME = 24
-_WIDTH_FOR_BARS = 76
+_WIDTH_FOR_LOSSES, _WIDTH_FOR_BARS = 56, 84
+_BAR_AND_TIME = 30
 
 
 class LiveView:
     def __init__(self, board: Board) -> None:
         self._live = Live(Picture(board), console=Console(stderr=True), refresh_per_second=4, transient=True)
         self._live.start()
+        self._live.console.show_cursor()  # or Ctrl-Z would leave the shell without one
 
     def ended(self, name: str) -> None:
         """The next drawing shows it."""
@@ -97,20 +99,29 @@ def _grid(board: Board, options: ConsoleOptions) -> Iterator[Text]:
             mark, plain, style = next((_MARKS[state] for state in _MARKS if state in states), (" ", " ", ""))
             row.append((plain if options.ascii_only else mark).ljust(width), style)
         yield row
-    legend = (f"{_MARKS[state][options.ascii_only]} {state}" for state in (RUNNING, _BEGUN, DONE))
+    legend = (f"{_MARKS[state][options.ascii_only]} {state}" for state in (RUNNING, _BEGUN, DONE, FAILED))
     yield Text("  ".join(legend), "dim", no_wrap=True, overflow="ellipsis")
 
 
 def _fits(fits: Sequence[RunningFit], width: int) -> Table:
-    table = Table.grid(*(Column(no_wrap=True) for _ in range(5)), padding=(0, 2))
-    has_room = width >= _WIDTH_FOR_BARS
-    for name, progress in fits:
+    """Where room is short, the bar and the time go first, then the loss, then the end of the arm."""
+    rows = []
+    for _, place, progress in fits:
         if progress is None:
-            table.add_row(Text(name), Text("starting", "dim"))
+            rows.append([place, "starting"])
             continue
-        epoch = Text(f"epoch {progress.epoch:,} of {progress.most_epochs:,}")
-        loss = Text("" if progress.loss_ema is None else f"loss {progress.loss_ema:.4g}")
-        bar = ProgressBar(progress.most_epochs, progress.epoch, width=12)
-        left = Text(f"at most {duration(math.ceil(progress.most_seconds_left))}", "dim")
-        table.add_row(Text(name), *([bar, epoch, loss, left] if has_room else [epoch, loss]))
+        epoch = f"epoch {progress.epoch:,} of {progress.most_epochs:,}"
+        loss = "" if progress.loss_ema is None else f"loss {progress.loss_ema:.4g}"
+        rows.append([place, epoch, *([loss] if width >= _WIDTH_FOR_LOSSES else [])])
+    has_bars = width >= _WIDTH_FOR_BARS
+    room = width - max(len("  ".join(["", *row])) for row in rows) - (_BAR_AND_TIME if has_bars else 0)
+    table = Table.grid(*(Column(no_wrap=True) for _ in range(2)), padding=(0, 2))
+    for (arm, _, progress), (place, *figures) in zip(fits, rows, strict=True):
+        name = Text(arm)
+        name.truncate(max(min(room, _WIDEST_NAME), 1), overflow="ellipsis")
+        cells: list[RenderableType] = [name + f" {place}", *map(Text, figures)]
+        if progress and has_bars:
+            cells.insert(1, ProgressBar(progress.most_epochs, progress.epoch, width=12))
+            cells.append(Text(f"at most {duration(math.ceil(progress.most_seconds_left))}", "dim"))
+        table.add_row(*cells)
     return table

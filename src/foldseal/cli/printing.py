@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from foldseal.bundle.disclosure import disclosures, sealed_study, withholdings
-from foldseal.cli.typesetting import fits, print_table, say
+from foldseal.cli.typesetting import is_narrow_enough, print_table, say
 from foldseal.format import layout
 from foldseal.format.documents import read_document
 from foldseal.format.job_id import JobId
@@ -67,7 +67,7 @@ def _print_outcomes(outcomes: Outcomes, title: str, *caption: str) -> None:
     header, *rows = notation.upright(notation.results_table(outcomes))
     table = [[title, *header[1:]], *rows]
     turned = list(zip(*table, strict=True))
-    print_table(turned if fits(turned) and not fits(table) else table)
+    print_table(turned if is_narrow_enough(turned) and not is_narrow_enough(table) else table)
     say(*caption, *(f"{note}." for note in notation.footnotes(outcomes)))
 
 

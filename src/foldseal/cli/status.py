@@ -1,6 +1,7 @@
 """`foldseal status`: where a study stands, fit by fit."""
 
 import os
+import re
 import shlex
 import sys
 from collections import Counter
@@ -20,6 +21,7 @@ _URGENCY = ("failed", "killed", "running", "on pool", "paused", "due", "waiting"
 """A cell of the grid shows the first of these that any of its jobs is in."""
 
 _ALWAYS = ("done", "due", "waiting", "paused", "failed")
+_MOST_LOGS = 3
 _FOLDS_IN_A_ROW = 10
 _MOST_LISTED = 8
 
@@ -48,18 +50,25 @@ def print_status(run: Run, *, why: bool) -> int:
 
 
 def print_failures(run: Run, failures: Iterable[Report]) -> None:
-    """Each cause once, however many folds share it, with their logs and the command that reruns just them."""
+    """Each cause once, however many folds share it, with some logs and the command that reruns just them."""
     by_cause: dict[str, list[Report]] = {}
     for failure in failures:
-        by_cause.setdefault(failure.message, []).append(failure)
+        by_cause.setdefault(_cause(failure.message), []).append(failure)
     sys.stdout.flush()
-    for message, (first, *others) in by_cause.items():
+    for first, *others in by_cause.values():
         more = f" and {len(others)} more" if others else ""
-        lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", message]
-        lines += [f"Log: {own.log}{f' (on {own.host})' if own.host else ''}" for own in (first, *others)]
-        parts = dict.fromkeys(pattern(run.graph.jobs[failure.job].job_id) for failure in (first, *others))
+        lines = [f"\nfoldseal: {first.job}{more} {first.outcome.replace('killed', 'died')}.", first.message]
+        shown = [first, *others][:_MOST_LOGS]
+        lines += [f"Log: {own.log}{f' (on {own.host})' if own.host else ''}" for own in shown]
+        jobs = [run.graph.jobs[failure.job].job_id for failure in (first, *others)]
+        parts = dict.fromkeys(map(pattern, jobs) if len(jobs) <= _MOST_LOGS else (job.arm for job in jobs))
         lines.append(f"Rerun: {_command(run, parts)}")
         print(*lines, sep="\n", file=sys.stderr)
+
+
+def _cause(message: str) -> str:
+    """Failures that differ only in their numbers have one cause."""
+    return re.sub(r"(?<!line )(?<![\w.])-?\d[\d.,e+-]*", "#", message)
 
 
 def _command(run: Run, parts: Iterable[str | None]) -> str:

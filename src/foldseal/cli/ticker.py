@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import suppress
 
 from foldseal.cli.board import DONE, Board
 from foldseal.cli.printing import duration
@@ -25,7 +26,7 @@ class Ticker:
         job_id = self._board.jobs[name]
         if self._board.ends_a_fit(job_id) and self._board.states[name] == DONE:
             done, fits = self._board.count_fits()
-            sys.stderr.write(f"[{done:,}/{fits:,}] {self._board.title(job_id)}: {self._outcome(name)}\n")
+            _show(f"[{done:,}/{fits:,}] {job_id.arm} {self._board.place(job_id)}: {self._outcome(name)}\n")
 
     def stop(self) -> None:
         self._stopped.set()
@@ -44,13 +45,19 @@ class Ticker:
         while not self._stopped.wait(pause):
             pause = min(1.25 * pause, _LONGEST_SECONDS)
             lines = []
-            for title, progress in self._board.running_fits():
+            for arm, place, progress in self._board.running_fits():
                 if progress:
                     loss = "" if progress.loss_ema is None else f"loss {progress.loss_ema:.4g}, "
                     lines.append(
-                        f"{title}: epoch {progress.epoch:,} of {progress.most_epochs:,}, {loss}"
+                        f"{arm} {place}: epoch {progress.epoch:,} of {progress.most_epochs:,}, {loss}"
                         f"at most {duration(progress.most_seconds_left)} left\n"
                     )
             if len(lines) > _MOST_LINES:
                 lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more fits\n"]
-            sys.stderr.write("".join(lines))
+            _show("".join(lines))
+
+
+def _show(text: str) -> None:
+    """A run goes on though nobody reads this any more, as behind `| head`."""
+    with suppress(OSError):
+        sys.stderr.write(text)

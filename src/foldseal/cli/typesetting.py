@@ -36,7 +36,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     print("\n\n".join("\n".join(line.rstrip() for line in page) for page in pages))
 
 
-def fits(rows: Sequence[Sequence[object]]) -> bool:
+def is_narrow_enough(rows: Sequence[Sequence[object]]) -> bool:
     """Whether it would be printed as one table."""
     return len(_GAP.join(_padded(column)[0] for column in zip(*rows, strict=True))) <= _width()
 

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import faulthandler
 import json
 import mmap
 import os
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _SET_PARENT_DEATH_SIGNAL = 1
+_STANDARD_ERROR = 2
 _MOST_CHARACTERS = 20_000
 
 
@@ -72,7 +74,7 @@ def in_child(work: Callable[[], Result]) -> Result:
     if stopped:
         raise PausedError
     cause = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
-    raise FoldsealError(f"The job's process {cause} before it had finished.")
+    raise FoldsealError(f"The job's process {cause} before it had finished. Its log may show where.")
 
 
 def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
@@ -80,6 +82,8 @@ def _live(work: Callable[[], object], ending: _Slot, parent: int) -> NoReturn:
         die_with(parent)
         for number in _STOPS:
             signal.signal(number, _interrupt_once)
+        os.register_at_fork(after_in_child=_as_a_helper)
+        faulthandler.enable(_STANDARD_ERROR)
         try:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
             outcome = {"result": work()}
@@ -100,6 +104,12 @@ def die_with(parent: int) -> None:
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:
         os._exit(0)
+
+
+def _as_a_helper() -> None:
+    """What the job forks, as a pool does, must die when it is told to, and leave Ctrl-C to the job."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _interrupt_once(*_: object) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,6 +15,7 @@ from foldseal.execution.bounds import fence_of, named_files, own_modules, stored
 from foldseal.execution.child import in_child
 from foldseal.execution.environment import Environment, has_own_kernels
 from foldseal.execution.inheritance import bequeath
+from foldseal.execution.openings import import_ahead, opening_imports
 from foldseal.execution.remedies import add_place, add_remedy
 from foldseal.execution.watch import Watch
 from foldseal.format.receipts import input_name
@@ -76,8 +78,9 @@ class Enclosure(NamedTuple):
                 fence.enforce(abi)
             watch.start()
             try:
+                self._import_ahead()
                 self.task.function("stage")(replace(self.task, stored_view=view))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if job.code.calls_own_code:
                     add_place(error, modules)
                     if not isinstance(error, FoldsealError):
@@ -88,6 +91,13 @@ class Enclosure(NamedTuple):
                     raise ChangedError(f"{file} has changed since it was admitted. Run it again.")
         keyed = tuple(f"/{name}" for name in job.code.files)
         return [file for file in watch.compiled if not file.endswith(keyed)]
+
+    def _import_ahead(self) -> None:
+        code = self.job.code
+        own = tuple(own_modules(self.graph, self.job).items())
+        if code.calls_own_code:
+            with suppress(Exception):  # it comes again, from the user's own line
+                import_ahead(opening_imports(tuple(code.calls.values()), own), code.libraries)
 
     def _environment(self, scratch: Path, modules: set[str]) -> Environment:
         job = self.job

@@ -14,6 +14,7 @@ from typing import Any
 from foldseal.execution import system
 from foldseal.execution.bounds import fence_of_libraries
 from foldseal.execution.environment import SET_BY_IMPORTS, Environment
+from foldseal.execution.openings import import_ahead
 from foldseal.execution.stocks import Stock
 from foldseal.execution.watch import Watch
 from foldseal.provenance.code import installed_version
@@ -27,7 +28,7 @@ def preload(stock: Stock, scratch: Path) -> bool:
     gc.disable()  # as the manual of `gc.freeze` advises, so that the forks share their pages
     folders = list(system.system_folders())
     with _as_in_a_job(stock, scratch) as writable, exact_imports(scratch, dict(stock.files)):
-        if stock.is_for_users_code:
+        if stock.study:
             is_sound = _import_unless_particular(stock, folders, writable)
         else:
             is_sound = True
@@ -51,7 +52,7 @@ def _as_in_a_job(stock: Stock, scratch: Path) -> Iterator[list[Path]]:
     # Should an import ask whether there is a GPU, torch then finds out without starting CUDA.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     before = set(os.environ.items())
-    with chdir(scratch):
+    with chdir(stock.study or scratch):
         yield writable
     SET_BY_IMPORTS.update(set(os.environ.items()) - before)
     os.environ.clear()
@@ -63,16 +64,22 @@ def _as_in_a_job(stock: Stock, scratch: Path) -> Iterator[list[Path]]:
 def _import_unless_particular(stock: Stock, folders: list[str], writable: list[Path]) -> bool:
     """Nothing is known of the user's libraries, so they are watched as they are imported.
 
-    One that starts a thread, asks for a job's own folders or reaches beyond the fence is left to each job.
+    One is left to each job if it starts a thread, keeps a file open, asks for a job's own folders or reaches
+    beyond the fence.
     """
-    threads = _threads()
+    threads, files = _threads(), _open_files()
     watch = Watch(fence_of_libraries(folders, writable), (), (os.environ["HOME"],) * 2, os.devnull)
     watch.start()
     with _variables_read() as read:
-        for statement in stock.statements:
-            exec(statement, {})
+        import_ahead(stock.statements, stock.libraries)
     watch.stop()
-    return _threads() <= threads and read.isdisjoint(_OF_ONE_JOB) and not watch.has_refused
+    is_as_before = _threads() <= threads and _open_files() <= files
+    return is_as_before and read.isdisjoint(_OF_ONE_JOB) and not watch.has_refused
+
+
+def _open_files() -> set[str]:
+    """Forks would share the place that they have reached in each."""
+    return {descriptor.name for descriptor in Path("/dev/fd").glob("*") if descriptor.is_file()}
 
 
 def _threads() -> int:

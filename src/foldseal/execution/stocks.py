@@ -1,18 +1,17 @@
 """What is imported for a job ahead of time. Jobs with equal stocks are forked from one server."""
 
-import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from foldseal.execution.bounds import own_modules
 from foldseal.execution.environment import has_own_kernels
+from foldseal.execution.openings import opening_imports
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.caches import cache_folder
-from foldseal.provenance.importing import module_name, top_level
+from foldseal.provenance.importing import top_level
 
 _LARGE = ("torch", "matplotlib", "numba")
 """These slow every fork, so only the jobs that have them in their keys get them."""
@@ -39,46 +38,59 @@ class Stock(NamedTuple):
     files: tuple[tuple[str, str], ...] = ()
     """The digests of foldseal's own modules, as the keys have them."""
     libraries: tuple[str, ...] = ()
-    is_for_users_code: bool = False
+    study: str | None = None
+    """If the statements are the user's: the study's folder, in which their jobs run."""
+
+
+class _Family(NamedTuple):
+    """What the jobs that share a server of foldseal's own modules have in common."""
+
+    threads: int
+    environment: tuple[tuple[str, str], ...]
+    extras: tuple[str, ...]
+    """Its `_LARGE` libraries, and then perhaps `_GATHERING`."""
+
+    def simpler(self) -> Iterator["_Family"]:
+        """Those that its server could be forked from, the nearest first."""
+        return (self._replace(extras=self.extras[:count]) for count in reversed(range(len(self.extras))))
 
 
 def stocks_of(graph: JobGraph, names: Iterable[str]) -> dict[str, Stock]:
     """For each of these jobs that can be forked from imported libraries."""
-    families: dict[tuple[int, tuple[tuple[str, str], ...], tuple[str, ...]], list[str]] = {}
+    shared: dict[_Family, Stock] = {}
+    stocks = {}
+    openings, needs_compiler = cache(opening_imports), cache(_needs_compiler)
+    for family, jobs in sorted(_families(graph, names).items()):
+        parent = next(filter(None, map(shared.get, family.simpler())), None)
+        shared[family] = _of_foldseal(parent, family, jobs)
+        for job in jobs:
+            stock = shared[family]
+            paths = tuple(own_modules(graph, job).items())
+            if "torch" in family.extras and needs_compiler(paths):
+                stock = stock._replace(parent=stock, statements=("import torch._dynamo",))
+            if statements := openings(tuple(job.code.calls.values()), paths):
+                stock = stock._replace(parent=stock, statements=statements, study=str(graph.folder))
+            stocks[job.job_id.name] = stock
+    return stocks
+
+
+def _families(graph: JobGraph, names: Iterable[str]) -> dict[_Family, list[Job]]:
+    families: dict[_Family, list[Job]] = {}
     uses_numba = cache(has_own_kernels)
-    for name in names:
-        job = graph.jobs[name]
+    for job in map(graph.jobs.__getitem__, names):
         modules = frozenset(own_modules(graph, job).values())
         # A kernel learns where its cache is when it is imported, and these jobs each have a private one.
         has_private_kernels = "numba" in job.code.libraries and (uses_numba(modules) or not cache_folder())
         if not (job.resources.gpus or has_private_kernels):  # CUDA does not survive a fork
-            large = tuple(library for library in _LARGE if library in job.code.libraries)
-            large += (_GATHERING,) if job.gathered else ()
-            environment = tuple(job.declarations.environment.items())
-            families.setdefault((job.threads, environment, large), []).append(name)
-
-    shared: dict[object, Stock] = {}
-    stocks = {}
-    opening_imports, needs_compiler = cache(_opening_imports), cache(_needs_compiler)
-    for (threads, environment, large), members in sorted(families.items()):
-        fewer = (shared.get((threads, environment, large[:count])) for count in reversed(range(len(large))))
-        parent = next(filter(None, fewer), None)
-        stock = shared[threads, environment, large] = _of_foldseal(
-            parent, map(graph.jobs.__getitem__, members)
-        )
-        for name in members:
-            job = graph.jobs[name]
-            paths = tuple(own_modules(graph, job).items())
-            statements = opening_imports(tuple(job.code.calls.values()), paths)
-            compiles = "torch" in large and needs_compiler(paths)
-            base = stock._replace(parent=stock, statements=("import torch._dynamo",)) if compiles else stock
-            with_users = base._replace(parent=base, statements=statements, is_for_users_code=True)
-            stocks[name] = with_users if statements else base
-    return stocks
+            extras = tuple(library for library in _LARGE if library in job.code.libraries)
+            extras += (_GATHERING,) if job.gathered else ()
+            family = _Family(job.threads, tuple(job.declarations.environment.items()), extras)
+            families.setdefault(family, []).append(job)
+    return families
 
 
-def _of_foldseal(parent: Stock | None, jobs: Iterable[Job]) -> Stock:
-    """The modules of foldseal's that these jobs call. All of them have one environment."""
+def _of_foldseal(parent: Stock | None, family: _Family, jobs: Iterable[Job]) -> Stock:
+    """The modules of foldseal's that these jobs call."""
     modules: dict[str, None] = {}
     files: dict[str, str] = {}
     libraries: set[str] = set()
@@ -91,43 +103,11 @@ def _of_foldseal(parent: Stock | None, jobs: Iterable[Job]) -> Stock:
     users = sorted([*libraries, *files])
     late = [module for user in users for module in _IMPORTED_LATE.get(user, ())]
     statements = tuple(f"import {module}" for module in (*modules, *late))
-    environment = tuple(job.declarations.environment.items())
-    return Stock(parent, job.threads, environment, statements, tuple(files.items()), tuple(sorted(libraries)))
+    return Stock(
+        parent, family.threads, family.environment, statements, tuple(files.items()), tuple(sorted(libraries))
+    )
 
 
 def _needs_compiler(own: tuple[tuple[str, str], ...]) -> bool:
     """Whether the user's modules seem to. Torch imports it for the first of its own optimizers too."""
     return any(re.search(rb"\boptim\b|torch\.compile", Path(path).read_bytes()) for _, path in own)
-
-
-def _opening_imports(calls: tuple[str, ...], own: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
-    """The libraries that the user's modules import before any line of the user's could change the outcome."""
-    paths = {module_name(name): path for name, path in own}
-    statements: list[str | None] = []
-    for module in (call.partition(":")[0] for call in calls):
-        statements += takewhile(bool, _as_python_runs(module, paths, set()))
-    return tuple(dict.fromkeys(filter(None, statements)))
-
-
-def _as_python_runs(module: str, paths: Mapping[str, str], begun: set[str]) -> Iterator[str | None]:
-    """Each statement that importing `module` runs: its text if it imports a library, and otherwise None."""
-    if package := module.rpartition(".")[0]:
-        yield from _as_python_runs(package, paths, begun)
-    if module in begun or module not in paths:
-        return
-    begun.add(module)
-    path = Path(paths[module])
-    own_packages = set(map(top_level, paths))
-    for statement in ast.parse(path.read_bytes()).body if path.suffix == ".py" else [None]:
-        match statement:
-            case ast.Expr(ast.Constant()):
-                pass
-            case ast.Import(aliases) if own_packages.isdisjoint(top_level(alias.name) for alias in aliases):
-                yield ast.unparse(statement)
-            case ast.ImportFrom(str(source), _, 0) if top_level(source) not in own_packages:
-                yield ast.unparse(statement)
-            case ast.Import([ast.alias(source)]) | ast.ImportFrom(str(source), _, 0):
-                yield from _as_python_runs(source, paths, begun)
-                yield None
-            case _:
-                yield None

@@ -109,8 +109,8 @@ class TrainingJobs:
             calls={
                 "learner": kind.cross_fit.learner if kind.cross_fit and fit.view.inner else kind.learner,
                 **({"needs": "foldseal.stages.needs:join"} if needs else {}),
-                **{f"hook-{index}": hook.use for index, hook in enumerate(common_options(options).hooks)},
                 **{f"options.{name}": call for name, call in references(kind.code, options).items()},
+                **{f"hook-{index}": hook.use for index, hook in enumerate(common_options(options).hooks)},
                 **(calls or {}),
             },
             after=after,

@@ -83,6 +83,7 @@ def assemble(task: Task, items: int | None = None) -> Assembly:
     del view
 
     configure_torch(task.told(Seeding).stream, options.threads, options.device)
+    task.seed()
     # Nothing here holds on to the data, so a learner that has made tensors of them can free them.
     training: Training = task.function("learner")(sides.pop(0), sides.pop(), fitting.options)
     aside = aside if training.validates else []

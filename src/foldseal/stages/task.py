@@ -1,7 +1,9 @@
 """What a stage is given."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -82,7 +84,17 @@ class Task:
         return resolve(self.code.calls[role])
 
     def seed(self) -> None:
-        """Start the global random streams from the job's own."""
+        """Start the global random streams from the job's own, with all that it calls imported.
+
+        An import may draw from them, and a job that was forked has made some of its imports already.
+        """
         from foldseal.training.seeding import seed_global_streams
 
-        seed_global_streams(self.told(Seeding).stream, with_torch="torch" in self.code.libraries)
+        seed = partial(
+            seed_global_streams, self.told(Seeding).stream, with_torch="torch" in self.code.libraries
+        )
+        for call in self.code.calls.values():
+            if call.partition(":")[0] not in sys.modules:
+                seed()
+                resolve(call)
+        seed()
