@@ -197,7 +197,7 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(scanned, tmp_path):
         with pytest.raises(RuntimeError):
             project.quickly()
     assert "Resuming after epoch 2" in "".join(
-        path.read_text() for path in project.quickly().results.glob("attempts/fits/**/*.log")
+        path.read_text() for path in project.quickly().results.glob("attempts/fits/**/log.txt")
     )
     ours, theirs = (
         load_file(own.results / "fits/plain/fold-0/seed-0/model.safetensors") for own in (project, scanned)
@@ -221,7 +221,7 @@ def test_lightning_trains_and_replays(tmp_path):
     history = json.loads((project.results / "fits/main/fold-0/seed-0/history.json").read_text())
     assert history["phases"][0]["stop"] == "finished"
     arguments = [project.bundle, "--sha256", project.digest, "--source", "rows.csv", "--source", "."]
-    assert project.digest in project.foldseal("replay", *arguments, "--trust-code").output
+    assert "byte for byte" in project.foldseal("replay", *arguments, "--trust-code").output
 
 
 def test_an_own_loop_needs_no_dataset(fresh):

@@ -177,7 +177,7 @@ def test_such_a_job_imports_no_torch(tmp_path):
 
 def test_a_replay_gives_the_same_digest(estimators):
     arguments = [estimators.bundle, "--sha256", estimators.digest, "--source", "rows.csv", "--trust-code"]
-    assert estimators.digest in estimators.foldseal("replay", *arguments).output
+    assert "byte for byte" in estimators.foldseal("replay", *arguments).output
 
 
 def test_its_models_are_sealed_only_on_request(estimators, tmp_path):

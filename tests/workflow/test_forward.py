@@ -123,7 +123,7 @@ def test_the_proof_poisons_the_future_by_the_times_themselves(tmp_path):
     project = Project.of_table(tmp_path, series(), split={"by": "row", "forward": "day", "folds": 2})
     timeline = project.use_own_foldseal() / "format/timeline.py"
     timeline.write_text(timeline.read_text().replace("(self.last < end)", "(self.last != end)"))
-    assert "leaks" in project.foldseal("run", "study.yaml", expect=1).output
+    assert "leaks" in project.snakemake(expect=1).output
 
 
 def test_a_reserve_is_the_latest_share(tmp_path):

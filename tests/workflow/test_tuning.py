@@ -87,7 +87,7 @@ def test_held_values_reach_no_trial_of_their_fold(tuned, tmp_path):
 
 def test_a_replay_tunes_again(tuned):
     arguments = [tuned.bundle, "--sha256", tuned.digest, "--source", "rows.csv", "--trust-code"]
-    assert tuned.digest in tuned.foldseal("replay", *arguments).output
+    assert "byte for byte" in tuned.foldseal("replay", *arguments).output
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_inner_folds_follow_the_scheme(tmp_path, split, check):
 
 
 def _causal(folder):
-    dag = {"x": {}, "y": {"linear": "x"}}
+    dag = {"x": {}, "y": {"complex": "x"}}
     study = {name: CAUSAL[name] for name in ("name", "kind", "compare")} | {"source": {"path": "rows.csv"}}
     project = Project.create(
         folder, study | {"split": {"by": "row", "folds": 2}, "options": {"dag": dag, "epochs": 2}}

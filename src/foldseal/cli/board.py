@@ -14,9 +14,10 @@ from foldseal.planning.staleness import Standing
 from foldseal.provenance.attempts import last_attempt
 
 DONE, RUNNING, WAITING, FAILED = "done", "running", "waiting", "failed"
+_FITTING = (TRAIN.name, TRIAL.name)
 
 
-class View(Protocol):
+class Display(Protocol):
     """What shows a board."""
 
     def ended(self, name: str) -> None: ...
@@ -24,17 +25,15 @@ class View(Protocol):
     def stop(self) -> None: ...
 
 
-_FITTING = (TRAIN.name, TRIAL.name)
-
-
 class RunningFit(NamedTuple):
-    name: str
+    arm: str
+    place: str
     progress: Progress | None
     """None before its first epoch has ended."""
 
 
 class Board:
-    """The scheduler's threads write to it, and a view's thread reads it."""
+    """The scheduler's threads write to it, and a display's thread reads it."""
 
     def __init__(self, run: Run) -> None:
         self.study = run.study.name
@@ -77,18 +76,18 @@ class Board:
     def ends_a_fit(job_id: JobId) -> bool:
         return job_id.stage == TRAIN.name and job_id.extensions is None
 
-    def title(self, job_id: JobId) -> str:
-        """Such as `mlp fold-2`, with the seed if there are several."""
+    def place(self, job_id: JobId) -> str:
+        """Such as `fold-2`, with the seed if there are several."""
         seed = [f"seed-{job_id.seed}"] if self._has_seeds else []
         inner = [] if job_id.inner is None else [f"inner-{job_id.inner}"]
         gate = [f"gate {job_id.gate}"] if job_id.gate else []
         trial = [f"trial {job_id.trial[:4]}.{job_id.trial_fold}"] if job_id.trial else []
-        return " ".join([str(job_id.arm), str(job_id.view), *seed, *inner, *gate, *trial])
+        return " ".join([str(job_id.view), *seed, *inner, *gate, *trial])
 
     def running_fits(self) -> Iterator[RunningFit]:
         for name in list(self._started):
             if self.jobs[name].stage in _FITTING or self.jobs[name].gate:
-                yield RunningFit(self.title(self.jobs[name]), self._progress(name))
+                yield RunningFit(str(self.jobs[name].arm), self.place(self.jobs[name]), self._progress(name))
 
     def running_stages(self) -> list[str]:
         """But for those of the fits, which have lines of their own."""
@@ -121,7 +120,7 @@ class Board:
 
     def _progress(self, name: str) -> Progress | None:
         report = last_attempt(self._results, name)
-        return last_epoch(report.folder) if report and report.outcome == RUNNING else None
+        return last_epoch(report.folder) if report and report.outcome == "running" else None
 
 
 def _sort_of(job_id: JobId) -> tuple[str, str | None]:

@@ -83,10 +83,10 @@ def assemble(task: Task, items: int | None = None, view: Dataset | None = None) 
     counts = [len(side[side.items]) if side else 0 for side in sides]
     del view
 
-    task.seed()
     set_ups = [task.function("torch")] if "torch" in task.code.calls else []
     streams = [set_up(task.told(Seeding).stream, options.threads, options.device) for set_up in set_ups]
     SPARE_CORES.set(max(task.resources.cores - options.threads, 0))
+    task.seed()
     # Nothing here holds on to the data, so a learner that has made tensors of them can free them.
     training: Training = task.function("learner")(sides.pop(0), sides.pop(), settings)
     aside = aside if training.validates else []
