@@ -3,13 +3,17 @@
 import json
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 
 import foldseal
+from foldseal.planning.wiring import wire
 from foldseal.studies.safety import live
+from foldseal.study.file import load_study
 from tests.project import GAME, REPOSITORY, Project
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -61,6 +65,27 @@ def test_a_game_written_as_its_page_says_has_the_risk_of_its_rules(tmp_path):
     team = foldseal.load(project.bundle, sha256=project.digest, arm="shielded", fold=0)
     again = live.sample(runpy.run_path(str(tmp_path / "bridge.py"))["Bridge"](), team, 300).episodes
     assert again["reward"].mean() == pytest.approx(project.summary["arms"]["shielded"]["reward"]["value"])
+
+
+def test_the_sunspots_example_beats_persistence(tmp_path):
+    shutil.copytree(REPOSITORY / "resources/examples/sunspots", tmp_path, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "prepare.py"], cwd=tmp_path, check=True)
+    study = YAML(typ="safe").load(tmp_path / "study.yaml")
+    study["arms"] = {arm: study["arms"][arm] for arm in ("linear", "persistence")}
+    del study["compare"]["contrasts"][1:]
+    (tmp_path / "study.yaml").write_text(json.dumps(study))
+    Project(tmp_path).quickly()
+    summary = json.loads((tmp_path / "results/sunspots/summary.json").read_text())
+    assert summary["contrasts"][0]["verdict"] == "better"
+
+
+@pytest.mark.parametrize("name", ["adult", "speech"])
+def test_an_example_on_published_data_is_planned(name, reference, tmp_path):
+    shutil.copytree(REPOSITORY / "resources/examples" / name, tmp_path, dirs_exist_ok=True)
+    for path in (reference / "speech").iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "adult.csv").symlink_to(reference / "tables/adult-test.csv")
+    assert wire(load_study(tmp_path / "study.yaml")).results.root.name == name
 
 
 def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):

@@ -28,6 +28,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
@@ -36,13 +37,13 @@ def doubled(values):
     return 2 * values
 
 
-def mixed(strength=1.0):
+def mixed():
     columns = make_column_transformer(
         (make_pipeline(KNNImputer(), FunctionTransformer(doubled)), ["a", "b"]),
         (OneHotEncoder(handle_unknown="ignore"), ["soil"]),
         (TfidfVectorizer(lowercase=False), "note"),
     )
-    return make_pipeline(columns, LogisticRegression(C=strength))
+    return GridSearchCV(make_pipeline(columns, LogisticRegression()), {"logisticregression__C": [1]}, cv=2)
 
 
 def unsaveable():

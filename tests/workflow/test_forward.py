@@ -136,6 +136,14 @@ def test_a_reserve_is_the_latest_share(tmp_path):
     assert project.summary["confirmation"]["arms"]["main"]["rmse"]["low"] is not None
 
 
+def test_a_private_bundle_withholds_a_model_that_differs_from_an_earlier_one_by_few_items(tmp_path):
+    """With its validation units set aside, the second fold's network has 4 rows more than the first's line."""
+    split = {"by": "day", "forward": "day", "folds": 2, "fold_size": 20}
+    arms = {"linear": {}, "mlp": {"hidden": [2], "epochs": 1, "validation": 0.16}}
+    project = Project.of_table(tmp_path, series(), split=split, arms=arms).quickly()
+    assert list(verify(project.bundle, project.digest).withheld_fits) == ["fits/mlp/fold-1/seed-0/"]
+
+
 @pytest.mark.parametrize("features", [["x"], "all"])
 def test_shuffled_folds_on_dated_rows_get_a_note(tmp_path, features):
     project = Project.of_table(tmp_path, series(), options={"features": features}).quickly()

@@ -172,7 +172,8 @@ def _causal(folder):
     dag = {"x": {}, "y": {"complex": "x"}}
     study = {name: CAUSAL[name] for name in ("name", "kind", "compare")} | {"source": {"path": "rows.csv"}}
     project = Project.create(
-        folder, study | {"split": {"by": "row", "folds": 2}, "options": {"dag": dag, "epochs": 2}}
+        folder,
+        study | {"split": {"by": "row", "folds": 2}, "options": {"dag": dag, "epochs": 2, "method": "adam"}},
     )
     wide().rename(columns={"x0": "x"}).to_csv(folder / "rows.csv", index=False)
     return project

@@ -110,7 +110,9 @@ class GatheringJobs:
             confirmation = structs.replace(confirmation, **scored)
         final = [view.name for view in views if view.final]
         agreements = Agreements(compare.agreements, list(kind.agreements), newest("median"))
-        privacy = Privacy(sorted(view.name for view in views), bool(settings.publish.models))
+        privacy = Privacy(
+            sorted(view.name for view in views), bool(settings.publish.models), bool(settings.split.walk)
+        )
         return Analysis(
             study=settings.name,
             views=[view.entry for view in self._plan.folds],

@@ -126,11 +126,12 @@ class Agreements(Struct, frozen=True):
             raise ValueError("a measure of agreement names no column")
 
 
-class Privacy(Struct, frozen=True):
+class Privacy(Struct, frozen=True, omit_defaults=True):
     views: list[str]
     """The names of all."""
     models: bool
     """Whether the bundle has every model, whatever that gives away."""
+    forward: bool = False
 
 
 class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

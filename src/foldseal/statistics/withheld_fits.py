@@ -32,6 +32,9 @@ def withheld_fits(
         if fit.gate is None and fit.inner is None:
             aside[fit.view].add(history.validation_items)
 
+    # Under a forward split a view holds the one before, so counts say by how many items two fits differ.
+    nested = {history.training_items for history in histories.values()} if analysis.private.forward else ()
+
     def reason(fit: JobId, history: FitRecord) -> str:
         if fit.inner is not None:
             return _INNER
@@ -41,6 +44,8 @@ def withheld_fits(
             return _FEW_TRAINED
         if fit.gate is not None:
             return ""
+        if any(0 < history.training_items - other < FEWEST_ITEMS for other in nested):
+            return _FEW_ASIDE
         # The validation units of one view are nested, so their counts say by how many items two fits differ.
         if any(0 < history.validation_items - other < FEWEST_ITEMS for other in aside[fit.view]):
             return _FEW_ASIDE

@@ -102,7 +102,9 @@ def _check_analysis(flow: Flow) -> None:
     study, analysis = flow.study, flow.analysis
     compare = study.compare
     final = flow.entries("final")
-    privacy = Privacy(sorted(str(view.mask.view) for view in flow.views), bool(study.publish.models))
+    privacy = Privacy(
+        sorted(str(view.mask.view) for view in flow.views), bool(study.publish.models), bool(study.split.walk)
+    )
     found_and_due = {
         "study": (analysis.study, study.name),
         "views": (analysis.views, flow.entries("fold")),

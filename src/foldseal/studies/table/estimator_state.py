@@ -6,18 +6,36 @@ memory, so they are numbered afresh in the order of that tree.
 
 import io
 import json
+import sys
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
-import skops.io
 
 from foldseal.training.state import Tensors
 
+# skops looks through all of scikit-learn for its estimators, and this package would then import torch.
+sys.modules.setdefault(_WITH_TORCH := "sklearn.externals.array_api_compat.torch", None)  # type: ignore[arg-type]
+import skops.io  # noqa: E402
+
+if sys.modules[_WITH_TORCH] is None:
+    del sys.modules[_WITH_TORCH]
+
 _PREFIX = "estimator/"
 _TREE = "schema.json"
+
+_OF_ONE_RUN = {
+    "_stop_words_id",
+    "refit_time_",
+    "mean_fit_time",
+    "std_fit_time",
+    "mean_score_time",
+    "std_score_time",
+}
+"""An address that text vectorizers keep, and the times that searches do. No prediction needs them."""
+_NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null"}
 
 
 def packed(estimator: object) -> Tensors:
@@ -27,6 +45,8 @@ def packed(estimator: object) -> Tensors:
         names: dict[str, str] = {}
         apart = count(-1, -1)
         for node in _nodes(tree):
+            if node["__loader__"] == "DictNode":
+                node["content"] |= {name: dict(_NONE) for name in _OF_ONE_RUN.intersection(node["content"])}
             # Whether two equal numbers or texts are one object is the interpreter's whim.
             address = next(apart) if node["__loader__"] == "JsonNode" else node.get("__id__")
             if "__id__" in node:
