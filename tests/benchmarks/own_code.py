@@ -119,4 +119,4 @@ def against_a_loader(folder):
         log = max(project.results.glob("attempts/fits/**/epochs.jsonl"))
         ours = statistics.median(json.loads(line)["seconds"] for line in log.read_text().splitlines())
         theirs = float(subprocess.check_output([sys.executable, "-c", BARE_EPOCHS, str(workers)], cwd=folder))
-        yield f"{workers} worker(s): {ours:.2f} s an epoch against {theirs:.2f} s: {ours / theirs:.2f}× the time"
+        yield f"{workers} worker(s): {ours:.2f} s an epoch against {theirs:.2f} s: {ours / theirs:.2f}×"

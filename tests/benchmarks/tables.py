@@ -71,7 +71,7 @@ def wide_tables(folder):
         table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, width)).round(3)).add_prefix("c")
         table.to_csv(path := folder / "wide.csv", index=False)
         for features in (["c1", "c2"], "all"):
-            use = {"problem": "regression", "target": "c0", "features": features}
+            use = {"problem": "regression", "target": "c0", "sample_weight": None, "features": features}
             times = [time.perf_counter()]
             dataset = read(Source(path, settings, "row", (use,)))
             times.append(time.perf_counter())

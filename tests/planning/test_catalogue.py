@@ -24,7 +24,7 @@ def test_the_schemas_list_its_stages():
         STAGES
     )
     on_pool = schema("study")["properties"]["resources"]["properties"]["on_pool"]["items"]["enum"]
-    assert STAGES.keys() - on_pool == {"split", "snapshot", "summarize", "report", "seal"}
+    assert STAGES.keys() - on_pool == {"split", "nest", "choose", "snapshot", "summarize", "report", "seal"}
     assert set(on_pool) <= STAGES.keys()
 
 

@@ -17,6 +17,8 @@ from tests.project import REPOSITORY
 SOURCE = {
     "categorical": [],
     "missing": [],
+    "text_columns": [],
+    "file_columns": [],
     "spellings": None,
     "decimal": None,
     "encoding": "utf-8",
@@ -33,7 +35,7 @@ def read(path, content=None, features=("a",), by="firm", **settings):
             path,
             SOURCE | settings,
             by,
-            ({"problem": "regression", "target": "y", "features": list(features)},),
+            ({"problem": "regression", "target": "y", "sample_weight": None, "features": list(features)},),
         )
     )
 

@@ -32,7 +32,7 @@ BY_ROW = {"by": "row", "folds": 5, "seed": 0, "duplicates": "together"}
 
 def classes(path, target, features=("a",), **settings):
     path.write_text("a,y\n" + "".join(f"{row},{value}\n" for row, value in enumerate(target)))
-    use = {"problem": "classification", "target": "y", "features": list(features)}
+    use = {"problem": "classification", "target": "y", "sample_weight": None, "features": list(features)}
     return source.read(Source(path, SOURCE | settings, "row", (use,)))["rows"]["y"].tolist()
 
 
@@ -154,7 +154,7 @@ def test_uuids_are_ids(tmp_path, kind):
 
 def test_rs_unnamed_column_can_be_the_group_and_is_not_among_all_features(tmp_path):
     (path := tmp_path / "t.csv").write_text('"","x","Id","fold","y"\n"p 1",1,a1,0,2\n"p 2",3,a2,1,4\n')
-    use = {"problem": "regression", "target": "y", "features": {"except": ["id"]}}
+    use = {"problem": "regression", "target": "y", "sample_weight": None, "features": {"except": ["id"]}}
     assert source.read(Source(path, SOURCE, "", (use,))).units == ("p 1", "p 2")
     data = source.read(Source(path, SOURCE, "row", (use,), labels=("fold",)))
     assert (data.features, data.shared[ALL].tolist()) == (("x",), ["x", "Id"])
@@ -313,7 +313,7 @@ def test_a_model_learns_the_trend_and_the_cycles_of_a_date(tmp_path, declared):
     hours = np.random.default_rng(0).uniform(0, 24 * 60, 300).round()
     at = (pd.Timestamp("2020-01-01") + pd.to_timedelta(hours, "h")).strftime("%d/%m/%Y %H:%M")
     y = hours / 100 + 3 * np.sin(2 * np.pi * hours / 24) + 2 * np.cos(2 * np.pi * hours / 168)
-    options = {"target": "y", "features": ["at"], "hidden": []}
+    options = {"target": "y", "sample_weight": None, "features": ["at"], "hidden": []}
     fit = fitted(*admitted(tmp_path, {"at": at, "y": y}, options, source={"categorical": declared}))
     assert fit.snapshot.config["cycles"] == {"at": ["day", "week"]}
     np.testing.assert_allclose(fit.model.predict({"at": pd.to_datetime(at, dayfirst=True)}), y, atol=0.05)
@@ -327,7 +327,7 @@ def test_a_model_learns_the_trend_and_the_cycles_of_a_date(tmp_path, declared):
 def test_a_loaded_model_keeps_a_category_that_looks_missing(tmp_path):
     study = TABLE | {
         "split": {"by": "row", "folds": 2},
-        "options": {"target": "y", "features": ["a"], "hidden": []},
+        "options": {"target": "y", "sample_weight": None, "features": ["a"], "hidden": []},
     }
     project = Project.create(tmp_path, study | {"source": {"path": "firms.csv", "not_missing": ["NA"]}})
     (tmp_path / "firms.csv").write_text(
@@ -339,7 +339,7 @@ def test_a_loaded_model_keeps_a_category_that_looks_missing(tmp_path):
 
 def by_row(path, table, problem="classification", split=BY_ROW):
     table.to_csv(path, index=False)
-    use = {"problem": problem, "target": "y", "features": "all"}
+    use = {"problem": problem, "target": "y", "sample_weight": None, "features": "all"}
     return admit(source.read(Source(path, SOURCE, "row", (use,))), parse_split(split))
 
 

@@ -137,7 +137,7 @@ def test_a_reserve_is_the_latest_share(tmp_path):
 
 
 def test_a_private_bundle_withholds_a_model_that_differs_from_an_earlier_one_by_few_items(tmp_path):
-    """With its validation units set aside, the second fold's network has 4 rows more than the first's line."""
+    """Without its validation units, the second fold's network has 4 rows more than the first's line."""
     split = {"by": "day", "forward": "day", "folds": 2, "fold_size": 20}
     arms = {"linear": {}, "mlp": {"hidden": [2], "epochs": 1, "validation": 0.16}}
     project = Project.of_table(tmp_path, series(), split=split, arms=arms).quickly()

@@ -18,9 +18,9 @@ def classified(
     logs: Array,
     truth: Array,
     target: Array,
-    weights: Array | None,
     predictor: Predictor,
     positive: str | int | None,
+    weights: Array | None = None,
 ) -> dict[str, dict[str, Array]]:
     """`logs` is (rows, classes) of log probabilities, and `truth` the place of each `target` among those."""
     classes = predictor.classes or []

@@ -33,7 +33,7 @@ def score(predictor: Predictor, held: Dataset, settings: Scoring) -> Tables:
     response = predictor.respond(features)
     if predictor.classes:
         truth = look_up(target, predictor.classes)
-        tables = classified(response, truth, target, weights, predictor, settings["positive"])
+        tables = classified(response, truth, target, predictor, settings["positive"], weights)
         prediction = np.exp(response)
     else:
         truth = target
