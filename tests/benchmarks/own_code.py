@@ -93,13 +93,12 @@ def against_cross_validate(folder):
             "estimator": f"sklearn.ensemble:{name}",
             "model_options": trees,
         }
-        split = {"by": "row", "folds": 10, "repeats": 5}
-        project = Project.of_table(
-            folder / name, table, options=options, split=split, compare={"draws": 10_000}
-        )
-        ours = cold(project.folder)
+        project = Project.of_table(folder / name, table, options=options, compare={"draws": 10_000})
         theirs = cost([sys.executable, "-c", CROSS_VALIDATE, name, json.dumps(trees)], project.folder)
-        yield f"50 fits of {name}: {against(ours, theirs, 'cross_validate')}"
+        for repeats, seeds in ((1, 5), (5, 1)):
+            project.change(split={"folds": 10, "repeats": repeats}, seeds=list(range(seeds)))
+            ours = cold(project.folder)
+            yield f"50 fits of {name} on {10 * repeats} views: {against(ours, theirs, 'cross_validate')}"
 
 
 def against_a_loader(folder):

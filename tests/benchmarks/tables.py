@@ -66,7 +66,7 @@ def a_million_units(folder):
 
 def wide_tables(folder):
     """Reading and admitting 100 rows, beside pandas' reading of the same columns."""
-    settings = {"categorical": [], "spellings": None, "decimal": None}
+    settings = {"categorical": [], "text_columns": [], "file_columns": [], "spellings": None, "decimal": None}
     for width in (2000, 20_000):
         table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, width)).round(3)).add_prefix("c")
         table.to_csv(path := folder / "wide.csv", index=False)

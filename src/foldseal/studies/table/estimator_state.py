@@ -7,11 +7,10 @@ memory, so they are numbered afresh in the order of that tree.
 import io
 import json
 import sys
-from collections.abc import Iterator
-from itertools import count
 from typing import Any
 from zipfile import ZipFile
 
+import msgspec
 import numpy as np
 
 from foldseal.training.state import Tensors
@@ -24,7 +23,7 @@ if sys.modules[_WITH_TORCH] is None:
     del sys.modules[_WITH_TORCH]
 
 _PREFIX = "estimator/"
-_TREE = "schema.json"
+_TREE, _TYPES = "schema.json", "types.json"
 
 _OF_ONE_RUN = {
     "_stop_words_id",
@@ -40,20 +39,26 @@ _NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode",
 
 def packed(estimator: object) -> Tensors:
     with ZipFile(io.BytesIO(skops.io.dumps(estimator))) as archive:
-        tree = json.loads(archive.read(_TREE))
         ids: dict[object, int] = {}
         names: dict[str, str] = {}
-        apart = count(-1, -1)
-        for node in _nodes(tree):
-            if node["__loader__"] == "DictNode":
-                node["content"] |= {name: dict(_NONE) for name in _OF_ONE_RUN.intersection(node["content"])}
-            # Whether two equal numbers or texts are one object is the interpreter's whim.
-            address = next(apart) if node["__loader__"] == "JsonNode" else node.get("__id__")
-            if "__id__" in node:
-                node["__id__"] = ids.setdefault(address, len(ids) + 1)
+        types: set[str] = set()
+
+        def renumbered(node: dict[str, Any]) -> dict[str, Any]:
+            if not isinstance(loader := node.get("__loader__"), str):
+                return node
+            types.add(f"{node['__module__']}.{node['__class__']}")
+            if loader == "DictNode":
+                node["content"] |= dict.fromkeys(_OF_ONE_RUN.intersection(node["content"]), _NONE)
             if name := node.get("file"):
                 node["file"] = names.setdefault(name, f"{len(names)}.{name.rpartition('.')[2]}")
-        members = {new: archive.read(old) for old, new in names.items()} | {_TREE: json.dumps(tree).encode()}
+            # Whether two equal numbers or texts are one object is the interpreter's whim.
+            if (address := node.pop("__id__", None)) and loader != "JsonNode":
+                node["__id__"] = ids.setdefault(address, len(ids) + 1)
+            return node
+
+        tree = json.loads(archive.read(_TREE), object_hook=renumbered)
+        members = {new: archive.read(old) for old, new in names.items()}
+    members |= {_TREE: msgspec.json.encode(tree), _TYPES: msgspec.json.encode(sorted(types))}
     return {_PREFIX + name: np.frombuffer(content, np.uint8) for name, content in members.items()}
 
 
@@ -63,11 +68,4 @@ def unpacked(tensors: Tensors) -> Any:
         for name, content in tensors.items():
             if name.startswith(_PREFIX):
                 archive.writestr(name.removeprefix(_PREFIX), content.data)
-    return skops.io.loads(file.getvalue(), trusted=skops.io.get_untrusted_types(data=file.getvalue()))
-
-
-def _nodes(tree: object) -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict) and isinstance(tree.get("__loader__"), str):
-        yield tree
-    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _nodes(branch)
+    return skops.io.loads(file.getvalue(), trusted=json.loads(tensors[_PREFIX + _TYPES].tobytes()))
