@@ -18,7 +18,8 @@ from tests.project import BIN, REPOSITORY
 
 NEWSGROUPS = ["sci.crypt", "sci.electronics", "sci.med", "sci.space"]
 TRANSFORMERS = (
-    "transformers tokenizers huggingface-hub hf-xet kernels regex httpx2 httpcore2 h11 anyio truststore"
+    "transformers==5.27.1 tokenizers==0.23.3 huggingface-hub==2.9.0 hf-xet==1.8.2 kernels==0.19.3 "
+    "regex httpx2==2.18.4 httpcore2==2.18.4 h11 anyio truststore"
 )
 
 
@@ -82,7 +83,7 @@ def text(folder):
         (folder := example("text", folder)) / "posts.csv", index=False
     )
     yield from outcome(folder, "accuracy", "log_loss")
-    for arm in ("tuned", "frozen"):
+    for arm in ("fine-tuned", "frozen"):
         size = (folder / f"results/text/fits/{arm}/fold-0/seed-0/model.safetensors").stat().st_size
         yield f"{arm}: a model's file has {size / 1e6:.2f} MB"
     del os.environ["PYTHONPATH"]

@@ -7,7 +7,7 @@ source: {path: posts.csv, text_columns: [text]}
 split: {by: row, folds: 3, stratify: group}
 options: {problem: classification, target: group, features: [text]}
 arms:
-  tuned: &encoder
+  fine-tuned: &encoder
     dataset: "encoder:Posts"
     model: "encoder:Classifier"
     model_options: {trained_layers: 2}
@@ -24,5 +24,5 @@ arms:
 compare:
   endpoint: accuracy
   contrasts:
-    - {arm: tuned, against: words}
-    - {arm: tuned, against: frozen}
+    - {arm: fine-tuned, against: words}
+    - {arm: fine-tuned, against: frozen}
