@@ -46,6 +46,24 @@ def mixed():
     return GridSearchCV(make_pipeline(columns, LogisticRegression()), {"logisticregression__C": [1]}, cv=2)
 
 
+class Remembering(FunctionTransformer):
+    def fit(self, rows, target=None):
+        self.medians_ = rows[["a"]].median()
+        return super().fit(rows)
+
+
+def codes(rows):
+    return rows[["soil"]].apply(lambda words: words.cat.codes)
+
+
+def coded():
+    return make_pipeline(FunctionTransformer(codes), LogisticRegression())
+
+
+def remembering():
+    return make_pipeline(Remembering(codes), LogisticRegression())
+
+
 def unsaveable():
     return make_pipeline(FunctionTransformer(lambda values: values), LogisticRegression())
 """
@@ -140,6 +158,28 @@ def test_a_pipeline_gets_the_columns_as_they_are_written(estimators):
     np.testing.assert_allclose(probabilities(estimators, "mixed"), expected, atol=1e-9)
 
 
+def test_a_category_has_one_code_whichever_rows_are_predicted(tmp_path):
+    options = {"n_estimators": 5, "enable_categorical": True}
+    arms = {
+        "coded": {"estimator": "pipelines:coded"},
+        "xgboost": {"estimator": "xgboost:XGBClassifier", "model_options": options},
+    }
+    project = study_of(tmp_path, arms, options={"raw_columns": True}, split={"folds": 2})
+    (table := plants()).loc[0, "soil"] = "volcanic"
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    project.quickly()
+    for arm in arms:
+        model = foldseal.load(project.results, arm=arm, fold=0, trust_code=True)
+        is_sand = (table.soil == "sand").to_numpy()
+        np.testing.assert_allclose(model.predict_proba(table[is_sand]), model.predict_proba(table)[is_sand])
+
+
+def test_a_gate_that_asks_for_a_fall_lets_it_pass(tmp_path):
+    gates = [{"name": "overfit", "fall": 0.5}]
+    project = study_of(tmp_path, {"main": {"estimator": "sklearn.dummy:DummyClassifier"}}, gates=gates)
+    assert project.quickly().bundle.is_dir()
+
+
 def test_otherwise_it_gets_the_encoding_of_the_built_in_models(estimators):
     np.testing.assert_allclose(
         probabilities(estimators, "encoded"), probabilities(estimators, "linear"), atol=2e-3
@@ -219,7 +259,8 @@ def test_it_loads_from_the_results_folder(estimators, arm):
             {"estimator": "sklearn.svm:SVC", "model_options": {"c": 1}},
             "cannot be made from its model_options",
         ),
-        ({"estimator": "pipelines:unsaveable"}, "cannot be saved without pickle"),
+        ({"estimator": "pipelines:unsaveable"}, "without pickle: it holds FunctionTransformer.func"),
+        ({"estimator": "pipelines:remembering", "raw_columns": True}, "Remembering.medians_, a Series"),
     ],
 )
 def test_an_estimator_that_will_not_do(tmp_path, arm, message):

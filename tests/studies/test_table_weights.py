@@ -41,6 +41,7 @@ def test_a_weighted_regression_is_that_of_scikit_learn(tmp_path):
             figure = project.summary["arms"][arm][name]
             assert figure["value"] == pytest.approx(peer(table.y, table.prediction, sample_weight=table.w))
             assert figure["unscored"] == sum(table.w == 0)
+    assert "with sample weights" in (project.bundle / "data/report.html").read_text()
     assert verify(project.bundle, project.digest, project.items).unchecked == Unchecked()
 
 
@@ -73,6 +74,17 @@ def test_a_fit_follows_the_heavy_rows(tmp_path, monkeypatch, arm):
     options = {"target": "y", "features": "all", "sample_weight": "w", "epochs": 10} | arm
     model = fitted(*admitted(tmp_path, survey(), options)).model
     assert np.diff(model.predict({"x": [-1, 1]}))[0] / 2 == pytest.approx(1.7, abs=0.3)
+
+
+def test_a_wrapper_that_would_drop_the_weights_is_refused(tmp_path):
+    options = {"problem": "classification", "sample_weight": "w", "estimator": "wrapped:make"}
+    project = Project.of_table(tmp_path, survey(classes=True), options=options)
+    (tmp_path / "wrapped.py").write_text(
+        "from sklearn import calibration, pipeline, svm\n\ndef make():\n"
+        "    return calibration.CalibratedClassifierCV(pipeline.make_pipeline(svm.LinearSVC()))\n"
+    )
+    with pytest.raises(RuntimeError, match="Make the pipeline the outermost"):
+        project.quickly()
 
 
 @pytest.mark.parametrize("weight", [-1, None])

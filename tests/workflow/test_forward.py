@@ -155,7 +155,23 @@ def test_shuffled_folds_on_dated_rows_get_a_note(tmp_path, features):
 @pytest.mark.parametrize(
     ("rows", "sections", "message"),
     [
-        (series().assign(day="Monday"), {}, "needs numbers or dates"),
+        (series().assign(day="Monday"), {}, "needs numbers, or dates"),
+        (
+            series().assign(day=[f"{k % 12 + 1:02}.{2000 + k // 12}" for k in range(120)]),
+            {},
+            "looks like a date",
+        ),
+        (
+            series().assign(day=[f"{2000 + k // 12}.{k % 12 + 1}" for k in range(120)]),
+            {},
+            "looks like a date",
+        ),
+        (series().assign(day=[f"13 Mar {60 + k // 12}" for k in range(120)]), {}, "two centuries"),
+        (
+            series(shops=2).sort_values("day").assign(shop=["a", "b"] * 120),
+            {"split": {"by": "shop"}},
+            "For a panel",
+        ),
         (series().assign(day=[np.nan, *range(119)]), {}, "gives row 2 no time"),
         (series(), {"split": {"gap": 40}}, "leaves none to train on"),
         (series(), {"split": {"reserve": ["5"]}}, "the reserve must come last"),

@@ -198,6 +198,17 @@ def test_other_kinds_are_tuned_alike(tmp_path, make):
     assert len(set(found["figures"].values()) - {None}) == 2
 
 
+def test_a_gate_takes_the_first_setting_for_an_argument_without_a_default(fresh):
+    (fresh.folder / "need.py").write_text(
+        "import torch\n\ndef net(*shape, bias):\n    return torch.nn.Linear(*shape, bias)\n"
+    )
+    options = {"model": "need:net", "tune": {"model_options.bias": [True]}}
+    fresh.change(
+        options=options, split={"folds": 2}, tuning={"folds": 2}, gates=[{"name": "smoke", "epochs": 1}]
+    )
+    assert choices(fresh.quickly()) == [{"model_options": {"bias": True}}] * 2
+
+
 def test_draws_fill_their_ranges_and_outlast_a_larger_budget():
     tune = {
         "rate": {"low": 0.0001, "high": 1.0, "log": True},
@@ -217,15 +228,17 @@ def test_draws_fill_their_ranges_and_outlast_a_larger_budget():
     ("tune", "message"),
     [
         ({"learning_rate": {"low": 0.1, "high": 1}}, "needs a budget"),
+        ({"weight_decay": {"low": 0, "high": 1}, "trials": 9}, "only two values"),
+        ({"patience": [1, 2]}, "an override changes patience"),
         ({"learning_rate": {"low": 0, "high": 1, "log": True}, "trials": 3}, "both above 0"),
         ({"model_options": {"width": [1, 2]}}, "write a dot"),
-        ({"learning_rat": [1]}, '"arms.main.tune.learning_rat" is not a setting'),
+        ({"learning_rat": [1]}, 'Did you mean "learning_rate"'),
         ({"epochs": [0]}, "arms.main.tune.epochs"),
         ({"target": ["a"]}, "which all its trials must share"),
         ({"epochs": list(range(1, 40)), "patience": list(range(1, 40))}, "comes to 1521 settings"),
     ],
 )
 def test_refusals(fresh, tune, message):
-    fresh.change(arms={"main": {"tune": tune}})
+    fresh.change(arms={"main": {"tune": tune}}, overrides=[{"fold": 0, "options": {"patience": 3}}])
     with pytest.raises(InputError, match=message):
         load_study(fresh.study_file)

@@ -1,7 +1,6 @@
 """A table whose units are the groups in `split.by`, or single rows."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +8,13 @@ import numpy as np
 
 from foldseal.data.dataset import Array, Source
 from foldseal.data.readers import Sheet, read_sheet
+from foldseal.data.times import times
 from foldseal.data.words import is_known, unified
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 from foldseal.integer_codes import Codes, factorize
 
 BY_ROW = "row"
-
-_SMALL_COLUMNS, _SMALL_CELLS = 200, 5_000_000
 
 
 def open_sheet(
@@ -73,25 +71,9 @@ def label(sheet: Sheet, source: Source, name: str, *, as_text: bool = False) -> 
     The column that orders the rows in time may hold dates too, which become days.
     """
     if name == source.forward:
-        if sheet.is_temporal(name):
-            return sheet.moments(name, source.settings.get("dates")).days
-        sheet = sheet.with_decimal_of([name], source.settings.get("decimal"))
-        return sheet.numbers(name, " split.forward needs numbers or dates.")
+        return times(sheet, name, source.settings)
     words = sheet.words(name)
     numbers = None if as_text else sheet.numbers_or_nan(name)
     if numbers is not None and np.array_equal(is_known(numbers), is_known(words)):
         return numbers
     return unified(words)
-
-
-def date_columns(sheet: Sheet) -> tuple[str, ...]:
-    """The titles of those that hold dates. Unless the table is large, the unused ones are read for this."""
-    is_small = len(sheet.header) <= _SMALL_COLUMNS and len(sheet.header) * len(sheet.rows) <= _SMALL_CELLS
-    if is_small and sheet.read_all and sheet.table.num_columns < len(sheet.header):
-        with suppress(InputError):  # an unused column may hold anything
-            sheet = replace(sheet, table=sheet.read_all())
-    found = []
-    for title in sheet.table.column_names:
-        with suppress(InputError):
-            found += [title] if sheet.is_temporal(title) and sheet.is_dated(title) else []
-    return tuple(found)

@@ -18,19 +18,21 @@ def named_files(table: Path, settings: Json) -> list[NamedFile]:
     return [
         NamedFile(cell, f"{sheet.name}, row {row}")
         for name in columns
-        for cell, row in zip(_cells(sheet, name), sheet.rows.tolist(), strict=True)
+        for cell, row in zip(paths_as_written(sheet, name), sheet.rows.tolist(), strict=True)
     ]
 
 
 def paths_in(sheet: Sheet, source: Source) -> dict[str, Sequence[Path]]:
     """By the title of each of the `file_columns`, where its files lie now."""
-    cells = {sheet.title(name): _cells(sheet, name) for name in source.settings.get("file_columns", ())}
+    cells = {
+        sheet.title(name): paths_as_written(sheet, name) for name in source.settings.get("file_columns", ())
+    }
     if not cells:
         return {}
     start = len(common_folder(cell for column in cells.values() for cell in column))
     return {name: [source.further[0] / cell[start:] for cell in column] for name, column in cells.items()}
 
 
-def _cells(sheet: Sheet, name: str) -> list[str]:
+def paths_as_written(sheet: Sheet, name: str) -> list[str]:
     """A table that was written on Windows has backslashes."""
     return [os.path.normpath(cell.replace("\\", "/")) for cell in sheet.ids(name)]

@@ -21,7 +21,7 @@ _MARGIN = 1.3
 class Needs(NamedTuple):
     fit: str
     fits: int
-    """In the whole study."""
+    """In the whole study, with the trials of tuning."""
     epochs: int
     epoch_seconds: float
     seconds: float
@@ -46,7 +46,7 @@ def smoke(study: Study, only: Sequence[str]) -> Needs:
 
     return Needs(
         fit=job.job_id.folder.rstrip("/"),
-        fits=len(fits),
+        fits=len(fits) + sum(bool(job.job_id.trial) for job in real.jobs.values()),
         epochs=measured.epochs,
         epoch_seconds=measured.epoch_seconds,
         seconds=record.seconds - measured.seconds + measured.epochs * measured.epoch_seconds,

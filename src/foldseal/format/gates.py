@@ -3,8 +3,16 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from foldseal.format.records import FitRecord
+
 STARTING_LOSS = "starting_loss"
 """The loss before anything was learned, from a learner that does most of its learning in one go."""
+
+
+def failure_of(record: FitRecord, fall: float | None) -> str | None:
+    """The `shortfall` of a gate's fit. Another library's whole fit has no losses, and passes by finishing."""
+    is_whole = [phase.stop for phase in record.phases] == ["finished"]
+    return shortfall(record.epochs, None if is_whole else fall)
 
 
 def shortfall(epochs: Sequence[Mapping[str, float]], fall: float | None) -> str | None:

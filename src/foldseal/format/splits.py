@@ -213,6 +213,11 @@ class Forward(Split, frozen=True, kw_only=True):
         end = self._start_of_reserve(units.ids, steps)
         size = self.fold_size or end // (self.folds + 1)
         start = end - self.folds * size
+        if max(steps) == 0:
+            raise InputError(
+                f'All the units begin at one time in "{self.forward}", so none is in the past of another. '
+                f'For a panel, set split.by to "{self.forward}" or to row.'
+            )
         if not size or start <= self.gap:
             raise InputError(
                 f'"{self.forward}" has {end:,} distinct times to divide. That leaves none to train on before '

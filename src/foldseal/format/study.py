@@ -142,6 +142,10 @@ class Settings(Struct, frozen=True, dict=True):
     def trials_of(self, arm: str) -> list[Trial]:
         return self.tuning.trials.get(arm, []) if self.tuning else []
 
+    def first_tried(self, arm: str) -> Json:
+        """What stands for the choice in a gate or a smoke run, which come before it."""
+        return next((trial.options for trial in self.trials_of(arm)), {})
+
     def concealed(self) -> "Settings":
         """With a digest in place of each list of ids."""
         return Settings.parse(concealed(self.document), STUDY)

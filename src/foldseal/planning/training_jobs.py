@@ -60,7 +60,7 @@ class TrainingJobs:
         after: tuple[str, ...] = ()
         for gate in self._study.settings.gates:
             job_id = replace(fit.at(GATE), gate=gate.name)
-            options = {**self._options(fit), **gate.options, **STANDING_ALONE}
+            options = {**self._before_any_choice(fit), **gate.options, **STANDING_ALONE}
             yield self.fitting(job_id, fit, options, Gating(gate), after=after)
             after = (job_id.receipt,)
 
@@ -83,8 +83,11 @@ class TrainingJobs:
         """What stands in for the fit in a smoke run. It needs no donor."""
         calls = {"stage": "foldseal.stages.rehearse:rehearse"}
         return replace(
-            self.fitting(fit.at(TRAIN), fit, self._options(fit), calls=calls), outputs=(REHEARSAL,)
+            self.fitting(fit.at(TRAIN), fit, self._before_any_choice(fit), calls=calls), outputs=(REHEARSAL,)
         )
+
+    def _before_any_choice(self, fit: Fit) -> dict[str, object]:
+        return self._options(fit) | self._study.settings.first_tried(fit.arm)
 
     def _options(self, fit: Fit) -> dict[str, object]:
         return {**self._builder.options_of(fit), **(STANDING_ALONE if fit.view.inner else {})}

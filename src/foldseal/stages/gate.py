@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from foldseal.errors import TrainingError
-from foldseal.format.gates import shortfall
+from foldseal.format.gates import failure_of
 from foldseal.format.job_settings import Gating, Seeding
 from foldseal.stages.assembly import assemble, write_record
 from foldseal.stages.task import Task
@@ -20,6 +20,6 @@ def gate(task: Task) -> None:
     ]
     with closing(Telemetry(task.log, phases)) as log:
         history = fit(made.training.learner, *phases, seed=task.told(Seeding).stream, observer=log)
-    if cause := shortfall(history.epochs, declared.fall):
+    if cause := failure_of(record := made.record(history), declared.fall):
         raise TrainingError(f'The gate "{declared.name}" has failed: {cause}. The arm\'s fits wait for it.')
-    write_record(task, made.record(history))
+    write_record(task, record)

@@ -175,6 +175,7 @@ def definition(estimate: Estimate) -> str:
     text = f"{REDUCERS[estimate.reducer].description} of {estimate.table}.{estimate.column}"
     text += "".join(f", given {name}" for name in estimate.given)
     text += "".join(f", where {name} is {value!r}" for name, value in estimate.where.items())
+    text += ", with sample weights" if estimate.sample_weight else ""
     return text + (f", resampled by {estimate.resample}" if estimate.resample != "unit" else "")
 
 

@@ -75,6 +75,10 @@ def _space(given: object, place: str) -> list[object] | _Range:
         ) from None
     if not (0 if space.log else -math.inf) < space.low < space.high < math.inf:
         raise InputError(f"{place} needs low below high and, with log, both above 0.")
+    if isinstance(space.low, int) and space.high == space.low + 1 and isinstance(space.high, int):
+        raise InputError(
+            f"{place} has whole ends, and so only two values. List those, or write {space.low}.0."
+        )
     return space
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import structs
 
 from foldseal import digests
-from foldseal.errors import InputError, require_known
+from foldseal.errors import InputError, require_known, suggest
 from foldseal.files import Json
 from foldseal.format.options import DECLARATIONS, alias, common_options
 from foldseal.format.tuning import Trial, Tuning
@@ -74,6 +74,11 @@ def _trials(options: Options, arm: str, usual: Json, settings: Sequence[Json]) -
             raise InputError(
                 f'"{arm}" tunes {refused[0]}, which all its trials must share. Make an arm of each.'
             )
+        if "model_options" in usual and (strays := sorted(change.keys() - usual.keys())):
+            raise InputError(
+                f'"{arm}" tunes {strays[0]}, which is no option. For an argument of its model, write '
+                f"model_options.{strays[0]}. {suggest(strays[0], usual)}"
+            )
         own = options.of_trial(arm, usual, change)
         if kind.cross_fit and kind.cross_fit.needed(own):
             raise InputError(f'"{arm}" is cross-fitted within each training view, so it cannot be tuned too.')
@@ -82,6 +87,10 @@ def _trials(options: Options, arm: str, usual: Json, settings: Sequence[Json]) -
         differing = {name: own[name] for name in sorted(own) if name in change or own[name] != usual[name]}
         name = digests.of_json(values)[:10]
         trials[name] = Trial(name, values, differing)
+    tuned = {name for trial in trials.values() for name in trial.options}
+    for override in options.written.overrides:
+        if override.arm in (None, arm) and (clashes := sorted(tuned.intersection(override.options))):
+            raise InputError(f'an override changes {clashes[0]}, which "{arm}" tunes. Keep one of the two.')
     return list(trials.values())
 
 

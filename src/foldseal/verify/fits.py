@@ -10,7 +10,7 @@ from foldseal.errors import InputError, IntegrityError
 from foldseal.format import layout
 from foldseal.format.concealment import Ids, conceal
 from foldseal.format.division import Division, division_of
-from foldseal.format.gates import shortfall
+from foldseal.format.gates import failure_of
 from foldseal.format.job_id import JobId
 from foldseal.format.job_settings import Gating
 from foldseal.format.model_header import Origin, Provenance, units_digest
@@ -49,7 +49,7 @@ def check_fits(flow: Flow, sealed: Fits, folds: Columns | None) -> None:
                 raise IntegrityError(FOLDS, f"cannot give the study's views: {error}") from error
             _check_view(flow, view, sealed, division)
     for job_id, record in sealed.gates.items():
-        if cause := shortfall(record.epochs, flow.receipts[job_id.receipt].settings_as(Gating).gate.fall):
+        if cause := failure_of(record, flow.receipts[job_id.receipt].settings_as(Gating).gate.fall):
             raise IntegrityError(job_id.file(layout.GATE), f"does not pass: {cause}.")
 
 

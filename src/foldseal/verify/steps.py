@@ -240,10 +240,11 @@ class Flow:
         return self.study.options_of(str(fit.arm), view.holdout.fold, view.holdout.part)
 
     def _gate_steps(self, fit: JobId, view: ExpectedView, data: set[str]) -> Iterator[Step]:
+        options = self._options(fit, view) | self.study.first_tried(str(fit.arm))
         for gate in self.study.gates:
             settings = {
                 "gate": gate,
-                "options": {**self._options(fit, view), **gate.options, **STANDING_ALONE},
+                "options": {**options, **gate.options, **STANDING_ALONE},
             }
             yield Step(replace(fit, stage="gate", gate=gate.name), settings, data, {layout.GATE})
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from foldseal.data.dataset import Array, Block, Dataset, Source
-from foldseal.data.grouping import BY_ROW, date_columns, groups, label, open_grouped, open_sheet
+from foldseal.data.grouping import BY_ROW, groups, label, open_grouped, open_sheet
 from foldseal.data.readers import Sheet
+from foldseal.data.times import date_columns
 from foldseal.data.totals import refuse_totals
 from foldseal.errors import InputError, listing, suggest
 from foldseal.studies.causal.dag import Levels

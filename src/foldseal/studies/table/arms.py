@@ -9,7 +9,8 @@ from foldseal.files import Json
 _IN_ONE_PIECE: Mapping[str, object] = {"hooks": [], "extend": [], "snapshot_every": None}
 """Another library's loop has no epochs of foldseal's. Arms of all sorts may share their options even so."""
 
-_SET_BY_THE_STUDY = {"random_state": "seeds", "n_jobs": "options.threads"}
+_SET_BY_THE_STUDY = dict.fromkeys(("random_state", "random_seed", "seed"), "seeds")
+_SET_BY_THE_STUDY |= dict.fromkeys(("n_jobs", "nthread", "num_threads"), "options.threads")
 
 
 def completed(options: Json) -> Json:

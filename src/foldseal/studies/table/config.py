@@ -40,6 +40,8 @@ class Config(TypedDict, total=False):
     """The digests of the parameters that the model's constructor gives. Frozen ones are not saved."""
     estimator: str
     raw_columns: bool
+    levels: Mapping[str, list[str]]
+    """The categories that every frame of raw columns has, so that a word has one code in all of them."""
 
 
 def configure(training: Dataset, lessons: Lessons, options: Options) -> Config:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from foldseal.data.dataset import Array, Block, Dataset
 from foldseal.errors import InputError
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import column, look_up, weights_of
 from foldseal.studies.table.config import Config, configure, encoding_of
-from foldseal.studies.table.estimator_state import packed, unpacked
+from foldseal.studies.table.estimator_state import packed, unpacked, unsaveable
 from foldseal.studies.table.lessons import lessons_of
 from foldseal.studies.table.predictor import Predictor
 from foldseal.studies.table.ranges import Ranges
@@ -25,7 +26,8 @@ from foldseal.training.loop import Phase, Training
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import State, Tensors
 
-_PROBED = 16
+_PROBED = 200
+_FEW_LEVELS = 100
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
@@ -37,6 +39,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     lessons = lessons_of(training, None, options)
     config = configure(training, lessons, options)
     config["estimator"], config["raw_columns"] = str(options["estimator"]), options["raw_columns"]
+    if options["raw_columns"]:
+        config["levels"] = _levels(lessons.training, config)
     fit = _Fit(_made(options), lessons.training, config, options)
     return Training(fit, [Phase(1, is_whole=True)], dict(config))
 
@@ -70,7 +74,7 @@ class _Fit:
             **({} if weights is None else {_weights_keyword(estimator): weights}),
         )
         _set_all(estimator, "n_jobs", lambda: 1)  # threads would add up their trees in any order
-        self.tensors = {**ranges.tensors, **self._saved(inputs[:_PROBED])}
+        self.tensors = {**ranges.tensors, **self._saved(inputs[:: len(inputs) // _PROBED + 1])}
         return {}
 
     def state(self) -> State:
@@ -88,10 +92,11 @@ class _Fit:
             if np.allclose(_respond(unpacked(tensors), probe, self.config), expected, equal_nan=True):
                 return tensors
         except Exception as error:  # noqa: BLE001 - an estimator may hold anything, and fail in any way
-            cause = f"{type(error).__name__}: {error}"
+            cause = f"it holds {held}" if (held := unsaveable(self.estimator)) else repr(error)
         raise InputError(
-            f'The estimator "{self.config["estimator"]}" cannot be saved without pickle: {cause}\n'
-            "Any function in it must be defined at the top of a module, and be no lambda."
+            f'The estimator "{self.config["estimator"]}" cannot be saved without pickle: {cause}. '
+            "It may hold NumPy arrays, lists, dicts by text, and functions from the top of a module. Of a "
+            "pandas object, keep its to_dict() or to_list()."
         )
 
 
@@ -134,13 +139,22 @@ def _weights_keyword(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{_weights_keyword(last)}"
-    try:
-        inspect.signature(estimator.fit).bind_partial(sample_weight=None)
-    except TypeError:
-        raise InputError(
-            f"The study has a sample_weight, which {type(estimator).__name__} cannot take."
-        ) from None
+    inner = [part for part in estimator.get_params().values() if hasattr(part, "predict")]
+    passes_them_on = inner and "params" in inspect.signature(estimator.fit).parameters
+    for part in inner if passes_them_on else (estimator, *inner):
+        if not has_fit_parameter(part, "sample_weight"):
+            remedy = " Make the pipeline the outermost estimator." if isinstance(part, Pipeline) else ""
+            raise InputError(
+                f"The study has a sample_weight, which {type(part).__name__} cannot take.{remedy}"
+            )
     return "sample_weight"
+
+
+def _levels(rows: Block, config: Config) -> dict[str, list[str]]:
+    """The categories of each column of words. One whose cells hardly repeat is text, declared or not."""
+    wordy = (name for name in config.get("categories", ()) if name not in config.get("texts", ()))
+    levels = {name: sorted(set(column(rows, name)) - {""}) for name in wordy}
+    return {name: own for name, own in levels.items() if len(own) <= max(len(rows) / 2, _FEW_LEVELS)}
 
 
 def _inputs(rows: Block, config: Config, ranges: Ranges) -> Array | pd.DataFrame:
@@ -151,8 +165,8 @@ def _inputs(rows: Block, config: Config, ranges: Ranges) -> Array | pd.DataFrame
     frame = pd.DataFrame(raw_columns(rows, config))
     for name in config.get("files", ()):
         frame[name] = frame[name].astype(str)
-    for name in encoding.categories.keys() - config.get("texts", ()):
-        frame[name] = frame[name].mask(frame[name] == "").astype("category")
+    for name, levels in config["levels"].items():
+        frame[name] = pd.Categorical.from_codes(look_up(column(rows, name), levels), levels)
     return frame
 
 

@@ -7,6 +7,7 @@ memory, so they are numbered afresh in the order of that tree.
 import io
 import json
 import sys
+from collections.abc import Iterator
 from typing import Any
 from zipfile import ZipFile
 
@@ -39,24 +40,19 @@ _NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode",
 
 def packed(estimator: object) -> Tensors:
     with ZipFile(io.BytesIO(skops.io.dumps(estimator))) as archive:
+        tree = json.loads(archive.read(_TREE))
         ids: dict[object, int] = {}
         names: dict[str, str] = {}
         types: set[str] = set()
-
-        def renumbered(node: dict[str, Any]) -> dict[str, Any]:
-            if not isinstance(loader := node.get("__loader__"), str):
-                return node
+        for node in _nodes(tree):
             types.add(f"{node['__module__']}.{node['__class__']}")
-            if loader == "DictNode":
+            if node["__loader__"] == "DictNode":
                 node["content"] |= dict.fromkeys(_OF_ONE_RUN.intersection(node["content"]), _NONE)
             if name := node.get("file"):
                 node["file"] = names.setdefault(name, f"{len(names)}.{name.rpartition('.')[2]}")
             # Whether two equal numbers or texts are one object is the interpreter's whim.
-            if (address := node.pop("__id__", None)) and loader != "JsonNode":
+            if (address := node.pop("__id__", None)) and node["__loader__"] != "JsonNode":
                 node["__id__"] = ids.setdefault(address, len(ids) + 1)
-            return node
-
-        tree = json.loads(archive.read(_TREE), object_hook=renumbered)
         members = {new: archive.read(old) for old, new in names.items()}
     members |= {_TREE: msgspec.json.encode(tree), _TYPES: msgspec.json.encode(sorted(types))}
     return {_PREFIX + name: np.frombuffer(content, np.uint8) for name, content in members.items()}
@@ -69,3 +65,27 @@ def unpacked(tensors: Tensors) -> Any:
             if name.startswith(_PREFIX):
                 archive.writestr(name.removeprefix(_PREFIX), content.data)
     return skops.io.loads(file.getvalue(), trusted=json.loads(tensors[_PREFIX + _TYPES].tobytes()))
+
+
+def unsaveable(holder: object, depth: int = 8) -> str | None:
+    """An attribute, of this estimator or of one within it, that does not come back from its state."""
+    if isinstance(holder, list | tuple):
+        return next(filter(None, (unsaveable(part, depth) for part in holder)), None)
+    for name, part in vars(holder).items() if hasattr(holder, "get_params") and depth else ():
+        try:
+            unpacked(packed(part))
+        except Exception:  # noqa: BLE001 - it may be anything, and fail in any way
+            return unsaveable(part, depth - 1) or f"{type(holder).__name__}.{name}, a {type(part).__name__}"
+    return None
+
+
+def _nodes(tree: object) -> Iterator[dict[str, Any]]:
+    """Each before those within it, which may then still be replaced."""
+    pending = [tree]
+    while pending:
+        if isinstance(branch := pending.pop(), list):
+            pending += branch
+        elif isinstance(branch, dict):
+            if isinstance(branch.get("__loader__"), str):
+                yield branch
+            pending += branch.values()

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from foldseal.data.dataset import Array, Block
 from foldseal.data.grouping import open_sheet, with_marks
+from foldseal.data.named_files import paths_as_written
 from foldseal.data.readers import Sheet
 from foldseal.data.words import respelt
 from foldseal.errors import InputError, listing
@@ -117,7 +118,7 @@ class Predictor:
             for name, known in self.categories.items()
         }
         folder = Path(rows).parent if isinstance(rows, str | Path) else Path()
-        files = {name: [folder / cell for cell in sheet.ids(name)] for name in self.files}
+        files = {name: [folder / cell for cell in paths_as_written(sheet, name)] for name in self.files}
         block = Block(np.zeros(len(sheet.rows), dtype=np.int64), columns, files=files)
         if self.outlying and len(far := np.flatnonzero(self.outlying(block))):
             warnings.warn(

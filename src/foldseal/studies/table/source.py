@@ -7,9 +7,10 @@ from functools import reduce
 import numpy as np
 
 from foldseal.data.dataset import CLASS, Array, Block, Dataset, Source
-from foldseal.data.grouping import date_columns, groups, label, open_grouped
+from foldseal.data.grouping import groups, label, open_grouped
 from foldseal.data.named_files import paths_in
 from foldseal.data.sheet import Sheet
+from foldseal.data.times import date_columns, extent
 from foldseal.data.totals import refuse_totals
 from foldseal.data.words import is_known, named, vocabulary
 from foldseal.errors import InputError, listing, suggest
@@ -82,11 +83,17 @@ def read(source: Source) -> Dataset:
     notes += _describe(sheet, {name: columns[name] for name in columns if name not in texts}, temporal)
     for name in weights:  # a row that counts for nothing is neither trained on nor scored
         columns[target] = np.where(columns[name] == 0, "" if classifies else np.nan, columns[target])
+        weightless = (
+            f" {count:,} with the weight 0 are unscored." if (count := np.sum(columns[name] == 0)) else ""
+        )
+        notes.append(f'Training and figures weigh the rows by "{name}".{weightless}')
 
     labels = {
         name: label(sheet, source, name, as_text=sheet.title(name) in wordy | declared)
         for name in source.labels
     }
+    if source.forward and is_known(labels[source.forward]).any():
+        notes.append(extent(sheet, source.forward, labels[source.forward]))
     if classifies:
         labels[CLASS] = columns[target]
         _require_class(task.get("positive"), columns[target])
