@@ -10,11 +10,11 @@ from tests.benchmarks.measure import cost, peaks
 from tests.execution import scans
 from tests.project import BIN
 
-# All that it takes a new interpreter to run a stage that does nothing: the imports, the fork and the fence.
+# All that it takes a worker to run a stage that does nothing: the fork and the fence.
 _TIMER = """
 import sys, time
 from pathlib import Path
-import foldseal.provenance.code, foldseal.execution.worker
+import foldseal.provenance.code, foldseal.execution.worker, foldseal.training.seeding, numpy.random
 from foldseal.provenance.attempts import Attempt
 from foldseal.format.job_id import JobId
 from foldseal.format.code import Code

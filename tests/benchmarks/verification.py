@@ -11,6 +11,7 @@ from tests.project import BIN, TABLE, Project
 
 def _five_models(folder):
     project = Project.create(folder, TABLE)
+    project.change(publish={"models": True})
     project.change(split={"folds": 5}, options={"hidden": [3535, 3535], "epochs": 1, "learning_rate": 1e-5})
     project.snakemake()
     return project

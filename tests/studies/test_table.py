@@ -62,6 +62,12 @@ def test_a_csv_file_gives_its_values_and_ids_keep_their_zeros(tmp_path, text):
     assert contents(read(tmp_path / "T.CSV", text)) == (("007", "7"), {"a": [1, 3], "y": [2, 4.5]})
 
 
+def test_a_cell_may_be_a_long_document(tmp_path):
+    document = "word " * 40_000 + "end"
+    content = f"firm,a,y\n1,{document},2\n2,short,3\n"
+    assert read(tmp_path / "t.csv", content, text_columns=["a"])["rows"]["a"].tolist() == [document, "short"]
+
+
 def test_an_unused_column_is_not_read(tmp_path):
     for cell in ("5", "", '"two\nlines"'):
         rows = read(tmp_path / "t.csv", f"firm,a,y,year\n1,1,2,1999\n2,3,4,{cell}\n")["rows"]

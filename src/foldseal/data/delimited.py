@@ -88,7 +88,9 @@ def _find_header(lines: list[str], file: str, wish: Wish) -> tuple[str, Header]:
     headers = {separator: find_header(numbered(separator), wish) for separator in present}
     separator = max(present, key=lambda mark: rank(mark) if mark != " " or rank(mark)[0] > 0 else (-1,))
     header = require_header(headers[separator], file, wish)
-    first: list[str] = next(filter(any, _records(iter(lines[header.row :]), separator)), [])
+    first: list[str] = []
+    with suppress(csv.Error):  # a cell past that module's limit, such as a long document
+        first = next(filter(any, _records(iter(lines[header.row :]), separator)), [])
     # R's write.table quotes the titles, and gives the rows' names none.
     is_quoted = wish.names is None and lines[header.row - 1].startswith('"')
     if separator in " \t" and is_quoted and len(first) == len(header.titles) + 1 and first[-1]:

@@ -79,10 +79,15 @@ class Scores:
         # The copy shares the arrays. A cycle would keep them in memory long after their last use.
         return Items(replace(self), np.flatnonzero(chosen))
 
-    @cached_property
+    @property
     def first_repeat(self) -> "Scores":
+        return self._without_later_repeats or self
+
+    @cached_property
+    def _without_later_repeats(self) -> "Scores | None":
+        """None if there are none. To keep itself would be a cycle, and a long table would be freed late."""
         if self.repeat is None or not self.repeat.any():
-            return self
+            return None
         index = np.flatnonzero(self.repeat == 0)
         numbers = (self.unit, self.component, self.view, self.part, self.home)
         unit, component, view, part, home = (None if column is None else column[index] for column in numbers)
