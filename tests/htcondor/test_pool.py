@@ -16,6 +16,7 @@ from foldseal.execution import landlock
 from tests.execution import scans, test_inputs
 from tests.htcondor.pool import Pool, wait_for
 from tests.project import BIN, REPOSITORY, TABLE, Project
+from tests.studies import test_table_datasets
 
 GATE = """\
 import os, pathlib, signal, time
@@ -282,6 +283,25 @@ def test_the_fence_and_what_it_lets_in_follow_a_job_to_the_pool(pool, tmp_path, 
     project.foldseal(*command(mode))
     assert project.digest == expected
     assert (attempts(project)[-1]["fence"], "ticket" in attempts(project)[-1]) == (_FENCE, True)
+
+
+def test_trials_and_estimators_follow_a_tables_files_to_an_unshared_pool(pool, tmp_path):
+    arms = {
+        "main": {"tune": {"epochs": [1]}},
+        "dummy": {
+            "estimator": "sklearn.dummy:DummyClassifier",
+            "raw_columns": True,
+            "model": None,
+            "dataset": None,
+        },
+    }
+    sections = {"split": {"by": "row", "folds": 2}, "tuning": {"folds": 2}}
+    local, project = (test_table_datasets.scans(tmp_path / name, arms, "", **sections) for name in "ab")
+    project.environment |= pool.environment
+    project.foldseal(*command(UNSHARED))
+    assert project.digest == local.quickly().digest
+    trial = next(project.results.glob("attempts/fits/main/*/*/trial-*/**/attempt.json"))
+    assert "ticket" in json.loads(trial.read_text())
 
 
 @both_modes

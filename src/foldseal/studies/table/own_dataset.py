@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
-from typing import Any, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +32,12 @@ from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import map_tensors
 
 
+class _Examples(NamedTuple):
+    inputs: Any
+    """An instance of the user's dataset."""
+    targets: Targets
+
+
 class DatasetModel(Supervised):
     def __init__(self, config: Config, model: Callable[..., nn.Module]) -> None:
         super().__init__(config)
@@ -43,7 +49,7 @@ class DatasetModel(Supervised):
         batch = map_tensors(batch, lambda tensor: torch.as_tensor(tensor, device=self.target.mean.device))
         if not isinstance(batch, Mapping):
             return self.checked(self.net(batch), len(batch))
-        output = self.net(**batch) if self._takes_keywords(tuple(batch)) else self.net(batch)
+        output = self.net(**batch) if self._takes_keywords(batch) else self.net(batch)
         return self.checked(output, len(next(iter(batch.values()))))
 
     @torch.no_grad()
@@ -51,16 +57,18 @@ class DatasetModel(Supervised):
         batches = [rows.tolist() for rows in torch.split(torch.arange(len(inputs)), self.batch_size)]
         return torch.cat(list(map(self, batches_of(inputs, batches))))
 
-    @cached_property
-    def _takes_keywords(self) -> Callable[[tuple[str, ...]], bool]:
-        @cache
-        def binds(keys: tuple[str, ...]) -> bool:
-            try:
-                return bool(inspect.signature(self.net.forward).bind(**dict.fromkeys(keys)))
-            except TypeError:
-                return False
+    def mean_loss(self, examples: _Examples, loss: Loss) -> Tensor:
+        return loss(self.in_batches(examples.inputs), *self.truth(examples.targets))
 
-        return binds
+    def labelled(self, examples: _Examples) -> Labelled:
+        return Labelled(examples.inputs, self.truth(examples.targets))
+
+    def _takes_keywords(self, batch: Mapping[str, object]) -> bool:
+        try:
+            inspect.signature(self.net.forward).bind(**batch)
+        except TypeError:
+            return False
+        return True
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
@@ -72,43 +80,35 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     lessons = lessons_of(training, validation, options)
     config = configure(training, lessons, options)
     dataset, net = resolve(str(options["dataset"])), resolve(str(options["model"]))
-    inputs = _inputs(dataset, lessons.training, config, train=True)
-    probe = _probe(inputs, str(options["dataset"]))
+
+    def examples(rows: Block, *, train: bool) -> _Examples:
+        return _Examples(_inputs(dataset, rows, config, train=train), Targets.of(rows, config, options))
+
+    taught = examples(lessons.training, train=True)
+    aside = examples(lessons.validation, train=False) if lessons.validation else None
+    probe = _probe(taught.inputs, str(options["dataset"]))
     config["model"], config["model_options"] = str(options["model"]), options["model_options"]
     config["inputs"] = probe[0].numel() if isinstance(probe, Tensor) else 0
     config["batch_size"] = options["batch_size"] or 32
-    model = DatasetModel(config, net).to(options["device"])
-    targets = Targets.of(lessons.training, config, options)
-    model.learn_scale(targets)
-    make_savable(model, lambda: DatasetModel(config, net), probe, config, options)
+    make = partial(DatasetModel, config, net)
+    model = make().to(options["device"])
+    model.learn_scale(taught.targets)
+    make_savable(model, make, probe, config, options)
 
     loss = own_loss(options["loss"]) if options["loss"] else usual_loss
-    aside = lessons.validation and (
-        _inputs(dataset, lessons.validation, config, train=False),
-        Targets.of(lessons.validation, config, options),
-    )
-
-    def validation_loss() -> Tensor:
-        assert aside
-        return loss(model.in_batches(aside[0]), *model.truth(aside[1]))
-
-    def datasets() -> tuple[Labelled, Labelled | None]:
-        return Labelled(inputs, model.truth(targets)), Labelled(
-            aside[0], model.truth(aside[1])
-        ) if aside else None
-
+    judge = partial(model.mean_loss, aside, loss) if aside else None
     fitted: Learner
     if options["fit"]:
-        fitted, phase = (
-            OwnLoop(model, options, datasets, validation_loss if aside else None),
-            Phase(1, is_whole=True),
+        fitted = OwnLoop(
+            model, options, lambda: (model.labelled(taught), aside and model.labelled(aside)), judge
         )
+        phase = Phase(1, is_whole=True)
     else:
-        fitted = _descending(model, inputs, targets, loss, options)
-        fitted.validation_loss = validation_loss if aside else None
+        fitted = _descending(model, taught, loss, options)
+        fitted.validation_loss = judge
         phase = Phase(options["epochs"], [Cosine(options["learning_rate"], options["epochs"])])
     discloses = disclosure(lessons, encoding_of(config), options["target"])
-    return Training(fitted, [phase], dict(config), options["patience"], bool(aside), discloses)
+    return Training(fitted, [phase], dict(config), options["patience"], aside is not None, discloses)
 
 
 def load(snapshot: Snapshot, model: Callable[..., nn.Module], dataset: Callable[..., Any]) -> Predictor:
@@ -124,9 +124,8 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module], dataset: Callable[
     return Predictor.of(config, respond)
 
 
-def _descending(
-    model: DatasetModel, inputs: Any, targets: Targets, loss: Loss, options: Options
-) -> GradientLearner:
+def _descending(model: DatasetModel, taught: _Examples, loss: Loss, options: Options) -> GradientLearner:
+    inputs, targets = taught
     loading: Iterator[Any] = iter(())
     truth: Truth = ()
 
@@ -179,8 +178,5 @@ def _probe(inputs: Any, reference: str) -> Tensor | Mapping[str, Tensor]:
 
 
 def _tensors_in(batch: Tensor | Mapping[str, object]) -> list[Tensor]:
-    return (
-        [batch]
-        if isinstance(batch, Tensor)
-        else [part for part in batch.values() if isinstance(part, Tensor)]
-    )
+    parts = batch.values() if isinstance(batch, Mapping) else [batch]
+    return [part for part in parts if isinstance(part, Tensor)]
