@@ -26,6 +26,7 @@ def main(folder: str, results: str = "parcel") -> int:
     graph = replace(
         submission.graph, results=Results(Path(results)), folder=submission.graph.folder.absolute()
     )
+    graph.folder.mkdir(parents=True, exist_ok=True)  # a job that only calls a library has brought no module
     store = Store(STORE if submission.shared else graph.results.root / STORE)
 
     def work(runner: JobRunner, own: Attempt) -> str:
