@@ -53,6 +53,7 @@ class Enclosure(NamedTuple):
 
     def _inside(self, scratch: Path, abi: int) -> list[str]:
         """Returns the libraries' files that had no bytecode."""
+        self.attempt.leave_to_parent()
         graph, job = self.graph, self.job
         home = Path.home()
         usual = set(os.environ)

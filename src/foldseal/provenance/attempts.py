@@ -40,6 +40,10 @@ class Attempt:
         self.facts: dict[str, object] = {}
         """For its record, however it ends."""
 
+    def leave_to_parent(self) -> None:
+        """In a fork, which may outlive a killed worker by a moment, and must not make it seem to run."""
+        self._alive.close()
+
     def record(self, outcome: str, **details: object) -> None:
         """Write its record, with `details` as further keys. It then no longer counts as running."""
         document = {
