@@ -58,7 +58,8 @@ class Enclosure(NamedTuple):
         home = Path.home()
         usual = set(os.environ)
         system_folders = set(system.system_folders())
-        modules = set(own_modules(graph, job).values())
+        own = own_modules(graph, job)
+        modules = set(own.values())
         environment = self._environment(scratch, modules)
         writable = self._enter(environment)
         require_environment(job.code)
@@ -79,7 +80,7 @@ class Enclosure(NamedTuple):
                 fence.enforce(abi)
             watch.start()
             try:
-                self._import_ahead()
+                self._import_ahead(own)
                 self.task.function("stage")(replace(self.task, stored_view=view))
             except (Exception, SystemExit) as error:
                 if job.code.calls_own_code:
@@ -93,12 +94,11 @@ class Enclosure(NamedTuple):
         keyed = tuple(f"/{name}" for name in job.code.files)
         return [file for file in watch.compiled if not file.endswith(keyed)]
 
-    def _import_ahead(self) -> None:
+    def _import_ahead(self, own: dict[str, str]) -> None:
         code = self.job.code
-        own = tuple(own_modules(self.graph, self.job).items())
         if code.calls_own_code:
             with suppress(Exception):  # it comes again, from the user's own line
-                import_ahead(opening_imports(tuple(code.calls.values()), own), code.libraries)
+                import_ahead(opening_imports(tuple(code.calls.values()), tuple(own.items())), code.libraries)
 
     def _environment(self, scratch: Path, modules: set[str]) -> Environment:
         job = self.job

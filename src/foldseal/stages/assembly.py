@@ -83,8 +83,9 @@ def assemble(task: Task, items: int | None = None, view: Dataset | None = None) 
     counts = [len(side[side.items]) if side else 0 for side in sides]
     del view
 
-    set_ups = [task.function("torch")] if "torch" in task.code.calls else []
-    streams = [set_up(task.told(Seeding).stream, options.threads, options.device) for set_up in set_ups]
+    streams: Callback | None = None
+    if "torch" in task.code.calls:
+        streams = task.function("torch")(task.told(Seeding).stream, options.threads, options.device)
     SPARE_CORES.set(max(task.resources.cores - options.threads, 0))
     task.seed()
     # Nothing here holds on to the data, so a learner that has made tensors of them can free them.
@@ -94,7 +95,8 @@ def assemble(task: Task, items: int | None = None, view: Dataset | None = None) 
     selection = RULES[rule]("model")
     periodic = PeriodicSnapshots(options.snapshot_every) if options.snapshot_every else None
     hooks: list[Callback] = [*map(_callback, options.hooks), selection, *([periodic] if periodic else [])]
-    hooks += streams
+    if streams:
+        hooks.append(streams)
     # A gate's few items are there to be overfitted.
     if rule == "best_validation" and training.patience and not items:
         hooks.append(Plateau(VALIDATION_LOSS, training.patience))

@@ -82,11 +82,10 @@ def read(source: Source) -> Dataset:
     refuse_totals(sheet, (column for name, column in columns.items() if name not in (*moments, *texts)), unit)
     notes += _describe(sheet, {name: columns[name] for name in columns if name not in texts}, temporal)
     for name in weights:  # a row that counts for nothing is neither trained on nor scored
-        columns[target] = np.where(columns[name] == 0, "" if classifies else np.nan, columns[target])
-        weightless = (
-            f" {count:,} with the weight 0 are unscored." if (count := np.sum(columns[name] == 0)) else ""
-        )
-        notes.append(f'Training and figures weigh the rows by "{name}".{weightless}')
+        weightless = columns[name] == 0
+        columns[target] = np.where(weightless, "" if classifies else np.nan, columns[target])
+        unscored = f" {weightless.sum():,} with the weight 0 are unscored." if weightless.any() else ""
+        notes.append(f'Training and figures weigh the rows by "{name}".{unscored}')
 
     labels = {
         name: label(sheet, source, name, as_text=sheet.title(name) in wordy | declared)
