@@ -1,4 +1,4 @@
-# One study, from admission to a sealed bundle. docs/architecture.md describes the flow.
+# One study, from admission to a sealed bundle. docs/background/architecture.md describes the flow.
 
 
 include: "workflow/rules/common.smk"

@@ -16,7 +16,7 @@ from foldseal.studies.safety import live
 from foldseal.study.file import load_study
 from tests.project import GAME, REPOSITORY, Project
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{index}")
     for page in PAGES
@@ -41,7 +41,7 @@ def test_links_lead_somewhere(page):
 
 
 def write_files(page, folder):
-    text = (REPOSITORY / "docs" / page).read_text()
+    text = (REPOSITORY / "docs/how-to" / page).read_text()
     files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", text, re.DOTALL))
     for name, content in files.items():
         (folder / name).write_text(content)

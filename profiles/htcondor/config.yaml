@@ -1,4 +1,4 @@
-# docs/htcondor.md explains this profile. What each job requests comes from the study file.
+# docs/how-to/htcondor.md explains this profile. What each job requests comes from the study file.
 executor: htcondor
 jobs: 200
 keep-going: true

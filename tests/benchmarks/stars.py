@@ -94,8 +94,8 @@ def _photutils(dataset, folds, fold):
 
 
 def documented_study(folder, reference, name):
-    """As docs/stars.md gives it."""
-    text = (REPOSITORY / "docs/stars.md").read_text().split(f"# {name}.yaml\n")[1].split("```")[0]
+    """As docs/kinds/stars.md gives it."""
+    text = (REPOSITORY / "docs/kinds/stars.md").read_text().split(f"# {name}.yaml\n")[1].split("```")[0]
     for path in (reference / "stars").iterdir():
         (folder / path.name).symlink_to(path)
     (folder / f"{name}.yaml").write_text(text)

@@ -27,7 +27,7 @@ def test_rocrate_loads_it(finished):
 
 
 def test_the_documented_check_jsonschema_command_accepts_every_receipt(finished):
-    page = (REPOSITORY / "docs/receipts-and-bundles.md").read_text()
+    page = (REPOSITORY / "docs/reference/receipts-and-bundles.md").read_text()
     (command,) = re.findall(r"```sh\n([^`]*check-jsonschema[^`]*)```", page)
     path = {"PATH": f"{BIN}:{os.environ['PATH']}"}
     verbose = command.replace("check-jsonschema", "check-jsonschema -v -v")

@@ -1,6 +1,6 @@
 """Certified bounds on the probability that a frozen policy reaches an unsafe state. It needs no torch.
 
-docs/reachability.md gives the meaning of the bounds and the argument for them.
+docs/reference/reachability.md gives the meaning of the bounds and the argument for them.
 """
 
 from foldseal.reachability.chain import Chain, Roundoff, induce

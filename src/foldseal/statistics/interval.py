@@ -1,6 +1,6 @@
 """An interval that holds both the luck of the items and the luck of training.
 
-docs/intervals.md derives each term, and `make bench BENCH="verdicts coverage"` measures the whole.
+docs/background/intervals.md derives each term, and `make bench BENCH="verdicts coverage"` measures the whole.
 """
 
 import math
