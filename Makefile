@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 RESULTS = results/$(shell sed -n 's/^name: *//p' $$(sed -n 's/^study: *//p' config/config.yaml))
 
-.PHONY: run test test-htcondor faults lint format bench
+.PHONY: run docs test test-reviewer test-htcondor faults lint format bench
 
 run: $(READY)
 	PYTHONWARNINGS='ignore:The environment variable CONDOR_CONFIG' $(BIN)/snakemake --cores 2
@@ -12,6 +12,12 @@ run: $(READY)
 test: $(READY)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-reviewer: $(READY)
+	$(BIN)/python -m tests.reviewer
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 test-htcondor: $(READY)
 	$(BIN)/python -m compileall -q src

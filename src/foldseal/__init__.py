@@ -3,9 +3,16 @@
 import pkgutil
 from typing import Any
 
-__all__ = ["load", "snakefile"]
+__all__ = ["Result", "cross_validate", "load", "open", "run", "snakefile"]
 
-_LAZY = {"load": "foldseal.api.load:load", "snakefile": "foldseal.files:snakefile"}
+_LAZY = {
+    "Result": "foldseal.api.result:Result",
+    "cross_validate": "foldseal.api.cross_validation:cross_validate",
+    "load": "foldseal.api.load:load",
+    "open": "foldseal.api.result:open",
+    "run": "foldseal.api.running:run",
+    "snakefile": "foldseal.files:snakefile",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -13,3 +20,7 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'foldseal' has no attribute {name!r}")
     return pkgutil.resolve_name(_LAZY[name])
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

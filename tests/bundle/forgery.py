@@ -22,6 +22,7 @@ def edit_table(path, change):
 
 def rebind_tags(bundle):
     names = ("bag-info.txt", "bagit.txt", "manifest-sha256.txt")
+    names = ("README.txt", *names) if (bundle / "README.txt").exists() else names
     (bundle / "tagmanifest-sha256.txt").write_text("".join(f"{sha256(bundle / n)}  {n}\n" for n in names))
     return sha256(bundle / "tagmanifest-sha256.txt")
 

@@ -206,7 +206,11 @@ def test_an_edited_point_of_a_curve(finished_lakes, tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "text", "problem"),
     [
-        (r"(<th>main</th><td>)([^<]*)", r"\1<!--\2-->0.001", "shows .*0.001.* in its results table"),
+        (
+            r"(<th>main</th><td[^>]*><span>)([^<]*)",
+            r"\1<!--\2-->0.001",
+            "shows .*0.001.* in its results table",
+        ),
         (r"<th>main</th>(.*\s*<tr>)(<th>.*?</th>)", r"\2\1<th>main</th>", "in its results table"),
         ("FAILED", "passed", "shows .*passed.* for criteria/0"),
         ("<li.*?Criterion.*", "", "does not show criteria/0"),

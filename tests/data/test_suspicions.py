@@ -1,5 +1,6 @@
 """Admission's warnings, from the source to the terminal and the report."""
 
+import html
 import json
 import re
 
@@ -91,5 +92,5 @@ def test_a_run_warns_in_the_terminal_and_in_the_claim(tmp_path, capfd):
     assert rows.startswith("1 item is nearly identical")
     print_conclusion(Results(project.results))
     assert f"Warning: {feature}\nWarning: {rows}\n" in unwrapped(capfd.readouterr().out)
-    claim = (project.results / "report.html").read_text().split('<section class="claim">')[1]
-    assert claim.split("</section>")[0].count('<p class="failed">Warning: ') == 2
+    claim = (project.results / "report.html").read_text().split('<section class="threats">')[1]
+    assert f"<li>{feature}</li>\n    <li>{rows}</li>" in html.unescape(claim.split("</section>")[0])

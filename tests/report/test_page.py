@@ -8,7 +8,8 @@ from msgspec import convert
 from foldseal.format.job_id import JobId
 from foldseal.format.records import Admission, FitRecord
 from foldseal.format.summary import Summary
-from foldseal.report.page import Findings, render
+from foldseal.report.findings import Findings
+from foldseal.report.page import render
 from foldseal.report.page_settings import ChartEntry, Page
 from foldseal.statistics.estimates import Estimate
 
@@ -22,10 +23,11 @@ def pictures(page):
 
 def test_the_page_has_the_results_and_the_curves_and_fetches_nothing(finished_lakes):
     page = (finished_lakes.results / "report.html").read_text()
-    assert f"{finished_lakes.summary['baselines']['optimum']['goal']['value']:.3f} [" in page
+    assert f"{finished_lakes.summary['baselines']['optimum']['goal']['value']:.3f}</span> <small>[" in page
     titles = {title for title, _ in pictures(page)}
     assert titles == {
         "Risk curves",
+        "The goal of each fold",
         "The stages, and what each reads from",
         "Exact and live: goal",
         "Exact and live: unsafe",

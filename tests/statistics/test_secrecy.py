@@ -41,6 +41,24 @@ def test_what_is_proved_safe_is_safe_by_brute_force(monkeypatch):
     assert min(verdicts.count((True, True)), verdicts.count((False, False))) >= 10
 
 
+def test_totals_that_count_an_item_twice_or_skip_some_are_judged_safely(monkeypatch):
+    monkeypatch.setattr(secrecy, "FEWEST_ITEMS", 3)
+    rng, verdicts = np.random.default_rng(1), []
+    for _ in range(200):
+        cells = np.eye(6)[np.arange(21) // 3 % 6].T[: rng.integers(3, 7)]
+        rows = np.vstack([cells, rng.binomial(2, rng.uniform(0.1, 0.5), (rng.integers(1, 6), 21))]).astype(
+            int
+        )
+        audit = Secrecy()
+        sets = frozenset(audit.number_with_repeats(np.arange(21).repeat(row)) for row in rows)
+        rank = np.linalg.matrix_rank(rows)
+        pairs = map(list, combinations(range(21), 2))
+        is_safe = all(np.linalg.matrix_rank(np.delete(rows, pair, axis=1)) == rank for pair in pairs)
+        verdicts.append((audit.holds(sets), is_safe))
+    assert (True, False) not in verdicts
+    assert min(verdicts.count((True, True)), verdicts.count((False, False))) >= 10
+
+
 def test_a_fold_less_its_whole_cells_is_found():
     fold = np.repeat([0, 1], [101, 99])
     assert holds(fold, np.repeat([0, 1, 2], [50, 51, 99]))

@@ -34,7 +34,7 @@ def wheel(folder):
 
 def git_url(folder):
     """A repository of the files as they now are, committed or not."""
-    for name in ("src", "schemas", "workflow", "profiles", "resources"):
+    for name in ("src", "schemas", "workflow", "profiles", "resources", "config"):
         shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "Snakefile", ".gitignore"):
         shutil.copy(REPOSITORY / name, folder)
@@ -52,6 +52,11 @@ def test_init_and_run_in_an_empty_folder(tmp_path, origin):
     project.environment["PYTHONPATH"] = str(site)
     project.foldseal("init", "my-study")
     assert "overwrites nothing" in project.foldseal("init", "my-study", expect=2).output
+    listed = [line.split()[0] for line in project.foldseal("init", "--example").output.splitlines()[:-2]]
+    shipped = [*REPOSITORY.glob("config/studies/*.yaml"), *REPOSITORY.glob("resources/examples/*")]
+    assert listed == sorted(path.stem for path in shipped)
+    project.foldseal("init", "--example", "investment")
+    project.foldseal("check", "investment/study.yaml")
     # One install runs the study with two folds, and the other just one of them.
     study = project.folder / "my-study/study.yaml"
     study.write_text(re.sub(r"folds: \d+", "folds: 2", study.read_text()))

@@ -19,7 +19,6 @@ from foldseal.format.layout import MODEL
 from foldseal.format.options import Declarations
 from foldseal.format.receipts import USER_CODE
 from foldseal.provenance.importing import exact_imports, resolve, top_level
-from foldseal.provenance.layout import POINTER, Results
 from foldseal.study.kind import find_kind
 from foldseal.study.recovery import lay_out_folder
 from foldseal.study.trust import references
@@ -40,17 +39,22 @@ def load(
 ) -> Any:
     """Verify `bundle`, and return one of its models as its kind's predictor.
 
-    `bundle` may also be your own folder `results/NAME`, which stands for its newest and needs no `sha256`.
-    Without a `fold` it is the final fit. `part`, `arm` and `seed` may be left out where there is just one.
-    A model or kind of the authors' own is their code, and runs only with `trust_code`. `inputs` are the files
-    that this code opens, and `items` the folder of what a private bundle withholds. Both are needed only if
-    they are not near the bundle.
+    Args:
+        bundle: A bundle's folder or zip file, or your own folder `results/NAME`, which stands for its newest.
+        sha256: The bundle's digest. Your own folder needs none.
+        fold: The fold that the model held out. Without one, it is the final fit on all the data.
+        part: Needed if the study has parts.
+        arm: Needed if the study has several.
+        seed: Needed if the study has several.
+        trust_code: Whether to run a model or a kind of the authors' own, which is their code.
+        inputs: The files that this code opens, if they are not near the bundle.
+        items: The folder of what a private bundle withholds, if that is not near the bundle.
 
     Raises:
         IntegrityError: The bundle does not have that digest, or disagrees with itself.
         InputError: It has no such model, withholds it, or does not mean it for deployment.
     """
-    opened = _opened(Path(bundle), sha256).with_items(Path(items) if items else None)
+    opened = Opened.trusted(Path(bundle), sha256).with_items(Path(items) if items else None)
     study = opened.study
     if study.diagnostic:
         raise InputError(
@@ -96,17 +100,6 @@ def load(
         return resolve(kind.of_arm(options).load)(
             snapshot, **{name: resolve(call) for name, call in own.items()}
         )
-
-
-def _opened(folder: Path, sha256: str | None) -> Opened:
-    if (folder / POINTER).is_file():
-        bundle = Results(folder).bundle()
-        return Opened.verified(bundle, sha256 or bundle.name)
-    if sha256 is None:
-        raise InputError(
-            f"{folder} is no folder of finished results. For a bundle, pass its digest as sha256."
-        )
-    return Opened.verified(folder, sha256)
 
 
 def _choose(what: str, given: object, choices: Collection[str]) -> str:

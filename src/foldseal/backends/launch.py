@@ -12,6 +12,8 @@ class Launch(NamedTuple):
     run: Run | None
     """Planned already, and with its workers starting. None if Snakemake's arguments might change the plan."""
     verbose: bool
+    feed: int | None = None
+    """A pipe that takes the progress, in place of standard error."""
 
 
 _CURRENT: ContextVar[Launch | None] = ContextVar("launch", default=None)

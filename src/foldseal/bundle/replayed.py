@@ -71,6 +71,8 @@ def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> N
     for series in expected.groups.arms.values():
         for name in series.keys() & traced:
             del series[name]
+    if score_only:  # rounding can move an item into the next bin
+        public = structs.replace(public, bins=expected.bins)
     check_summary(sealed.root / SUMMARY, expected, public, _ROUNDED_FIGURES if score_only else TOLERANCE)
     if not score_only:
         check_totals(sealed.root / TOTALS, unpack(analysis, read_totals(sealed.root), sealed.root), tallies)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from foldseal.bundle.readme import readme
 from foldseal.files import shipped, write_json
 from foldseal.format import bag, layout, schemas
 from foldseal.format.crate import describe
@@ -32,8 +33,8 @@ def seal(contents: Sealing, inputs: Mapping[str, Path], draft: Path, items: Path
     _copy(files, payload)
     receipts = [Receipt.read(payload / name) for name in sorted(filter(layout.is_receipt, files))]
     write_json(payload / layout.STUDY, study.document)
-    write_json(payload / layout.CRATE, describe(study, [*files, layout.STUDY], receipts))
-    digest = bag.close_bag(draft)
+    write_json(payload / layout.CRATE, describe(study, [*files, layout.STUDY], receipts, bag.FORMAT))
+    digest = bag.close_bag(draft, readme(study))
     verify(draft, digest, items if study.withholds else None)
     return digest
 

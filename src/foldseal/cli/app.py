@@ -6,11 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 from foldseal.cli import bundles, commands
+from foldseal.cli.init import LIST
+from foldseal.cli.init import init as init_command
 from foldseal.cli.reach import reach as reach_command
 from foldseal.cli.run import run as run_command
+from foldseal.errors import InputError
 from foldseal.exits import plain_errors
 
 
@@ -25,6 +29,12 @@ def main() -> None:
             sys.exit(command(**vars(arguments)))
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
+        except ModuleNotFoundError as error:
+            if find_spec("snakemake"):
+                raise
+            raise InputError(
+                f"This command needs {error.name}, which a reviewer's install lacks. Run: pip install ."
+            ) from error
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -85,7 +95,15 @@ def _parser() -> argparse.ArgumentParser:
         )
         return subparser
 
-    command(commands.init, folder="DIR")
+    init = command(init_command)
+    init.add_argument("folder", metavar="DIR", type=Path, nargs="?", help="by default, the example's name")
+    init.add_argument(
+        "--example",
+        nargs="?",
+        const=LIST,
+        metavar="NAME",
+        help="copy a shipped study; without NAME, list them",
+    )
     on_a_study(commands.check)
     run = on_a_study(run_command)
     run.add_argument("--cores", default="all", metavar="N", help="by default, all")
@@ -103,13 +121,19 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--smoke", action="store_true", help="time a few steps of one fit, and keep nothing")
     run.add_argument("--verbose", "-v", action="store_true", help="show Snakemake's own messages")
     run.add_argument("--profile", metavar="htcondor|FOLDER", help="a Snakemake profile")
+    run.add_argument("--feed", type=int, help=argparse.SUPPRESS)  # the pipe to foldseal.run
     status = on_a_study(commands.status)
     status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")
     on_a_study(commands.lock)
     command(commands.audit, folder="results/NAME")
     verify = on_a_bundle(commands.verify)
     replay = on_a_bundle(bundles.replay)
-    for subparser in (verify, replay):
+    export = command(bundles.export, bundle="BUNDLE", folder="DIR")
+    pack = command(bundles.pack, bundle="BUNDLE")
+    pack.add_argument(
+        "--output", "-o", type=Path, metavar="FILE.zip", help="by default, NAME-DIGEST.zip here"
+    )
+    for subparser in (verify, replay, export):
         withheld = "what a private bundle withholds: results/NAME, or results/NAME/items/DIGEST"
         subparser.add_argument("--items", type=Path, metavar="PATH", help=withheld)
     declared = "one of options.inputs, or a folder with some; may be repeated"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple, Protocol
 
+from foldseal.cli.printing import duration
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import Progress, last_epoch
 from foldseal.format.job_id import JobId
@@ -61,6 +62,16 @@ class Board:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    def headline(self) -> str:
+        """Such as `10 of 20 fits, 11 s, about 6 s left`."""
+        done, fits = self.count_fits()
+        parts = [f"{done:,} of {fits:,} fits", duration(max(round(self.seconds), 1))]
+        tried, trials = self.count_trials()
+        parts[1:1] = [f"{tried:,} of {trials:,} trials"] if trials else []
+        if (left := self.seconds_left()) and left >= 1:
+            parts.append(f"about {duration(round(left))} left")
+        return ", ".join(parts)
 
     def count_fits(self) -> tuple[int, int]:
         """Those that have been trained, and all."""

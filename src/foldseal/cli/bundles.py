@@ -1,7 +1,8 @@
-"""The subcommands that go on from a verified bundle: `replay` and `diff`."""
+"""The subcommands that go on from a verified bundle: `pack`, `export`, `replay` and `diff`."""
 
 import math
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,38 @@ _ROUNDING = 1e-5
 """Of a column's largest value: what float32 inference on another processor may move a score by."""
 
 _MOST_LISTED = 30
+
+
+def pack(bundle: Path, output: Path | None) -> int:
+    """Write a bundle as one zip file, which verify, replay and diff take as it is."""
+    from foldseal.bundle import packing
+    from foldseal.bundle.opened import Opened
+
+    opened = Opened.consistent(bundle)
+    file = packing.pack(opened, output)
+    print(f"Wrote {file}, {file.stat().st_size / 1e6:,.1f} MB. To check it:")
+    print(f"  {shlex.join(['foldseal', 'verify', str(file), '--sha256', opened.digest])}")
+    return 0
+
+
+def export(bundle: Path, folder: Path, items: Path | None) -> int:
+    """Write a bundle's tables as CSV, Markdown and LaTeX, its figures as PDF and SVG, and its methods."""
+    from foldseal.bundle.opened import Opened
+    from foldseal.cli.typesetting import say
+    from foldseal.report import export as exporting
+
+    opened = Opened.consistent(bundle)
+    written = list(map(Path, exporting.export(opened.with_items(items) if items else opened, folder)))
+    tables, figures = (
+        ", ".join(file.stem for file in written if file.suffix == own) for own in (".csv", ".pdf")
+    )
+    print(f"Wrote {len(written)} files in {folder}, from the bundle {opened.digest}")
+    say(
+        f"Tables (.csv, .md, .tex): {tables}",
+        f"Figures (.pdf, .svg): {figures or 'none'}",
+        "Text (.md, .tex): methods",
+    )
+    return 0
 
 
 def replay(
@@ -97,7 +130,7 @@ def _refuse_foreign_code(sealed: "Opened") -> None:
     if own or (sealed.root / USER_CODE).exists():
         raise InputError(
             f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
-            f"{sealed.root / USER_CODE}/, then pass --trust-code."
+            f"{sealed.origin / sealed.root.name / USER_CODE}/, then pass --trust-code."
         )
 
 

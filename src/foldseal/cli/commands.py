@@ -1,34 +1,10 @@
 """The subcommands. Each returns its exit status, and imports what it needs so that the others start fast."""
 
 import os
-import re
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-
-
-def init(folder: Path) -> int:
-    """Start a study: a commented study file, a small table and a model to edit."""
-    from foldseal.errors import InputError
-    from foldseal.files import shipped
-
-    files = sorted(path for path in shipped("resources/template").iterdir() if path.is_file())
-    for path in (folder / template.name for template in files):
-        if path.exists() or path.is_symlink():
-            raise InputError(f"{path} exists already, and init overwrites nothing. Choose another folder.")
-    name = re.sub("[^A-Za-z0-9._-]+", "-", folder.resolve().name).lstrip("._-")[:64]
-    name = name if re.match("[A-Za-z]", name) else f"study-{name}"[:64].rstrip("-")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in files:
-        text = (
-            path.read_text("utf-8").replace("name: my-study  ", f'name: "{name}"').replace("my-study", name)
-        )
-        (folder / path.name).write_text(text, "utf-8")
-    print(f"Wrote {', '.join(path.name for path in files)} in {folder}. Next:")
-    print(f"  {shlex.join(['foldseal', 'run', str(folder / 'study.yaml')])}")
-    return 0
 
 
 def check(study_file: Path, seeds: Sequence[int]) -> int:

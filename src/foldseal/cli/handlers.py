@@ -11,6 +11,7 @@ from foldseal.backends import snakemake
 from foldseal.backends.launch import current_launch
 from foldseal.backends.rules import Rules
 from foldseal.cli.board import Board, Display
+from foldseal.cli.feed import Feed
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
 from foldseal.cli.ticker import Ticker
@@ -89,7 +90,9 @@ class Handlers:
         if is_hushed:
             snakemake.hush()
         display: Display
-        if is_hushed and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if launch and launch.feed is not None:
+            display = self._display = Feed(board, launch.feed)
+        elif is_hushed and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from foldseal.cli.live import LiveView
 
             display = self._display = LiveView(board)

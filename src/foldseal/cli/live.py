@@ -59,15 +59,9 @@ class Picture:
 
     def _headline(self) -> Text:
         board = self._board
-        done, fits = board.count_fits()
-        parts = [f"{done:,} of {fits:,} fits", duration(max(round(board.seconds), 1))]
-        tried, trials = board.count_trials()
-        parts[1:1] = [f"{tried:,} of {trials:,} trials"] if trials else []
-        if (left := board.seconds_left()) and left >= 1:
-            parts.append(f"about {duration(round(left))} left")
         return Text.assemble(
             (board.study, "bold"),
-            f"  {', '.join(parts)}  ",
+            f"  {board.headline()}  ",
             (", ".join(board.running_stages()), "dim"),
             no_wrap=True,
             overflow="ellipsis",

@@ -26,6 +26,7 @@ def run(
     smoke: bool,
     verbose: bool,
     profile: str | None,
+    feed: int | None,
     snakemake_arguments: Sequence[str] = (),
 ) -> int:
     """Run a study, under results/ in the working folder.
@@ -77,7 +78,7 @@ def run(
     from foldseal.backends import snakemake
     from foldseal.backends.launch import Launch, launching
 
-    with launching(Launch(planned if is_plain else None, verbose)):
+    with launching(Launch(planned if is_plain else None, verbose, feed)):
         return snakemake.main(command, quietly=not (verbose or snakemake_arguments))
 
 

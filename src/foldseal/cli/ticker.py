@@ -36,6 +36,7 @@ class Ticker:
         if report is None or report.outcome != "computed" or not (progress := last_epoch(report.folder)):
             return "restored" if report and report.outcome == "restored" else "done"
         epochs = "1 epoch" if progress.epoch == 1 else f"{progress.epoch:,} epochs"
+        epochs = "fitted" if progress.most_epochs == 1 and progress.loss_ema is None else epochs
         loss = "" if progress.loss_ema is None else f", loss {progress.loss_ema:.4g}"
         return f"{epochs} in {duration(last_record(self._results, name).seconds)}{loss}"
 

@@ -71,6 +71,7 @@ def admit(
         notes=[*dataset.notes, *notes, *_of_time(dataset, split, never_held), *suspected.notes],
         warnings=suspected.warnings,
         never_held=never_held,
+        shuffled_dates=split.is_drawn and bool(dataset.dates),
     )
 
 

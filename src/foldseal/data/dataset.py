@@ -145,7 +145,7 @@ class Source:
     uses: tuple[Json, ...] = ()
     """For each arm, the options that the kind declares as `admitted`. They are for checking only."""
     labels: tuple[str, ...] = ()
-    """What the study stratifies by, takes its folds from, or links units by."""
+    """What the study stratifies by, takes its folds from, links units by, or reports subgroups of."""
     further: tuple[Path, ...] = ()
     """The other paths, where the study lists several."""
     files: Mapping[str, Path] = field(default_factory=dict)
@@ -156,6 +156,8 @@ class Source:
     """That one of the `labels` which the study stratifies by."""
     forward: str | None = None
     """That one of the `labels` which orders the items in time. It must be a number, such as a date's days."""
+    only_subgroups: tuple[str, ...] = ()
+    """Those of the `labels` that play no part in the split or the intervals, and so may be features too."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -31,6 +31,7 @@ def sources(reading: Reading, roots: Sequence[Path]) -> dict[str | None, Source]
             reading.split.get("folds"),
             reading.split.get("stratify"),
             reading.split.get("forward"),
+            tuple(reading.only_subgroups),
         )
     return found
 

@@ -52,7 +52,7 @@ def lay_out(bundle: Opened, sources: Sequence[Path], inputs: Sequence[Path], bas
     write_json(folder / _STUDY, study.document | as_sections(with_roots(study.sources, links)))
 
     for digest in _donors(bundle):
-        beside = [path.absolute().parent / digest for path in (bundle.root.parent, *sources)]
+        beside = [path.absolute().parent / digest for path in (bundle.origin, *sources)]
         if not (found := next(filter(Path.is_dir, beside), None)):
             raise InputError(
                 f"A warm start needs the bundle {digest}. Put it beside this bundle or the source."

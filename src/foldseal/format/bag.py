@@ -17,19 +17,24 @@ DECLARATION = "bagit.txt"
 INFO = "bag-info.txt"
 MANIFEST = "manifest-sha256.txt"
 TAG_MANIFEST = "tagmanifest-sha256.txt"
+README = "README.txt"
+"""From format 4 on."""
 
 _DECLARED = "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
 _LINE = re.compile(r"([0-9a-f]{64})  (.+)")
 _MOST_TAG_BYTES = 1 << 27
 
 
-def close_bag(root: Path) -> str:
+def close_bag(root: Path, readme: str) -> str:
     """Write the tag files around `root/data`, and return the bag's digest."""
     payload = {name: root / name for name in _walk(root)}
     (root / DECLARATION).write_text(_DECLARED, encoding="utf-8")
     (root / INFO).write_text(_info([path.stat().st_size for path in payload.values()]), encoding="utf-8")
+    (root / README).write_text(readme, encoding="utf-8")
     _write_manifest(root / MANIFEST, payload)
-    _write_manifest(root / TAG_MANIFEST, {name: root / name for name in (DECLARATION, INFO, MANIFEST)})
+    _write_manifest(
+        root / TAG_MANIFEST, {name: root / name for name in (DECLARATION, INFO, MANIFEST, README)}
+    )
     return digests.of_file(root / TAG_MANIFEST)
 
 
@@ -40,7 +45,9 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
     is known to be a plain file inside the bag.
     """
     if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Name a bundle, such as results/NAME/bundles/DIGEST.")
+        raise InputError(
+            f"{root} is no bundle. Name a folder such as results/NAME/bundles/DIGEST, or its zip file."
+        )
     present = set(_walk(root))
 
     def tag(name: str, expected: str, witness: str) -> str:
@@ -54,8 +61,10 @@ def open_bag(root: Path, sha256: str) -> dict[str, str]:
         return content.decode(errors="replace")
 
     tags = _parse_manifest(root / TAG_MANIFEST, tag(TAG_MANIFEST, sha256, "the digest that you gave"))
-    if tags.keys() != {DECLARATION, INFO, MANIFEST}:
-        raise IntegrityError(root / TAG_MANIFEST, f"must list just {DECLARATION}, {INFO} and {MANIFEST}.")
+    if tags.keys() - {README} != {DECLARATION, INFO, MANIFEST}:
+        raise IntegrityError(
+            root / TAG_MANIFEST, f"must list just {DECLARATION}, {INFO}, {MANIFEST} and any {README}."
+        )
     text = {name: tag(name, expected, f"its entry in {TAG_MANIFEST}") for name, expected in tags.items()}
     version = _format(root, text)
 

@@ -8,6 +8,7 @@ import numpy as np
 from foldseal.errors import IntegrityError
 from foldseal.format.evaluations import Cohort
 from foldseal.format.job_settings import Holdout
+from foldseal.format.subgroups import subgroup_of
 from foldseal.format.table_reader import INTEGERS, LABELS, TEXT, require
 from foldseal.format.tables import Columns, as_columns, fold_columns, read_arrow, select
 from foldseal.integer_codes import Array, codes
@@ -29,6 +30,7 @@ def read_cohort(path: Path) -> Columns:
     """Raise `IntegrityError` unless it lists some items, in order, and its columns have their types."""
     table = read_arrow(path)
     others = {"part": TEXT, UNSEEN: LABELS, THIN: LABELS}
+    others |= dict.fromkeys(filter(subgroup_of, table.column_names), TEXT)
     needs = {name: others.get(name, INTEGERS) for name in ("fold", "item", *table.column_names)}
     require(table, (needs | {"unit": TEXT}).items(), path)
     cohort = as_columns(table, path)

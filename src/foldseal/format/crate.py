@@ -18,10 +18,11 @@ _MEDIA_TYPES = {
 }
 
 
-def describe(study: Settings, files: Iterable[str], receipts: Iterable[Receipt]) -> Json:
+def describe(study: Settings, files: Iterable[str], receipts: Iterable[Receipt], version: int) -> Json:
     """Each file, and each receipt as the action that made some of them.
 
-    There is no `datePublished`, which RO-Crate asks for: equal results must give equal bytes.
+    RO-Crate 1.1 requires a `datePublished`, and today's date would give equal results other bytes. So from
+    format 4 on, a bundle claims that version only if its study gives a date. `version` is its format.
     """
     sealed = set(files)
 
@@ -55,6 +56,10 @@ def describe(study: Settings, files: Iterable[str], receipts: Iterable[Receipt])
         "hasPart": links(sealed),
         "mentions": [{"@id": action["@id"]} for action in actions],
     }
+    if study.publish.date:
+        root["datePublished"] = study.publish.date
+    elif version >= 4:
+        del descriptor["conformsTo"]
     software = {"@id": "#foldseal", "@type": "SoftwareApplication", "name": "foldseal"}
     parts = [
         {

@@ -57,6 +57,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """The suffixes of the source's files, which a reader may go by."""
     diagnostic: bool
     parts: dict[str, Json] | None = None
+    only_subgroups: list[str] = []
+    """Those of the `labels` that serve as subgroups and as nothing else."""
 
 
 class Dividing(Struct, frozen=True, omit_defaults=True):
@@ -64,6 +66,7 @@ class Dividing(Struct, frozen=True, omit_defaults=True):
     links: list[str] | None = None
     scored: Ids | None = None
     """The validation units, if they are scored too."""
+    subgroups: list[str] = []
 
 
 class Fitting(Struct, frozen=True):

@@ -22,6 +22,8 @@ class Admission(Struct, frozen=True):
     """Under a forward split, the units before the first fold."""
     origins: dict[str, str] = {}
     """By part, the digest of its data."""
+    shuffled_dates: bool = False
+    """Whether the items have dates, and the split ignores them."""
 
 
 class Proof(Struct, frozen=True):

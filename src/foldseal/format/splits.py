@@ -157,7 +157,7 @@ class Stratified(Split, frozen=True, kw_only=True):
         return units.balanced(self, repeat)
 
     def describe(self) -> str:
-        return f', and stratified by "{self.stratify}"'
+        return f', stratified by "{self.stratify}"'
 
 
 class Given(Split, frozen=True, kw_only=True):

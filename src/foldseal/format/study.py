@@ -45,6 +45,7 @@ class Compare(Struct, frozen=True):
     checks: dict[str, dict[str, int | float]] = {}
     in_training: bool = False
     on_validation: bool = False
+    subgroups: list[str] = []
 
     @property
     def intervals(self) -> Intervals:
@@ -57,6 +58,10 @@ class Publish(Struct, frozen=True, omit_defaults=True):
     items: bool | None = None
     """None before format 4, when every bundle had them."""
     models: bool | None = None
+    date: str | None = None
+    """Of publication, as YYYY-MM-DD."""
+    descriptions: dict[str, str] = {}
+    """By arm, its authors' words for the methods paragraph."""
     withheld: list[str] = []
     """The arms whose models may hold their training items, unless `models` seals those too."""
 

@@ -166,6 +166,22 @@ class PooledAnswer(_Closed, frozen=True):
             raise ValueError("a point of a curve does not say where it is")
 
 
+class Bin(_Closed, frozen=True):
+    """Totals over items that an arm predicted alike. The report's curves are drawn from these."""
+
+    of: str | None
+    """The class that it is about, if it is about one."""
+    n: int
+    """The items that any seed or repeat put into it."""
+    weight: float
+    """What they count for, with seeds and repeats averaged and any sample weights applied."""
+    sums: dict[str, float]
+
+
+Bins = dict[str, dict[str, list[Bin]]]
+"""By the name of a binning, and by arm."""
+
+
 class BySubject(_Closed, Generic[Entry], frozen=True):
     """For each arm and each baseline, its entries by the name of an estimate or a question."""
 
@@ -229,6 +245,7 @@ class Summary(_Closed, frozen=True):
     checks: list[CheckOutcome] | None = None
     """These two are None in format 1."""
     agreements: list[AgreementOutcome] = []
+    bins: Bins = {}
     answers: BySubject[PooledAnswer] | None = None
     diagnostic: bool = False
     confirmation: ConfirmationOutcome | None = None

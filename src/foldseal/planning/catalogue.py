@@ -13,7 +13,7 @@ from foldseal.format.job_id import JobId
 from foldseal.format.study import Settings
 from foldseal.planning.jobs import Output, Sealed
 from foldseal.provenance.layout import POINTER as POINTER_FILE
-from foldseal.report import TEMPLATE
+from foldseal.report import ASSETS
 from foldseal.statistics.analysis import EVALUATIONS
 
 
@@ -267,7 +267,7 @@ REPORT = Stage(
         "tables",
     ),
     writes=(PAGE,),
-    assets=(TEMPLATE,),
+    assets=ASSETS,
 )
 SEAL = Stage(
     "seal",

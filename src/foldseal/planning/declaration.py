@@ -1,14 +1,17 @@
 """What a study adds to its kind's declaration: the headline figures by fold, by epoch and so on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 from foldseal.errors import InputError
 from foldseal.format.evaluations import Weights
+from foldseal.format.subgroups import subgroup_column
 from foldseal.planning.catalogue import STAGES, Reprise
 from foldseal.planning.jobs import Output, Sealed
 from foldseal.stages.task import table_role
 from foldseal.statistics.analysis import EVALUATIONS, TableEntry
-from foldseal.statistics.reducers import newest
+from foldseal.statistics.reducers import REDUCERS, newest
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
 from foldseal.study.study import Study
 
@@ -50,11 +53,9 @@ def declare(study: Study) -> Declaration:
     }
     charts = list(study.kind.charts)
     own = [replace(estimate, reducer=newest(estimate.reducer)) for estimate in study.kind.estimates]
-    estimates = own + [
-        replace(estimate, name=f"{endpoint}_by_fold", by=("part", "fold") if settings.parts else ("fold",))
-        for estimate in own
-        if estimate.name == endpoint
-    ]
+    estimates = [*own, *_by_fit(own, study), *_by_subgroup(own, study)]
+    if len({estimate.name for estimate in estimates}) < len(estimates):
+        raise InputError("compare.subgroups names a column after which the kind groups its figures already.")
     for stage in STAGES.values():
         if stage.reprise and (arms := stage.arms_of(settings)):
             source = headline(study.kind)[1]
@@ -69,6 +70,31 @@ def declare(study: Study) -> Declaration:
                 drawn = next((curve for curve in again if curve.label == endpoint), again[0])
                 charts.append(Chart("Held-out learning curves", (drawn.name,), _CAPTION))
     return Declaration(tables, estimates, charts, outputs)
+
+
+def _by_fit(own: list[Estimate], study: Study) -> Iterator[Estimate]:
+    """The endpoint fold by fold and, where there is one fold, seed by seed."""
+    settings = study.settings
+    for estimate in own:
+        if estimate.name == settings.compare.endpoint:
+            by = ("part", "fold") if settings.parts else ("fold",)
+            yield replace(estimate, name=f"{estimate.name}_by_fold", by=by)
+            by_seed = replace(estimate, name=f"{estimate.name}_by_seed", by=("seed",))
+            is_declared = any(other.name == by_seed.name for other in own)
+            if settings.split.fold_count == 1 and len(settings.seeds) > 1 and not is_declared:
+                yield by_seed
+
+
+def _by_subgroup(own: list[Estimate], study: Study) -> Iterator[Estimate]:
+    whole = [estimate for estimate in own if not (estimate.by or REDUCERS[estimate.reducer].of_whole_folds)]
+    for label, estimate in product(study.settings.compare.subgroups, (*whole, *study.kind.in_subgroups)):
+        yield replace(
+            estimate,
+            name=f"{estimate.name}_by_{label}",
+            reducer=newest(estimate.reducer),
+            by=(subgroup_column(label),),
+            label=estimate.name,
+        )
 
 
 def _kinds_tables(study: Study) -> dict[str, TableEntry]:

@@ -22,6 +22,8 @@ from foldseal.planning.declaration import Declaration
 from foldseal.planning.job_builder import JobBuilder
 from foldseal.planning.jobs import Gathered, Job, Output, Sealed
 from foldseal.planning.plan import Plan
+from foldseal.provenance.code import installed_version
+from foldseal.report import methods
 from foldseal.report.page_settings import ChartEntry, Page, Reporting, StageBox
 from foldseal.statistics.analysis import Agreements, Analysis, Answering, CheckEntry, Confirmation, Privacy
 from foldseal.statistics.reducers import newest
@@ -135,6 +137,7 @@ class GatheringJobs:
             answers=Answering(list(kind.answers.baselines), final) if kind.answers else None,
             agreements=agreements if compare.agreements else None,
             private=privacy if settings.is_private else None,
+            binnings=list(kind.binnings),
         )
 
     def _page(self, jobs: list[Job]) -> Page:
@@ -144,6 +147,8 @@ class GatheringJobs:
         division = f'Split by "{split.by or "unit"}"{split.describe()}.'
         if split.repeats > 1:
             division += f" Each repeat has {split.folds} folds, which are numbered on from the last repeat's."
+        described = {arm: kind.describe(options) for arm, options in settings.arms.items() if kind.describe}
+        trained = [job for job in jobs if job.job_id.stage == catalogue.TRAIN.name]
         return Page(
             kind=settings.kind,
             split=division,
@@ -161,6 +166,10 @@ class GatheringJobs:
             warm_starts={arm: start for arm, start in starts.items() if start},
             tuning=settings.tuning,
             stages=_stage_boxes(jobs),
+            binnings=list(kind.binnings),
+            subgroups=settings.compare.subgroups,
+            design=methods.design(settings, kind.question, described, list(kind.baselines)),
+            software=methods.software(installed_version("foldseal"), (job.code for job in trained)),
         )
 
 

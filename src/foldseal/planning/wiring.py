@@ -141,7 +141,9 @@ class _Wiring:
             calls |= {f"{place}.{name}": call for name, call in references(study.kind.code, source).items()}
         yield self.builder.job(JobId(ADMIT.name), study.reading, inputs=study.sources.inputs, calls=calls)
         scored = settings.split.validation if settings.compare.on_validation else None
-        dividing = Dividing(settings.split_settings, settings.compare.links, scored)
+        dividing = Dividing(
+            settings.split_settings, settings.compare.links, scored, settings.compare.subgroups
+        )
         yield self.builder.job(JobId(SPLIT.name), dividing)
 
     def _training(self, views: list[View]) -> list[Job]:

@@ -41,9 +41,10 @@ class CodeIndex:
     hold the named functions, and any module that no installer put in its place.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, further: Iterable[str] = ()) -> None:
+        """Modules are looked for where a job would find them, in `folder`, and then in `further` folders."""
         self._folder = folder
-        self._search = [*_worker_path(), str(folder)]
+        self._search = [*_worker_path(), str(folder), *further]
         self._specs: dict[str, ModuleSpec | None] = {}
         self._modules: dict[str, Module] = {}
         self._imports = KnownImports()
@@ -86,6 +87,9 @@ class CodeIndex:
                     pending.extend(module.imports)
         self._imports.save()
         return found
+
+    def has(self, module: str) -> bool:
+        return self._spec(module) is not None
 
     def _spec(self, name: str) -> ModuleSpec | None:
         if name not in self._specs:

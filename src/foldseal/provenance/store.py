@@ -49,7 +49,7 @@ class Store:
     def save(self, receipt: Receipt, folder: Path) -> None:
         """Keep the outputs of `receipt`, which lie in `folder`. A damaged copy is replaced."""
         for output in receipt.outputs:
-            with atomic(self._object(output.sha256)) as private:
+            with atomic(self.file(output.sha256)) as private:
                 _duplicate(folder / Path(output.name).name, private)
         receipt.write(self._action(receipt.key))
         for checkpoint in self.checkpoints(receipt.key).glob("*.safetensors"):
@@ -60,8 +60,8 @@ class Store:
         receipt = Receipt.read(other._action(key)) if other._action(key).exists() else None
         if receipt and receipt.key == key:
             for digest in {output.sha256 for output in receipt.outputs}:
-                with atomic(self._object(digest)) as private:
-                    shutil.move(other._object(digest), private)
+                with atomic(self.file(digest)) as private:
+                    shutil.move(other.file(digest), private)
             receipt.write(self._action(key))
 
     def restore(self, key: str, folder: Path) -> dict[str, str] | None:
@@ -69,12 +69,12 @@ class Store:
         try:
             receipt = Receipt.read(self._action(key))
             restored = {Path(output.name).name: output.sha256 for output in receipt.outputs}
-            if not all(self._object(digest).exists() for digest in restored.values()):
+            if not all(self.file(digest).exists() for digest in restored.values()):
                 return None
         except IntegrityError:
             return None
         for name, digest in restored.items():
-            _duplicate(self._object(digest), folder / name)
+            _duplicate(self.file(digest), folder / name)
         intact = all(digests.of_file(folder / name) == digest for name, digest in restored.items())
         if intact and receipt.key == key:
             return restored
@@ -91,13 +91,14 @@ class Store:
                 kept.append(Receipt.read(self._action(key)))
         for receipt in kept:
             needed.add(self._action(receipt.key))
-            needed.update(self._object(output.sha256) for output in receipt.outputs)
+            needed.update(self.file(output.sha256) for output in receipt.outputs)
         stored = [
             path for part in ("actions", "objects", "checkpoints") for path in self.root.glob(f"{part}/*/*")
         ]
         return [path for path in stored if path not in needed]
 
-    def _object(self, digest: str) -> Path:
+    def file(self, digest: str) -> Path:
+        """Where a file with that digest is kept, if any is."""
         return self.root / "objects" / digest[:2] / digest
 
     def _action(self, key: str) -> Path:

@@ -1,3 +1,9 @@
-"""The self-contained HTML page."""
+"""The self-contained HTML page, and the tables and figures for a paper."""
 
-TEMPLATE = "workflow/report/page.html.jinja"
+TEMPLATES = "workflow/report"
+
+PAGE, CLAIM, CELL = "page.html.jinja", "claim.html.jinja", "cell.html.jinja"
+STYLES = ("claim.css", "page.css")
+
+ASSETS = tuple(f"{TEMPLATES}/{name}" for name in (PAGE, CLAIM, *STYLES))
+"""What the page is made from."""

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 
-from foldseal.report.figures import canvas, drawn_once, encoded
+from matplotlib.figure import Figure as Drawing
+
+from foldseal.report.canvas import canvas, finish
 from foldseal.report.page_settings import StageBox
 
 
-@drawn_once
-def lineage_graph(stages: Mapping[str, StageBox]) -> str:
-    """As a data URI."""
+def lineage_graph(stages: Mapping[str, StageBox]) -> Drawing:
     reads = {stage: sorted(set(stages[stage].reads) - {stage}) for stage in sorted(stages)}
     depth: dict[str, int] = {}
     ancestors: dict[str, set[str]] = {}
@@ -24,28 +24,28 @@ def lineage_graph(stages: Mapping[str, StageBox]) -> str:
         places["prove"] = depth["prove"], min(y for stage, (_, y) in places.items() if stage != "prove") - 1
 
     rows = 1 - min(y for _, y in places.values())
-    with canvas(height=0.3 + 0.6 * rows) as axes:
-        style = {"boxstyle": "round,pad=0.35", "facecolor": "#eef5fa", "edgecolor": "#0072b2"}
-        boxes = {
-            stage: axes.text(
-                *place, _caption(stage, stages[stage].jobs), ha="center", va="center", size=7.5, bbox=style
-            )
-            for stage, place in places.items()
-        }
-        for stage, parents in reads.items():
-            for parent in parents:
-                if not any(parent in ancestors[other] for other in parents):  # or a longer path shows it
-                    arrow = {"arrowstyle": "->", "color": "#555", "shrinkA": 0, "shrinkB": 0}
-                    arrow |= {
-                        "patchA": boxes[parent].get_bbox_patch(),
-                        "patchB": boxes[stage].get_bbox_patch(),
-                    }
-                    if parent == "prove":
-                        arrow["connectionstyle"] = "angle,angleA=0,angleB=90,rad=6"
-                    axes.annotate("", places[stage], places[parent], arrowprops=arrow, zorder=4)
-        axes.set(xlim=(-0.5, max(depth.values()) + 0.5), ylim=(0.5 - rows, 0.5))
-        axes.set_axis_off()
-        return encoded(axes)
+    axes = canvas(height=0.3 + 0.6 * rows)
+    style = {"boxstyle": "round,pad=0.35", "facecolor": "#eef5fa", "edgecolor": "#0072b2"}
+    boxes = {
+        stage: axes.text(
+            *place, _caption(stage, stages[stage].jobs), ha="center", va="center", size=7.5, bbox=style
+        )
+        for stage, place in places.items()
+    }
+    for stage, parents in reads.items():
+        for parent in parents:
+            if not any(parent in ancestors[other] for other in parents):  # or a longer path shows it
+                arrow = {"arrowstyle": "->", "color": "#555", "shrinkA": 0, "shrinkB": 0}
+                arrow |= {
+                    "patchA": boxes[parent].get_bbox_patch(),
+                    "patchB": boxes[stage].get_bbox_patch(),
+                }
+                if parent == "prove":
+                    arrow["connectionstyle"] = "angle,angleA=0,angleB=90,rad=6"
+                axes.annotate("", places[stage], places[parent], arrowprops=arrow, zorder=4)
+    axes.set(xlim=(-0.5, max(depth.values()) + 0.5), ylim=(0.5 - rows, 0.5))
+    axes.set_axis_off()
+    return finish(axes, "", "")
 
 
 def _caption(stage: str, jobs: int) -> str:

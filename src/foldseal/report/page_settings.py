@@ -7,7 +7,7 @@ from foldseal.format.options import WarmStart
 from foldseal.format.study import Override
 from foldseal.format.tuning import Tuning
 from foldseal.statistics.analysis import ViewEntry
-from foldseal.statistics.estimates import Estimate
+from foldseal.statistics.estimates import Binning, Estimate
 
 
 class ChartEntry(Struct, frozen=True):
@@ -53,6 +53,11 @@ class Page(Struct, frozen=True, forbid_unknown_fields=True):
     tuning: Tuning | None = None
     stages: dict[str, StageBox] = {}
     """By the name on its box."""
+    binnings: list[Binning] = []
+    subgroups: list[str] = []
+    design: str = ""
+    software: str = ""
+    """Those two are sentences of the methods paragraph."""
 
 
 class Reporting(Struct, frozen=True):

@@ -54,4 +54,5 @@ def _joined(parts: Mapping[str | None, Admission], origins: dict[str, str]) -> A
         notes=[f"{part}: {' '.join(own.notes)}" for part, own in parts.items() if own.notes],
         warnings=[f'In the part "{part}": {text}' for part, own in parts.items() for text in own.warnings],
         origins=origins,
+        shuffled_dates=any(own.shuffled_dates for own in every),
     )

@@ -14,8 +14,9 @@ from foldseal.format.summary import Summary
 from foldseal.format.tables import Columns, read_table, stack
 from foldseal.format.totals import TotalsDocument
 from foldseal.format.tuning import Tuned
-from foldseal.report.figures import encoded, styled
-from foldseal.report.page import Drawn, Findings, render
+from foldseal.report.canvas import encoded, styled
+from foldseal.report.findings import Drawn, Findings
+from foldseal.report.page import render
 from foldseal.report.page_settings import Reporting
 from foldseal.stages.task import Task, table_role
 

@@ -10,11 +10,13 @@ from foldseal.data.cohort import freeze_cohort, thinly_known
 from foldseal.data.dataset import CLASS
 from foldseal.data.division import dependence, divide
 from foldseal.data.hdf5 import open_file, parts_in, unread_dataset
+from foldseal.data.subgroups import subgroups
 from foldseal.format.cohort import THIN, UNSEEN, VALIDATION
 from foldseal.format.dealing import Folds
 from foldseal.format.division import CLUSTER, timeline_of, write_folds
 from foldseal.format.job_settings import Dividing
 from foldseal.format.splits import parse_split
+from foldseal.format.subgroups import subgroup_column
 from foldseal.format.tables import stack, write_table
 from foldseal.stages.task import Task
 
@@ -42,6 +44,8 @@ def split(task: Task) -> None:
         own_items = cohort["item"]
         if CLASS in dataset.labels:
             cohort[UNSEEN] = unseen_classes(dataset, repeats, scheme.within(part), timeline)[own_items]
+        for label in dividing.subgroups:
+            cohort[subgroup_column(label)] = subgroups(label, dataset.labels[label])[own_items]
         cohort |= {THIN: thinly_known(dataset, cohort), "item": items + own_items}
         cohorts.append(cohort | ({"part": np.full(len(own_items), part, dtype=object)} if part else {}))
         items += len(dataset[dataset.items])

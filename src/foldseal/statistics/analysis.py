@@ -9,7 +9,7 @@ from foldseal.format.comparisons import CertificateLimits, Contrast, Criterion, 
 from foldseal.format.evaluations import Cohort, Evaluation, Weights
 from foldseal.format.job_id import JobId
 from foldseal.format.summary import CERTIFICATE, SCREEN
-from foldseal.statistics.estimates import Agreement, Estimate
+from foldseal.statistics.estimates import Agreement, Binning, Estimate
 from foldseal.statistics.reducers import REDUCERS
 
 ARMS, BASELINES = "arms", "baselines"
@@ -157,6 +157,7 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """The baseline that has no skill."""
     private: Privacy | None = None
     """Set if the bundle withholds the items."""
+    binnings: list[Binning] = []
 
     def __post_init__(self) -> None:
         self._check_lists()
@@ -202,6 +203,7 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
             ],
             confirmation=None,
             answers=None,
+            binnings=[],
         )
 
     def _check_lists(self) -> None:
@@ -220,6 +222,7 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         _require_distinct("baselines", self.baselines)
         _require_distinct("seeds", map(str, self.seeds))
         _require_distinct("tables", (table.name for table in self.tables))
+        _require_distinct("binnings", (binning.name for binning in self.binnings))
         screens = [screen_name(check.name) for check in self.checks or ()]
         _require_distinct("estimates", [*(estimate.name for estimate in self.estimates), *screens])
         if self.chance and self.chance not in self.baselines:
@@ -258,6 +261,10 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         for check in self.checks or ():
             rivals = [(BASELINES, check.against)] if check.rule == SCREEN else []
             self._require("a check", check.table, [*((ARMS, arm) for arm in self.arms), *rivals])
+        for binning in self.binnings:
+            self._require("a binning", binning.table, [(ARMS, arm) for arm in self.arms])
+            if binning.figure and table_of.get(binning.figure) != binning.table:
+                raise ValueError(f'a binning names "{binning.figure}", which is no figure of its table')
         if self.agreements:
             sides = [(ARMS, arm) for pair in self.agreements.pairs for arm in (pair.arm, pair.against)]
             for measure in self.agreements.measures:

@@ -57,3 +57,43 @@ class Agreement:
     columns: tuple[str, ...]
     table: str = "scores"
     where: Mapping[str, str | int | bool] = field(default_factory=dict)
+
+
+RANKING, CALIBRATION, CONFUSION, RESIDUALS = "ranking/1", "calibration/1", "confusion/1", "residuals/1"
+
+_GIVEN = {RANKING: 1, CALIBRATION: 2, CONFUSION: 2, RESIDUALS: 1}
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Totals over bins of each arm's held items, from which the report draws its usual diagnostics.
+
+    | `rule` | `column` | `given` | What is drawn |
+    |---|---|---|---|
+    | `ranking/1` | The share of other classes' items ranked above it | Its class | ROC and precision-recall |
+    | `calibration/1` | A probability | Its class, and the class that this is of | Calibration |
+    | `confusion/1` | Whether it was a hit | Its class, and the predicted one | The confusion matrix |
+    | `residuals/1` | The predicted number | The observed one | Predicted against observed, and residuals |
+    """
+
+    name: str
+    rule: str
+    column: str
+    given: tuple[str, ...]
+    table: str = "scores"
+    sample_weight: str | None = None
+    figure: str | None = None
+    """The estimate that its bins must add up to: an accuracy, or a root mean squared error."""
+
+    def __post_init__(self) -> None:
+        if self.rule not in _GIVEN:
+            raise InputError(f'"{self.rule}" is not a rule for bins. {suggest(self.rule, _GIVEN)}')
+        if len(self.given) != _GIVEN[self.rule]:
+            raise InputError(f'Binning "{self.name}" must be given {_GIVEN[self.rule]} further column(s).')
+        if self.figure and self.rule not in (CONFUSION, RESIDUALS):
+            raise InputError(f'The bins of "{self.name}" add up to no figure.')
+
+    @property
+    def of_classes(self) -> bool:
+        """Whether each true class has bins of its own."""
+        return self.rule in (RANKING, CONFUSION)

@@ -11,6 +11,7 @@ from foldseal.errors import IntegrityError
 from foldseal.format.cohort import COMPONENT, VALIDATION, check_cover, of_fold, of_other_folds, of_part
 from foldseal.format.evaluations import Cohort, Weights
 from foldseal.format.job_id import JobId
+from foldseal.format.subgroups import subgroup_of
 from foldseal.format.summary import SCREEN
 from foldseal.format.table_reader import (
     INTEGERS,
@@ -103,11 +104,16 @@ def _needs(analysis: Analysis, table: TableEntry, group: str, name: str) -> Iter
     for estimate in analysis.estimates:
         if estimate.table == table.name:
             by = [column for column in estimate.by if column != "seed" or group == ARMS]
+            by = [column for column in by if not subgroup_of(column)]  # those are the cohort's
             yield from (
                 (column, SCORES) for column in filter(None, (estimate.column, estimate.sample_weight))
             )
             yield from ((column, LABELS) for column in (estimate.resample, *estimate.given, *by))
             yield from ((column, VALUES) for column in estimate.where)
+    for binning in analysis.binnings if group == ARMS else ():
+        if binning.table == table.name:
+            yield from ((column, SCORES) for column in filter(None, (binning.column, binning.sample_weight)))
+            yield from ((column, LABELS) for column in binning.given)
     for check in (check for check in analysis.checks or () if check.table == table.name):
         if check.rule == SCREEN and (group == ARMS or name == check.against):
             yield from ((column, SCORES) for column in check.columns)

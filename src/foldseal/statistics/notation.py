@@ -5,19 +5,21 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import UNSET, UnsetType
 
 from foldseal.errors import listing
 from foldseal.format.comparisons import CertificateLimits, ScreenLimits, limits_of
 from foldseal.format.study import Override
+from foldseal.format.subgroups import subgroup_of
 from foldseal.format.summary import (
     AgreementOutcome,
     CheckOutcome,
     ContrastOutcome,
     CriterionOutcome,
     Figure,
+    Group,
     Outcomes,
     PooledAnswer,
     ScreenOutcome,
@@ -26,6 +28,8 @@ from foldseal.format.summary import (
 from foldseal.statistics.analysis import ARMS, BASELINES
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS
+
+Cell = TypeVar("Cell")
 
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
 
@@ -195,6 +199,26 @@ def contrast(outcome: ContrastOutcome, advise: bool = True) -> str:
     return f"{subject}, {statistic} {figure(outcome)}: {outcome.verdict}{_scope(outcome, advise)}"
 
 
+def plainly(outcome: ContrastOutcome) -> str:
+    """Such as `mlp is better than linear: its mae is lower by 2.310 (95% interval 1.104 to 3.512)`."""
+    arm, rival, metric = outcome.arm, outcome.against, outcome.metric
+    value, low, high = outcome.value, outcome.low, outcome.high
+    if value is None or low is None or high is None:
+        return f"{arm} cannot be judged against {rival} in {metric}, since the difference has no interval"
+    is_difference = outcome.statistic == "difference"
+    size = f"the {_spoken(outcome.statistic)} is"
+    if outcome.is_decided and is_difference:
+        size = f"its {metric} is {'lower' if value < 0 else 'higher'} by"
+        value, (low, high) = abs(value), sorted((abs(low), abs(high)))
+    found = f"{size} {number(value)} ({100 * outcome.level:.4g}% interval {number(low)} to {number(high)})"
+    if not outcome.is_decided:
+        return f"The data do not show that {arm} and {rival} differ in {metric}: {found}"
+    claim = f"{arm} is {outcome.verdict} than {rival}{'' if is_difference else f' in {metric}'}: {found}"
+    if outcome.scope != "methods":
+        return f"{claim}. That holds for these trained models, and another training run could differ"
+    return f"{claim}. That holds for this one training set" if outcome.folds == 1 else claim
+
+
 def _scope(outcome: ContrastOutcome, advise: bool) -> str:
     if outcome.scope is None or outcome.low is None:
         return ""
@@ -274,7 +298,7 @@ def results_table(outcomes: Outcomes) -> list[list[str]]:
     return rows
 
 
-def upright(table: list[list[str]]) -> list[list[str]]:
+def upright(table: list[list[Cell]]) -> list[list[Cell]]:
     """With a row for each metric, if they are too many for columns."""
     return list(map(list, zip(*table, strict=True))) if len(table[0]) > max(7, len(table)) else table
 
@@ -295,12 +319,20 @@ def claims(summary: Summary, overrides: Iterable[Override]) -> dict[str, str]:
 def printed(summary: Summary, overrides: Iterable[Override]) -> dict[str, str]:
     """All the texts that a report may show, by their places: the claims, and every other figure."""
     texts = claims(summary, overrides) | dict(_figures(summary))
+    for prefix, outcomes in (("", summary), ("confirmation/", summary.confirmation)):
+        for index, outcome in enumerate((outcomes and outcomes.contrasts) or ()):
+            texts[f"{prefix}contrasts/{index}/plainly"] = plainly(outcome)
     for group, name, series in summary.groups:
         for metric, figures in series.items():
             texts |= {
                 group_place(name, metric, index, group): figure(found) for index, found in enumerate(figures)
             }
     return texts
+
+
+def group_label(at: Group) -> str:
+    """Such as `fold 2`. A subgroup goes by its name alone."""
+    return ", ".join(str(value) if subgroup_of(name) else f"{name} {value}" for name, value in at.items())
 
 
 def group_place(name: str, metric: str, index: int, group: str = ARMS) -> str:

@@ -30,10 +30,11 @@ _Hideable = TypeVar("_Hideable", bound=Figure | Measure)
 def private_summary(analysis: Analysis, summary: Summary, recorder: Recorder) -> tuple[Summary, Tallies]:
     """What a private bundle may hold of `summary`, whose making `recorder` witnessed.
 
-    No figure changes. Some are left out.
+    No figure changes. Some are left out, and bins may be joined with their neighbours.
     """
     tallies, groups = recorder.conclude(summary.groups)
-    public = structs.replace(_Withholding(analysis, "development", recorder).of(summary), groups=groups)
+    public = _Withholding(analysis, "development", recorder).of(summary)
+    public = structs.replace(public, groups=groups, bins=recorder.conclude_bins())
     if reserve := summary.confirmation:
         public = structs.replace(public, confirmation=_Withholding(analysis, "reserve", recorder).of(reserve))
     return public, tallies

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -12,11 +12,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foldseal.format.concealment import FEWEST_ITEMS
-from foldseal.format.summary import BySubject, Figure, Group
+from foldseal.format.subgroups import subgroup_of
+from foldseal.format.summary import Bins, BySubject, Figure, Group
 from foldseal.format.totals import Phase
-from foldseal.integer_codes import Array
-from foldseal.statistics.estimates import Estimate
+from foldseal.integer_codes import Array, Codes
+from foldseal.statistics.bins import Slice
+from foldseal.statistics.estimates import Binning, Estimate
 from foldseal.statistics.evidence import Measured, Witness
+from foldseal.statistics.private_bins import private_bins
 from foldseal.statistics.scores import Layout, remembered
 from foldseal.statistics.secrecy import Secrecy, Sets
 from foldseal.statistics.tally import Scope, Tallies, Tally, Totals, group_name, subject_name
@@ -68,9 +71,13 @@ class Recorder:
         self._records: dict[tuple[Phase, Scope], _Record] = {}
         self._covered: WeakKeyDictionary[Layout, _Covered] = WeakKeyDictionary()
         self._disclosed: dict[tuple[str, ...], Sets] = defaultdict(frozenset)
+        self._slices: dict[Binning, Mapping[str, list[Slice]]] = {}
 
     def witness(self, phase: Phase) -> Witness:
         return partial(self._note, phase)
+
+    def note_bins(self, binning: Binning, by_arm: Mapping[str, list[Slice]]) -> None:
+        self._slices[binning] = by_arm
 
     def is_too_few(self, phase: Phase, scope: Scope) -> bool:
         """Whether a figure covers so few items that it is itself withheld. An item's steps count once."""
@@ -107,6 +114,23 @@ class Recorder:
         orders = _anonymous_orders(sealed.values())
         return {key: _as_sealed(record, orders) for key, record in sealed.items()}, public
 
+    def conclude_bins(self) -> Bins:
+        """Those that may be sealed beside the tallies. Call it after `conclude`."""
+        return {
+            binning.name: private_bins(binning, by_arm, partial(self._admits_bins, binning))
+            for binning, by_arm in self._slices.items()
+        }
+
+    def _admits_bins(self, binning: Binning, bins: list[Codes]) -> bool:
+        """Their totals follow from the target, as do any scores in their table."""
+        sets = frozenset(map(self._secrecy.number_with_repeats, bins))
+        target = (binning.given[0],)
+        related = {target, *(quantity for quantity in self._disclosed if quantity[1:2] == (binning.table,))}
+        joined = {quantity: self._disclosed[quantity] | sets for quantity in related}
+        if allowed := all(map(self._secrecy.holds, joined.values())):
+            self._disclosed |= joined
+        return allowed
+
     def _note(
         self, phase: Phase, scope: Scope, estimate: Estimate, measured: Measured, layout: Layout
     ) -> None:
@@ -128,7 +152,7 @@ class Recorder:
             value
             for record in records
             for name, value in record.at.items()
-            if name in own and isinstance(value, str)
+            if name in own and isinstance(value, str) and not subgroup_of(name)
         }
         are_single = all(record.tally.counts.units <= 1 for record in records)
         return bool(own & _NAMING or (own and are_single) or (words and not words.isdisjoint(self._units)))

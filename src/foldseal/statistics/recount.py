@@ -25,7 +25,7 @@ from foldseal.format.summary import (
     Summary,
 )
 from foldseal.format.totals import Phase, Unchecked
-from foldseal.statistics import checks
+from foldseal.statistics import checks, private_bins
 from foldseal.statistics.analysis import ARMS, BASELINES, Agreements, Analysis
 from foldseal.statistics.contrasts import Comparison, verdict
 from foldseal.statistics.estimates import Estimate
@@ -47,6 +47,9 @@ def recount(analysis: Analysis, sealed: Summary, tallies: Tallies, file: Path) -
     """
     unchecked = Unchecked()
     summary = _Recount(analysis, "development", sealed, tallies, unchecked, file).whole(sealed.groups)
+    if fault := next(private_bins.faults(analysis, sealed.bins, summary.headlines), None):
+        raise IntegrityError(file, f"{fault}.")
+    summary = structs.replace(summary, bins=sealed.bins)
     if not (locked := analysis.confirmation):
         return summary, unchecked
     if not sealed.confirmation:

@@ -62,6 +62,8 @@ class Reducer:
     """Whether its estimates must be grouped by seed."""
     ranks: bool = False
     """Whether it ranks the given classes within each fold. The items of a fold with just one are unscored."""
+    of_whole_folds: bool = False
+    """Whether its column holds pseudo-values, which say nothing of a subset of a fold."""
     weighs: bool = True
     """Whether it can take sample weights."""
 
@@ -157,6 +159,7 @@ _CURRENT = (
         Named("ranking", "from_pseudo_values"),
         given=1,
         ranks=True,
+        of_whole_folds=True,
     ),
     Reducer(
         "optimistic-ranking/1",
@@ -164,6 +167,7 @@ _CURRENT = (
         Named("ranking", "with_optimism"),
         given=2,
         ranks=True,
+        of_whole_folds=True,
     ),
     Reducer("median/2", "the median over items", Named("medians", "median"), sums=0, weighs=False),
     Reducer("sum/2", "the sum over items", Named("sums", "total", "only"), sums=1, weighs=False),

@@ -1,18 +1,20 @@
 """Whether totals over some sets of items can be combined into a total over too few."""
 
 import hashlib
-from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldseal.format.concealment import FEWEST_ITEMS
-from foldseal.integer_codes import Codes, factorize, representatives
+from foldseal.integer_codes import Codes, factorize, members
 from foldseal.statistics.bootstrap import splitmix64
 
 Sets = frozenset[int]
 
-_MOST_SETS, _MOST_WORK = 4000, 10**9
+_MOST_SETS, _MOST_ENTRIES, _MOST_WORK = 4000, 3 * 10**8, 3 * 10**10
 """Beyond these, the proof would take too long, and the totals count as unsafe."""
+
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 class Secrecy:
@@ -29,6 +31,10 @@ class Secrecy:
         pairs = np.sort(item if group is None else group * span + item)
         groups, items = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], span)
         return tuple(map(self._number, np.split(items, np.flatnonzero(np.diff(groups)) + 1)))
+
+    def number_with_repeats(self, item: Codes) -> int:
+        """Of a total in which an item counts as often as it is listed."""
+        return self._number(np.sort(item))
 
     def size(self, number: int) -> int:
         return len(self._items[number])
@@ -50,38 +56,75 @@ class Secrecy:
     def _prove(self, sets: list[Codes]) -> bool:
         """Items that lie in just the same sets form an atom, and no combination can tell them apart.
 
-        If some atom is small, leverages decide. With P the projection onto the sets' span, a combination v
-        on the items S has |v|² = v·Pv ≤ |v|² Σ P[i, i] over S. So the leverages of S add up to 1 at least.
+        If some atom is small, leverages decide. Some of the sets share no item, and are the *blocks*. Take a
+        combination v on the items S, and let w be v centred within each block. If w is 0, v is made of whole
+        blocks. Otherwise w = Pv, where P projects onto the other sets, centred likewise. Where S has s of a
+        block's n items, centring keeps at least 1 − s/n of |v|² there. So by Cauchy and Schwarz, the
+        leverages P[i, i] of S add up to 1 at least, once each is divided by that share.
         """
         if not sets:
             return True
         marks = np.zeros(max(int(items[-1]) for items in sets) + 1, dtype=np.uint64)
         for items, mark in zip(sets, splitmix64(0, 0, len(sets)), strict=True):
-            marks[items] += mark
+            np.add.at(marks, items, mark)
         covered = np.flatnonzero(marks)
-        atom = factorize(marks[covered])[1]
-        weight = np.bincount(atom)
+        atom = np.full(len(marks), -1)
+        atom[covered] = factorize(marks[covered])[1]
+        weight = np.bincount(atom[covered])
         if weight.min() >= FEWEST_ITEMS:
             return True
         if len(sets) > _MOST_SETS or min(map(len, sets)) < FEWEST_ITEMS:
             return False
-        layers = _layers(sets, len(marks))[:, covered[representatives(atom)]]
-        if len(layers) * layers.size > _MOST_WORK:
+        block, others = _blocks([atom[items] for items in sets], weight)
+        entries = len(others) * len(weight)
+        if entries > _MOST_ENTRIES or entries * len(others) > _MOST_WORK:
             return False
-        gram = np.zeros((len(sets) + 1, len(sets) + 1))
-        for one, other in product(layers, repeat=2):
-            np.add.at(gram, (one, other), weight)
-        gram[-1], gram[:, -1] = 0, 0
-        inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
-        leverage = sum((inverse[pair] for pair in product(layers, repeat=2)), np.zeros(len(weight)))
-        return bool(np.sort(leverage[atom])[1 - FEWEST_ITEMS :].sum() < 1 - 1e-6)
+        return _most_of_nine(_centred_leverages(others, weight, block), weight, block) < 1 - 1e-6
 
 
-def _layers(sets: list[Codes], items: int) -> Codes:
-    """(layers, items): the first set that each item is in, its second, and so on. −1 is none."""
-    depth = np.bincount(np.concatenate(sets), minlength=items)
-    layers = np.full((depth.max(), items), -1)
-    for number, own in enumerate(sets):
-        depth[own] -= 1
-        layers[depth[own], own] = number
-    return layers
+def _blocks(sets: list[Codes], weight: Codes) -> tuple[Codes, list[Codes]]:
+    """The block of each atom, from 1 or else 0, and the other sets. A set lists the atom of each item."""
+    block = np.zeros(len(weight), dtype=np.int64)
+    others = []
+    for number, atoms in enumerate(sorted(sets, key=len), start=1):
+        if not block[atoms].any() and weight[np.unique(atoms)].sum() == len(atoms):
+            block[atoms] = number
+        else:
+            others.append(atoms)
+    return block, others
+
+
+def _centred_leverages(sets: list[Codes], weight: Codes, block: Codes) -> NDArray[np.float64]:
+    """Of an item of each atom, in the span of the `sets` once each is centred within the blocks."""
+    times = np.zeros((len(sets), len(weight)), dtype=np.uint16)
+    sizes = np.maximum(np.bincount(block, weight), 1)
+    means = np.zeros((len(sets), len(sizes)))
+    for number, atoms in enumerate(sets):
+        times[number] = np.bincount(atoms, minlength=len(weight)) // weight
+        means[number, 1:] = (np.bincount(block[atoms], minlength=len(sizes)) / sizes)[1:]
+    step = _ENTRIES_AT_ONCE // max(len(sets), 1)
+    stretches = [slice(start, start + step) for start in range(0, len(weight), step)]
+    gram = np.zeros((len(sets), len(sets)))
+    for stretch in stretches:
+        centred = times[:, stretch] - means[:, block[stretch]]
+        gram += (centred * weight[stretch]) @ centred.T
+    variances, directions = np.linalg.eigh(gram)
+    spans = variances > 1e-10 * variances.max(initial=1)
+    basis = (directions[:, spans] / np.sqrt(variances[spans])).T
+    projected = (basis @ (times[:, stretch] - means[:, block[stretch]]) for stretch in stretches)
+    return np.concatenate([(rows**2).sum(axis=0) for rows in projected])
+
+
+def _most_of_nine(leverage: NDArray[np.float64], weight: Codes, block: Codes) -> float:
+    """The largest such sum over nine items. No block gives more than the leverages of all its items."""
+    counts = np.arange(FEWEST_ITEMS)
+    most = np.zeros(FEWEST_ITEMS)  # for each count of items, from the blocks so far
+    for atoms in members(factorize(block)[1]):
+        first = atoms[np.argsort(-leverage[atoms])[:FEWEST_ITEMS]]
+        largest = np.append(
+            leverage[first].repeat(np.minimum(weight[first], FEWEST_ITEMS)), np.zeros(len(counts))
+        )
+        kept = 1 - counts / weight[atoms].sum() if block[atoms[0]] else 1
+        gives = np.minimum(np.append(0, np.cumsum(largest))[counts] / kept, leverage[atoms] @ weight[atoms])
+        most = np.array([(most[count::-1] + gives[: count + 1]).max() for count in counts])
+    return float(most[-1])

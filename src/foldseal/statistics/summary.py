@@ -9,12 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import structs
 
+from foldseal.errors import InputError
 from foldseal.format.cohort import COMPONENT, UNSEEN
 from foldseal.format.comparisons import Contrast
 from foldseal.format.job_id import JobId
 from foldseal.format.layout import ANSWERS
+from foldseal.format.subgroups import subgroup_of
 from foldseal.format.summary import (
     AgreementOutcome,
+    Bin,
     BySubject,
     CheckOutcome,
     ConfirmationOutcome,
@@ -33,8 +36,10 @@ from foldseal.statistics.agreements import measure
 from foldseal.statistics.analysis import ARMS, BASELINES, Analysis
 from foldseal.statistics.answers import AnswerTable, pool
 from foldseal.statistics.arithmetic import Estimator
+from foldseal.statistics.bins import Slice, as_bins, coarsenings, slices
 from foldseal.statistics.checks import judge
 from foldseal.statistics.contrasts import Comparison
+from foldseal.statistics.estimates import Binning
 from foldseal.statistics.evidence import Observed
 from foldseal.statistics.gathering import gather
 from foldseal.statistics.recording import Recorder
@@ -45,6 +50,8 @@ _UNSEEN_MEANS = (
     "the item's class is in no row that its model trained on, so no model could predict it. Such an item "
     "counts as a miss, at the largest loss there is"
 )
+
+_Sliced = dict[Binning, dict[str, list[Slice]]]
 
 
 def summarize(
@@ -115,13 +122,14 @@ class _Summary:
         self._analysis = analysis
         self._tables = tables
         self._cohort = cohort
+        self._recorder = recorder
         self._witness = recorder.witness(phase) if recorder else None
         self._estimator = Estimator(analysis.intervals)
         self._scores = lru_cache(maxsize=3)(self._read)  # two sides of a contrast, and chance
 
     def whole(self) -> Summary:
         analysis = self._analysis
-        headlines, groups = self._figures()
+        headlines, groups, sliced = self._figures()
         contrasts = None if analysis.contrasts is None else list(map(self._contrast, analysis.contrasts))
         self._estimator.finish()
         summary = Summary(
@@ -135,20 +143,25 @@ class _Summary:
             contrasts=contrasts,
             checks=None if analysis.checks is None else list(self._checks()),
             agreements=list(self._agreements()),
+            bins={binning.name: self._bins(binning, by_arm) for binning, by_arm in sliced.items()},
             answers=pooled_answers(analysis, self._tables),
             diagnostic=bool(analysis.diagnostic),
         )
         self._scores.cache_clear()  # it is part of a cycle, and would be freed late
         return summary
 
-    def _figures(self) -> tuple[BySubject[Figure], BySubject[list[Figure]]]:
-        """Those of all the rows, and those that are grouped. Each subject's rows of a table are read once."""
+    def _figures(self) -> tuple[BySubject[Figure], BySubject[list[Figure]], _Sliced]:
+        """Those of all the rows, of groups and of bins. Each subject's rows of a table are read once."""
         analysis, estimator = self._analysis, self._estimator
         headlines, groups = {}, {}
+        sliced: _Sliced = {binning: {} for binning in analysis.binnings}
         for table in analysis.tables:
             estimates = [estimate for estimate in analysis.estimates if estimate.table == table.name]
-            for group, name in analysis.subjects(table) if estimates else ():
+            binnings = [binning for binning in sliced if binning.table == table.name]
+            for group, name in analysis.subjects(table) if estimates or binnings else ():
                 scores = self._scores(table.name, group, name)
+                for binning in binnings if group == ARMS else ():
+                    sliced[binning][name] = slices(binning, scores.scores)
                 for estimate in estimates:
                     if estimate.by:
                         groups[group, name, estimate.name] = estimator.groups(estimate, scores)
@@ -156,7 +169,12 @@ class _Summary:
                         chance = self._chance(table.name) if group == ARMS else None
                         figure = estimator.of(estimate).whole(estimate, scores, chance)
                         headlines[group, name, estimate.name] = figure
-        return arranged(analysis, headlines), arranged(analysis, groups)
+        return arranged(analysis, headlines), arranged(analysis, groups), sliced
+
+    def _bins(self, binning: Binning, by_arm: dict[str, list[Slice]]) -> dict[str, list[Bin]]:
+        if self._recorder:
+            self._recorder.note_bins(binning, by_arm)
+        return as_bins(next(coarsenings(binning, by_arm)))
 
     def _flags(self, headlines: BySubject[Figure]) -> dict[str, str]:
         meanings = {UNSEEN: _UNSEEN_MEANS}
@@ -198,12 +216,16 @@ class _Summary:
         return self._scores(table, BASELINES, name) if name else None
 
     def _read(self, title: str, group: str, name: str) -> Observed:
-        """Components and unseen classes come from the cohort, and never from an evaluator's table."""
+        """Components, subgroups and unseen classes come from the cohort, and never from an evaluator."""
         analysis, cohort = self._analysis, self._cohort
         table = analysis.table(title)
         first = analysis.views[0]
         rows = gather(analysis, self._tables, cohort, table, group, name)
         place = np.searchsorted(cohort["item"], rows["item"])
+        for column in {column for own in analysis.estimates for column in own.by if subgroup_of(column)}:
+            if column not in cohort:
+                raise InputError(f'The cohort has no column "{column}".')
+            rows[column] = cohort[column][place]
         flags = {flag: rows[flag].astype(bool) for flag in table.flags}
         part = None if first.part is None else factorize(rows["part"])[1]
         scores = Scores(

@@ -1,12 +1,13 @@
 """From a study file to a `Study`. Each section is resolved by itself, from those before it."""
 
 from collections.abc import Sequence
+from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
 
-from foldseal.errors import InputError
+from foldseal.errors import InputError, require_known
 from foldseal.files import Json, read_json, shipped
 from foldseal.format import schemas
 from foldseal.format.options import DECLARATIONS, alias
@@ -98,6 +99,8 @@ def _resolve(path: Path, given: Json) -> Study:
     if kind.for_task:
         kind = kind.for_task(kind.task_of(arms), evaluate)
     require_labels(kind, arms, overrides)
+    for arm in written.publish.descriptions:
+        require_known("publish.descriptions", "arm", arm, arms)
     compare = resolve_comparisons(written.compare, kind, list(arms), split)
 
     sections = as_sections(parts) | {
@@ -154,4 +157,8 @@ def _publishing(publish: Publish, holding: list[str], *, generated: bool) -> Pub
         cause = "data" if publish.data else "predictions"
         raise InputError(f"publish.{cause} discloses the items, so publish.items cannot be false.")
     items = generated or implied if publish.items is None else publish.items
-    return msgspec.structs.replace(publish, items=items, withheld=[] if publish.models else holding)
+    try:
+        day = publish.date if publish.date is None else date.fromisoformat(publish.date).isoformat()
+    except ValueError as error:
+        raise InputError(f'publish.date is "{publish.date}". Write a day as YYYY-MM-DD.') from error
+    return msgspec.structs.replace(publish, items=items, date=day, withheld=[] if publish.models else holding)

@@ -11,11 +11,12 @@ from typing import Literal
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
 from foldseal.provenance.importing import exact_imports, resolve
-from foldseal.statistics.estimates import Agreement, Estimate
+from foldseal.statistics.estimates import Agreement, Binning, Estimate
 
 __all__ = [
     "Agreement",
     "Answers",
+    "Binning",
     "Chart",
     "Check",
     "CrossFit",
@@ -204,6 +205,14 @@ class Kind:
     """Those keys in `code` that may name a part of an installed library, which then counts by its version."""
     named_files: str | None = None
     """(path, source) -> the cells of a table that name files, if `source.file_columns` lists any columns."""
+    binnings: tuple[Binning, ...] = ()
+    """What the report's curves of classes or numbers are drawn from."""
+    in_subgroups: tuple[Estimate, ...] = ()
+    """Figures that only subgroups get. Pseudo-values give none there, since they rank whole folds."""
+    question: str = ""
+    """What its arms are compared at, such as `predicting "price"`, for the methods paragraph."""
+    describe: Callable[..., str] | None = None
+    """(an arm's options) -> what it is, in a phrase such as `a linear model`, for the methods paragraph."""
 
     def __post_init__(self) -> None:
         tables = {table.name: table for evaluator in self.evaluators for table in evaluator.tables}
@@ -219,7 +228,8 @@ class Kind:
             raise InputError(f"A kind's chance must be a baseline. {suggest(self.chance, self.baselines)}")
         if undrawable := [picture.title for picture in self.pictures if picture.table not in tables]:
             raise InputError(f'"{undrawable[0]}" needs a table that is declared.')
-        readers: list[Estimate | Check | Agreement] = [*self.estimates, *self.checks, *self.agreements]
+        readers: list[Estimate | Check | Agreement | Binning] = [*self.estimates, *self.in_subgroups]
+        readers += [*self.checks, *self.agreements, *self.binnings]
         for reader in readers:
             if reader.table not in tables or tables[reader.table].private:
                 raise InputError(f'"{reader.name}" needs a table that is declared and not private.')

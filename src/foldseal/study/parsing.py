@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ def _plain(value: object, place: tuple[str, ...], budget: Iterator[int]) -> obje
         return {key: _plain(entry, (*place, key), budget) for key, entry in value.items()}
     if isinstance(value, list):
         return [_plain(entry, (*place, str(index)), budget) for index, entry in enumerate(value)]
+    if type(value) is date and place == ("publish", "date"):
+        return value.isoformat()
     if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise InputError(f"{'.'.join(place)} is {value}, which is not text or a finite number. Put it in quotes.")

@@ -27,7 +27,7 @@ def lay_out_folder(
             shutil.copyfile(module, copy)
     recorded = bundle.input_digests()
     for declared in sorted(needed):
-        places = _candidates(declared, bundle.root.parent, given)
+        places = _candidates(declared, bundle.origin, given)
         matching = (
             path for path in places if path.exists() and recorded.get(declared) in (None, _digest(path))
         )

@@ -67,13 +67,15 @@ class Study:
             {name: (settings.evaluate | options)[name] for name in self.kind.admitted}
             for options in settings.fit_options()
         ]
+        dividing = {*settings.split.labels, *(settings.compare.links or ())}
         return Reading(
             source=sources.get(None, {}),
             parts={part: source for part, source in sources.items() if part} or None,
             paths=[mapped(paths_of(source), settings.roots.index) for source in settings.sources.values()],
             split={name: value for name, value in settings.split_settings.items() if name != "seed"},
             uses=sorted({repr(demand): demand for demand in demands}.values(), key=repr),
-            labels=sorted({*settings.split.labels, *(settings.compare.links or ())}),
+            labels=sorted({*dividing, *settings.compare.subgroups}),
+            only_subgroups=sorted(set(settings.compare.subgroups) - dividing),
             format="".join(path.suffix.lower() for path in self.sources.roots.values() if path.is_file()),
             diagnostic=bool(settings.diagnostic),
         )

@@ -42,7 +42,9 @@ def check_consistency(root: Path, files: Mapping[str, str], items: Path | None =
         summary, unchecked = _check_results(
             payload, read_results(flow, study, tables, {**sealed.files, **paths}), sealed
         )
-    if payload.crate != describe(flow.study, files.keys() - {layout.CRATE}, flow.receipts.values()):
+    if payload.crate != describe(
+        flow.study, files.keys() - {layout.CRATE}, flow.receipts.values(), flow.version
+    ):
         raise IntegrityError(root / layout.CRATE, "does not describe this payload.")
     return Verified(len(files), flow.study, flow.analysis, flow.receipts, summary, unchecked, withheld_fits)
 

@@ -129,6 +129,7 @@ class Flow:
         yield Step(ADMIT, reading | {"split": unseeded}, self.source, {layout.ADMISSION})
         scored = study.split.validation if study.compare.on_validation else None
         dividing = {"split": study.split_settings, "links": study.compare.links, "scored": scored}
+        dividing |= {"subgroups": study.compare.subgroups or None}
         yield Step(SPLIT, dividing, {DATASET}, {layout.FOLDS, layout.COHORT})
 
         training = [step for view in self.views for step in self._view_steps(view)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from foldseal import digests
 from foldseal.errors import InputError
 from foldseal.format import bag
+from foldseal.format.archive import BundleFolder
 from foldseal.verify.verified import Verified
 
 _THREADS = 8
@@ -16,11 +17,17 @@ _THREADS = 8
 def verify(bundle: Path, sha256: str, items: Path | None = None) -> Verified:
     """Raise `IntegrityError`, naming the file, unless `bundle` has that digest and agrees with itself.
 
-    `items` is the folder of what a private bundle withholds, which must then agree with it too.
+    `bundle` is a folder or a zip file. `items` is the folder of what a private bundle withholds, which must
+    then agree with it too.
     """
     if not re.fullmatch(r"[0-9a-f]{64}", sha256.strip().lower()):
         raise InputError(f'"{sha256}" is not a SHA-256 digest, which has 64 hexadecimal digits.')
-    payload = bag.open_bag(bundle, sha256.strip().lower())
+    with BundleFolder(bundle).in_messages() as folder:
+        return _verify(folder, sha256.strip().lower(), items)
+
+
+def _verify(bundle: Path, sha256: str, items: Path | None) -> Verified:
+    payload = bag.open_bag(bundle, sha256)
     parsed = {
         name: digest for name, digest in payload.items() if name.endswith((".json", ".parquet", ".html"))
     }

@@ -111,4 +111,5 @@ CAUSAL = Kind(
     admitted=("variables",),
     for_source=_for_source,
     for_options=_for_options,
+    question="modelling the joint distribution along a given causal graph",
 )

@@ -220,4 +220,5 @@ PSF = Kind(
     admitted=("model",),
     for_source=_for_source,
     for_options=_for_options,
+    question="predicting the pixels of held-out stars",
 )

@@ -230,4 +230,5 @@ SCENE = Kind(
     privileged=_privilege,
     for_source=_for_source,
     for_options=_for_options,
+    question="reconstructing unseen views of 3-D scenes",
 )

@@ -39,6 +39,23 @@ def completed(options: Json) -> Json:
     return options
 
 
+def described(options: Json) -> str:
+    """For the methods paragraph."""
+    reference = options["estimator"] or options["model"]
+    given = ", ".join(f"{name}={value!r}" for name, value in sorted(options["model_options"].items()))
+    made = f"{reference}({given})".replace(":", ".", 1)
+    if options["estimator"]:
+        return made if options["raw_columns"] else f"{made}, on standardised and one-hot encoded features"
+    if options["fit"]:
+        return f"{made}, trained by {options['fit'].replace(':', '.')}"
+    if not (reference or options["hidden"]):
+        return "a linear model"
+    widths = " and ".join(map(str, options["hidden"]))
+    network = made if reference else f"a multilayer perceptron with hidden layers of {widths} units"
+    stops = ", stopped early on validation units" if options["select"] == "best_validation" else ""
+    return f"{network}, trained by AdamW for up to {options['epochs']:,} epochs{stops}"
+
+
 def _check_estimator(options: Json) -> None:
     if not find_spec("skops"):
         raise InputError('an estimator needs the extra of that name: pip install ".[estimator]".')

@@ -54,11 +54,20 @@ def classified(
 
     of_interest = all_classes[-1:] if len(all_classes) == 2 else all_classes
     sought = of_interest if positive is None else named(positive, all_classes)
+    # With no one class that is sought, each row is judged by the class that was predicted for it.
+    about = (
+        np.full_like(best, classes.index(sought[0])) if len(sought) == 1 and sought[0] in classes else best
+    )
+    log_odds = np.clip(own - rest, -1e6, 1e6)
     return {
         "scores": {
             "log_loss": -np.maximum(own, _LEAST),
             "correct": (best == truth).astype(np.float64),
-            "log_odds": np.clip(own - rest, -1e6, 1e6),
+            "log_odds": log_odds,
+            "binary_log_odds": np.ma.MaskedArray(log_odds, mask=len(all_classes) != 2),
+            "rivals_above": _false_positive_rates(logs, target, classes, sought, weights),
+            "stated_probability": probabilities[rows, about],
+            "probability_of": names[about],
             "brier": squared / 2 if len(all_classes) == 2 else squared,
             "auc": ranked(pseudo_values.of_auc, of_interest),
             "average_precision": ranked(pseudo_values.of_average_precision, sought),
@@ -73,3 +82,19 @@ def classified(
             "probability": probabilities.ravel(),
         },
     }
+
+
+def _false_positive_rates(
+    logs: Array, target: Array, classes: list[str], sought: list[str], weights: Array
+) -> Array:
+    """For each row of a `sought` class, the share of other classes' rows that seem more of its class."""
+    known = np.flatnonzero(target != "")
+    held, label = factorize(target[known])
+    rates = np.ma.MaskedArray(np.zeros(len(target)), mask=True)
+    for place, name in enumerate(held if len(held) > 1 else ()):
+        if name in sought:
+            score = logs[known, classes.index(name)] if name in classes else np.zeros(len(known))
+            own = label == place
+            placed = pseudo_values.placements(np.where(own, score, -score), own, weights[known])
+            rates[known[own]] = 1 - placed[own]
+    return rates

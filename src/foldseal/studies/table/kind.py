@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from foldseal.errors import InputError
-from foldseal.studies.table.arms import completed
+from foldseal.studies.table.arms import completed, described
 from foldseal.studies.table.settings import Evaluate, Options, Task
 from foldseal.study import schema
-from foldseal.study.kind import Estimate, Evaluator, Kind, Table
+from foldseal.study.kind import Binning, Estimate, Evaluator, Kind, Table
 
 _HERE = "foldseal.studies.table"
 
@@ -30,11 +30,14 @@ _FEATURES = _NAMES | {
 _PREDICTIONS = Table("predictions", private=True)
 
 _TABLES = {
-    "regression": (Table("scores", reveals="each held row's target", flags=_FLAGS), _PREDICTIONS),
+    "regression": (
+        Table("scores", reveals="each held row's target and prediction", flags=_FLAGS),
+        _PREDICTIONS,
+    ),
     "classification": (
         Table(
             "scores",
-            reveals="each held row's class, the class predicted for it, and the odds given to its own",
+            reveals="each held row's class, the class predicted for it, and the odds given to those",
             flags=_FLAGS,
         ),
         _PREDICTIONS,
@@ -73,6 +76,20 @@ _ESTIMATES = {
     ),
 }
 
+_BINNINGS = {
+    "regression": (Binning("residuals", "residuals/1", "predicted", ("target",), figure="rmse"),),
+    "classification": (
+        Binning("ranking", "ranking/1", "rivals_above", _CLASS),
+        Binning("calibration", "calibration/1", "stated_probability", ("target", "probability_of")),
+        Binning("confusion", "confusion/1", "correct", _CONFUSION, figure="accuracy"),
+    ),
+}
+
+_IN_SUBGROUPS = {
+    "regression": (),
+    "classification": (Estimate("auc", "binary_log_odds", "auc/2", given=_CLASS, better="higher"),),
+}
+
 
 def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     """A metric of the user's own takes the place of a usual one with its name."""
@@ -81,6 +98,10 @@ def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     weight = "sample_weight" if task["sample_weight"] else None
     taken.update(filter(None, [weight]))
     taken.update(name for estimate in usual for name in (estimate.column, *estimate.given))
+    binnings = _BINNINGS[task["problem"]]
+    in_subgroups = [own for own in _IN_SUBGROUPS[task["problem"]] if own.name not in evaluate["metrics"]]
+    taken.update(name for binning in binnings for name in (binning.column, *binning.given))
+    taken.update(estimate.column for estimate in in_subgroups)
     if clashes := sorted(taken.intersection(evaluate["metrics"])):
         raise InputError(f'evaluate.metrics has "{clashes[0]}", a name that is in use. Choose another.')
     own = (Estimate(name, name, label=function) for name, function in sorted(evaluate["metrics"].items()))
@@ -90,7 +111,17 @@ def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     return replace(
         TABLE,
         evaluators=(scoring,),
+        question=f'predicting "{task["target"]}"',
         estimates=tuple(replace(estimate, sample_weight=weight) for estimate in (*usual, *own)),
+        in_subgroups=tuple(replace(estimate, sample_weight=weight) for estimate in in_subgroups),
+        binnings=tuple(
+            replace(
+                binning,
+                sample_weight=weight,
+                figure=None if binning.figure in evaluate["metrics"] else binning.figure,
+            )
+            for binning in binnings
+        ),
     )
 
 
@@ -154,5 +185,6 @@ TABLE = Kind(
     validation_share=0.1,
     for_options=completed,
     for_arm=_for_arm,
+    describe=described,
     for_task=_for_task,
 )

@@ -66,7 +66,12 @@ def score(predictor: Predictor, held: Dataset, settings: Scoring) -> Tables:
 def _regressed(prediction: Array, target: Array) -> Tables:
     error = prediction - target
     return {
-        "scores": {"squared_error": error**2, "absolute_error": np.abs(error), "target": target},
+        "scores": {
+            "squared_error": error**2,
+            "absolute_error": np.abs(error),
+            "target": target,
+            "predicted": prediction,
+        },
         "predictions": {"prediction": prediction},
     }
 

@@ -129,7 +129,8 @@ def _weights(sheet: Sheet, name: str) -> Array:
 
 def _all_features(source: Source, sheet: Sheet, taken: set[str | None]) -> list[str]:
     """All columns but those `taken`, the rows' names, and those that give folds, times and links."""
-    taken = taken | {sheet.title(name) for name in source.labels if name != source.stratify}
+    harmless = (source.stratify, *source.only_subgroups)
+    taken = taken | {sheet.title(name) for name in source.labels if name not in harmless}
     return [
         name
         for name in sheet.table.column_names
