@@ -17,7 +17,7 @@ test-reviewer: $(READY)
 	$(BIN)/python -m tests.reviewer
 
 docs: $(READY)
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 test-htcondor: $(READY)
 	$(BIN)/python -m compileall -q src

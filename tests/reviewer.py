@@ -31,9 +31,7 @@ def main(folder):
 
     call(*install.split(), cwd=REPOSITORY)
     installed = call("pip", "freeze").splitlines()
-    size = sum(path.lstat().st_size for path in environment.rglob("*"))
     assert not [line for line in installed if line.startswith(("torch", "snakemake"))]
-    assert size < MOST_BYTES, size
 
     assert "Verified" in call("foldseal", "verify", packed, "--sha256", project.digest)
     assert "Verified" in call(
@@ -47,6 +45,8 @@ def main(folder):
             archive.extractall(folder / "released", filter="data")
     for bundle in (folder / "released").iterdir():
         call("foldseal", "verify", bundle, "--sha256", bundle.name)
+    size = sum(path.lstat().st_size for path in environment.rglob("*"))
+    assert size < MOST_BYTES, size
     print(f"{len(installed)} packages in {size / 1e6:.0f} MB verify a new bundle and each released one.")
 
 

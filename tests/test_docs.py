@@ -1,6 +1,7 @@
 """The Python examples in the docs run, and the links between files lead somewhere."""
 
 import json
+import os
 import re
 import runpy
 import shutil
@@ -14,7 +15,7 @@ import foldseal
 from foldseal.planning.wiring import wire
 from foldseal.studies.safety import live
 from foldseal.study.file import load_study
-from tests.project import GAME, REPOSITORY, Project
+from tests.project import BIN, GAME, REPOSITORY, Project
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 EXAMPLES = [
@@ -40,12 +41,40 @@ def test_links_lead_somewhere(page):
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("-", " ")
 
 
+def test_the_site_lists_every_page():
+    listed = re.findall(r"- (\S+\.md)", (REPOSITORY / "mkdocs.yml").read_text())
+    assert sorted(REPOSITORY / "docs" / name for name in listed) == PAGES[2:]
+
+
 def write_files(page, folder):
     text = (REPOSITORY / "docs/how-to" / page).read_text()
     files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", text, re.DOTALL))
     for name, content in files.items():
         (folder / name).write_text(content)
     return files
+
+
+def as_pattern(shown):
+    """A line of three dots stands for any lines, and DIGEST for any digest."""
+    return re.escape(shown).replace("\\.\\.\\.\\\n", "(?:.*\n)*").replace("DIGEST", "[0-9a-f]{64}")
+
+
+def test_the_readmes_first_lines_print_what_it_shows(tmp_path):
+    code, shown = re.search(r"```py\n(.*?)```\n\n```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert re.fullmatch(as_pattern(shown), printed), printed
+
+
+def test_the_tutorials_commands_print_what_it_shows(tmp_path):
+    write_files("../tutorial.md", tmp_path)
+    sessions = re.findall(r"```console\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL)
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(sessions), re.MULTILINE)
+    assert len(steps) == 10
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "COLUMNS": "100"}
+    for command, shown in steps:
+        command = command.replace("DIGEST", "$(cat results/diabetes/bundle.sha256)")
+        printed = subprocess.check_output(command, shell=True, cwd=tmp_path, env=environment, text=True)
+        assert re.fullmatch(as_pattern(shown), printed), printed
 
 
 def test_a_store_written_as_its_page_says_trains_a_scorer(tmp_path):
@@ -90,9 +119,10 @@ def test_an_example_on_published_data_is_planned(name, reference, tmp_path):
 
 def test_the_kind_of_your_own_runs_as_its_page_says(tmp_path):
     files = write_files("own-kind.md", tmp_path)
+    subprocess.run([sys.executable, "write_waves.py"], cwd=tmp_path, check=True)
     Project(tmp_path).quickly()
     assert (
         json.loads((tmp_path / "results/waves/summary.json").read_text())["contrasts"][0]["verdict"]
         == "better"
     )
-    assert sum(len(text.splitlines()) for name, text in files.items() if name.endswith(".py")) <= 60
+    assert sum(len(text.splitlines()) for name, text in files.items() if name.startswith("forecast")) <= 60

@@ -14,6 +14,7 @@ from tests.benchmarks import (
     fence,
     flags,
     forward,
+    notebook,
     overhead,
     own_code,
     pipeline,
@@ -32,6 +33,7 @@ from tests.benchmarks import (
 BENCHMARKS = {
     "overhead": overhead.everything,
     **{f"overhead-{name}": measure for name, measure in overhead.MEASURES.items()},
+    "notebook": notebook.first_result,
     "disk": disk.of_studies,
     "ten-million": disk.ten_million_rows,
     "default": pipeline.default_study,

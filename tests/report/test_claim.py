@@ -58,9 +58,9 @@ def test_the_threats_and_the_best_figure_of_a_private_report(tmp_path):
     page = unescape((project.bundle / "data/report.html").read_text())
     head = page[: page.index("<h2>")]
     assert f"{np.isnan(table['y']).sum()} of the 240 held-out items could not be scored" in head
-    assert "only 8 independent unit(s)" in head
+    assert "only 8 independent units" in head
     assert "The data have dates, but the folds are shuffled" in head
-    assert re.findall(r"fit\(s\) of (\w+) ran to their cap of (\d+)", head) == [("short", "2")]
+    assert "might change the figures: 2 of 2 in short, at epoch 2." in head
     best = min(figures["rmse"]["value"] for figures in project.summary["arms"].values())
     assert f'<td class="best"><span>{best:.3f}</span>' in head
     assert 'We used 2-fold cross-validation, with no "site" on both sides of a split.' in page

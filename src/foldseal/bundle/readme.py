@@ -13,7 +13,7 @@ settings in data/study.json, and any code of the authors' own in data/code/.
 To check them, first take the bundle's digest from the paper or from its authors. It has 64
 hexadecimal digits. Then, in a clone of foldseal, with Python 3.11 or later:
 
-    pip install --no-deps --requirement reviewer.txt
+    pip install --no-compile --no-deps --requirement reviewer.txt
     foldseal verify BUNDLE --sha256 DIGEST
 
 BUNDLE is this folder, or the zip file that it came in. The command hashes every file, follows the

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import textwrap
+from itertools import takewhile
 from pathlib import Path
 
 from foldseal.cli.typesetting import print_table
@@ -12,6 +14,7 @@ LIST = ""
 """What `--example` is when it is given no name."""
 
 _STUDY = "study.yaml"
+_TITLE_WIDTH = 84
 _ELSEWHERE = re.compile(r"\.\./\.\./(resources/([\w.]+))")
 """How a study in config/studies names a shipped file."""
 
@@ -71,4 +74,7 @@ def _texts(folder: Path) -> dict[str, str]:
 
 
 def _title(study: Path) -> str:
-    return study.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+    """The start of the comment at its top."""
+    lines = takewhile(lambda line: line.startswith("#"), study.read_text("utf-8").splitlines())
+    first = " ".join(line.removeprefix("# ") for line in lines).partition(". ")[0].rstrip(".")
+    return textwrap.shorten(first, _TITLE_WIDTH, placeholder="…")

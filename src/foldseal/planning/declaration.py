@@ -79,10 +79,8 @@ def _by_fit(own: list[Estimate], study: Study) -> Iterator[Estimate]:
         if estimate.name == settings.compare.endpoint:
             by = ("part", "fold") if settings.parts else ("fold",)
             yield replace(estimate, name=f"{estimate.name}_by_fold", by=by)
-            by_seed = replace(estimate, name=f"{estimate.name}_by_seed", by=("seed",))
-            is_declared = any(other.name == by_seed.name for other in own)
-            if settings.split.fold_count == 1 and len(settings.seeds) > 1 and not is_declared:
-                yield by_seed
+            if settings.split.fold_count == 1 and len(settings.seeds) > 1:
+                yield replace(estimate, name=f"{estimate.name}_by_fit", by=("seed",))
 
 
 def _by_subgroup(own: list[Estimate], study: Study) -> Iterator[Estimate]:

@@ -168,7 +168,10 @@ class GatheringJobs:
             stages=_stage_boxes(jobs),
             binnings=list(kind.binnings),
             subgroups=settings.compare.subgroups,
-            design=methods.design(settings, kind.question, described, list(kind.baselines)),
+            design=methods.design(
+                settings, kind.question, described, list(kind.baselines), simulated=kind.simulates
+            ),
+            simulates=kind.simulates,
             software=methods.software(installed_version("foldseal"), (job.code for job in trained)),
         )
 

@@ -21,12 +21,16 @@ class Cell(NamedTuple):
 
 
 def results(findings: Findings, outcomes: Outcomes) -> list[list[Cell]]:
-    """As `notation.results_table` has it, upright. Figures that are printed alike tie for the best."""
+    """As `notation.results_table` has it, upright. Figures that are printed alike tie for the best.
+
+    A privileged control does not compete.
+    """
     header, *rows = notation.results_table(outcomes)
+    rivals = [own for _, name, own in outcomes.headlines if name not in findings.page.privileges]
     best = {}
     for metric in header[1:]:
         estimate = findings.estimate(metric)
-        values = [own[metric].value for *_, own in outcomes.headlines if metric in own]
+        values = [own[metric].value for own in rivals if metric in own]
         known = [value for value in values if value is not None]
         if estimate and estimate.better and len(set(map(notation.number, known))) > 1:
             best[metric] = notation.number(min(known) if estimate.better == "lower" else max(known))

@@ -15,8 +15,17 @@ _PLUMBING = {
 }
 """Libraries that hold no part of a method."""
 
+_SIMULATED = "They were trained in a simulator, and scored on episodes that training never used."
 
-def design(study: Settings, question: str, arms: Mapping[str, str], baselines: Sequence[str]) -> str:
+
+def design(
+    study: Settings,
+    question: str,
+    arms: Mapping[str, str],
+    baselines: Sequence[str],
+    *,
+    simulated: bool = False,
+) -> str:
     """What was compared, and on which split. `arms` describes those that their kind has words for."""
     arms = {**arms, **study.publish.descriptions}
     named = [f"{arm} ({arms[arm]})" if arm in arms else arm for arm in sorted(study.arms)]
@@ -25,7 +34,7 @@ def design(study: Settings, question: str, arms: Mapping[str, str], baselines: S
         f", beside the baseline{'s' if len(baselines) > 1 else ''} {_listed(baselines)}" if baselines else ""
     )
     opening = f"We {'compared' if len(named) > 1 else 'evaluated'} {_listed(named)}{aim}{rivals}."
-    return " ".join([opening, *_protocol(study)])
+    return " ".join([opening, _SIMULATED if simulated else _division(study.split), *_protocol(study)])
 
 
 def software(version: str | None, codes: Iterable[Code]) -> str:
@@ -41,8 +50,6 @@ def paragraph(page: Page, summary: Summary, endpoint: Estimate | None) -> str:
 
 
 def _protocol(study: Settings) -> Iterator[str]:
-    split = study.split
-    yield _division(split)
     if study.parts:
         yield f"Each of {len(study.parts)} data sets was split and fitted alone, and the scores were pooled."
     seeds = f" from each of {len(study.seeds)} random seeds" if len(study.seeds) > 1 else ""
@@ -57,7 +64,7 @@ def _protocol(study: Settings) -> Iterator[str]:
         yield f"Each fit was tuned by the mean {tuning.metric} of {tuning.folds} {how}: {among}."
     if study.overrides:
         yield f"{len(study.overrides)} fold(s) had other settings than the rest of their arm."
-    if split.reserve is not None:
+    if study.split.reserve is not None:
         yield "A reserve of units was kept out of all of that."
 
 

@@ -55,6 +55,8 @@ class Page(Struct, frozen=True, forbid_unknown_fields=True):
     """By the name on its box."""
     binnings: list[Binning] = []
     subgroups: list[str] = []
+    simulates: bool = False
+    """Whether its units stand for simulators, so that their count says nothing."""
     design: str = ""
     software: str = ""
     """Those two are sentences of the methods paragraph."""

@@ -34,11 +34,15 @@ def contrasts(outcomes: Outcomes) -> Iterator[Panel]:
         yield Panel(scale[0], partial(figures.intervals, alike))
 
 
+def of_each_fit(findings: Findings) -> dict[str, str]:
+    """The names of the estimates that give the endpoint of each `fold` and of each `seed`."""
+    return {"fold": f"{findings.page.endpoint}_by_fold", "seed": f"{findings.page.endpoint}_by_fit"}
+
+
 def spread(findings: Findings) -> Iterator[Panel]:
     """The endpoint of each fold or, where there is one, of each seed."""
     summary, endpoint = findings.summary, findings.page.endpoint
-    for fit in ("fold", "seed"):
-        name = f"{endpoint}_by_{fit}"
+    for fit, name in of_each_fit(findings).items():
         of_fits = _series(summary, name)
         if max(map(len, of_fits.values()), default=0) > 1:
             pooled = {

@@ -27,7 +27,7 @@ def paper_tables(findings: Findings) -> Iterator[Table]:
         return Table(name, caption, [list(map(Cell, panel.header)), *cells], list(rows))
 
     for panel in panels.spread(findings):
-        rows = records.grouped(summary, f"{endpoint}_by_{panel.subtitle}", str(endpoint))
+        rows = records.grouped(summary, panels.of_each_fit(findings)[panel.subtitle], str(endpoint))
         yield table(
             f"{panel.subtitle}s", f"Held-out {endpoint} of each {panel.subtitle}. {brackets}", panel, rows
         )

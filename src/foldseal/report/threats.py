@@ -56,20 +56,21 @@ def _of_items(findings: Findings, outcomes: Outcomes, held: str) -> Iterator[str
     ]
     if not endpoint.exact and 0 < (units := min(counts)) < FEW_UNITS:
         yield (
-            f"The {held} figures rest on only {units} independent unit(s). With so few, a rare kind of unit "
+            f"The {held} figures rest on only {units} independent units. With so few, a rare kind of unit "
             "may be missing altogether, and no interval can allow for that."
         )
 
 
 def _capped(findings: Findings) -> Iterator[str]:
+    counts = []
     for arm in findings.summary.arms:
         fits = [history for fit, history in findings.histories.items() if fit.arm == arm]
         if capped := [history for history in fits if _was_cut_short(history)]:
-            epochs = max(map(_epochs, capped))
-            yield (
-                f"{len(capped):,} of the {len(fits):,} fit(s) of {arm} ran to their cap of {epochs:,} "
-                "epoch(s), so more training might change its figures."
+            counts.append(
+                f"{len(capped):,} of {len(fits):,} in {arm}, at epoch {max(map(_epochs, capped)):,}"
             )
+    if counts:
+        yield f"Some fits ended at their cap, so more training might change the figures: {'; '.join(counts)}."
 
 
 def _was_cut_short(history: FitRecord) -> bool:

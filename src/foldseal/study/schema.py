@@ -23,6 +23,9 @@ def network(hidden: list[int], epochs: int, batch_size: int, learning_rate: floa
     }
 
 
+PATH: Json = {"type": "string"}
+"""For the key `path` of a `source`. foldseal finds that file and hashes it, and `read` gets it."""
+
 SEED = integer(0, least=0, most=2**32 - 1)
 
 SHEET: dict[str, Json] = {

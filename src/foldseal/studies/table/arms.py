@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 
-from foldseal.errors import InputError
+from foldseal.errors import InputError, listing
 from foldseal.files import Json
 
 _IN_ONE_PIECE: Mapping[str, object] = {"hooks": [], "extend": [], "snapshot_every": None}
@@ -41,11 +41,20 @@ def completed(options: Json) -> Json:
 
 def described(options: Json) -> str:
     """For the methods paragraph."""
+    features = options["features"]
+    if isinstance(features, list):
+        named = listing(features) if len(features) <= 3 else f"{len(features)} features"
+        return f"{_model(options)}, from {named}"
+    left_out = f", from all columns but {listing(features['except'])}" if isinstance(features, dict) else ""
+    return _model(options) + left_out
+
+
+def _model(options: Json) -> str:
     reference = options["estimator"] or options["model"]
     given = ", ".join(f"{name}={value!r}" for name, value in sorted(options["model_options"].items()))
     made = f"{reference}({given})".replace(":", ".", 1)
     if options["estimator"]:
-        return made if options["raw_columns"] else f"{made}, on standardised and one-hot encoded features"
+        return made if options["raw_columns"] else f"{made}, after standardising and one-hot encoding"
     if options["fit"]:
         return f"{made}, trained by {options['fit'].replace(':', '.')}"
     if not (reference or options["hidden"]):
