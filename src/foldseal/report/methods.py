@@ -15,6 +15,7 @@ _PLUMBING = {
 }
 """Libraries that hold no part of a method."""
 
+_APART = "Each model, with any scaling or encoding of its inputs, was fitted on training data alone."
 _SIMULATED = "They were trained in a simulator, and scored on episodes that training never used."
 
 
@@ -34,7 +35,9 @@ def design(
         f", beside the baseline{'s' if len(baselines) > 1 else ''} {_listed(baselines)}" if baselines else ""
     )
     opening = f"We {'compared' if len(named) > 1 else 'evaluated'} {_listed(named)}{aim}{rivals}."
-    return " ".join([opening, _SIMULATED if simulated else _division(study.split), *_protocol(study)])
+    return " ".join(
+        [opening, _SIMULATED if simulated else f"{_division(study.split)} {_APART}", *_protocol(study)]
+    )
 
 
 def software(version: str | None, codes: Iterable[Code]) -> str:
@@ -52,8 +55,8 @@ def paragraph(page: Page, summary: Summary, endpoint: Estimate | None) -> str:
 def _protocol(study: Settings) -> Iterator[str]:
     if study.parts:
         yield f"Each of {len(study.parts)} data sets was split and fitted alone, and the scores were pooled."
-    seeds = f" from each of {len(study.seeds)} random seeds" if len(study.seeds) > 1 else ""
-    yield f"Each model was trained{seeds} on its training units alone, and so were its encoders."
+    if len(study.seeds) > 1:
+        yield f"Each fit was repeated with {len(study.seeds)} random seeds."
     if tuning := study.tuning:
         among = _listed(
             [f"{arm} among {len(trials)} settings" for arm, trials in sorted(tuning.trials.items())]
@@ -85,6 +88,7 @@ def _analysis(page: Page, summary: Summary, endpoint: Estimate | None) -> Iterat
         within = f" in {units:,} units" if units != items else ""
         yield f"The primary metric was {endpoint.name}{label}, over {items:,} held-out items{within}."
     resampled = "runs of neighbouring times" if page.is_forward else "whole units"
+    resampled = "episodes" if page.simulates else resampled
     resampled += f", joined by {_listed(page.links)}" if page.links else ""
     has_fits = any((figure.fits or 1) > 1 for figure in figures)
     yield (

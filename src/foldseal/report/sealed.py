@@ -18,6 +18,7 @@ class _Shown(Struct):
 
     charts: list[ChartEntry] = []
     privileges: dict[str, str] = {}
+    simulates: bool = False
     design: str = ""
     software: str = ""
     page: "_Shown | None" = None
@@ -40,6 +41,7 @@ def findings_of(bundle: Opened) -> Findings:
         charts=shown.charts,
         overrides=study.overrides,
         privileges=shown.privileges,
+        simulates=shown.simulates,
         binnings=analysis.binnings,
         subgroups=study.compare.subgroups,
         design=shown.design or methods.design(study, "", {}, analysis.baselines),
