@@ -19,7 +19,13 @@ def __getattr__(name: str) -> Any:
     """An import statement here would put its module into the key of every job."""
     if name not in _LAZY:
         raise AttributeError(f"module 'foldseal' has no attribute {name!r}")
-    return pkgutil.resolve_name(_LAZY[name])
+    try:
+        return pkgutil.resolve_name(_LAZY[name])
+    except ModuleNotFoundError as error:
+        error.add_note(
+            "A reviewer's install has only the command line. For all of foldseal, run: pip install ."
+        )
+        raise
 
 
 def __dir__() -> list[str]:

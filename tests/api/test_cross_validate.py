@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ import polars as pl
 import pytest
 import torch
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import foldseal
 from foldseal.errors import FoldsealError, InputError
@@ -77,6 +79,46 @@ class Net(torch.nn.Sequential):
 """
 
 
+def test_a_pipeline_sees_the_types_and_classes_that_scikit_learn_would_give_it(visits, monkeypatch):
+    Path("spies.py").write_text(
+        "def by_type(frame):\n"
+        "    wanted = ['int64', 'bool', 'datetime', 'timedelta', 'category', 'str']\n"
+        "    ward, flag, seen, stay, band, note = (frame.select_dtypes(own).iloc[:, 0] for own in wanted)\n"
+        "    found = [ward % 2, ~flag, seen.dt.hour, stay.dt.seconds, band.isna(), note.str.len()]\n"
+        "    return frame[[]].assign(**dict(zip('abcdef', found))).astype(float)\n"
+    )
+    monkeypatch.syspath_prepend(".")
+    rng = np.random.default_rng(1)
+    minutes = pd.to_timedelta(rng.integers(10**5, size=200), "min")
+    frame = visits[["patient", "dose"]].assign(
+        ward=rng.integers(9, size=200),
+        flag=rng.random(200) < 0.5,
+        seen=pd.Timestamp("2024-03-01", tz="Europe/Paris") + minutes,
+        stay=minutes[::-1],
+        band=pd.cut(visits.dose, [40, 50, 60]),
+        note=[f"visit {'x' * (row % 7)}{row}" for row in range(200)],
+        y=np.where(visits.y > 6, 10, 2),
+    )
+    typed = FunctionTransformer(importlib.import_module("spies").by_type)
+    arms = {
+        "typed": make_pipeline(typed, StandardScaler(), LogisticRegression(class_weight={10: 5})),
+        "bare": {"estimator": LogisticRegression(max_iter=2), "features": ["dose", "flag"]},
+    }
+    result = foldseal.cross_validate(frame, "y", "patient", arms, **QUICK)
+    frame["seen"] = frame.seen.dt.tz_localize(None)
+    given = {
+        "typed": (arms["typed"], frame.columns[1:-1]),
+        "bare": (arms["bare"]["estimator"], ["dose", "flag"]),
+    }
+    for arm, (estimator, features) in given.items():
+        ours = result.table("probabilities").query(f"arm == {arm!r} and `class` == '10'").sort_values("item")
+        folds = PredefinedSplit(ours.fold)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            theirs = cross_val_predict(estimator, frame[features], frame.y, cv=folds, method="predict_proba")
+        np.testing.assert_allclose(ours.probability, theirs[:, 1], rtol=1e-6)
+    assert "ended at their cap, so more training might change the figures: 2 of 2 in bare." in repr(result)
+
+
 def test_a_torch_class_from_another_folder_is_sealed_with_its_imports(visits, monkeypatch):
     for name, text in {
         "lib/my_nets.py": MODULE,
@@ -101,6 +143,7 @@ def test_a_torch_class_from_another_folder_is_sealed_with_its_imports(visits, mo
     [
         ({"target": "Y "}, 'unknown column "Y ". Did you mean "y"'),
         ({"frame": np.zeros((3, 3))}, "pandas or Polars DataFrame"),
+        ({"by": None}, 'write by="row"'),
         ({"arms": [Ridge()]}, "a dict of methods by name"),
         ({"arms": {"a": torch.nn.Linear(1, 1)}}, 'The arm "a": .* the class and not an instance'),
         ({"arms": {"a": type("Mine", (Ridge,), {"__module__": "__main__"})()}}, "is not what its module"),

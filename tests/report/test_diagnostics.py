@@ -8,6 +8,7 @@ import pytest
 from msgspec import convert
 from sklearn import metrics
 
+import foldseal
 from foldseal.errors import IntegrityError
 from foldseal.format.summary import Bin
 from foldseal.report.diagnostics import precision_curve, roc_curve
@@ -68,7 +69,10 @@ def test_the_curves_of_two_classes(binary):
     areas = by_fold.apply(lambda fold: metrics.roc_auc_score(fold.truth, fold.probability))
     ranking = bins(binary.summary, "ranking")
     false, true = roc_curve(ranking)
-    assert np.trapezoid(true, false) == pytest.approx(np.average(areas, weights=by_fold.truth.sum()))
+    assert np.trapezoid(true, false) == pytest.approx(
+        np.average(areas, weights=by_fold.truth.sum()), abs=0.01
+    )
+    assert true[false < 1].max() < 1, "nothing shows where the last item of the last bin lies"
     precision = precision_curve(ranking, len(truth))[1].mean()
     assert precision == pytest.approx(metrics.average_precision_score(truth, held.probability), abs=0.02)
 
@@ -95,6 +99,28 @@ def test_three_weighted_classes(once):
     assert np.trapezoid(true, false) == pytest.approx(
         project.summary["arms"]["main"]["auc"]["value"], abs=0.005
     )
+
+
+def test_a_private_bundle_has_no_bins_of_classes_if_one_is_rare(once):
+    table = classes(0.8)
+    table.loc[table.b.nlargest(6).index, "y"] = "SECRET"
+    project = run(
+        once,
+        "rare",
+        table,
+        "classification",
+        arms={"main": LOGISTIC},
+        split={"by": "row", "folds": 2, "stratify": "y"},
+    )
+    assert len(bins(project.summary, "confusion")) == 3
+    assert bins(sealed(project), "confusion") == bins(sealed(project), "ranking") == []
+    assert "SECRET" not in json.dumps(sealed(project))
+
+
+def test_an_export_says_which_items_its_subgroups_lack(binary, tmp_path):
+    foldseal.open(binary.bundle, binary.bundle.name).export(tmp_path)
+    assert "omits 30 of the 900 items" in (tmp_path / "by-site.md").read_text()
+    assert "omits" not in (tmp_path / "by-sex.md").read_text()
 
 
 def test_subgroups_have_their_own_figures_and_stay_features(binary):

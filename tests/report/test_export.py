@@ -91,6 +91,10 @@ def test_it_is_reproducible_and_replaces_only_its_own_files(awkward, finished, t
         path.read_bytes() == (paper / path.name).read_bytes() for path in awkward.folder.glob("paper/*")
     )
     (paper / "main.tex").write_text("mine")
+    (paper / ".foldseal-study").write_text("another")
+    with pytest.raises(InputError, match='holds the export of the study "another"'):
+        foldseal.open(finished.results).export(paper)
+    (paper / ".foldseal-study").write_text("tiny")
     other = foldseal.open(finished.results)
     other.export(paper)
     assert not (paper / "roc.pdf").exists()

@@ -1,18 +1,23 @@
 """Arms that are Python objects, as the options and the modules of a study."""
 
+import datetime
 import inspect
 import math
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from foldseal.api import frames
 from foldseal.api.source_code import Speller, parameters, reference
-from foldseal.errors import InputError
+from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.studies.table.arms import from_features, with_its_encoding
+from foldseal.studies.table.columns import chosen_features
 
 _MAKER = "make"
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
@@ -21,9 +26,10 @@ _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 class Arms:
     """It collects what the options that it has written need."""
 
-    def __init__(self, needs_encoding: bool) -> None:
-        """`needs_encoding` says that some feature is no number, or has gaps."""
-        self._needs_encoding = needs_encoding
+    def __init__(self, table: pa.Table, shared: Json, apart: Collection[str]) -> None:
+        """`shared` has the options of all arms. `apart` are the columns that are never features."""
+        self._table, self._shared = table, shared
+        self._available = [name for name in table.column_names if name not in apart]
         self.modules: dict[str, str] = {}
         """By file name, the source of each that makes an estimator."""
         self.descriptions: dict[str, str] = {}
@@ -50,9 +56,14 @@ class Arms:
                 f"{estimator!r} is no arm. Give a scikit-learn estimator, a function that returns one, a "
                 "torch class, or a dict of options."
             )
-        prepares = inspect.isfunction(estimator) or _has_transformer(estimator)
-        given.setdefault("raw_columns", prepares or not self._needs_encoding)
-        return dict(self.plain(given))
+        given = dict(self.plain(given))
+        declared = (self._shared | given)["features"]
+        given = self._as_in_the_frame(estimator, chosen_features(declared, self._available), given) | given
+        if name in self.descriptions:
+            self.descriptions[name] = from_features(
+                with_its_encoding(self.descriptions[name], given), declared
+            )
+        return given
 
     def plain(self, value: Any) -> Any:
         """As a study file has it. A class or a function becomes its `module:name`."""
@@ -63,7 +74,7 @@ class Arms:
                 return self.plain(value.tolist())
             case list() | tuple() | range():
                 return list(map(self.plain, value))
-            case Path():
+            case Path() | datetime.date():
                 return str(value)
             case str() if _REFERENCE.fullmatch(value):
                 self.references.add(value)
@@ -79,6 +90,18 @@ class Arms:
             case _ if not _is_json(value):
                 raise InputError(f"A study file cannot hold {value!r}. Give numbers, text, lists or dicts.")
         return value
+
+    def _as_in_the_frame(self, estimator: Any, features: list[str], given: Json) -> Json:
+        """The options that give it the columns and the classes as scikit-learn would."""
+        is_function = inspect.isfunction(estimator)
+        is_raw = is_function or _has_transformer(estimator) or frames.are_plain_numbers(self._table, features)
+        is_raw = (self._shared | given).get("raw_columns", is_raw)
+        types = frames.types_of(self._table, features) if is_raw else {}
+        if not _needs_numbered_classes(
+            estimator(**given.get("model_options", {})) if is_function else estimator
+        ):
+            types[self._shared["target"]] = frames.class_type(self._table, self._shared["target"])
+        return {"raw_columns": is_raw, "column_types": types}
 
     def _of_estimator(self, name: str, estimator: Any, further: Mapping[str, object]) -> Json:
         """Its class and parameters if a study file can hold those, and otherwise a module that makes it."""
@@ -104,10 +127,25 @@ def _described(part: Any) -> str:
     """The classes within an estimator and their plain parameters, on one line."""
     if hasattr(part, "steps"):
         return " then ".join(_described(step) for _, step in part.steps if hasattr(step, "get_params"))
+    if hasattr(part, "transformers"):
+        steps = (f"{_described(own)} on {_columns(columns)}" for _, own, columns in part.transformers)
+        return f"{type(part).__name__}({'; '.join(steps)}; {_described(part.remainder)} on the rest)"
+    if isinstance(part, str):
+        return part
     plain = [f"{name}={own!r}" for name, own in parameters(part).items() if _is_json(own)]
     direct = (own for name, own in part.get_params().items() if "__" not in name)
     within = (_described(own) for own in direct if hasattr(own, "get_params") and not inspect.isclass(own))
     return f"{type(part).__name__}({', '.join([*within, *plain])})"
+
+
+def _columns(chosen: object) -> str:
+    return listing(list(map(str, chosen))) if isinstance(chosen, list) else "some columns"
+
+
+def _needs_numbered_classes(estimator: Any) -> bool:
+    """XGBoost refuses any others, and has no parameter that names a class."""
+    parts = (estimator, *estimator.get_params().values()) if hasattr(estimator, "get_params") else ()
+    return any(type(part).__module__.startswith("xgboost") for part in parts)
 
 
 def _is_torch(model: object) -> bool:

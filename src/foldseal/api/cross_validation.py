@@ -38,7 +38,7 @@ def cross_validate(
     problem: str | None = None,
     folds: int | str = 5,
     metric: str | None = None,
-    subgroups: Sequence[str] = (),
+    subgroups: Sequence[str] | None = None,
     cores: int | None = None,
     workdir: str | Path = ".",
     progress: bool = True,
@@ -77,6 +77,10 @@ def cross_validate(
     """
     if not (isinstance(arms, Mapping) and arms):
         raise InputError('arms must be a dict of methods by name, such as {"ridge": Ridge()}.')
+    if not (isinstance(target, str | int) and isinstance(by, str | int)):
+        raise InputError(
+            'target and by must each be the name of a column. If the rows are independent, write by="row".'
+        )
     target, by = str(target), str(by)
     name = name or re.sub("[^A-Za-z0-9._-]+", "-", target).strip("._-")[:64] or "study"
     study: Json = {
@@ -86,7 +90,7 @@ def cross_validate(
         "split": {"by": by, "folds": folds},
         "options": {"target": target},
         "arms": dict.fromkeys(arms),
-        "compare": {"subgroups": _names(subgroups)} if len(subgroups) else {},
+        "compare": {"subgroups": _names(subgroups)} if subgroups is not None and len(subgroups) else {},
     }
     _check_sections(study | {"split": {}, "compare": {}}, settings)
     study = _merged(study, settings)
@@ -104,7 +108,7 @@ def cross_validate(
     wanted = [column for column in (target, *labels, *used) if column != _BY_ROW or column in frame.columns]
     table = frames.as_table(frame, wanted)
 
-    written = Arms(needs_encoding=not frames.are_plain_numbers(table, used))
+    written = Arms(table, study["options"], {target, *_roles(study)})
     study = written.plain(study)
     for arm, method in arms.items():
         try:

@@ -29,7 +29,7 @@ def column_names(frame: Any) -> list[str]:
 
 
 def as_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
-    """Those columns, or levels of a pandas index. Equal values give equal tables, whichever library had them.
+    """Those columns, or levels of a pandas index, with their types.
 
     Raises:
         InputError: The frame lacks one, or one mixes types.
@@ -42,7 +42,7 @@ def as_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
     for name in dict.fromkeys(wanted):
         require_known("cross_validate", "column", name, found)
         try:
-            columns[name] = _plain(_as_array(found[name]))
+            columns[name] = _as_array(found[name])
         except pa.ArrowException as error:
             raise InputError(f'The column "{name}" does not hold one type of value: {error}') from error
     return pa.table(columns)
@@ -50,12 +50,23 @@ def as_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
 
 def wordy(table: pa.Table, names: Collection[str]) -> list[str]:
     """Those that the frame has as text or as categories, even if they hold digits."""
-    return [name for name in names if pa.types.is_string(table[name].type)]
+    return [name for name in names if _is_text(table[name].type) or _is_category(table[name].type)]
 
 
 def are_plain_numbers(table: pa.Table, names: Collection[str]) -> bool:
     """Whether any estimator can take those columns as they are."""
-    return all(_is_number(table[name]) and not table[name].null_count for name in names)
+    columns = (table[name] for name in names)
+    return all((_is_number(own) or pa.types.is_boolean(own.type)) and not own.null_count for own in columns)
+
+
+def types_of(table: pa.Table, names: Collection[str]) -> dict[str, str]:
+    """As `options.column_types` has them. Floats and categories need none."""
+    return {name: own for name in names if (own := _type_name(table[name].type)) not in (None, "float")}
+
+
+def class_type(table: pa.Table, target: str) -> str:
+    kind = table[target].type
+    return _type_name(kind.value_type if _is_category(kind) else kind) or "text"
 
 
 def problem_of(table: pa.Table, target: str) -> str:
@@ -74,32 +85,57 @@ def problem_of(table: pa.Table, target: str) -> str:
 def with_paths_from(folder: str, table: pa.Table, names: Collection[str]) -> pa.Table:
     """With `folder` before each relative path in those columns."""
     for name in names:
-        paths = table[name]
+        paths = _plain(table[name])
         moved = pc.if_else(pc.starts_with(paths, "/"), paths, pc.binary_join_element_wise(folder, paths, "/"))
         table = table.set_column(table.column_names.index(name), name, moved)
     return table
 
 
 def as_parquet(table: pa.Table) -> bytes:
-    pq.write_table(table, content := io.BytesIO(), store_schema=False)
+    """Equal values give equal bytes, whichever library had them."""
+    plain = pa.table(list(map(_plain, table.columns)), table.column_names)
+    pq.write_table(plain, content := io.BytesIO())
     return content.getvalue()
 
 
 def _as_array(column: Any) -> pa.Array:
+    """A NaN is a missing value."""
     if hasattr(column, "to_arrow"):
-        return column.to_arrow()
-    if isinstance(column.dtype, pd.CategoricalDtype):  # the categories may be intervals, as those of pd.cut
-        return pa.array(column.astype(str), pa.string(), mask=pd.array(column.isna()).to_numpy(bool))
-    return pa.array(column, from_pandas=True)
+        values = column.to_arrow()
+    elif isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.name.startswith(
+        "interval"
+    ):
+        values = pa.array(pd.Categorical(column).rename_categories(str))  # as pd.cut makes them
+    else:
+        values = pa.array(column, from_pandas=True)
+    return pc.if_else(pc.is_nan(values), None, values) if pa.types.is_floating(values.type) else values
 
 
-def _plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary.cast(pa.string()).take(values.indices)
-    if pa.types.is_floating(values.type):
-        return pc.if_else(pc.is_nan(values), None, values)
-    return values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
+def _plain(column: pa.ChunkedArray) -> pa.Array:
+    values = column.combine_chunks()
+    if _is_category(values.type):
+        return values.dictionary.cast(pa.string()).take(values.indices)
+    return values.cast(pa.string()) if _is_text(values.type) else values
+
+
+def _type_name(kind: pa.DataType) -> str | None:
+    tests = {
+        "boolean": pa.types.is_boolean(kind),
+        "datetime": pa.types.is_timestamp(kind) or pa.types.is_date(kind),
+        "duration": pa.types.is_duration(kind),
+        "float": pa.types.is_floating(kind),
+        "integer": pa.types.is_integer(kind),
+        "text": _is_text(kind),
+    }
+    return next((name for name, holds in tests.items() if holds), None)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _is_category(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind))
 
 
 def _is_number(values: pa.ChunkedArray) -> bool:

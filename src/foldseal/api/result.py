@@ -48,6 +48,7 @@ class Result:
         opened = self._opened
         if opened.items and opened.study.is_private:
             return opened.items.file(REPORT, opened.receipts)
+        opened.folder.keep()
         return opened.root / REPORT
 
     @property
@@ -72,6 +73,9 @@ class Result:
     @property
     def predictions(self) -> pd.DataFrame:
         """Each arm's held-out `prediction` for each `item`, which is the position of a row of the table.
+
+        A predicted class is given as text, with its own `probability`. `table("probabilities")` has those of
+        all classes.
 
         Raises:
             InputError: The bundle withholds them, and it is not in the folder of the run that made it.

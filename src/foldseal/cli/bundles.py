@@ -47,6 +47,11 @@ def export(bundle: Path, folder: Path, items: Path | None) -> int:
         f"Figures (.pdf, .svg): {figures or 'none'}",
         "Text (.md, .tex): methods",
     )
+    if opened.study.is_private and not items:
+        say(
+            "The bundle is private, so it may lack small subgroups and some curves. To export all that your "
+            "own report has, add --items results/NAME."
+        )
     return 0
 
 
@@ -129,8 +134,8 @@ def _refuse_foreign_code(sealed: "Opened") -> None:
     own = [kind] if ":" in kind else list(foreign_code(find_kind(kind, None)[0], sealed.study))
     if own or (sealed.root / USER_CODE).exists():
         raise InputError(
-            f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it under "
-            f"{sealed.origin / sealed.root.name / USER_CODE}/, then pass --trust-code."
+            f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it in the "
+            f"bundle's folder {sealed.root.name}/{USER_CODE}/, then pass --trust-code."
         )
 
 

@@ -22,6 +22,8 @@ _ENCRYPTED = 1
 _FROM_MACOS = "__MACOSX/"
 """Finder adds this folder to every archive that it makes."""
 
+_KEPT: set["BundleFolder"] = set()
+
 
 class BundleFolder:
     """A bundle where it lies or, if it is a zip file, unpacked for as long as this object lives.
@@ -37,6 +39,10 @@ class BundleFolder:
             self.path = Path(mkdtemp(prefix="foldseal-unpacked-"))
             weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
             _unpack(bundle, self.path)
+
+    def keep(self) -> None:
+        """Leave it unpacked until the program ends, since a path within it has been handed out."""
+        _KEPT.add(self)
 
     @contextmanager
     def in_messages(self) -> Iterator[Path]:

@@ -52,7 +52,7 @@ def _rankings(lines: ByLabel, total: float) -> Iterator[Panel]:
     sought = (
         f'Of the class "{classes[0]}"' if len(classes) == 1 else f"The mean over {len(classes)} classes, each"
     )
-    caption = f"{sought} against the rest. The dashed line is chance."
+    caption = f"{sought} against the rest, drawn through bins. The dashed line is chance."
     yield Panel("ROC", partial(diagnostics.roc, lines), caption=caption)
     yield Panel("Precision and recall", partial(diagnostics.precision_recall, lines, total), caption=caption)
 

@@ -28,28 +28,30 @@ def by_class(bins: Sequence[Bin]) -> dict[str, list[Bin]]:
 
 
 def roc_curve(bins: Sequence[Bin]) -> tuple[Floats, Floats]:
-    """The false and the true positive rates, as a staircase. Of several classes, it is their mean curve."""
-    rates, shares = [], []
-    classes = by_class(bins)
-    for own in classes.values():
-        weights = _weights(own)
-        rates.append(_means(own, "false_positive_rate"))
-        shares.append(weights / weights.sum() / len(classes))
-    order = np.argsort(rate := np.concatenate(rates), kind="stable")
-    found = np.append(0, np.cumsum(np.concatenate(shares)[order]))
-    return np.concatenate([[0], rate[order].repeat(2), [1]]), found.repeat(2)
+    """The false and the true positive rates. Of several classes, it is their mean curve."""
+    curves = list(map(_roc_of_class, by_class(bins).values()))
+    if len(curves) == 1:
+        return curves[0]
+    rates = np.unique(np.concatenate([false for false, _ in curves]))
+    return np.append(0, rates), np.append(0, np.mean([np.interp(rates, *own) for own in curves], axis=0))
 
 
 def precision_curve(bins: Sequence[Bin], total: float) -> tuple[Floats, Floats]:
     """The recall and the precision, as `roc_curve` gives its rates. `total` is the weight of all items."""
     precisions = []
     for own in by_class(bins).values():
-        weights = _weights(own)
-        found = np.cumsum(weights) - weights / 2
-        false = _means(own, "false_positive_rate") * max(total - weights.sum(), 0)
-        reached = np.searchsorted(np.cumsum(weights) / weights.sum(), _RECALLS)
-        precisions.append((found / (found + false))[reached])
+        false_rates, recalls = _roc_of_class(own)
+        members = _weights(own).sum()
+        false = np.interp(_RECALLS, recalls, false_rates) * max(total - members, 0)
+        precisions.append(_RECALLS * members / (_RECALLS * members + false))
     return _RECALLS, np.mean(precisions, axis=0)
+
+
+def _roc_of_class(bins: Sequence[Bin]) -> tuple[Floats, Floats]:
+    """From corner to corner, through the middle of each bin. If a bin's mean rate is 0, so is each item's."""
+    rates, shares = _means(bins, "false_positive_rate"), _weights(bins) / _weights(bins).sum()
+    found = np.cumsum(shares) - np.where(rates > 0, shares / 2, 0)
+    return np.concatenate([[0], rates, [1]]), np.concatenate([[0], found, [1]])
 
 
 def roc(lines: ByLabel) -> Drawing:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foldseal.bundle.opened import Opened
+from foldseal.errors import InputError
 from foldseal.generated import regenerate
 from foldseal.report import markup, methods, panels
 from foldseal.report.binned_panels import binned_panels, panels_by_class
@@ -19,6 +20,9 @@ _WRITERS = {"csv": markup.as_csv, "md": markup.as_markdown, "tex": markup.as_lat
 _UNDATED = {"pdf": {"CreationDate": None, "Producer": None}, "svg": {"Date": None}}
 _NAMED_IN = {"pdf": "Subject", "svg": "Description"}
 
+_STUDY = ".foldseal-study"
+"""It holds the name of the study whose export the folder has."""
+
 _FOOT = 0.12
 """Inches, for the digest."""
 
@@ -27,11 +31,12 @@ def export(bundle: Opened, folder: Path) -> list[str]:
     """Write the files into `folder`, in place of an earlier export's, and return their names.
 
     Raises:
-        InputError: That would overwrite a file of the user's own, or add one to the bundle.
+        InputError: That would overwrite the user's file or another study's, or add one to the bundle.
     """
     bundle.require_outside(folder)
     findings, digest = findings_of(bundle), bundle.digest
-    files: dict[str, bytes] = {}
+    _refuse_another_study(folder, bundle.study.name)
+    files = {_STUDY: bundle.study.name.encode()}
     stems: set[str] = set()
     for table in paper_tables(findings):
         table = table._replace(name=_stem(table.name, stems))
@@ -51,7 +56,15 @@ def export(bundle: Opened, folder: Path) -> list[str]:
         stem = _stem(title, stems)
         files |= {f"{stem}.{suffix}": content for suffix, content in _saved(plot, digest)}
     regenerate(folder, files, "Move it away, or name another folder.")
-    return sorted(files)
+    return sorted(files.keys() - {_STUDY})
+
+
+def _refuse_another_study(folder: Path, name: str) -> None:
+    if (folder / _STUDY).exists() and (earlier := (folder / _STUDY).read_text()) != name:
+        raise InputError(
+            f'{folder} holds the export of the study "{earlier}", which this one would replace. Give each '
+            f"study a folder of its own, such as {folder / name}."
+        )
 
 
 def _plots(findings: Findings) -> Iterator[tuple[str, Plot]]:

@@ -1,6 +1,7 @@
 """The tables that an export has."""
 
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from foldseal.format.summary import Outcomes
 from foldseal.report import panels, records
@@ -33,11 +34,26 @@ def paper_tables(findings: Findings) -> Iterator[Table]:
         )
     for label in findings.page.subgroups:
         for panel in list(panels.subgroups(findings, label))[:1]:
-            rows = (record for record in records.subgroups(findings) if record["column"] == label)
-            yield table(f"by {label}", f"Held-out {panel.subtitle} by {label}. {brackets}", panel, rows)
+            own = [record for record in records.subgroups(findings) if record["column"] == label]
+            caption = (
+                f"Held-out {panel.subtitle} by {label}. {brackets}{_left_out(findings, own, panel.subtitle)}"
+            )
+            yield table(f"by {label}", caption, panel, own)
     if answers := list(panels.answers(summary)):
-        every = answers[0]._replace(rows={label: row for own in answers for label, row in own.rows.items()})
+        every = answers[0]._replace(rows={label: row for some in answers for label, row in some.rows.items()})
         yield table("answers", f"{notation.SPREAD}.", every, records.answers(summary))
+
+
+def _left_out(findings: Findings, subgroups: list[records.Record], metric: str) -> str:
+    """A sentence on the items that none of those subgroups has, if there are any."""
+    arm, figures = next(iter(findings.summary.arms.items()))
+    shown = sum(cast(int, own["n"]) for own in subgroups if (own["arm"], own["metric"]) == (arm, metric))
+    if (scored := figures[metric].n) <= shown:
+        return ""
+    return (
+        f" It omits {scored - shown:,} of the {scored:,} items, whose subgroup is unknown, or is withheld to "
+        "hide one of fewer than ten."
+    )
 
 
 def _of_outcomes(

@@ -66,9 +66,9 @@ def _capped(findings: Findings) -> Iterator[str]:
     for arm in findings.summary.arms:
         fits = [history for fit, history in findings.histories.items() if fit.arm == arm]
         if capped := [history for history in fits if _was_cut_short(history)]:
-            counts.append(
-                f"{len(capped):,} of {len(fits):,} in {arm}, at epoch {max(map(_epochs, capped)):,}"
-            )
+            epochs = max(map(_epochs, capped))
+            at = f", at epoch {epochs:,}" if epochs > 1 else ""
+            counts.append(f"{len(capped):,} of {len(fits):,} in {arm}{at}")
     if counts:
         yield f"Some fits ended at their cap, so more training might change the figures: {'; '.join(counts)}."
 

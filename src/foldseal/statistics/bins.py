@@ -29,7 +29,8 @@ class Slice(NamedTuple):
 
     @property
     def bin(self) -> Bin:
-        return Bin(self.of, len(np.unique(self.items)), self.weight, self.sums)
+        distinct = np.count_nonzero(np.diff(np.sort(self.items), prepend=-1))  # much faster than np.unique
+        return Bin(self.of, int(distinct), self.weight, self.sums)
 
 
 def slices(binning: Binning, scores: Scores) -> list[Slice]:

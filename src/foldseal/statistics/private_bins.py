@@ -1,7 +1,6 @@
 """The bins that a private bundle may hold, and what can be checked of them without the items."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from foldseal.format.concealment import FEWEST_ITEMS
@@ -24,22 +23,18 @@ def private_bins(
     """
     for candidate in coarsenings(binning, by_arm):
         if binning.of_classes:
-            return {arm: _of_large_classes(bins) for arm, bins in as_bins(candidate).items()}
-        if admits([piece.items for own in candidate.values() for piece in own]):
+            is_safe = all(_are_of_large_classes(binning, own) for own in as_bins(candidate).values())
+        else:
+            is_safe = admits([piece.items for own in candidate.values() for piece in own])
+        if is_safe:
             return as_bins(candidate)
     return {arm: [] for arm in by_arm}
 
 
-def _of_large_classes(bins: list[Bin]) -> list[Bin]:
-    """A small class goes with as many others as it takes to hide it."""
-    sizes: Counter[str | None] = Counter()
-    for own in bins:
-        sizes[own.of] = max(sizes[own.of], own.n)
-    hidden = 0
-    for name in sorted(sizes, key=sizes.__getitem__):
-        if sizes[name] < FEWEST_ITEMS or 0 < hidden < FEWEST_ITEMS:
-            hidden += sizes.pop(name)
-    return [own for own in bins if own.of in sizes]
+def _are_of_large_classes(binning: Binning, bins: list[Bin]) -> bool:
+    """If one is small, all must go. Beside a mean over the classes, the others would give its total away."""
+    predicted = {name for own in bins for name in own.sums} if binning.rule == CONFUSION else set()
+    return all(own.n >= FEWEST_ITEMS for own in bins) and predicted <= {own.of for own in bins}
 
 
 def faults(analysis: Analysis, sealed: Bins, headlines: BySubject[Figure]) -> Iterator[str]:
@@ -68,7 +63,6 @@ def _is_sound(binning: Binning, own: Bin) -> bool:
 
 
 def _add_up(binning: Binning, bins: Sequence[Bin], figure: Figure) -> bool:
-    """Where small classes were left out, the rest say nothing of the figure."""
-    if figure.value is None or not bins or (binning.of_classes and sum(own.n for own in bins) < figure.n):
+    if figure.value is None or not bins:
         return True
     return math.isclose(implied_figure(binning, bins), figure.value, rel_tol=_ROUNDING, abs_tol=1e-12)

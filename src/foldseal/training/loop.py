@@ -45,7 +45,10 @@ class Phase:
     tolerance: float | None = None
     """Stop as `converged` once the learner reports a `full_gradient_norm` no larger."""
     is_whole: bool = False
-    """Whether its one epoch is another library's whole fit. It has no checkpoint, and a signal ends it."""
+    """Whether its one epoch is another library's whole fit. It has no checkpoint, and a signal ends it.
+
+    A callback returns `Stop.CAP` if that library gave up before it had converged.
+    """
 
     def __post_init__(self) -> None:
         if self.epochs < 1:
@@ -134,7 +137,7 @@ def _finite(metrics: Mapping[str, float], index: int) -> dict[str, float]:
 def _after_epoch(learner: Learner, phase: Phase, history: History) -> Stop | None:
     wishes = [callback(learner, history) for callback in phase.callbacks]  # each one sees every epoch
     if phase.is_whole:
-        return Stop.FINISHED
+        return Stop.CAP if Stop.CAP in wishes else Stop.FINISHED
     if phase.tolerance is not None:
         if FULL_GRADIENT_NORM not in history.epochs[-1]:
             raise TrainingError(

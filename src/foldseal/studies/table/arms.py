@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
+from foldseal.studies.table.settings import Features
 
 _IN_ONE_PIECE: Mapping[str, object] = {"hooks": [], "extend": [], "snapshot_every": None}
 """Another library's loop has no epochs of foldseal's. Arms of all sorts may share their options even so."""
@@ -41,12 +42,19 @@ def completed(options: Json) -> Json:
 
 def described(options: Json) -> str:
     """For the methods paragraph."""
-    features = options["features"]
+    return from_features(_model(options), options["features"])
+
+
+def from_features(model: str, features: Features) -> str:
     if isinstance(features, list):
         named = listing(features) if len(features) <= 3 else f"{len(features)} features"
-        return f"{_model(options)}, from {named}"
+        return f"{model}, from {named}"
     left_out = f", from all columns but {listing(features['except'])}" if isinstance(features, dict) else ""
-    return _model(options) + left_out
+    return model + left_out
+
+
+def with_its_encoding(estimator: str, options: Json) -> str:
+    return estimator if options["raw_columns"] else f"{estimator}, after standardising and one-hot encoding"
 
 
 def _model(options: Json) -> str:
@@ -54,7 +62,7 @@ def _model(options: Json) -> str:
     given = ", ".join(f"{name}={value!r}" for name, value in sorted(options["model_options"].items()))
     made = f"{reference}({given})".replace(":", ".", 1)
     if options["estimator"]:
-        return made if options["raw_columns"] else f"{made}, after standardising and one-hot encoding"
+        return with_its_encoding(made, options)
     if options["fit"]:
         return f"{made}, trained by {options['fit'].replace(':', '.')}"
     if not (reference or options["hidden"]):

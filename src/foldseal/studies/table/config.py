@@ -42,6 +42,9 @@ class Config(TypedDict, total=False):
     raw_columns: bool
     levels: Mapping[str, list[str]]
     """The categories that every frame of raw columns has, so that a word has one code in all of them."""
+    column_types: Mapping[str, str]
+    class_type: str
+    """Of the raw columns and of the classes, where the study gives an estimator any."""
 
 
 def configure(training: Dataset, lessons: Lessons, options: Options) -> Config:

@@ -1,6 +1,7 @@
 """`options.estimator`: a scikit-learn estimator as an arm. Nothing here imports torch."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -8,11 +9,13 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from foldseal.data.dataset import Array, Block, Dataset
 from foldseal.errors import InputError
+from foldseal.format.spelling import spelling
 from foldseal.provenance.importing import resolve
 from foldseal.studies.table.columns import column, look_up, weights_of
 from foldseal.studies.table.config import Config, configure, encoding_of
@@ -22,6 +25,8 @@ from foldseal.studies.table.predictor import Predictor
 from foldseal.studies.table.ranges import Ranges
 from foldseal.studies.table.raw_columns import raw_columns
 from foldseal.studies.table.settings import Options
+from foldseal.studies.table.typed_columns import typed_classes, typed_feature
+from foldseal.training.history import History, Stop
 from foldseal.training.loop import Phase, Training
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import State, Tensors
@@ -41,8 +46,9 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     config["estimator"], config["raw_columns"] = str(options["estimator"]), options["raw_columns"]
     if options["raw_columns"]:
         config["levels"] = _levels(lessons.training, config)
+    _declare_types(config, options)
     fit = _Fit(_made(options), lessons.training, config, options)
-    return Training(fit, [Phase(1, is_whole=True)], dict(config))
+    return Training(fit, [Phase(1, [_stop], is_whole=True)], dict(config))
 
 
 def load(snapshot: Snapshot, estimator: object = None) -> Predictor:
@@ -59,6 +65,7 @@ class _Fit:
     config: Config
     options: Options
     tensors: Tensors = field(default_factory=dict)
+    has_converged: bool = True
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
         rows, config, estimator = self.rows, self.config, self.estimator
@@ -68,11 +75,16 @@ class _Fit:
         weights = weights_of(rows, self.options)
         _set_all(estimator, "random_state", lambda: int(rng.integers(2**31)))
         _set_all(estimator, "n_jobs", lambda: self.options["threads"])
-        estimator.fit(
-            inputs,
-            look_up(target, config["classes"]) if "classes" in config else target,
-            **({} if weights is None else {_weights_keyword(estimator): weights}),
-        )
+        if "classes" in config:
+            target = _labels(config)[look_up(target, config["classes"])]
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("default", ConvergenceWarning)
+            estimator.fit(
+                inputs, target, **({} if weights is None else {_weights_keyword(estimator): weights})
+            )
+        for warning in warned:
+            warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
+        self.has_converged = not any(issubclass(own.category, ConvergenceWarning) for own in warned)
         _set_all(estimator, "n_jobs", lambda: 1)  # threads would add up their trees in any order
         self.tensors = {**ranges.tensors, **self._saved(inputs[:: len(inputs) // _PROBED + 1])}
         return {}
@@ -98,6 +110,23 @@ class _Fit:
             "It may hold NumPy arrays, lists, dicts by text, and functions from the top of a module. Of a "
             "pandas object, keep its to_dict() or to_list()."
         )
+
+
+def _stop(fit: _Fit, _: History) -> Stop | None:
+    return None if fit.has_converged else Stop.CAP
+
+
+def _declare_types(config: Config, options: Options) -> None:
+    types = {spelling(name): own for name, own in options["column_types"].items()}
+    if "classes" in config and (of_target := types.get(spelling(options["target"]))):
+        config["class_type"] = of_target
+    of_features = {name: types[spelling(name)] for name in config["features"] if spelling(name) in types}
+    if of_features and options["raw_columns"]:
+        config["column_types"] = of_features
+
+
+def _labels(config: Config) -> Array:
+    return typed_classes(config["classes"], config.get("class_type"))
 
 
 def _made(options: Options) -> Any:
@@ -167,11 +196,14 @@ def _inputs(rows: Block, config: Config, ranges: Ranges) -> Array | pd.DataFrame
         frame[name] = frame[name].astype(str)
     for name, levels in config["levels"].items():
         frame[name] = pd.Categorical.from_codes(look_up(column(rows, name), levels), levels)
+    for name, wanted in config.get("column_types", {}).items():
+        frame[name] = typed_feature(rows, name, wanted)
     return frame
 
 
 def _respond(estimator: Any, inputs: Array | pd.DataFrame, config: Config) -> Array:
     if "classes" not in config:
         return np.asarray(estimator.predict(inputs), dtype=np.float64).reshape(len(inputs))
+    place = np.unique(_labels(config), return_inverse=True)[1]  # an estimator sorts its labels
     with np.errstate(divide="ignore"):
-        return np.log(np.asarray(estimator.predict_proba(inputs), dtype=np.float64))
+        return np.log(np.asarray(estimator.predict_proba(inputs), dtype=np.float64)[:, place])

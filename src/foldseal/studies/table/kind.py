@@ -17,6 +17,8 @@ _FLAGS = {
 
 _NAMES = {"items": {"type": "string"}, "uniqueItems": True}
 _COLUMNS = {"type": "array", "items": {"type": "string"}, "default": []}
+_COLUMN_TYPES = ["boolean", "datetime", "duration", "float", "integer", "text"]
+
 _FEATURES = _NAMES | {
     "type": ["array", "string", "object"],
     "description": "Write a list of columns, all, or {except: [columns]}.",
@@ -165,6 +167,7 @@ TABLE = Kind(
         "loss": schema.CODE,
         "estimator": schema.CODE,
         "raw_columns": {"type": "boolean", "default": False},
+        "column_types": {"type": "object", "additionalProperties": {"enum": _COLUMN_TYPES}, "default": {}},
         "dataset": schema.CODE,
         "fit": schema.CODE,
         "fit_options": {"type": "object", "default": {}},

@@ -43,6 +43,7 @@ class Options(Task):
     loss: str | None
     estimator: str | None
     raw_columns: bool
+    column_types: dict[str, str]
     dataset: str | None
     fit: str | None
     fit_options: dict[str, object]
