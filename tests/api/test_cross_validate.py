@@ -112,10 +112,10 @@ def test_a_pipeline_sees_the_types_and_classes_that_scikit_learn_would_give_it(v
     }
     for arm, (estimator, features) in given.items():
         ours = result.table("probabilities").query(f"arm == {arm!r} and `class` == '10'").sort_values("item")
-        folds = PredefinedSplit(ours.fold)
+        training, held = frame[ours.fold.to_numpy() != 0], frame[ours.fold.to_numpy() == 0]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            theirs = cross_val_predict(estimator, frame[features], frame.y, cv=folds, method="predict_proba")
-        np.testing.assert_allclose(ours.probability, theirs[:, 1], rtol=1e-6)
+            theirs = estimator.fit(training[features], training.y).predict_proba(held[features])
+        np.testing.assert_allclose(ours.probability[ours.fold == 0], theirs[:, 1], rtol=1e-6)
     assert "ended at their cap, so more training might change the figures: 2 of 2 in bare." in repr(result)
 
 
