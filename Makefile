@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 RESULTS = results/$(shell sed -n 's/^name: *//p' $$(sed -n 's/^study: *//p' config/config.yaml))
 
-.PHONY: run docs test test-reviewer test-htcondor faults lint format bench
+.PHONY: run docs test test-reviewer test-htcondor test-slurm test-gpu test-versions faults lint format bench
 
 run: $(READY)
 	PYTHONWARNINGS='ignore:The environment variable CONDOR_CONFIG' $(BIN)/snakemake --cores 2
@@ -22,6 +22,19 @@ docs: $(READY)
 test-htcondor: $(READY)
 	$(BIN)/python -m compileall -q src
 	tests/htcondor/run
+
+test-slurm: $(READY)
+	$(BIN)/python -m compileall -q src
+	tests/slurm/run
+
+test-gpu: $(READY)
+	$(BIN)/pytest tests/gpu
+
+# NEWEST is the newest Python that the libraries have wheels for.
+NEWEST ?= python3.14
+test-versions: $(READY)
+	$(BIN)/python -m tests.versions oldest python3.11
+	$(BIN)/python -m tests.versions newest $(NEWEST)
 
 # In a namespace of its own, where any user may mount the small file system that is to fill up.
 faults: $(READY)

@@ -2,7 +2,7 @@
 executor: htcondor
 jobs: 200
 keep-going: true
-# A held job is removed at once, and submitted again with more memory.
+# A held job is dealt with at once, as the cause of its hold calls for.
 htcondor-held-timeout: 0
 htcondor-jobdir: .snakemake/htcondor
 # A check reads a local log, and does not ask the schedd.
@@ -16,3 +16,4 @@ latency-wait: 60
 # default-resources:
 #   requirements: "'TARGET.Microarch == \"x86_64-v3\"'"
 #   classad_ProjectName: my-project
+#   container_image: "'/staging/me/foldseal.sif'"

@@ -44,7 +44,7 @@ def test_each_command_reads_it_and_leaves_nothing_behind(project, packed, tmp_pa
     given = (packed, "--sha256", project.digest)
     assert "Verified" in project.foldseal("verify", *given).output
     assert "Estimates: the same" in project.foldseal("diff", packed, project.bundle).output
-    assert f"{packed}/data/code/" in project.foldseal("replay", *given, expect=2).output
+    assert "folder data/code/," in project.foldseal("replay", *given, expect=2).output
     assert (
         "byte for byte" in project.foldseal("replay", *given, "--source", "firms.csv", "--trust-code").output
     )

@@ -7,8 +7,9 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
+
+from tests.clusters import wait_for
 
 CONFIG = """\
 RELEASE_DIR = {release}
@@ -59,17 +60,10 @@ INTERVALS = (
     "POLLING_INTERVAL",
     "STARTER_UPDATE_INTERVAL",
     "STARTER_INITIAL_UPDATE_INTERVAL",
+    "PERIODIC_EXPR_INTERVAL",
     "PID_SNAPSHOT_INTERVAL",
     "PROCD_MAX_SNAPSHOT_INTERVAL",
 )
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
-        time.sleep(0.2)
-    return found
 
 
 class Pool:

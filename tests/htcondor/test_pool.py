@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,36 +12,20 @@ from pathlib import Path
 import pytest
 
 from foldseal.execution import landlock
+from tests.clusters import (
+    FIT,
+    attempts,
+    is_reached,
+    outcomes,
+    started,
+    wait_for,
+    with_one_fit_to_do,
+)
 from tests.execution import scans, test_inputs
-from tests.htcondor.pool import Pool, wait_for
-from tests.project import BIN, REPOSITORY, TABLE, Project
+from tests.htcondor.pool import Pool
+from tests.project import REPOSITORY
 from tests.studies import test_table_datasets
 
-GATE = """\
-import os, pathlib, signal, time
-
-CONTROL = pathlib.Path({control!r})
-
-
-def gate():
-    \"\"\"After the second epoch, misbehave as the files in CONTROL say. No result depends on it.\"\"\"
-
-    def call(learner, history):
-        if len(history.epochs) == 2:
-            if (CONTROL / "fail").exists():
-                raise RuntimeError("told to fail")
-            ballast = b"x" * (300 << 20) if (CONTROL / "swell").exists() else b""
-            os.utime(CONTROL / "reached")  # the fence lets it change no more than that
-            seen, usual = [], signal.getsignal(signal.SIGTERM)
-            signal.signal(signal.SIGTERM, lambda *given: (seen.append(1), usual(*given)))
-            deadline = time.monotonic() + (8 if ballast else 0)
-            while not seen and ((CONTROL / "wait").exists() or time.monotonic() < deadline):
-                time.sleep(0.1)
-
-    return call
-"""
-
-FIT = "fits/main/fold-0/seed-0/train"
 _FENCE = "landlock" if landlock.version() else "hook"
 UNSHARED = ["--", "--shared-fs-usage", "none"]
 both_modes = pytest.mark.parametrize("mode", [[], UNSHARED], ids=["shared", "unshared"])
@@ -54,42 +37,11 @@ def pool():
         yield running
 
 
-@pytest.fixture(scope="module")
-def local(tmp_path_factory):
-    study = TABLE | {"split": {"folds": 2, "by": "firm"}}
-    project = Project.create(tmp_path_factory.mktemp("local"), study)
-    project.control = unreached(tmp_path_factory.mktemp("control"))
-    (project.folder / "gate.py").write_text(GATE.format(control=str(project.control)))
-    project.change(options={"hooks": [{"use": "gate:gate"}], "threads": 1})
-    project.snakemake()
-    return project
-
-
-@pytest.fixture
-def control(local):
-    for path in local.control.iterdir():
-        path.unlink()
-    return unreached(local.control)
-
-
-def unreached(control):
-    (control / "reached").touch()
-    os.utime(control / "reached", (0, 0))
-    return control
-
-
-def is_reached(control):
-    return (control / "reached").stat().st_mtime > 0
-
-
 @pytest.fixture
 def project(pool, local, control, tmp_path):
-    """All is done but the fit of fold 0. Afterwards the queue must be empty."""
-    project = local.copy(tmp_path / "it's a folder")
+    """Afterwards the queue must be empty."""
+    project = with_one_fit_to_do(local, tmp_path / "it's a folder")
     project.environment |= pool.environment
-    project.forget("train")
-    (project.results / f"{FIT}.receipt.json").unlink()
-    shutil.rmtree(project.results / "attempts")
     yield project
     assert not pool.jobs("condor_q", project.folder)
     assert not (project.results / "pool").exists()
@@ -100,41 +52,13 @@ def command(mode):
 
 
 @contextmanager
-def started(project, mode=()):
-    """A run in the background."""
-    with (project.folder / "output").open("a") as output:
-        run = subprocess.Popen(
-            [BIN / "foldseal", *command(mode)],
-            cwd=project.folder,
-            env=project.environment,
-            stdout=output,
-            stderr=output,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
-        )
-    try:
-        yield run
-    finally:
-        run.kill()
-        print((project.folder / "output").read_text())
-
-
-@contextmanager
 def waiting(pool, project, control, mode=()):
     """A run whose fit stands still after its second epoch. Yields it, and the fit's cluster."""
     (control / "wait").touch()
-    with started(project, mode) as run:
+    with started(project, command(mode)) as run:
         wait_for(lambda: is_reached(control) or run.poll() is not None)
         (ad,) = pool.jobs("condor_q", project.folder)
         yield run, str(ad["ClusterId"])
-
-
-def attempts(project):
-    paths = sorted((project.results / "attempts" / FIT).glob("*/attempt.json"))
-    return [json.loads(path.read_text()) | {"log": path.with_name("log.txt").read_text()} for path in paths]
-
-
-def outcomes(project):
-    return [attempt["outcome"] for attempt in attempts(project)]
 
 
 def history(pool, project, count):
@@ -177,15 +101,45 @@ def test_without_a_shared_file_system(pool, local, project):
 def test_a_vacated_job(pool, local, project, control, mode):
     with waiting(pool, project, control, mode) as (run, cluster):
         assert ("on pool" if mode else "1 of 5") in project.foldseal("status", "study.yaml").output
-        unreached(control)
         pool.call("condor_vacate_job", cluster)
-        wait_for(lambda: is_reached(control) if mode else attempts(project))
-        (control / "wait").unlink()
         assert run.wait(120) == 0
     assert project.digest == local.digest
     assert [ad["NumJobStarts"] for ad in history(pool, project, 1)] == [2]
-    assert outcomes(project) == (["computed"] if mode else ["paused", "computed"])
-    assert ("Resuming after epoch 2." in attempts(project)[-1]["log"]) == (not mode)
+    assert outcomes(project) == ["paused", "computed"]
+    assert "Resuming after epoch 2." in attempts(project)[-1]["log"]
+
+
+@both_modes
+def test_a_time_limit_costs_no_epochs_no_retry_and_no_memory(pool, local, project, control, mode):
+    project.change(resources={"retries": 0, "transfer_seconds": 0})
+    (control / "wait").touch()
+    with started(project, command(mode)) as run:
+        wait_for(lambda: is_reached(control) or run.poll() is not None)
+        (ad,) = pool.jobs("condor_q", project.folder)
+        pool.call("condor_qedit", str(ad["ClusterId"]), "AllowedJobDuration", "1")
+        wait_for(lambda: "goes on from its checkpoint" in (project.folder / "output").read_text())
+        (control / "wait").unlink()
+        assert run.wait(120) == 0
+    assert project.digest == local.digest
+    assert [ad["RequestMemory"] for ad in history(pool, project, 2)] == [1000, 1000]
+    assert "failed" not in outcomes(project)
+    assert sum("Resuming" not in attempt["log"] for attempt in attempts(project)) == 1
+
+
+def test_a_hold_by_hand_is_waited_out(pool, local, project, control):
+    with waiting(pool, project, control) as (run, cluster):
+        pool.call("condor_hold", "-reason", "to spare the memory", cluster)
+        wait_for(lambda: f"condor_release {cluster}" in (project.folder / "output").read_text())
+        pool.call("condor_release", cluster)
+        assert run.wait(120) == 0
+    assert project.digest == local.digest
+    assert (len(history(pool, project, 1)), outcomes(project)) == (1, ["paused", "computed"])
+
+
+def test_a_smoke_run_goes_to_the_pool(pool, project):
+    assert "resources: {mem_mb:" in project.foldseal(*command(["--smoke", *UNSHARED])).output
+    (ad,) = history(pool, project, 1)
+    assert ad["JobBatchName"].endswith("rehearse")
 
 
 def test_a_memory_hold(pool, local, project, control):
@@ -194,8 +148,13 @@ def test_a_memory_hold(pool, local, project, control):
     project.foldseal(*command([]))
     assert project.digest == local.digest
     assert [ad["RequestMemory"] for ad in history(pool, project, 2)] == [512, 1024]
-    (hold,) = (attempt for attempt in attempts(project) if "held it, with 512 MB" in attempt.get("error", ""))
+    (hold,) = (attempt for attempt in attempts(project) if "It had 512 MB" in attempt.get("error", ""))
     assert hold["host"] == "localhost"  # as the pool names it
+
+    (control / "swell").unlink()
+    project.forget("train")
+    project.foldseal(*command(["--only", "fold-1", "--recompute"]))
+    assert history(pool, project, 3)[-1]["RequestMemory"] == 1024
 
 
 def test_a_removed_job(pool, local, project, control):
@@ -212,7 +171,7 @@ def test_a_removed_job(pool, local, project, control):
 def test_a_new_run_takes_over_the_jobs_of_one_that_died(pool, local, project, control, mode):
     with waiting(pool, project, control, mode) as (run, _):
         run.kill()
-    with started(project, mode) as run:
+    with started(project, command(mode)) as run:
         wait_for(lambda: "is taken over" in (project.folder / "output").read_text() or run.poll() is not None)
         (control / "wait").unlink()
         assert run.wait(120) == 0
@@ -236,26 +195,28 @@ def test_a_run_of_one_fold_leaves_a_dead_runs_other_jobs_and_a_local_run_clears_
 ):
     (project.results / "fits/main/fold-1/seed-0/train.receipt.json").unlink()
     project.change(overrides=[{"fold": 1, "resources": {"avoid_hosts": ["localhost"]}}])  # so it stays idle
-    with started(project) as run:
+    with started(project, command([])) as run:
         wait_for(lambda: len(pool.jobs("condor_q", project.folder)) == 2)
         run.kill()
     assert "No run is watching" in project.foldseal("status", "study.yaml").output
-    assert "Still on the pool" in project.foldseal(*command(["--only", "fold-0"])).output
+    assert "Still in the queue" in project.foldseal(*command(["--only", "fold-0"])).output
     (ad,) = pool.jobs("condor_q", project.folder)
     assert (ad["JobBatchName"], ad["NumJobStarts"]) == ("fits/main/fold-1/seed-0/train", 0)
     project.snakemake()
     assert project.digest == local.digest
 
 
-def test_ctrl_c_empties_the_queue_and_keeps_the_epochs(pool, local, project, control):
-    with waiting(pool, project, control) as (run, _):
+@pytest.mark.parametrize(("mode", "kept"), [([], 2), (UNSHARED, 1)], ids=["shared", "unshared"])
+def test_ctrl_c_empties_the_queue_and_keeps_the_epochs(pool, local, project, control, mode, kept):
+    project.change(resources={"transfer_seconds": 0})
+    with waiting(pool, project, control, mode) as (run, _):
         os.kill(run.pid, signal.SIGINT)
         assert run.wait(120) != 0
     assert outcomes(project) == ["paused"]
     (control / "wait").unlink()
     project.snakemake()
     assert project.digest == local.digest
-    assert "Resuming after epoch 2." in attempts(project)[-1]["log"]
+    assert f"Resuming after epoch {kept}." in attempts(project)[-1]["log"]
 
 
 @both_modes

@@ -10,6 +10,7 @@ rule gate:
     threads: study.cores("gate")
     resources:
         mem_mb=study.mem_mb("gate"),
+        gpu=study.gpus("gate"),
     shell:
         study.command("gate")
 
@@ -39,6 +40,7 @@ rule trial:
     threads: study.cores("trial")
     resources:
         mem_mb=study.mem_mb("trial"),
+        gpu=study.gpus("trial"),
     shell:
         study.command("trial")
 
@@ -78,6 +80,7 @@ rule train:
     threads: study.cores("train")
     resources:
         mem_mb=study.mem_mb("train"),
+        gpu=study.gpus("train"),
     shell:
         study.command("train")
 

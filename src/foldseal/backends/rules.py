@@ -11,8 +11,9 @@ from snakemake.io import ancient
 from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.settings import SharedFSUsage
 
+from foldseal.backends.executors import adapt_executors, require_usable
 from foldseal.backends.launch import current_launch
-from foldseal.backends.snakemake import force, has_executor, replace_executor, skips_handlers
+from foldseal.backends.snakemake import force, skips_handlers
 from foldseal.errors import InputError, listing
 from foldseal.execution.controller import Run
 from foldseal.exits import plain_errors
@@ -36,15 +37,14 @@ class Rules:
     def __init__(self, workflow: Workflow, config: Mapping[str, object]) -> None:
         self.workflow = workflow
         launch = current_launch()
+        storage = workflow.storage_settings
         with plain_errors():
+            require_usable(None, storage.default_storage_provider, storage.shared_fs_usage)
             self.run = launch.run if launch and launch.run else _configured_run(config)
         self.results = str(self.run.results.root)
         self._graph = self.run.graph
         self._jobs = {(job.job_id.stage, _wildcards(job.job_id)): job for job in self._graph.jobs.values()}
-        if has_executor("htcondor"):
-            from foldseal.backends.htcondor.executor import executor_for
-
-            replace_executor("htcondor", executor_for(self._graph))
+        adapt_executors(self._graph)
 
     def targets(self, wildcards: Wildcards) -> list[str]:
         """The receipts of the last jobs that the run is to reach."""
@@ -91,16 +91,13 @@ class Rules:
         """The function for a rule's resource of that name."""
         return lambda wildcards: self._job(stage, wildcards).resources.mem_mb
 
-    def command(self, stage: str) -> str:
-        """The shell command of a rule, for a cluster. A local job is forked from a server instead.
+    def gpus(self, stage: str) -> Callable[[Wildcards], int]:
+        """The function for a rule's resource `gpu`."""
+        return lambda wildcards: self._job(stage, wildcards).resources.gpus or 0
 
-        -P keeps the working folder off the import path, and the hash seed fixes the order of sets.
-        """
-        job = _folder(stage, "{{wildcards.{}}}") + stage
-        python = re.sub("[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
-        return (
-            f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.execution.worker {self.results} {job} 2> {{log}}"
-        )
+    def command(self, stage: str) -> str:
+        """The shell command of a rule, for a cluster. A local job is forked from a server instead."""
+        return worker_command(self.results, _folder(stage, "{{wildcards.{}}}") + stage)
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -153,6 +150,12 @@ class Rules:
             for file in job.files
             if file not in self._common_files[job.job_id.stage]
         }
+
+
+def worker_command(results: str, job: str) -> str:
+    """-P keeps the working folder off the import path, and the hash seed fixes the order of sets."""
+    python = re.sub("[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
+    return f"PYTHONHASHSEED=0 exec {python} -P -m foldseal.execution.worker {results} {job} 2> {{log}}"
 
 
 def _folder(stage: str, spelling: str) -> str:

@@ -10,7 +10,7 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, suppress
 from queue import SimpleQueue
@@ -22,11 +22,17 @@ from snakemake.jobs import Job
 from snakemake.logging import LogEvent, LoggerManager, get_event, logger
 from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+from snakemake_interface_executor_plugins.settings import SharedFSUsage
+
+from foldseal.exits import plain_errors
 
 Handler = Callable[[], None]
 
 RunJob = Callable[[str, str, str | None], bool]
 """From an output of the job, its log and its temporary folder, to whether it succeeded."""
+
+Check = Callable[[str, str | None, Collection[SharedFSUsage]], None]
+"""It is given the executor, the storage plugin and what is shared, before Snakemake judges those itself."""
 
 _USUAL_RATE = (100, 1)
 _JOB_HAS_FAILED = "Exiting because a job execution failed"
@@ -85,6 +91,12 @@ def limit_local_jobs(workflow: Workflow) -> None:
     local_executor = workflow.scheduler._local_executor  # None without a cluster
     if local_executor and (cores := workflow.resource_settings.cores):
         local_executor.pool = ThreadPoolExecutor(cores)
+
+
+def limit_resource(workflow: Workflow, name: str, most: int) -> None:
+    """As `--resources` would, unless that gives this resource already. Call it in `onstart`."""
+    workflow.scheduler.global_resources.setdefault(name, most)
+    workflow.scheduler.resources.setdefault(name, most)
 
 
 def runs_locally(workflow: Workflow) -> bool:
@@ -150,7 +162,7 @@ def _one_of(outputs: Container[str], job: Job) -> str | None:
     return next((str(output) for output in job.output if str(output) in outputs), None)
 
 
-def main(arguments: Sequence[str], *, quietly: bool) -> int:
+def main(arguments: Sequence[str], check: Check, *, quietly: bool) -> int:
     """The `snakemake` command, in this process. Returns its exit status.
 
     If it runs `quietly`, the console gets only what `hush` leaves. Its log file has everything.
@@ -160,6 +172,8 @@ def main(arguments: Sequence[str], *, quietly: bool) -> int:
         LoggerManager._default_streamhandler = lambda _: _Warnings()
     try:
         parser, parsed = _parse_quietly(arguments) if quietly else cli.parse_args(arguments)
+        with plain_errors():
+            check(parsed.executor or "local", parsed.default_storage_provider, parsed.shared_fs_usage)
         return 0 if cli.args_to_api(parsed, parser) else 1
     except Exception as error:  # noqa: BLE001 - as Snakemake's own command does
         print_exception(error)

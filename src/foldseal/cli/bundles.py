@@ -135,7 +135,7 @@ def _refuse_foreign_code(sealed: "Opened") -> None:
     if own or (sealed.root / USER_CODE).exists():
         raise InputError(
             f"This study runs its authors' code: {listing(sorted(set(own)))}. Read it in the "
-            f"bundle's folder {sealed.root.name}/{USER_CODE}/, then pass --trust-code."
+            f"bundle's folder {sealed.root.name}/{USER_CODE}, then pass --trust-code."
         )
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from foldseal.backends import snakemake
+from foldseal.backends.cluster.dispatch import clear
+from foldseal.backends.cluster.queue import SCHEDULERS
 from foldseal.backends.launch import current_launch
 from foldseal.backends.rules import Rules
 from foldseal.cli.board import Board, Display
@@ -15,7 +17,7 @@ from foldseal.cli.feed import Feed
 from foldseal.cli.printing import print_conclusion
 from foldseal.cli.status import print_failures
 from foldseal.cli.ticker import Ticker
-from foldseal.errors import FoldsealError, QueueError, listing
+from foldseal.errors import FoldsealError, InputError, QueueError, listing
 from foldseal.exits import plain_errors
 from foldseal.files import shipped
 from foldseal.planning.staleness import Standing
@@ -43,6 +45,8 @@ class Handlers:
         with plain_errors():
             run.begin(self._via())
             run.warm_up(() if snakemake.runs_locally(workflow) else run.study.resources.on_pool)
+            if snakemake.runs_locally(workflow):
+                self._share_out_gpus()
         snakemake.run_in_place_of_shell(workflow, self._rules.names, self._fork)
         self._show_progress()
 
@@ -74,6 +78,16 @@ class Handlers:
         if shutil.disk_usage(root).free < _NEARLY_FULL:
             print(f"\nfoldseal: No space left on the disk of {root}.", file=sys.stderr)
         sys.exit(max((failure.exit_status for failure in failures), default=1))
+
+    def _share_out_gpus(self) -> None:
+        """Without any, a fit that needs one says so itself, and one that the store has is restored."""
+        run = self._run
+        undone = (job for name, job in run.graph.jobs.items() if run.standings[name] is not Standing.DONE)
+        needed = max((job.resources.gpus or 0 for job in undone), default=0)
+        if needed and (count := len(run.workers.gpus.visible)):
+            if needed > count:
+                raise InputError(f"resources.gpus is {needed}, but this machine shows only {count}.")
+            snakemake.limit_resource(self._rules.workflow, "gpu", count)
 
     def _fork(self, receipt: str, log: str, tmpdir: str | None) -> bool:
         try:
@@ -119,10 +133,8 @@ class Handlers:
         """The arguments of `foldseal run` that send jobs where this run sends them."""
         arguments = []
         if profile := snakemake.profile_in(sys.argv[1:]):
-            arguments += [
-                "--profile",
-                "htcondor" if profile == str(shipped("profiles/htcondor")) else profile,
-            ]
+            shipped_ones = {str(shipped(f"profiles/{name}")): name for name in SCHEDULERS}
+            arguments += ["--profile", shipped_ones.get(profile, profile)]
         if usage := self._rules.shared_fs_usage():
             arguments += ["--", "--shared-fs-usage", *usage]
         return arguments
@@ -131,8 +143,6 @@ class Handlers:
         """A run that died may have left jobs there, whose work is now done."""
         if self._run.results.pool.exists():
             try:
-                from foldseal.backends.htcondor.dispatch import Dispatch
-
-                Dispatch(self._run.graph, shared=True).close()
+                clear(self._run.graph)
             except (ImportError, QueueError) as error:
-                print(f"foldseal: An earlier run may have left jobs on the pool. {error}", file=sys.stderr)
+                print(f"foldseal: An earlier run may have left jobs in the queue. {error}", file=sys.stderr)

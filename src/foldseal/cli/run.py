@@ -40,11 +40,11 @@ def run(
         raise InputError(f'--cores is "{cores}". Give a positive number, or "all".')
     only = [part for listed in only for part in listed.split(",")]
     if smoke:
-        if recompute or profile or snakemake_arguments:
+        if recompute or (snakemake_arguments and not profile):
             raise InputError(
-                "--smoke runs on this machine and without Snakemake, so it takes none of its options."
+                "--smoke takes no --recompute, and takes Snakemake's options only beside a --profile."
             )
-        return _smoke(study_file, seeds, only)
+        return _smoke(study_file, seeds, only, profile, snakemake_arguments)
     planned = Run(study_file, only, seeds, recompute=recompute, replace_other=replace)
     if not snakemake_arguments and planned.is_done:
         print("Nothing to do: every result is up to date.")
@@ -74,31 +74,55 @@ def run(
     if seeds:
         command.append(f"seeds={','.join(map(str, seeds))},")
 
-    warnings.filterwarnings("ignore", _NO_POOL)
-    from foldseal.backends import snakemake
     from foldseal.backends.launch import Launch, launching
 
     with launching(Launch(planned if is_plain else None, verbose, feed)):
-        return snakemake.main(command, quietly=not (verbose or snakemake_arguments))
+        return _snakemake(command, quietly=not (verbose or snakemake_arguments))
+
+
+def _snakemake(command: Sequence[str], *, quietly: bool) -> int:
+    warnings.filterwarnings("ignore", _NO_POOL)
+    from foldseal.backends import snakemake
+    from foldseal.backends.executors import require_usable
+
+    return snakemake.main(command, require_usable, quietly=quietly)
 
 
 def _profile(name: str) -> str:
-    if name != "htcondor":
+    from foldseal.backends.cluster.queue import SCHEDULERS
+
+    if name not in SCHEDULERS:
         return name
-    if not find_spec("snakemake_executor_plugin_htcondor"):
-        raise InputError('--profile htcondor needs the extra of that name: pip install ".[htcondor]".')
-    return str(shipped("profiles/htcondor"))
+    if not find_spec(f"snakemake_executor_plugin_{name}"):
+        raise InputError(f'--profile {name} needs the extra of that name: pip install ".[{name}]".')
+    return str(shipped(f"profiles/{name}"))
 
 
-def _smoke(study_file: Path, seeds: Sequence[int], only: Sequence[str]) -> int:
+def _smoke(
+    study_file: Path, seeds: Sequence[int], only: Sequence[str], profile: str | None, further: Sequence[str]
+) -> int:
     from foldseal.cli.printing import duration
     from foldseal.execution.smoke import smoke
+    from foldseal.planning.jobs import JobGraph
     from foldseal.study.file import load_study
 
-    needs = smoke(load_study(study_file, seeds), only)
+    def send(graph: JobGraph, job: str) -> int:
+        print(f"Sending {job} to the cluster, and waiting for it.", flush=True)
+        command = [
+            *further,
+            "--snakefile",
+            str(shipped("workflow/smoke.smk")),
+            "--profile",
+            _profile(str(profile)),
+        ]
+        command += ["--workflow-profile", str(shipped("profiles/default")), "--cores", "1"]
+        return _snakemake([*command, "--config", f"results={graph.results.root}", f"job={job}"], quietly=True)
+
+    needs = smoke(load_study(study_file, seeds), only, send if profile else None)
+    where = f"on {needs.host}" if profile else "here"
     print(f"{needs.fit} ran for a few steps, and took {needs.peak_mb:,} MB of memory at most.")
     print(
-        f"An epoch takes about {duration(needs.epoch_seconds)} here, so a fit of {needs.epochs:,} takes "
+        f"An epoch takes about {duration(needs.epoch_seconds)} {where}, so a fit of {needs.epochs:,} takes "
         f"{duration(needs.seconds)}, and {needs.fits:,} such fits {duration(needs.fits * needs.seconds)}."
     )
     print(f"\nresources: {{mem_mb: {needs.mem_mb}, disk_mb: {needs.disk_mb}}}")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from foldseal.backends.htcondor.submission import on_pool
+from foldseal.backends.cluster.submission import on_pool
 from foldseal.cli.printing import duration
 from foldseal.cli.typesetting import print_table
 from foldseal.execution.controller import Run

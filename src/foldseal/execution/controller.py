@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -43,7 +42,6 @@ class Run:
         recompute: bool = False,
         replace_other: bool = False,
     ) -> None:
-        self.started = datetime.now(UTC)
         self.study_file = study_file
         self.seeds = seeds
         self._replace_other = replace_other
@@ -56,6 +54,7 @@ class Run:
         self.results = graph.results
         self._memo = Memo(self.results.memo)
         self._before: dict[str, Receipt] = {}
+        self._earlier_attempts: set[Path] = set()
         self._locks: list[IO[str]] = []
 
     @cached_property
@@ -106,6 +105,7 @@ class Run:
         ]
         ownership.take(self.study, self.results)
         self._before = self._receipts(self._afresh)
+        self._earlier_attempts = {last.folder for last in self._last_attempts() if last.exit_status}
         update_ledger(self.study)  # before the receipts that show a scored reserve are withdrawn
         if (self.study.settings.split.reserve or self.study.ledger_file.exists()) and not self.is_done:
             if self.standings[JobId(SPLIT.name).name] is Standing.DONE:
@@ -132,7 +132,8 @@ class Run:
 
     def failures(self) -> list[Report]:
         """The jobs whose last attempt in this run came to no good end."""
-        return [last for last in self._last_attempts() if last.exit_status and last.started >= self.started]
+        failed = (last for last in self._last_attempts() if last.exit_status)
+        return [last for last in failed if last.folder not in self._earlier_attempts]
 
     def attempts(self) -> list[Report]:
         """The last attempt of each job that is due, unless it has ended well or the job has changed since."""

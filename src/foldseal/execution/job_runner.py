@@ -34,8 +34,14 @@ class JobRunner:
         self._memo.share()
         self.key = job.receipt(self._inputs.__getitem__).key
 
-    def obtain(self, store: Store, attempt: Attempt, *, resumable: bool = True) -> tuple[str, Receipt]:
-        """Have the outputs in the store and in `attempt.outputs`. Returns `restored` or `computed`."""
+    def obtain(
+        self, store: Store, attempt: Attempt, *, pause_seconds: float | None = None
+    ) -> tuple[str, Receipt]:
+        """Have the outputs in the store and in `attempt.outputs`. Returns `restored` or `computed`.
+
+        Raises:
+            PausedError: A signal came, or a fit that can checkpoint has trained for `pause_seconds`.
+        """
         bypass = self._job.recompute
         if not bypass and (receipt := self.restore(store, attempt.outputs)):
             return "restored", receipt
@@ -43,8 +49,8 @@ class JobRunner:
         with store.claim(self.key):
             if not bypass and (receipt := self.restore(store, attempt.outputs)):
                 return "restored", receipt
-            keeps = resumable and self._job.resumable
-            self._compute(attempt, store.checkpoints(self.key).absolute() if keeps else None)
+            checkpoints = store.checkpoints(self.key).absolute() if self._job.resumable else None
+            self._compute(attempt, checkpoints, pause_seconds)
             receipt = self._receipt(
                 {name: digests.of_file(attempt.outputs / name) for name in self._job.files}
             )
@@ -85,7 +91,7 @@ class JobRunner:
         moved = signature(path.stat()) != self._signatures[name]
         return moved and digests.of_file(path) != self._inputs[name]
 
-    def _compute(self, attempt: Attempt, checkpoints: Path | None) -> None:
+    def _compute(self, attempt: Attempt, checkpoints: Path | None, pause_seconds: float | None) -> None:
         from foldseal.execution.enclosure import Enclosure
 
         graph, job = self._graph, self._job
@@ -102,6 +108,7 @@ class JobRunner:
             results=graph.results.root.absolute(),
             log=attempt.folder.absolute() / EPOCHS,
             checkpoints=checkpoints,
+            pause_seconds=pause_seconds,
             resources=job.resources,
             roots=[root.absolute() for root in graph.roots.values()],
             source=self._source(),

@@ -25,6 +25,8 @@ class RunJob(Struct, tag=True):
     store: str
     log: str
     tmpdir: str | None = None
+    gpus: str | None = None
+    """Those that it alone is to see."""
 
 
 Request = Serve | RunJob

@@ -52,7 +52,11 @@ def work(graph: JobGraph, *steps: str | Sequence[str], cores: int = 1, warm: boo
         for names in batches:
             for name, status in zip(names, pool.map(workers.run, names), strict=True):
                 if status:
-                    report = last_attempt(graph.results, name)
-                    cause = f"{report.message}\nLog: {report.log}" if report else "It could not start."
-                    error = InputError if status == InputError.exit_status else FoldsealError
-                    raise error(f"{name} failed.\n{cause}")
+                    raise failure_of(graph, name, status)
+
+
+def failure_of(graph: JobGraph, name: str, status: int) -> FoldsealError:
+    report = last_attempt(graph.results, name)
+    cause = f"{report.message}\nLog: {report.log}" if report else "It could not start."
+    error = InputError if status == InputError.exit_status else FoldsealError
+    return error(f"{name} failed.\n{cause}")

@@ -18,6 +18,7 @@ import msgspec
 
 from foldseal.execution import worker
 from foldseal.execution.child import die_with
+from foldseal.execution.gpus import VISIBLE
 from foldseal.execution.preloading import preload
 from foldseal.execution.requests import READY, Request, RunJob, Serve
 from foldseal.execution.stocks import Stock
@@ -70,6 +71,8 @@ def _work(request: RunJob, connection: socket.socket) -> None:
         os.dup2(log.fileno(), sys.stderr.fileno())
     if request.tmpdir:
         os.environ["TMPDIR"], tempfile.tempdir = request.tmpdir, None
+    if request.gpus:
+        os.environ[VISIBLE] = request.gpus
     if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     status = worker.main(request.results, request.name, request.store)

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import msgspec
 
 from foldseal.errors import FoldsealError
+from foldseal.execution.gpus import Gpus
 from foldseal.execution.job_runner import JobRunner
 from foldseal.execution.requests import READY, Request, RunJob, Serve
 from foldseal.execution.stocks import Stock, stocks_of
@@ -37,6 +38,7 @@ class Workers:
     def __init__(self, graph: JobGraph, store: Path = STORE) -> None:
         self._graph = graph
         self._store = store
+        self.gpus = Gpus()
         self._stocks: dict[str, Stock] = {}
         self._lock = threading.Lock()
         self._users: Counter[Stock | None] = Counter()
@@ -69,8 +71,9 @@ class Workers:
         Raises:
             FoldsealError: No server is left, as after Ctrl-C.
         """
-        request = RunJob(str(self._graph.results.root), name, str(self._store), str(log), tmpdir)
-        with self._using(self._stocks.get(name)) as servers:
+        wanted = self._graph.jobs[name].resources.gpus or 0
+        with self.gpus.lending(wanted) as gpus, self._using(self._stocks.get(name)) as servers:
+            request = RunJob(str(self._graph.results.root), name, str(self._store), str(log), tmpdir, gpus)
             if not select.select(servers[:1], [], [], 0)[0] and self._is_stored(name):
                 servers = servers[-1:]  # to restore it takes no library, so it need not wait for them
             for server in filter(_is_ready, servers):

@@ -1,6 +1,7 @@
 """Attempts: one record for each execution. Times, hosts and memory are kept here and nowhere else."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -26,13 +27,16 @@ _KILLED = "It was killed before it could say why. If nobody killed it, it most l
 
 
 class Attempt:
-    """A folder private to one execution, for its log, its unfinished outputs and its record."""
+    """A folder private to one execution, for its log, its unfinished outputs and its record.
+
+    Its name begins with its place among the job's attempts, since the clocks of two hosts may disagree.
+    """
 
     def __init__(self, results: Results, job_id: JobId) -> None:
         self._job_id = job_id
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
-        self.folder = results.attempts / job_id.name / f"{self._started:{_STAMP}}-{os.getpid()}"
+        self.folder = _next_folder(results, job_id.name, f"{self._started:{_STAMP}}-{os.getpid()}")
         self.log = self.folder / LOG
         self._alive = lock(self.log)
         self.outputs = self.folder / STAGING
@@ -71,6 +75,7 @@ class Record(Struct, frozen=True):
     key: str | None = None
     fence: str | None = None
     ticket: str | None = None
+    checkpoint: str | None = None
     error: str = ""
     exit_status: int = 0
 
@@ -91,10 +96,6 @@ class Report(NamedTuple):
     def log(self) -> Path:
         return self.folder / LOG
 
-    @property
-    def started(self) -> datetime:
-        return datetime.strptime(self.folder.name.partition("-")[0], _STAMP).replace(tzinfo=UTC)
-
 
 def outcome_of(results: Results, job: str, submission: str) -> str | None:
     """How the last attempt of one submission to a pool ended, if it could record that."""
@@ -112,14 +113,41 @@ def last_record(results: Results, job: str) -> Record:
 
 
 def _newest_first(results: Results, job: str) -> Iterator[Record]:
-    paths = sorted((results.attempts / job).glob(f"*/{RECORD}"), reverse=True)
-    return (read_document(path, Record) for path in paths)
+    paths = (folder / RECORD for folder in reversed(_folders(results, job)))
+    return (read_document(path, Record) for path in paths if path.exists())
+
+
+def take_attempts(results: Results, other: Results, job: str) -> None:
+    """Move them here from the folder that a job kept on another host, as its newest. Each comes once."""
+    known = {_unnumbered(folder) for folder in _folders(results, job)}
+    for folder in _folders(other, job):
+        if _unnumbered(folder) not in known:
+            (results.attempts / job).mkdir(parents=True, exist_ok=True)
+            shutil.move(folder, _next_folder(results, job, _unnumbered(folder)))
+
+
+def _folders(results: Results, job: str) -> list[Path]:
+    """From the oldest."""
+    return sorted((results.attempts / job).glob("[0-9]*Z-*"), key=lambda folder: (_number(folder), folder))
+
+
+def _next_folder(results: Results, job: str, name: str) -> Path:
+    return results.attempts / job / f"{max(map(_number, _folders(results, job)), default=0) + 1:04}-{name}"
+
+
+def _number(folder: Path) -> int:
+    number = folder.name.partition("-")[0]
+    return int(number) if number.isdecimal() else 0
+
+
+def _unnumbered(folder: Path) -> str:
+    return folder.name.partition("-")[2]
 
 
 def last_attempt(results: Results, job: str) -> Report | None:
     """How the newest attempt at the job of that name stands. None if there has been none."""
-    log = max((results.attempts / job).glob(f"[0-9]*Z-*/{LOG}"), default=None)
-    if log is None:
+    logs = (folder / LOG for folder in reversed(_folders(results, job)))
+    if (log := next(filter(Path.exists, logs), None)) is None:
         return None
     if is_locked(log):
         return Report(job, log.parent, "running")

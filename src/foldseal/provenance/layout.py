@@ -45,8 +45,13 @@ class Results:
 
     @property
     def pool(self) -> Path:
-        """Submissions, for as long as their jobs are on an HTCondor pool."""
+        """Submissions, for as long as their jobs are on a cluster."""
         return self.root / "pool"
+
+    @property
+    def grants(self) -> Path:
+        """The memory and the disk with which jobs on a cluster succeeded, where the study asked for less."""
+        return self.root / ".grants.json"
 
     @property
     def via(self) -> Path:

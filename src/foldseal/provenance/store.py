@@ -42,6 +42,9 @@ class Store:
     def checkpoints(self, key: str) -> Path:
         return self.root / "checkpoints" / key
 
+    def newest_checkpoint(self, key: str) -> Path | None:
+        return max(self.checkpoints(key).glob("*.safetensors"), default=None)
+
     def has(self, key: str) -> bool:
         """Whether that key was computed. Only `restore` tells whether its outputs are intact."""
         return self._action(key).exists()
@@ -56,13 +59,19 @@ class Store:
             checkpoint.unlink(missing_ok=True)
 
     def take(self, key: str, other: "Store") -> None:
-        """Move the outputs of `key` here from an `other` store. A restore will check them."""
+        """Move the outputs or the checkpoint of `key` here from an `other` store, unchecked."""
+        if checkpoint := other.newest_checkpoint(key):
+            with atomic(self.checkpoints(key) / checkpoint.name) as private:
+                shutil.move(checkpoint, private)
+            for older in sorted(self.checkpoints(key).glob("*.safetensors"))[:-2]:
+                older.unlink()
         receipt = Receipt.read(other._action(key)) if other._action(key).exists() else None
         if receipt and receipt.key == key:
             for digest in {output.sha256 for output in receipt.outputs}:
                 with atomic(self.file(digest)) as private:
                     shutil.move(other.file(digest), private)
             receipt.write(self._action(key))
+            shutil.rmtree(self.checkpoints(key), ignore_errors=True)
 
     def restore(self, key: str, folder: Path) -> dict[str, str] | None:
         """Copy the outputs of `key` into `folder` and return their digests, if all of them are intact."""

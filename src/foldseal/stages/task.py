@@ -47,6 +47,8 @@ class Task:
     resources: Resources
     checkpoints: Path | None = None
     """A folder that outlives this attempt and that only attempts with this key are given, if there is one."""
+    pause_seconds: float | None = None
+    """After so long, a fit is to save a checkpoint and end this attempt."""
     results: Path = Path()
     """The study's folder, for the stages that gather from all of it."""
     gathered: Mapping[str, Mapping[JobId, Path]] = field(default_factory=dict)

@@ -47,7 +47,9 @@ def run_phases(
 ) -> tuple[int, Snapshot]:
     """With checkpoints and a running log. Returns the selected epoch, and its model."""
     learner, resources = made.training.learner, task.resources
-    checkpoints = Checkpoints(task.checkpoints, resources.checkpoint_seconds) if task.checkpoints else None
+    checkpoints = None
+    if task.checkpoints:
+        checkpoints = Checkpoints(task.checkpoints, resources.checkpoint_seconds, task.pause_seconds)
     with closing(Telemetry(task.log, made.phases, task.log.parent if resources.tensorboard else None)) as log:
         stream = task.told(Seeding).stream
         fit(learner, *phases, seed=stream, history=history, checkpoints=checkpoints, observer=log)

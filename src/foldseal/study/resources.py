@@ -16,3 +16,10 @@ class Resources(Struct, frozen=True):
     python: str | None
     checkpoint_seconds: float
     tensorboard: bool
+    wandb: bool = False
+    minutes: int | None = None
+    """The time limit of one try. None leaves it to the site."""
+    partition: str | None = None
+    account: str | None = None
+    transfer_seconds: float = 900
+    """How often a fit sends its checkpoint to a submit host whose file system it does not share."""

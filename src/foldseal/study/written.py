@@ -16,7 +16,7 @@ class WrittenOverride(Struct, frozen=True, omit_defaults=True):
     fold: int | None = None
     part: str | None = None
     options: Json = {}
-    resources: dict[str, int | list[str]] = {}
+    resources: dict[str, int | str | list[str]] = {}
 
     def covers(self, arm: str, fold: int | None, part: str | None) -> bool:
         return self.arm in (None, arm) and self.fold in (None, fold) and self.part in (None, part)

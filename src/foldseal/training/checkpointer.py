@@ -35,11 +35,11 @@ class Checkpointer:
             print(f"Resuming after epoch {len(history.epochs)}.", file=sys.stderr)
 
     def after_epoch(self, history: History) -> None:
-        signalled = self._signalled
+        signalled, is_time = self._signalled, self._checkpoints.is_time_to_pause
         digest = None
-        if (signalled or self._checkpoints.due) and (state := self._whole.capture(history)):
+        if (signalled or is_time or self._checkpoints.due) and (state := self._whole.capture(history)):
             digest = self._checkpoints.save(len(history.epochs), state)
-        if signalled:
+        if signalled or (is_time and digest):
             raise PausedError(len(history.epochs), getattr(self._learner, "updates", None), digest)
 
     @contextmanager

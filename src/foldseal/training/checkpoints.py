@@ -19,7 +19,14 @@ class Checkpoints:
 
     folder: Path
     every_seconds: float = 60.0
+    pause_seconds: float | None = None
+    """After so long, the fit pauses as it would on a signal."""
+    _made_at: float = field(default_factory=time.monotonic, init=False)
     _saved_at: float = field(default_factory=time.monotonic, init=False)
+
+    @property
+    def is_time_to_pause(self) -> bool:
+        return self.pause_seconds is not None and time.monotonic() - self._made_at >= self.pause_seconds
 
     @property
     def due(self) -> bool:

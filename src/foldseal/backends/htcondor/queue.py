@@ -1,99 +1,98 @@
-"""One results folder's jobs in the schedd's queue. They carry a tag, so that a later run can find them."""
+"""One results folder's jobs in the schedd's queue."""
 
-import time
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import htcondor2
 
-from foldseal import digests
-from foldseal.backends.htcondor.submission import Submission
+from foldseal.backends.cluster.queue import Entry, Loss, Shortage, tag_of
+from foldseal.backends.cluster.submission import PARCEL, Submission
 from foldseal.errors import QueueError
 from foldseal.provenance.layout import Results
-from foldseal.study.resources import Resources
 
 _REMOVED, _COMPLETED, _HELD = 3, 4, 5
 """Values of JobStatus."""
 
+_BY_A_PERSON = (1, 15)
+_OUT_OF_RESOURCES = 34
+_BY_A_POLICY = (3, 21, 26)
+"""Values of HoldReasonCode. A site's policy says only in words what it found."""
 
-class Entry(NamedTuple):
-    cluster: int
-    submission: str
-    """The name of its folder."""
-    leaving: bool
-    hold_reason: str | None
+_SPOOL_FAN = 10_000
 
 
 class Queue:
+    scheduler = "htcondor"
+
     def __init__(self, results: Results) -> None:
-        self._tag = digests.of_bytes(bytes(results.root.resolve()))
+        self.tag = tag_of(results)
+        self.events = results.pool / "events.log"
+        """One log for all runs, since a job that is taken over goes on writing where it was told to."""
 
-    def describe(self, submission: Submission, resources: Resources, requirements: str) -> dict[str, str]:
-        """Submit commands: the tag, and what the job needs beside the site's own `requirements`."""
-        commands = {
-            "MY.FoldsealResults": f'"{self._tag}"',
-            "MY.FoldsealTicket": f'"{submission.folder.name}"',
-            "MY.JobBatchName": f'"{submission.name}"',
-            "request_cpus": str(resources.cores),
-            "request_memory": f"{submission.mem_mb}MB",
-            "request_disk": f"{submission.disk_mb}MB",
-        }
-        if resources.gpus:
-            commands["request_gpus"] = str(resources.gpus)
-        if hosts := ",".join(resources.avoid_hosts):
-            names = ("TARGET.Machine", 'split(TARGET.Machine, ".")[0]')
-            clauses = [f'!stringListIMember({name}, "{hosts}")' for name in names]
-            commands["requirements"] = " && ".join([f"({requirements})", *clauses])
-        return commands
+    def entries(self) -> list[Entry]:
+        return [Entry(ad["ClusterId"], ad["FoldsealTicket"], _is_leaving(ad)) for ad in self._ads()]
 
-    def entries(self, cluster: int | None = None) -> list[Entry]:
-        """All of this folder's jobs, or that one. Raises `QueueError` if the schedd does not answer."""
-        with _schedd() as schedd:
-            ads = schedd.query(
-                self._constraint(cluster), ["ClusterId", "FoldsealTicket", "JobStatus", "HoldReason"]
-            )
-        return [
-            Entry(
-                ad["ClusterId"],
-                ad["FoldsealTicket"],
-                ad["JobStatus"] in (_REMOVED, _COMPLETED),
-                ad.get("HoldReason", "") if ad["JobStatus"] == _HELD else None,
-            )
-            for ad in ads
-        ]
+    def is_to_be_left_alone(self, number: int) -> bool:
+        """Of a job that was held: whether a person did that, or it has been released since."""
+        return any(
+            ad["HoldReasonCode"] in _BY_A_PERSON if ad["JobStatus"] == _HELD else not _is_leaving(ad)
+            for ad in self._ads(number)
+        )
 
-    def remove(self, cluster: int) -> None:
-        """A job that is running gets SIGTERM first, and so checkpoints."""
-        if any(not entry.leaving for entry in self.entries(cluster)):
+    def loss(self, submission: Submission, number: int) -> Loss:
+        host = self._last_host(number)
+        for ad in self._ads(number):
+            if ad["JobStatus"] == _HELD:
+                reason = ad.get("HoldReason", "")
+                return Loss(
+                    f"HTCondor held it: {reason.rstrip('.')}.", host, shortage(ad["HoldReasonCode"], reason)
+                )
+        return Loss("", host)
+
+    def kept_parcel(self, number: int) -> Path:
+        return Path(
+            htcondor2.param["SPOOL"], str(number % _SPOOL_FAN), "0", f"cluster{number}.proc0.subproc0", PARCEL
+        )
+
+    def remove(self, number: int) -> None:
+        if not all(map(_is_leaving, self._ads(number))):
             with _schedd() as schedd:
-                schedd.act(htcondor2.JobAction.Remove, self._constraint(cluster))
+                schedd.act(htcondor2.JobAction.Remove, self._constraint(number))
 
-    def empty(self, spared: Collection[int], seconds: float) -> None:
-        """Remove all but the `spared` clusters, and give them so many `seconds` to leave."""
-        deadline = time.monotonic() + seconds
-        while others := [entry for entry in self.entries() if entry.cluster not in spared]:
-            for entry in others:
-                if not entry.leaving:
-                    self.remove(entry.cluster)
-            if time.monotonic() >= deadline:
-                return
-            time.sleep(0.5)
+    def _ads(self, number: int | None = None) -> list[Any]:
+        wanted = ["ClusterId", "FoldsealTicket", "JobStatus", "HoldReason", "HoldReasonCode"]
+        with _schedd() as schedd:
+            return list(schedd.query(self._constraint(number), wanted))
 
-    def _constraint(self, cluster: int | None) -> str:
-        ours = f'FoldsealResults == "{self._tag}"'
-        return ours if cluster is None else f"{ours} && ClusterId == {cluster}"
+    def _constraint(self, number: int | None) -> str:
+        ours = f'FoldsealResults == "{self.tag}"'
+        return ours if number is None else f"{ours} && ClusterId == {number}"
+
+    def _last_host(self, number: int) -> str:
+        """Empty if the job never ran."""
+        host = ""
+        with htcondor2.JobEventLog(str(self.events)) as log:
+            for event in log.events(stop_after=0):
+                if event.cluster == number and event.type == htcondor2.JobEventType.EXECUTE:
+                    host = event.get("SlotName", "").rpartition("@")[2]
+        return host
 
 
-def last_host(events: Path, cluster: int) -> str:
-    """Where that job last ran, by its event log. Empty if it never did."""
-    host = ""
-    with htcondor2.JobEventLog(str(events)) as log:
-        for event in log.events(stop_after=0):
-            if event.cluster == cluster and event.type == htcondor2.JobEventType.EXECUTE:
-                host = event.get("SlotName", "").rpartition("@")[2]
-    return host
+def shortage(code: int, reason: str) -> Shortage | None:
+    """What a held job had too little of. A failed transfer may well have "disk" or "memory" in its path."""
+    if code != _OUT_OF_RESOURCES and code not in _BY_A_POLICY:
+        return None
+    if re.search(r"(?i)disk|scratch", reason):
+        return Shortage.DISK
+    is_memory = code == _OUT_OF_RESOURCES or re.search(r"(?i)memory|ResidentSetSize|\b(RAM|RSS)\b", reason)
+    return Shortage.MEMORY if is_memory else None
+
+
+def _is_leaving(ad: Any) -> bool:
+    return ad["JobStatus"] in (_REMOVED, _COMPLETED)
 
 
 @contextmanager

@@ -4,10 +4,11 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from foldseal.errors import IntegrityError
 from foldseal.execution import landlock, system
@@ -16,14 +17,26 @@ from foldseal.files import read_json, write_json
 from foldseal.format.receipts import USER_CODE, WHOLE_SOURCE, input_name
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.planning.staleness import Standing
-from foldseal.provenance.layout import Results
+from foldseal.provenance.layout import STORE, Results
+from foldseal.provenance.store import Store
 from foldseal.provenance.trees import place_of
 from foldseal.study.inputs import is_beside_study, link, room_for
 
 PARCEL = "parcel.zip"
-"""Without a shared file system, the one file that comes back: a store with the outputs, and the attempt."""
+"""Without a shared file system, the one file that comes back: a store, and the job's attempts."""
 
-_FIELDS = "ticket.json"
+TO_BE_CONTINUED = 85
+"""The exit status of a fit that has put a checkpoint into its parcel, and is to be started again."""
+
+_FIELDS, _LINKS = "ticket.json", "links.json"
+
+
+class Site(NamedTuple):
+    """What the user's profile says of the execute hosts."""
+
+    has_container: bool = False
+    shared_folders: Sequence[Path] = ()
+    """Those that they see, although they do not share the working folder."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,10 @@ class Submission:
     """Whether the execute host shares the submit host's file system."""
     mem_mb: int
     disk_mb: int
+    scheduler: str = "htcondor"
     retry: int = 0
+    checkpoint: str = ""
+    """The name of the fit's newest when this was written."""
 
     @property
     def script(self) -> Path:
@@ -47,8 +63,18 @@ class Submission:
         return self.script.absolute() if self.shared else self.script.relative_to(self.folder.parent)
 
     @property
-    def stderr(self) -> Path:
-        return self.folder / "stderr.txt"
+    def logs(self) -> Path:
+        """The folder for what the job and its scheduler print."""
+        return self.folder / "logs"
+
+    @property
+    def said(self) -> str:
+        return "".join(log.read_text(errors="replace") for log in sorted(self.logs.rglob("*.log")))
+
+    @property
+    def store(self) -> Store:
+        """It has the checkpoint that goes with the job."""
+        return Store(self.folder / STORE.name)
 
     @property
     def graph(self) -> JobGraph:
@@ -65,21 +91,26 @@ class Submission:
             with suppress(IntegrityError):  # not wholly written, and so never submitted
                 yield cls.read(folder)
 
-    def write(self, graph: JobGraph) -> None:
+    def write(self, graph: JobGraph, site: Site) -> None:
         """Make the folder. Its fields come last, so that `all_in` sees only a whole one."""
         job = graph.jobs[self.name]
-        self.folder.mkdir(parents=True)
+        self.logs.mkdir(parents=True)
         own = replace(graph, results=Results(self.folder), jobs={self.name: job})
         if not self.shared:
-            own = self._pack(graph, own, job)
+            own = self._pack(graph, own, job, site)
         own.save()
-        self.script.write_text(self._script(graph.results, job), encoding="utf-8")
+        self.script.write_text(self._script(graph.results, job, site), encoding="utf-8")
         self.script.chmod(0o755)
         write_json(
             self.folder / _FIELDS, {name: value for name, value in asdict(self).items() if name != "folder"}
         )
 
-    def _pack(self, graph: JobGraph, own: JobGraph, job: Job) -> JobGraph:
+    def link_shared_files(self) -> None:
+        """On the execute host: put in their places the inputs that were not sent, since it sees them."""
+        for place, path in read_json(self.folder / _LINKS).items():
+            link(Path(place), Path(path))
+
+    def _pack(self, graph: JobGraph, own: JobGraph, job: Job, site: Site) -> JobGraph:
         """Gather the job's inputs and modules here. HTCondor copies this folder, and follows its links."""
         declared = job.declarations.inputs
         # Each place is relative: to `here` on the submit host, and to the job's own folder on the other.
@@ -116,26 +147,34 @@ class Submission:
         roots_there = [str(root) for root in roots.values()]
         named = named_files(graph, job, stored_view(graph, job))
         links |= {place_of(name, roots_there): place_of(name, roots_here) for name in named}
+        unsent = {}
         for place_there, path in links.items():
-            link(here / place_there, Path(path).resolve())
+            if any(map((real := Path(path).resolve()).is_relative_to, site.shared_folders)):
+                unsent[place_there] = str(real)
+            else:
+                link(here / place_there, real)
+        write_json(self.folder / _LINKS, unsent)
+        if self.checkpoint:
+            saved = Store(STORE).checkpoints(self.key) / self.checkpoint
+            link(self.store.checkpoints(self.key) / self.checkpoint, saved.resolve())
         return replace(
             own, folder=study, outside=places | staying | modules, trees=trees | moved, roots=roots
         )
 
-    def _script(self, results: Results, job: Job) -> str:
+    def _script(self, results: Results, job: Job, site: Site) -> str:
         """It ends in `exec`, so that the signal of an eviction reaches the worker itself."""
         lines = ["#!/bin/sh", "set -e", 'export PYTHONHASHSEED=0 HOME="${HOME:-$_CONDOR_SCRATCH_DIR}"']
         kept = [landlock.SWITCH, system.FURTHER]
-        if self.shared:
+        if self.shared and not site.has_container:
             kept += ["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"]
         lines += [f"export {name}={shlex.quote(os.environ[name])}" for name in kept if name in os.environ]
         if self.shared:
             lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
         else:
-            lines.append(f": > {PARCEL}  # HTCondor holds a job whose output is missing")
-        python = job.resources.python or sys.executable
+            lines.append(f": >> {PARCEL}  # HTCondor holds a job whose output is missing")
+        python = job.resources.python or ("python3" if site.has_container else sys.executable)
         places = [str(self.folder), str(results.root)] if self.shared else [self.folder.name]
-        lines.append(f"exec {shlex.join([python, '-P', '-m', 'foldseal.backends.htcondor.remote', *places])}")
+        lines.append(f"exec {shlex.join([python, '-P', '-m', 'foldseal.backends.cluster.remote', *places])}")
         return "\n".join(lines) + "\n"
 
 

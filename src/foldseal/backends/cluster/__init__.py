@@ -1,0 +1,1 @@
+"""Jobs on a cluster, whichever scheduler it has."""

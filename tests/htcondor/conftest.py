@@ -1,0 +1,1 @@
+from tests.clusters import control, local  # noqa: F401
