@@ -322,3 +322,18 @@ class Project:
             name = path.parents[1].relative_to(self.results / "attempts")
             jobs[json.loads(path.read_text())["outcome"]].add(str(name))
         return Outcome(status, output, **jobs)
+
+
+def failing_in_epoch_three(project):
+    """Its fits checkpoint each epoch, and fail for as long as the returned file exists."""
+    (flag := project.folder / "fail").touch()
+    (project.folder / "fault.py").write_text(
+        "import pathlib\n"
+        "def fail():\n"
+        "    def call(learner, history):\n"
+        f"        assert len(history.epochs) != 3 or not pathlib.Path({str(flag)!r}).exists()\n"
+        "    call.stateless = True\n"
+        "    return call\n"
+    )
+    project.change(options={"hooks": [{"use": "fault:fail"}]}, resources={"checkpoint_seconds": 0})
+    return flag

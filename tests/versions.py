@@ -9,25 +9,23 @@ import subprocess
 import sys
 import tomllib
 
-from packaging.requirements import Requirement
-
 from tests.project import REPOSITORY
 
+PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 
-def lower_bounds():
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    extras = (line for lines in project["optional-dependencies"].values() for line in lines)
-    for requirement in map(Requirement, (*project["dependencies"], *extras)):
-        yield from (
-            f"{requirement.name}=={own.version}" for own in requirement.specifier if own.operator == ">="
-        )
+
+def at_lower_bounds():
+    """Without the extra `slurm`, whose plugin needs a far newer NumPy than foldseal does."""
+    lines = [line for name in EXTRAS.keys() - {"slurm"} for line in EXTRAS[name] if "foldseal" not in line]
+    return [".", *(line.replace(">=", "==") for line in (*PROJECT["dependencies"], *lines))]
 
 
 def main(which, python, *arguments):
     environment = REPOSITORY / ".venv" / which
-    pins = {"oldest": list(lower_bounds()), "newest": []}[which]
+    wanted = {"oldest": at_lower_bounds(), "newest": [".[dev]"]}[which]
     subprocess.run([python, "-m", "venv", environment], check=True)
-    install = [environment / "bin/pip", "install", "--quiet", "--upgrade", "--editable", ".[dev]", *pins]
+    install = [environment / "bin/pip", "install", "--quiet", "--upgrade", "--editable", *wanted]
     subprocess.run(install, cwd=REPOSITORY, check=True)
     test = [environment / "bin/pytest", "-n", "2", "--dist", "worksteal", *arguments]
     return subprocess.run(test, cwd=REPOSITORY, check=False).returncode

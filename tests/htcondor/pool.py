@@ -1,4 +1,4 @@
-"""A private HTCondor pool of real daemons, which listens on the loopback interface alone."""
+"""A private HTCondor pool of real daemons, for the network namespace that tests/htcondor/run makes."""
 
 import json
 import os
@@ -18,9 +18,9 @@ LOCAL_DIR = {folder}
 LOCAL_CONFIG_FILE =
 LOCAL_CONFIG_DIR =
 DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD
-CONDOR_HOST = 127.0.0.1
-COLLECTOR_HOST = 127.0.0.1:{port}
-NETWORK_INTERFACE = 127.0.0.1
+CONDOR_HOST = {address}
+COLLECTOR_HOST = {address}:{port}
+NETWORK_INTERFACE = {address}
 NETWORK_HOSTNAME = localhost
 BIND_ALL_INTERFACES = False
 ENABLE_IPV6 = False
@@ -66,9 +66,18 @@ INTERVALS = (
 )
 
 
+_UNPRIVILEGED = ("setpriv", "--ambient-caps=-all", "--inh-caps=-all")
+
+
 class Pool:
-    def __init__(self, folder):
+    def __init__(self, folder, hosts=(), hidden=None, settings=""):
+        """The named execute `hosts` each have a network namespace, and cannot see the folder `hidden`.
+
+        Without any, jobs run on the submit host.
+        """
         self.folder = folder
+        self._hosts, self._hidden, self._settings = hosts, hidden, settings
+        self._masters = []
         self.environment = {"CONDOR_CONFIG": str(folder / "condor_config")}
 
     def __enter__(self):
@@ -78,20 +87,30 @@ class Pool:
         release = Path(shutil.which("condor_master")).resolve().parents[1]
         lines = [f"{name} = $(LOCAL_DIR)/{name.lower()}" for name in FOLDERS]
         lines += [f"ALLOW_{right} = {user}@*" for right in RIGHTS] + [f"{name} = 1" for name in INTERVALS]
-        config = CONFIG.format(release=release, folder=self.folder, port=port)
+        lines += [
+            self._settings,
+            *(["DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD"] if self._hosts else []),
+        ]
+        address = "10.77.0.1" if self._hosts else "127.0.0.1"
+        config = CONFIG.format(release=release, folder=self.folder, port=port, address=address)
         (self.folder / "condor_config").write_text(config + "\n".join(lines) + "\n")
         for name in (*FOLDERS, "keys", "tokens"):
             (self.folder / name.lower()).mkdir()
         # The Python bindings cannot authenticate through the file system, so they get a token.
         self._secret("keys/POOL", os.urandom(32).hex())
         self._secret("tokens/own", self.call("condor_token_create", "-identity", f"{user}@localhost"))
-        self._master = subprocess.Popen(["condor_master", "-f"], env=os.environ | self.environment)
         try:
-            wait_for(
-                lambda: all(
-                    self.call("condor_status", kind, "-af", "Name", check=False)
-                    for kind in ("-startd", "-schedd")
+            if self._hosts:
+                self._network(
+                    f"link add name pool type bridge\naddress add {address}/24 dev pool\nlink set pool up"
                 )
+            self._masters.append(
+                subprocess.Popen([*_UNPRIVILEGED, "condor_master", "-f"], env=os.environ | self.environment)
+            )
+            for number, host in enumerate(self._hosts, start=2):
+                self._start_host(host, f"10.77.0.{number}")
+            wait_for(
+                lambda: self._names("-schedd") and len(self._names("-startd")) >= max(len(self._hosts), 1)
             )
         except BaseException:
             self.__exit__()
@@ -99,8 +118,9 @@ class Pool:
         return self
 
     def __exit__(self, *_):
-        self._master.send_signal(signal.SIGQUIT)
-        self._master.wait(60)
+        for master in reversed(self._masters):
+            master.send_signal(signal.SIGQUIT)
+            master.wait(60)
 
     def call(self, *command, check=True):
         ran = subprocess.run(
@@ -113,6 +133,47 @@ class Pool:
         """The ads of `condor_q` or `condor_history` that were submitted from `folder`, oldest first."""
         ads = json.loads(self.call(command, "-json").strip() or "[]")
         return sorted((ad for ad in ads if ad["Iwd"] == str(folder)), key=lambda ad: ad["ClusterId"])
+
+    def _names(self, kind):
+        return self.call("condor_status", kind, "-af", "Name", check=False).split()
+
+    def _start_host(self, name, address):
+        own = {folder: self.folder / name / folder.lower() for folder in FOLDERS}
+        for path in own.values():
+            path.mkdir(parents=True)
+        own |= {"DAEMON_LIST": "MASTER STARTD", "NETWORK_INTERFACE": address, "NETWORK_HOSTNAME": name}
+        script = (
+            f'mount -t tmpfs none "$0" && hostname {name} && echo && read joined && ip link set lo up && '
+            f'ip address add {address}/24 dev cable && ip link set cable up && exec "$@"'
+        )
+        master = subprocess.Popen(
+            [
+                "unshare",
+                "--net",
+                "--mount",
+                "--uts",
+                "sh",
+                "-c",
+                script,
+                self._hidden,
+                *_UNPRIVILEGED,
+                "condor_master",
+                "-f",
+            ],
+            env=os.environ | self.environment | {f"_CONDOR_{key}": str(value) for key, value in own.items()},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self._masters.append(master)
+        master.stdout.readline()
+        self._network(
+            f"link add name {name} type veth peer name cable netns {master.pid}\nlink set {name} master pool up"
+        )
+        master.stdin.write(b"\n")
+        master.stdin.close()
+
+    def _network(self, commands):
+        subprocess.run(["ip", "-batch", "-"], input=commands, text=True, check=True)
 
     def _secret(self, name, text):
         (self.folder / name).touch(0o600)

@@ -113,15 +113,13 @@ def test_a_vacated_job(pool, local, project, control, mode):
 def test_a_time_limit_costs_no_epochs_no_retry_and_no_memory(pool, local, project, control, mode):
     project.change(resources={"retries": 0, "transfer_seconds": 0})
     (control / "wait").touch()
-    with started(project, command(mode)) as run:
-        wait_for(lambda: is_reached(control) or run.poll() is not None)
-        (ad,) = pool.jobs("condor_q", project.folder)
-        pool.call("condor_qedit", str(ad["ClusterId"]), "AllowedJobDuration", "1")
+    limit = ["--default-resources", "allowed_job_duration=20"]
+    with started(project, command([*(mode or ["--"]), *limit])) as run:
         wait_for(lambda: "goes on from its checkpoint" in (project.folder / "output").read_text())
         (control / "wait").unlink()
         assert run.wait(120) == 0
     assert project.digest == local.digest
-    assert [ad["RequestMemory"] for ad in history(pool, project, 2)] == [1000, 1000]
+    assert {ad["RequestMemory"] for ad in history(pool, project, 2)} == {1000}
     assert "failed" not in outcomes(project)
     assert sum("Resuming" not in attempt["log"] for attempt in attempts(project)) == 1
 
@@ -138,8 +136,8 @@ def test_a_hold_by_hand_is_waited_out(pool, local, project, control):
 
 def test_a_smoke_run_goes_to_the_pool(pool, project):
     assert "resources: {mem_mb:" in project.foldseal(*command(["--smoke", *UNSHARED])).output
-    (ad,) = history(pool, project, 1)
-    assert ad["JobBatchName"].endswith("rehearse")
+    assert len(history(pool, project, 1)) == 1
+    assert not (project.results / f"{FIT}.receipt.json").exists()
 
 
 def test_a_memory_hold(pool, local, project, control):

@@ -7,6 +7,8 @@ rule score:
     log:
         study.log("score"),
     localrule: study.is_local("score")
+    resources:
+        gpu=study.gpus("score"),
     shell:
         study.command("score")
 
@@ -20,6 +22,8 @@ rule reach:
     log:
         study.log("reach"),
     localrule: study.is_local("reach")
+    resources:
+        gpu=study.gpus("reach"),
     shell:
         study.command("reach")
 
@@ -33,6 +37,8 @@ rule rollout:
     log:
         study.log("rollout"),
     localrule: study.is_local("rollout")
+    resources:
+        gpu=study.gpus("rollout"),
     shell:
         study.command("rollout")
 
@@ -46,6 +52,8 @@ rule trace:
     log:
         study.log("trace"),
     localrule: study.is_local("trace")
+    resources:
+        gpu=study.gpus("trace"),
     shell:
         study.command("trace")
 
@@ -59,6 +67,8 @@ rule recall:
     log:
         study.log("recall"),
     localrule: study.is_local("recall")
+    resources:
+        gpu=study.gpus("recall"),
     shell:
         study.command("recall")
 
@@ -72,6 +82,8 @@ rule answer:
     log:
         study.log("answer"),
     localrule: study.is_local("answer")
+    resources:
+        gpu=study.gpus("answer"),
     shell:
         study.command("answer")
 
@@ -85,5 +97,7 @@ rule validate:
     log:
         study.log("validate"),
     localrule: study.is_local("validate")
+    resources:
+        gpu=study.gpus("validate"),
     shell:
         study.command("validate")

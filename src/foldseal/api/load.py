@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from types import ModuleType
@@ -33,6 +34,7 @@ def load(
     part: str | None = None,
     arm: str | None = None,
     seed: int | None = None,
+    device: str = "cpu",
     trust_code: bool = False,
     inputs: Sequence[str | Path] = (),
     items: str | Path | None = None,
@@ -46,6 +48,7 @@ def load(
         part: Needed if the study has parts.
         arm: Needed if the study has several.
         seed: Needed if the study has several.
+        device: Where its network is to compute, such as `"cuda"`. It takes and gives the same arrays on any.
         trust_code: Whether to run a model or a kind of the authors' own, which is their code.
         inputs: The files that this code opens, if they are not near the bundle.
         items: The folder of what a private bundle withholds, if that is not near the bundle.
@@ -85,7 +88,7 @@ def load(
 
     if ":" in study.kind and not trust_code:
         raise InputError(_distrust([study.kind]))
-    snapshot = Snapshot.read(path)
+    snapshot = replace(Snapshot.read(path), device=device)
     options = receipt.settings_as(Fitting).options
     declared = receipt.settings_as(Declarations)
     with _as_in_its_job(opened, declared, list(map(Path, inputs))) if trust_code else nullcontext() as folder:

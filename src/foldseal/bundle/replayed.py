@@ -13,8 +13,10 @@ from foldseal.bundle.opened import Opened
 from foldseal.format.cohort import read_cohort
 from foldseal.format.documents import read_document
 from foldseal.format.evaluations import Weights
+from foldseal.format.job_settings import Fitting
 from foldseal.format.layout import ANSWERS, MODEL, SUMMARY, TOTALS
-from foldseal.format.summary import Summary
+from foldseal.format.options import common_options
+from foldseal.format.summary import Figure, Summary
 from foldseal.format.table_reader import Tables
 from foldseal.format.totals_files import read_totals
 from foldseal.statistics.analysis import Analysis
@@ -28,6 +30,9 @@ UNKNOWN = Distance(math.nan, math.nan)
 """Of a file with another digest, where the bundle has no more than that."""
 
 _ROUNDED_FIGURES = 1e-4
+
+GPU_TOLERANCE = 0.5
+"""For `largest_shift`. With 95% intervals it is about one standard error."""
 
 
 class Gaps(NamedTuple):
@@ -55,6 +60,39 @@ def gaps(sealed: Opened, again: Path, *, score_only: bool) -> Iterator[Gaps]:
         if tables := [found for file in files if (found := distance(folder + file, tables_distance))]:
             weights = None if score_only else distance(folder + MODEL, weights_distance)
             yield Gaps(folder.rstrip("/"), weights, UNKNOWN if UNKNOWN in tables else max(tables))
+
+
+def trained_on_a_gpu(sealed: Opened) -> set[str]:
+    """The arms that have such a fit. To train one again need not give the same bits."""
+    fits = (receipt for receipt in sealed.receipts if "options" in receipt.settings and receipt.job_id.arm)
+    return {
+        str(receipt.job_id.arm)
+        for receipt in fits
+        if common_options(receipt.settings_as(Fitting).options).device != "cpu"
+    }
+
+
+def largest_shift(sealed: Summary, again: Summary) -> float:
+    """How far any figure or contrast has moved, as a share of the way to the end of its sealed interval.
+
+    Those without an interval are left out. It is infinite if none has one, or if a figure has gone.
+    """
+    pairs = [
+        (figure, again.arms[arm][metric])
+        for arm, own in sealed.arms.items()
+        for metric, figure in own.items()
+    ]
+    pairs += zip(sealed.contrasts or (), again.contrasts or (), strict=True)
+    return max((_shift(old, new) for old, new in pairs if None not in (old.low, old.high)), default=math.inf)
+
+
+def _shift(old: Figure, new: Figure) -> float:
+    if old.value == new.value:
+        return 0
+    if old.value is None or new.value is None or old.low is None or old.high is None:
+        return math.inf
+    room = old.high - old.value if new.value > old.value else old.value - old.low
+    return abs(new.value - old.value) / room if room > 0 else math.inf
 
 
 def check_private_figures(sealed: Opened, again: Path, *, score_only: bool) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from foldseal.bundle.opened import Opened
+    from foldseal.format.summary import Summary
 
 _ROUNDING = 1e-5
 """Of a column's largest value: what float32 inference on another processor may move a score by."""
@@ -102,7 +103,8 @@ def replay(
     else:
         summary = Opened.consistent(Results(again).bundle()).found.summary
         _print_sections({"estimates": list(comparison.estimates(sealed.found.summary, summary))})
-        print(f"\nThe replay differs from the bundle. Its results are kept in {again}")
+        if not (holds := _is_within_a_gpus_tolerance(sealed, again, summary)):
+            print(f"\nThe replay differs from the bundle. Its results are kept in {again}")
     if holds:
         shutil.rmtree(base)
     return int(not holds)
@@ -166,6 +168,27 @@ def _print_gaps(sealed: "Opened", again: Path, score_only: bool) -> bool:
             return False
         print(f"\nThe replay's tables give the sealed {'figures' if score_only else 'totals and figures'}.")
     return holds
+
+
+def _is_within_a_gpus_tolerance(sealed: "Opened", again: Path, summary: "Summary") -> bool:
+    """What was trained on a CPU must still be identical."""
+    from foldseal.bundle import replayed
+
+    arms = replayed.trained_on_a_gpu(sealed)
+    inexact = tuple(f"fits/{arm}/" for arm in arms)
+    exact = (
+        own for own in replayed.gaps(sealed, again, score_only=False) if not own.subject.startswith(inexact)
+    )
+    if not arms or any(gap and gap.relative for own in exact for gap in (own.weights, own.scores)):
+        return False
+    shift = replayed.largest_shift(sealed.found.summary, summary)
+    is_within = shift <= replayed.GPU_TOLERANCE
+    print(
+        "\nA fit on a GPU does not repeat bit for bit, so the figures decide. The largest shift is "
+        f"{shift:.0%} of the way to the end of its interval, which is {'within' if is_within else 'beyond'} "
+        f"the tolerance of {replayed.GPU_TOLERANCE:.0%}."
+    )
+    return is_within
 
 
 def _apart(gap: float) -> str:

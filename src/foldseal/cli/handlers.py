@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Handlers:
         self._rules = rules
         self._run = rules.run
         self._display: Display | None = None
+        self._stop_logging: Callable[[], None] = lambda: None
         snakemake.join_handlers(rules.workflow, rules.results, self.begin, self.succeed, self.fail)
 
     def begin(self) -> None:
@@ -49,6 +51,8 @@ class Handlers:
                 self._share_out_gpus()
         snakemake.run_in_place_of_shell(workflow, self._rules.names, self._fork)
         self._show_progress()
+        if run.study.resources.wandb:
+            self._log_to_wandb()
 
     def succeed(self) -> None:
         """Print the results or what is left to do. Exit with 1 if an input changed during the run."""
@@ -125,9 +129,19 @@ class Handlers:
 
         snakemake.watch_jobs(self._rules.workflow, self._rules.names, tell)
 
+    def _log_to_wandb(self) -> None:
+        from foldseal.cli.wandb_runs import WandbRuns
+
+        runs, names = WandbRuns(self._run.graph), self._rules.names
+        self._stop_logging = runs.stop
+        snakemake.watch_jobs(
+            self._rules.workflow, names, lambda receipt, news: runs.tell(names[receipt], news)
+        )
+
     def _stop_progress(self) -> None:
         if self._display:
             self._display.stop()
+        self._stop_logging()
 
     def _via(self) -> list[str]:
         """The arguments of `foldseal run` that send jobs where this run sends them."""

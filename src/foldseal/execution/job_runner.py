@@ -5,6 +5,7 @@ A restored job must stay cheap, so nothing here imports NumPy or torch.
 
 import copy
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from foldseal import digests
@@ -15,6 +16,7 @@ from foldseal.format.job_id import JobId
 from foldseal.format.receipts import WHOLE_SOURCE, Receipt
 from foldseal.planning.jobs import Job, JobGraph
 from foldseal.provenance.attempts import EPOCHS, Attempt
+from foldseal.provenance.code import builds_of
 from foldseal.provenance.layout import POINTER
 from foldseal.provenance.memo import Memo, signature
 from foldseal.provenance.store import Store
@@ -51,9 +53,8 @@ class JobRunner:
                 return "restored", receipt
             checkpoints = store.checkpoints(self.key).absolute() if self._job.resumable else None
             self._compute(attempt, checkpoints, pause_seconds)
-            receipt = self._receipt(
-                {name: digests.of_file(attempt.outputs / name) for name in self._job.files}
-            )
+            outputs = {name: digests.of_file(attempt.outputs / name) for name in self._job.files}
+            receipt = replace(self._receipt(outputs), builds=builds_of(self._job.code))
             if POINTER in self._job.files:
                 publish(attempt.outputs, self._graph.results)
             store.save(receipt, attempt.outputs)
@@ -67,7 +68,7 @@ class JobRunner:
         pointer = out / POINTER
         if pointer.name in outputs and not is_intact(self._graph.results.bundle(pointer), self._memo.of_file):
             return None
-        return self._receipt(outputs)
+        return replace(self._receipt(outputs), builds=store.builds(self.key))
 
     def publish(self, receipt: Receipt, out: Path) -> None:
         job_id = self._job.job_id

@@ -112,11 +112,20 @@ class Inheriting(Struct, frozen=True, omit_defaults=True):
     donor_walk: Walk | None = None
 
 
+DEVICE = "device"
+"""The one key of `evaluate` that all kinds have."""
+
+
 class Asking(Struct, frozen=True):
     """What an evaluator or a question is given: the options that pose the task, and keys of `evaluate`."""
 
     task: Json = {}
     evaluate: Json = {}
+
+    @property
+    def device(self) -> str:
+        """Where a fit's predictor computes."""
+        return str(self.evaluate.get(DEVICE, "cpu"))
 
     @property
     def merged(self) -> Json:

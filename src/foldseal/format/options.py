@@ -10,6 +10,8 @@ from foldseal.format.documents import parse_document
 DECLARATIONS = ("inputs", "environment")
 """A kind may have taken either name for an option of its own."""
 
+DEVICES = ("cpu", "cuda", "mps")
+
 STANDING_ALONE: Mapping[str, object] = {"warm_start": None, "extend": [], "snapshot_every": None}
 """What an inner fit or a gate has in place of its arm's. A donor would have seen the rows to be predicted."""
 

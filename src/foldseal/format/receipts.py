@@ -1,5 +1,6 @@
 """Receipts: in-toto statements of what a stage read, what it ran and what it wrote."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,6 +67,8 @@ class Receipt:
     inputs: Mapping[str, Artifact]
     """By role, such as `view` or `model`."""
     outputs: tuple[Artifact, ...] = ()
+    builds: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
+    """What ran, of each library whose build `code` leaves open."""
 
     @property
     def read_digests(self) -> dict[str, str]:
@@ -94,6 +97,7 @@ class Receipt:
             {role: _Descriptor.of(artifact) for role, artifact in self.inputs.items()},
             plain(self.settings),
             Code(**plain(structs.asdict(self.code))),
+            dict(self.builds),
         )
         statement = _Statement(STATEMENT, list(map(_Descriptor.of, self.outputs)), PREDICATE, predicate)
         schema("receipt").check(document := as_json(statement), Path(self.job_id.receipt))
@@ -115,6 +119,7 @@ class Receipt:
             predicate.code,
             {role: descriptor.artifact for role, descriptor in predicate.inputs.items()},
             tuple(descriptor.artifact for descriptor in statement.subject),
+            predicate.builds,
         )
         try:
             is_honest = receipt.key == predicate.key
@@ -142,13 +147,14 @@ class _Descriptor(Struct):
         return Artifact(self.name, self.digest.sha256)
 
 
-class _Predicate(Struct, forbid_unknown_fields=True):
+class _Predicate(Struct, forbid_unknown_fields=True, omit_defaults=True):
     stage: str
     instance: dict[str, str | int]
     key: str
     inputs: dict[str, _Descriptor]
     settings: Json
     code: Code
+    builds: dict[str, str] = {}
 
 
 class _Statement(Struct, rename="camel", forbid_unknown_fields=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from foldseal.format.job_settings import Asking, Examining
+from foldseal.format.job_settings import DEVICE, Asking, Examining
 from foldseal.planning.catalogue import ANSWER, MODEL, STAGES, VIEW, Stage, name_of
 from foldseal.planning.declaration import Declaration, headline
 from foldseal.planning.job_builder import JobBuilder
@@ -87,6 +87,7 @@ class EvaluationJobs:
         calls = {f"evaluate.{name}": call for name, call in references(kind.code, evaluate).items()}
         if isinstance(subject, Fit):
             calls |= loading(kind, self._builder.options_of(subject))
+            evaluate |= {DEVICE: device} if (device := self._settings.evaluate.get(DEVICE)) else {}
         else:
             calls |= {"baseline": kind.baselines[subject.name]}
         return Asking(kind.task_of(self._settings.arms), evaluate), calls

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from foldseal.format.code import Code
 from foldseal.format.documents import as_json
 from foldseal.format.job_id import JobId
-from foldseal.format.job_settings import Fitting, Seeding
+from foldseal.format.job_settings import Asking, Fitting, Seeding
 from foldseal.format.options import CommonOptions, Declarations, common_options, declarations
 from foldseal.format.receipts import USER_CODE, input_name
 from foldseal.planning.catalogue import DATASET, SELECTION, STAGES, VIEW, Stage, name_of
@@ -54,6 +54,9 @@ class JobBuilder:
         view = owner.view if isinstance(owner, Fit) else owner
         fitting = next((settings for settings in told if isinstance(settings, Fitting)), None)
         training = common_options(fitting.options) if fitting else None
+        asking = next((settings for settings in told if isinstance(settings, Asking)), Asking())
+        on_cuda = "cuda" in (asking.device, training and training.device)
+        code = code.with_any_build("torch") if on_cuda else code
         options = fitting.options if fitting else self.options_of(fit) if fit else None
         declared = self._declarations(code, options)
         seeding = [Seeding(job_id.stream)] if stage.seeded else []
@@ -69,7 +72,7 @@ class JobBuilder:
             code,
             inputs=read,
             outputs=(*outputs, *stage.writes),
-            resources=self._resources(fit, training),
+            resources=self._resources(fit, training, on_cuda=on_cuda),
             gathered=tuple(gathered),
             part=view.part if view else None,
             threads=training.threads if training else 1,
@@ -110,13 +113,13 @@ class JobBuilder:
         variables = set.intersection(*(set(sharer.environment.items()) for sharer in sharers))
         return Declarations(sorted(inputs) if code.calls_own_code else [], dict(sorted(variables)))
 
-    def _resources(self, fit: Fit | None, training: CommonOptions | None) -> Resources:
-        """Only a job that trains can use several cores or a GPU."""
+    def _resources(self, fit: Fit | None, training: CommonOptions | None, *, on_cuda: bool) -> Resources:
+        """Only a job that trains can use several cores or several GPUs."""
         study = self._study
         resources = study.resources_of(fit.arm, fit.view.held, fit.view.part) if fit else study.resources
         if training is None:
-            return structs.replace(resources, cores=1, gpus=0)
-        gpus = int(training.device == "cuda") if resources.gpus is None else resources.gpus
+            return structs.replace(resources, cores=1, gpus=int(on_cuda and resources.gpus != 0))
+        gpus = int(on_cuda) if resources.gpus is None else resources.gpus
         return structs.replace(resources, cores=max(resources.cores, training.threads), gpus=gpus)
 
 

@@ -117,6 +117,15 @@ def _newest_first(results: Results, job: str) -> Iterator[Record]:
     return (read_document(path, Record) for path in paths if path.exists())
 
 
+def attempts_under(results: Results, job: str, key: str) -> list[Path]:
+    """Their folders, from the oldest. One without a record may have had any key, and is among them."""
+    return [
+        folder
+        for folder in _folders(results, job)
+        if not (folder / RECORD).exists() or read_document(folder / RECORD, Record).key == key
+    ]
+
+
 def take_attempts(results: Results, other: Results, job: str) -> None:
     """Move them here from the folder that a job kept on another host, as its newest. Each comes once."""
     known = {_unnumbered(folder) for folder in _folders(results, job)}

@@ -2,6 +2,7 @@
 
 import ast
 import platform
+import runpy
 import subprocess
 import sys
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
@@ -15,7 +16,7 @@ from typing import NamedTuple
 from foldseal import digests
 from foldseal.errors import ChangedError, InputError
 from foldseal.files import shipped
-from foldseal.format.code import Code
+from foldseal.format.code import ANY_BUILD, Code, any_build
 from foldseal.provenance.caches import KnownImports
 from foldseal.provenance.importing import file_name, find_on_path, is_installed, top_level
 
@@ -142,10 +143,18 @@ def require_environment(code: Code) -> None:
     found |= {name: installed_version(name) for name in code.libraries}
     found |= {name: digests.of_file(shipped(name.removeprefix(_ASSET))) for name in assets}
     for name, planned in ({"Python": code.python} | code.libraries | assets).items():
-        if found[name] != planned:
+        if planned not in (found[name], any_build(found[name])):
             raise ChangedError(
                 f"This run was planned with {name} {planned}, but the job finds {found[name]}."
             )
+
+
+def builds_of(code: Code) -> dict[str, str]:
+    """Which build of torch is installed here, if `code` admits any. Its metadata may not name its CUDA."""
+    if not code.libraries.get("torch", "").endswith(ANY_BUILD):
+        return {}
+    file = metadata.distribution("torch").locate_file("torch/version.py")
+    return {"torch": runpy.run_path(str(file))["__version__"]}
 
 
 def installed_version(library: str) -> str:

@@ -1,7 +1,7 @@
 """The content-addressed store: files by digest, and for each key the receipt of its computation."""
 
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +48,10 @@ class Store:
     def has(self, key: str) -> bool:
         """Whether that key was computed. Only `restore` tells whether its outputs are intact."""
         return self._action(key).exists()
+
+    def builds(self, key: str) -> Mapping[str, str]:
+        """Those that computed it."""
+        return Receipt.read(self._action(key)).builds
 
     def save(self, receipt: Receipt, folder: Path) -> None:
         """Keep the outputs of `receipt`, which lie in `folder`. A damaged copy is replaced."""

@@ -1,5 +1,7 @@
 """What a kind's evaluators are given in place of a model: its predictor, or a baseline."""
 
+from dataclasses import replace
+
 from foldseal.data.dataset import Dataset
 from foldseal.format.job_settings import Asking
 from foldseal.stages.task import Task
@@ -17,5 +19,6 @@ def loaded(task: Task, snapshot: Snapshot) -> object:
     """The kind's predictor for that snapshot, given the user's own classes if it takes any."""
     roles = [role for role in task.code.calls if role.startswith("load.")]
     return task.function("load")(
-        snapshot, **{role.removeprefix("load."): task.function(role) for role in roles}
+        replace(snapshot, device=task.told(Asking).device),
+        **{role.removeprefix("load."): task.function(role) for role in roles},
     )

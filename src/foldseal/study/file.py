@@ -10,7 +10,8 @@ import msgspec
 from foldseal.errors import InputError, require_known
 from foldseal.files import Json, read_json, shipped
 from foldseal.format import schemas
-from foldseal.format.options import DECLARATIONS, alias
+from foldseal.format.job_settings import DEVICE
+from foldseal.format.options import DECLARATIONS, DEVICES, alias
 from foldseal.format.source_paths import as_sections, roots_of, with_roots
 from foldseal.format.splits import parse_split, scheme_of
 from foldseal.format.study import Publish, Settings
@@ -77,8 +78,9 @@ def _resolve(path: Path, given: Json) -> Study:
         written = msgspec.convert(
             document := resolve(schema, _over(kind.defaults, given)), Written, strict=False
         )
-    if written.resources.tensorboard and not find_spec("tensorboard"):
-        raise InputError('resources.tensorboard needs the extra of that name: pip install ".[tensorboard]".')
+    for logger in ("tensorboard", "wandb"):
+        if getattr(written.resources, logger) and not find_spec(logger):
+            raise InputError(f'resources.{logger} needs the extra of that name: pip install ".[{logger}]".')
 
     parts, named = with_named_files(path.parent, resolve_sources(written, kind), kind)
     sources = find_sources(path.parent, roots_of(parts), kind.source_files, named)
@@ -95,7 +97,8 @@ def _resolve(path: Path, given: Json) -> Study:
     cross_fit = cross_fitting(written, kind, arms, overrides)
     if cross_fit:
         limit_fits(written, split, cross_fit, trials)
-    evaluate = resolve(closed(kind.evaluate), written.evaluate, "evaluate")
+    of_all_kinds = {DEVICE: {"enum": list(DEVICES)}} if DEVICE in written.evaluate else {}
+    evaluate = resolve(closed({**of_all_kinds, **kind.evaluate}), written.evaluate, "evaluate")
     if kind.for_task:
         kind = kind.for_task(kind.task_of(arms), evaluate)
     require_labels(kind, arms, overrides)

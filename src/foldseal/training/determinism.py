@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from foldseal.errors import InputError
+from foldseal.training.devices import require_device
 from foldseal.training.seeding import seed_global_streams
 from foldseal.training.state import State
 
@@ -21,11 +21,10 @@ def set_up(seed: int, threads: int, device: str) -> "GlobalStreams":
 def configure_torch(seed: int, threads: int, device: str) -> None:
     """Fix the threads, ask for deterministic kernels and seed the global streams. Refuse a missing GPU."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError('options.device is "cuda", but torch finds no CUDA device here. Use "cpu".')
+    require_device(device, "options.device")
     torch.set_num_threads(threads)
-    # Some CUDA kernels have no deterministic form, and a CUDA run promises no bit equality.
-    torch.set_deterministic_debug_mode("warn" if device == "cuda" else "error")
+    # Some GPU kernels have no deterministic form, and a run on one promises no bit equality.
+    torch.set_deterministic_debug_mode("error" if device == "cpu" else "warn")
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     seed_global_streams(seed, with_torch=True)
@@ -49,4 +48,5 @@ class GlobalStreams:
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])  # noqa: NPY002
         torch.set_rng_state(torch.as_tensor(state["torch"]).clone())
-        torch.cuda.set_rng_state_all([torch.tensor(stream) for stream in state["cuda"]])
+        visible = state["cuda"][: torch.cuda.device_count()]  # the host that saved it may have shown more
+        torch.cuda.set_rng_state_all([torch.as_tensor(stream).clone() for stream in visible])

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from foldseal.errors import TrainingError
 from foldseal.training.averaging import follow
+from foldseal.training.devices import device_of
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
 
@@ -59,8 +60,8 @@ class GradientLearner:
     ) -> tuple[dict[str, float], float]:
         """The first `updates` of an epoch. Returns their metrics, and the seconds that all would take."""
         started = time.monotonic()
-        device = next(self.model.parameters()).device
-        order = torch.from_numpy(rng.permutation(self.rows)).to(device)
+        device = self._device
+        order = torch.from_numpy(rng.permutation(self.rows)).to(device_of(self.model))
         groups = _cut(order, self.batch_size * self.accumulate)
         # Dropout and the like draw from torch's global stream, so that too must follow from `rng`.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
@@ -80,6 +81,11 @@ class GradientLearner:
                 with torch.no_grad():
                     metrics[VALIDATION_LOSS] = self.validation_loss().item()
         return metrics, time.monotonic() - started + spared
+
+    @property
+    def _device(self) -> torch.device:
+        """Where its weights are."""
+        return next(self.model.parameters()).device
 
     def _updates(self, groups: Sequence[Tensor], epoch: int) -> dict[str, float]:
         """One step for each group of rows. A gradient that has overflowed is skipped, and counted."""
@@ -139,7 +145,7 @@ class GradientLearner:
         total, count = 0.0, 0
         for batch in _cut(rows, self.batch_size):
             with (
-                torch.autocast(rows.device.type, torch.bfloat16)
+                torch.autocast(self._device.type, torch.bfloat16)
                 if self.precision == "bfloat16"
                 else nullcontext()
             ):
@@ -159,9 +165,11 @@ class GradientLearner:
         parameters = (parameter for group in self.optimizer.param_groups for parameter in group["params"])
         gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
         dense = [gradient.coalesce().values() if gradient.is_sparse else gradient for gradient in gradients]
+        if len({values.device for values in dense}) > 1:
+            dense = [values.cpu() for values in dense]
         norm = math.hypot(*torch.stack(torch._foreach_norm(dense)).tolist())
         if math.isinf(norm):  # the squares may have overflowed where the gradient has not
-            return math.hypot(*(values.abs().double().norm().item() for values in dense))
+            return math.hypot(*(values.abs().cpu().double().norm().item() for values in dense))
         return norm
 
     def state(self) -> State:

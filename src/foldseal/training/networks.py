@@ -7,6 +7,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from foldseal.training.devices import placed, require_device
 from foldseal.training.snapshots import Snapshot
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -46,7 +47,8 @@ class Scaler(nn.Module):
         return standardised * self.scale + self.mean
 
 
-def frozen(model: Model, snapshot: Snapshot) -> Model:
-    """`model` with the weights of `snapshot`, ready for inference."""
+def frozen(model: Model, snapshot: Snapshot, net: nn.Module | None = None) -> Model:
+    """`model` with the weights of `snapshot` and on its device, for inference. `placed` explains `net`."""
+    require_device(snapshot.device, "The device to predict on")
     model.load_state_dict({name: torch.tensor(weights) for name, weights in snapshot.weights.items()})
-    return model.eval().requires_grad_(False)
+    return placed(model, snapshot.device, net).eval().requires_grad_(False)

@@ -21,6 +21,8 @@ class Snapshot:
 
     From format 4 on, a file has their count and digest, and the fit's history has their ids.
     """
+    device: str = "cpu"
+    """Where its predictor is to compute. No file holds this."""
 
     def write(self, path: Path) -> None:
         inherited = msgspec.to_builtins(conceal(self.inherited))

@@ -39,7 +39,10 @@ def write_tensors(path: Path, tensors: Tensors, header: object) -> None:
 
 
 def _as_array(tensor: Any) -> Array:
-    return np.asarray(tensor.numpy(force=True) if hasattr(tensor, "numpy") else tensor)
+    """NumPy has no bfloat16. float32 holds each such value exactly, and a module converts it back."""
+    if not hasattr(tensor, "numpy"):
+        return np.asarray(tensor)
+    return np.asarray((tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor).numpy(force=True))
 
 
 def read_tensors(path: Path) -> Tensors:

@@ -10,6 +10,7 @@ from foldseal.studies.causal.mechanisms import pmf
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.settings import Options
 from foldseal.studies.causal.values import Floats
+from foldseal.training.devices import home_of
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
 
@@ -34,7 +35,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
         newton = Newton(model, rows, (lambda: mean_nll(model, aside)) if aside else None)
         return Training(newton, [NEWTON], dict(model.config))
 
-    model.to(options["device"])
+    model.to(home_of(options["device"]))  # its ranges are in float64
     batches = -(-len(training["rows"]) // options["batch_size"])
     rate = options["learning_rate"]
     epochs = options["epochs"] or max(100, -(-_LEAST_UPDATES // batches))

@@ -17,6 +17,7 @@ from foldseal.studies.horizon.scorer import Scorer
 from foldseal.studies.horizon.settings import Config, Options, ScorerShape
 from foldseal.training.adam import AdamW
 from foldseal.training.coarsening import rounded_outward
+from foldseal.training.devices import home_of, placed
 from foldseal.training.gradient import GradientLearner
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
@@ -29,7 +30,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
         InputError: if no logged step teaches the longest horizon, or the decoder cannot span the returns.
     """
     log = Log.of(training)
-    device = options["device"]
+    device = home_of(options["device"])
     _require_support(log, options["horizon"], "training")
     online, config = _scorer(log, options)
     whole = whole_batch(log, online, device)
@@ -38,7 +39,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
         validating = Log.of(validation)
         _require_support(validating, 1, "validation")
         aside = whole_batch(validating, online, device)
-    target = copy.deepcopy(online.to(device)).requires_grad_(False)
+    target = copy.deepcopy(placed(online, options["device"], online.net)).requires_grad_(False)
     copies = list(zip(target.parameters(), online.parameters(), strict=True))
     diagnostics = None
     if options["diagnostics"] != "off":

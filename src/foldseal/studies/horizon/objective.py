@@ -4,7 +4,8 @@ The masks are NumPy arrays. They need no gradient, cost a fraction of a tensor's
 make a GPU wait for a count.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,16 @@ def double_q(
     return Backup(loss, scores, wanted, steps_left, support)
 
 
+@contextmanager
+def _uncached_casts() -> Iterator[None]:
+    usual = torch.is_autocast_cache_enabled()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(usual)
+
+
 def _future(online: Q, target: Q, batch: Batch, goes_on: Array) -> Array:
     """(B,). It is 0 where nothing goes on, and where the successor has no legal candidate."""
     successor = batch.successor
@@ -116,7 +127,8 @@ def _future(online: Q, target: Q, batch: Batch, goes_on: Array) -> Array:
     values = np.full(legal.shape, -np.inf, np.float32)
     if len(place := np.flatnonzero(legal)):
         state = place // legal.shape[1]
-        with torch.inference_mode():
+        # Autocast would keep its casts of the weights, which lack a gradient here, for the loss that follows.
+        with torch.no_grad(), _uncached_casts():
             rated = batch.ask(online, successor.row.take(place), steps_left[state])
             values.put(place, rated.value.cpu().numpy())
             state = np.flatnonzero(np.bincount(state))

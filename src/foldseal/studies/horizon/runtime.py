@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from foldseal import digests
 from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
@@ -16,8 +17,10 @@ from foldseal.studies.horizon.choosers import Offers, Truth
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.coral import saturated
 from foldseal.studies.horizon.lakes.features import CONTRACT as LAKES
+from foldseal.studies.horizon.objective import Scores
 from foldseal.studies.horizon.scorer import Scorer
 from foldseal.studies.horizon.settings import Config
+from foldseal.training.devices import device_of
 from foldseal.training.networks import frozen
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import tensor_digests
@@ -48,7 +51,8 @@ class Runtime:
         if "scorer" not in stored:  # bundle format 1, whose one source was FrozenLake
             stored = {"scorer": stored, "discount": 1.0, "contract": vars(LAKES)}
         config = cast(Config, stored)
-        self._scorer = scorer = frozen(Scorer(**config["scorer"]), snapshot)
+        scorer = Scorer(**config["scorer"])
+        self._scorer = frozen(scorer, snapshot, scorer.net)
         if scorer.coral is not None and not scorer.coral.is_ordered():
             raise IntegrityError("model.safetensors", "has a decoder whose values and edges do not ascend.")
         self.contract = Contract(**config["contract"])
@@ -89,30 +93,39 @@ class Runtime:
             )
         seen = mask | self._scorer.context  # the context is pooled over the illegal ones too
         table = np.column_stack([_column(name, features[name], seen) for name in self.contract.names])
-        prepared = self._scorer.prepare(torch.tensor(table), torch.tensor([len(table)]))[torch.tensor(mask)]
-        scores = self._scorer(prepared, torch.full((len(prepared),), steps_left))
+        scores = self._scores(self._prepared(table, np.array([len(table)]))[self._tensor(mask)], steps_left)
         if not scores.value.isfinite().all():
             raise InputError("The features are so far from those of training that a value is not finite.")
         values = np.full(len(mask), -np.inf)
         outer = np.zeros(len(mask), dtype=bool)
-        values[mask] = scores.value.numpy()
-        outer[mask] = saturated(scores).numpy()
+        values[mask] = scores.value.numpy(force=True)
+        outer[mask] = saturated(scores).numpy(force=True)
         return Choice(int(values.argmax()), values, outer)
 
     def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]:
         """For evaluations: each candidate's value, legal or not, and whether it is saturated."""
         self._require(offers.contract, steps_left)
         order = [offers.contract.names.index(name) for name in self.contract.names]
-        prepared = self._scorer.prepare(torch.tensor(offers.features[:, order]), torch.tensor(offers.count))
-        parts = [
-            self._scorer(rows, torch.full((len(rows),), steps_left)) for rows in torch.split(prepared, _ROWS)
-        ]
+        prepared = self._prepared(offers.features[:, order], offers.count)
+        parts = [self._scores(rows, steps_left) for rows in torch.split(prepared, _ROWS)]
         values = torch.cat([scores.value for scores in parts])
         outer = torch.cat([saturated(scores) for scores in parts])
-        return values.numpy(), outer.numpy()
+        return values.numpy(force=True), outer.numpy(force=True)
 
     def rate(self, offers: Offers, steps_left: int, truth: Truth | None = None) -> Array:
         return self.score(offers, steps_left)[0]
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.tensor(values, device=device_of(self._scorer))
+
+    def _prepared(self, features: Array, count: Array) -> Tensor:
+        return self._scorer.prepare(self._tensor(features), self._tensor(count))
+
+    def _scores(self, prepared: Tensor, steps_left: int) -> Scores:
+        scores: Scores = self._scorer(
+            prepared, torch.full((len(prepared),), steps_left, device=prepared.device)
+        )
+        return scores
 
     def _require(self, contract: Contract, steps_left: int) -> None:
         if difference := self.contract.difference(contract):

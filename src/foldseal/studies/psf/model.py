@@ -1,6 +1,6 @@
 """An ePSF at nodes across the detector, a correction to the WCS, and how colour changes both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict, cast
 
 import numpy as np
@@ -153,4 +153,4 @@ class Model(nn.Module):
 
 def load(snapshot: Snapshot) -> Model:
     """Rebuild a frozen model. Its `photometry` measures the stars of any `Stamps` with the same side."""
-    return frozen(Model(cast(Config, snapshot.config)), snapshot)
+    return frozen(Model(cast(Config, snapshot.config)), replace(snapshot, device="cpu"))

@@ -117,9 +117,11 @@ def digest(rollout: Rollout, actors: Actors, critics: Critics, discount: float, 
         by_step = torch.from_numpy(array).reshape(steps * games, agents, -1)
         return by_step.transpose(0, 1).contiguous().to(device)
 
-    returns = by_agent(advantages + values[:-1]).float()
+    returns = by_agent((advantages + values[:-1]).astype(np.float32))
     row = torch.from_numpy(rollout.row[:-1].ravel()).to(device)
     critics.rescale(returns)
     proposals = by_agent(rollout.steps.proposals)
     logs = actors(inputs[:, :-1])[:, row]
-    return Experience(inputs, row, proposals, logs, by_agent(advantages).float(), returns / critics.scale)
+    return Experience(
+        inputs, row, proposals, logs, by_agent(advantages.astype(np.float32)), returns / critics.scale
+    )

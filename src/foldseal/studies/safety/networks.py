@@ -54,4 +54,4 @@ class Actors(nn.Module):
     def probabilities(self, inputs: Array) -> Array:
         """(N, agents, actions), in float64."""
         logs: Tensor = self(torch.from_numpy(inputs).to(self.stack.layers[0][0].device))
-        return logs.double().softmax(dim=-1).transpose(0, 1).numpy(force=True)
+        return logs.cpu().double().softmax(dim=-1).transpose(0, 1).numpy()

@@ -64,7 +64,7 @@ class Reconstructor:
         return state
 
     def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
-        return View(*(tensor.numpy() for tensor in render_all(self.state(context, box), queries)))
+        return View(*(tensor.numpy(force=True) for tensor in render_all(self.state(context, box), queries)))
 
     def view(self, context: Context, camera: Camera, shape: Shape) -> View:
         """Images of this height and width, for a camera in the context's world.

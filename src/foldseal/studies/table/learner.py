@@ -47,7 +47,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     else:
         config["hidden"] = options["hidden"]
     make = partial(Model, config, resolve(options["model"]) if options["model"] else None)
-    model = make().to(options["device"])
+    model = make().to_device(options["device"])
     loss = own_loss(options["loss"]) if options["loss"] else usual_loss
 
     def examples(rows: Block) -> Examples:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
 from foldseal.errors import InputError
@@ -34,6 +34,8 @@ def own_loss(reference: str) -> Loss:
     function = declared() if isinstance(declared, type) else declared
 
     def mean_loss(output: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        if isinstance(function, nn.Module):
+            function.to(output.device)
         loss: Tensor = function(output.float(), target.float() if target.is_floating_point() else target)
         if weight is None:
             return loss.double().mean()

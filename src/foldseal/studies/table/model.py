@@ -44,6 +44,12 @@ class Model(Supervised):
         else:
             self.net = Linear(self.encoding, self.outputs)
 
+    @property
+    def single_precision(self) -> nn.Module:
+        if isinstance(self.net, Linear):
+            return nn.Identity()
+        return self.net.members if isinstance(self.net, Network) else self.net
+
     def table(self, rows: Block) -> Tensor:
         return torch.from_numpy(self.encoding.table(rows)).to(self.inputs.mean.device)
 
@@ -87,7 +93,7 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> P
         snapshot = replace(snapshot, weights={**snapshot.weights, **unbounded})
     fitted = Model(config, model)
     leave_out(fitted, config.get("pretrained", {}))
-    frozen(fitted, snapshot)
+    frozen(fitted, snapshot, fitted.single_precision)
 
     def respond(rows: Block) -> Array:
         return fitted.response(fitted.in_batches(fitted.table(rows)))

@@ -91,7 +91,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     config["inputs"] = probe[0].numel() if isinstance(probe, Tensor) else 0
     config["batch_size"] = options["batch_size"] or 32
     make = partial(DatasetModel, config, net)
-    model = make().to(options["device"])
+    model = make().to_device(options["device"])
     model.learn_scale(taught.targets)
     make_savable(model, make, probe, config, options)
 
@@ -116,7 +116,7 @@ def load(snapshot: Snapshot, model: Callable[..., nn.Module], dataset: Callable[
     config = cast(Config, snapshot.config)
     fitted = DatasetModel(config, model)
     leave_out(fitted, config.get("pretrained", {}))
-    frozen(fitted, snapshot)
+    frozen(fitted, snapshot, fitted.single_precision)
 
     def respond(rows: Block) -> Array:
         return fitted.response(fitted.in_batches(_inputs(dataset, rows, config, train=False)))

@@ -79,7 +79,7 @@ class OwnLoop:
         before = _checksums(net)
         with _in_a_folder_of_its_own(self.options["inputs"]):
             function(net.train(), training, validation, **self.options["fit_options"])
-        self.model.to(self.options["device"]).eval()
+        self.model.to_device(self.options["device"]).eval()
         if before and _checksums(net) == before:
             raise InputError(
                 f'"{reference}" left the model as it was. It must train the one that it is given.'

@@ -26,7 +26,7 @@ def make_savable(
         InputError: Such an instance gives other outputs for the inputs `probe`.
     """
     with torch.random.fork_rng(devices=[]):
-        twin = make().to(options["device"]).eval()
+        twin = make().to_device(options["device"]).eval()
         twin(probe)  # a lazy layer takes its shape
         outputs = model.eval()(probe)
         given = given_by_constructor(model, twin) if options["inputs"] else {}

@@ -12,6 +12,7 @@ from foldseal.studies.table.columns import column, look_up, weights_of
 from foldseal.studies.table.config import Config
 from foldseal.studies.table.losses import Truth
 from foldseal.studies.table.settings import Options
+from foldseal.training.devices import home_of, placed
 from foldseal.training.networks import Scaler
 
 
@@ -25,9 +26,10 @@ class Targets(NamedTuple):
     def of(cls, rows: Block, config: Config, options: Options) -> Self:
         values, weights = column(rows, options["target"]), weights_of(rows, options)
         values = look_up(values, config["classes"]) if "classes" in config else values[:, None]
+        device = home_of(options["device"])
         return cls(
-            torch.tensor(values, device=options["device"]),
-            None if weights is None else torch.tensor(weights / weights.mean(), device=options["device"]),
+            torch.tensor(values, device=device),
+            None if weights is None else torch.tensor(weights / weights.mean(), device=device),
         )
 
 
@@ -40,6 +42,14 @@ class Supervised(nn.Module):
         super().__init__()
         self.outputs = len(config["classes"]) if "classes" in config else 1
         self.target = Scaler(1)
+
+    @property
+    def single_precision(self) -> nn.Module:
+        """The part that needs no float64."""
+        return self.net
+
+    def to_device(self, device: str) -> Self:
+        return placed(self, device, self.single_precision)
 
     def learn_scale(self, targets: Targets) -> None:
         if self.outputs == 1:
@@ -66,4 +76,4 @@ class Supervised(nn.Module):
         """As `Predictor.respond` gives it."""
         is_number = self.outputs == 1
         response = self.target.invert(output)[:, 0] if is_number else output.double().log_softmax(dim=1)
-        return np.asarray(response.numpy())
+        return np.asarray(response.numpy(force=True))
