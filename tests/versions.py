@@ -14,10 +14,14 @@ from tests.project import REPOSITORY
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 
+TOOLS = ("check-jsonschema", "import-linter", "mkdocstrings", "mypy", "ruff", "snakefmt", "zensical")
+"""No test needs them, and they need newer libraries."""
+
 
 def at_lower_bounds():
     """Without the extra `slurm`, whose plugin needs a far newer NumPy than foldseal does."""
-    lines = [line for name in EXTRAS.keys() - {"slurm"} for line in EXTRAS[name] if "foldseal" not in line]
+    lines = [line for name in EXTRAS.keys() - {"slurm"} for line in EXTRAS[name]]
+    lines = [line for line in lines if not line.startswith(("foldseal", *TOOLS))]
     return [".", *(line.replace(">=", "==") for line in (*PROJECT["dependencies"], *lines))]
 
 

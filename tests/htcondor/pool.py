@@ -166,9 +166,8 @@ class Pool:
         )
         self._masters.append(master)
         master.stdout.readline()
-        self._network(
-            f"link add name {name} type veth peer name cable netns {master.pid}\nlink set {name} master pool up"
-        )
+        self._network(f"link add name {name} type veth peer name cable netns {master.pid}")
+        self._network(f"link set {name} master pool up")
         master.stdin.write(b"\n")
         master.stdin.close()
 

@@ -6,6 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.clusters import attempts, is_reached, outcomes, started, wait_for, with_one_fit_to_do
@@ -67,10 +68,9 @@ def of_a_folder(folder):
     project = Project.create(
         folder, TABLE | {"source": {"path": "firms"}, "split": {"folds": 2, "by": "firm"}}
     )
-    header, *rows = (folder / "firms.csv").read_text().splitlines()
     (folder / "firms").mkdir()
     for half in (0, 1):
-        (folder / f"firms/{half}.csv").write_text("\n".join([header, *rows[half::2]]))
+        pd.read_csv(folder / "firms.csv")[half::2].to_parquet(folder / f"firms/{half}.parquet", index=False)
     return project
 
 
