@@ -33,6 +33,9 @@ nav:
       - how-to/tuning.md
       - how-to/training.md
       - how-to/failures.md
+      - how-to/gpus.md
+      - how-to/clusters.md
+      - how-to/slurm.md
       - how-to/htcondor.md
       - how-to/examples.md
       - how-to/rollouts.md

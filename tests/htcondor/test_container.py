@@ -22,7 +22,18 @@ BORROWED = {
 
 def image(folder):
     """A sandbox that borrows the host's files. The submit host's interpreter has no such path in it."""
-    for name in (*BORROWED, "etc", "srv", "proc", "sys", "dev", "tmp", "var/tmp", "opt/bin", ".singularity.d/env"):
+    for name in (
+        *BORROWED,
+        "etc",
+        "srv",
+        "proc",
+        "sys",
+        "dev",
+        "tmp",
+        "var/tmp",
+        "opt/bin",
+        ".singularity.d/env",
+    ):
         (folder / name).mkdir(parents=True)
     for name in ("bin", "lib", "lib64"):
         (folder / name).symlink_to(f"usr/{name}")

@@ -94,6 +94,11 @@ def exact_imports(folder: Path, files: Mapping[str, str] | None = None) -> Itera
         sys.path.remove(str(folder))
 
 
+def is_exact(spec: ModuleSpec) -> bool:
+    """Whether `exact_imports` loaded it, as it does whatever counts by its content."""
+    return isinstance(spec.loader, _Loader)
+
+
 def module_name(file: str) -> str:
     """`models.net` for `models/net.py`, and `models` for `models/__init__.py`."""
     return file.partition(".")[0].removesuffix("/__init__").replace("/", ".")

@@ -8,10 +8,13 @@ import sys
 import threading
 from collections.abc import Iterable
 from functools import cache
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import FunctionType, ModuleType, SimpleNamespace
 
 import cloudpickle
+
+from foldseal.provenance.importing import is_exact, is_installed, top_level
 
 _LIBRARIES = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
@@ -69,7 +72,14 @@ def memory_of(callback: object, saved: Iterable[object]) -> bytes | None:
 def _is_own(name: str, module: object) -> bool:
     if not isinstance(module, ModuleType) or module.__name__ != name:
         return False
-    file = getattr(vars(module).get("__spec__"), "origin", None)
-    return name == "__main__" or (
-        isinstance(file, str) and file.endswith(".py") and not file.startswith(_LIBRARIES)
-    )
+    if name == "__main__":
+        return True
+    spec = vars(module).get("__spec__")
+    if (
+        not isinstance(spec, ModuleSpec)
+        or not (file := spec.origin or "").endswith(".py")
+        or file.startswith(_LIBRARIES)
+    ):
+        return False
+    # On a cluster or in a container, libraries often lie outside Python's own folder.
+    return is_exact(spec) or not (top_level(name) in sys.stdlib_module_names or is_installed(spec, Path()))
