@@ -119,7 +119,7 @@ def mock_gpu(device):
             mock.patch.object(OnDevice, "has_float64", device != "mps"),
             mock.patch.object(getattr(torch, device), "device_count", return_value=1),
             mock.patch.object(torch.cuda, "get_rng_state_all", list),
-            mock.patch("torch.optim.adam._device_dtype_check_for_fused"),
+            mock.patch("torch.optim.optimizer._get_fused_kernels_supported_devices", lambda: ["cpu", "meta"]),
             mock.patch.object(torch, "autocast", _autocast),
             _Renaming(),
             _Factories(),

@@ -82,8 +82,9 @@ class Net(torch.nn.Sequential):
 def test_a_pipeline_sees_the_types_and_classes_that_scikit_learn_would_give_it(visits, monkeypatch):
     Path("spies.py").write_text(
         "def by_type(frame):\n"
-        "    wanted = ['int64', 'bool', 'datetime', 'timedelta', 'category', 'str']\n"
-        "    ward, flag, seen, stay, band, note = (frame.select_dtypes(own).iloc[:, 0] for own in wanted)\n"
+        "    wanted = ['int64', 'bool', 'datetime', 'timedelta', 'category']\n"
+        "    note = frame.select_dtypes(exclude=['number', *wanted]).iloc[:, 0]\n"
+        "    ward, flag, seen, stay, band = (frame.select_dtypes(own).iloc[:, 0] for own in wanted)\n"
         "    found = [ward % 2, ~flag, seen.dt.hour, stay.dt.seconds, band.isna(), note.str.len()]\n"
         "    return frame[[]].assign(**dict(zip('abcdef', found))).astype(float)\n"
     )

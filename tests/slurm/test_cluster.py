@@ -14,6 +14,7 @@ import pytest
 from tests.clusters import attempts, is_reached, outcomes, started, wait_for, with_one_fit_to_do
 from tests.project import BIN
 from tests.slurm.cluster import Cluster
+from tests.workflow.test_wandb import runs
 
 RUN = ["run", "study.yaml", "--profile", "slurm"]
 EAGERLY = [*RUN, "--", "--seconds-between-status-checks", "1"]
@@ -59,7 +60,7 @@ def test_a_clean_run_from_nothing(cluster, local, project):
     project.change(
         resources=requests, overrides=[{"fold": 1, "resources": {"partition": "urgent", "cores": 2}}]
     )
-    project.foldseal(*RUN)
+    assert "does not apply" not in project.foldseal(*RUN).output
     assert project.digest == local.digest
     first, second = sorted(cluster.jobs(project.folder), key=lambda job: job["comment"])
     asked = {"state": "COMPLETED", "memory": "768M", "limit": "1:30:00", "account": "lab"}
@@ -125,6 +126,7 @@ def test_ctrl_c_empties_the_queue_and_keeps_the_epochs(cluster, local, project, 
 
 
 def test_a_new_run_takes_over_the_jobs_of_one_that_died(cluster, local, project, control):
+    project.change(resources={"wandb": True})
     with waiting(cluster, project, control) as (run, _):
         run.kill()
     with started(project, EAGERLY) as run:
@@ -133,6 +135,7 @@ def test_a_new_run_takes_over_the_jobs_of_one_that_died(cluster, local, project,
         assert run.wait(120) == 0
     assert project.digest == local.digest
     assert (len(cluster.jobs(project.folder)), outcomes(project)) == (1, ["computed"])
+    assert list(runs(project)["main/fold-0/seed-0"][1]) == [1, 2, 3, 4, 5]
 
 
 def test_a_fit_that_fails_by_itself_is_not_retried(cluster, project, control):
@@ -147,6 +150,24 @@ def test_a_request_that_slurm_refuses_is_explained(project):
     project.change(resources={"partition": "nowhere"})
     assert "nvalid partition" in project.foldseal(*RUN, expect=1).output
     assert outcomes(project) == ["failed"]
+
+
+def test_a_busy_controller_is_asked_again(cluster, local, project, tmp_path):
+    """Each command fails once. The sbatch that times out has been heard all the same."""
+    (wrappers := tmp_path / "bin").mkdir()
+    for name, before in {"sbatch": '{real} "$@" >/dev/null', "squeue": ":"}.items():
+        real = shutil.which(name)
+        (wrappers / name).write_text(
+            f'#!/bin/sh\n[ -e "$0.failed" ] && exec {real} "$@"\ntouch "$0.failed"\n{before.format(real=real)}\n'
+            'echo "Socket timed out on send/recv operation" >&2\nexit 1\n'
+        )
+        (wrappers / name).chmod(0o755)
+    project.environment["PATH"] = f"{wrappers}:{os.environ['PATH']}"
+    project.change(resources={"retries": 0})
+    output = project.foldseal(*EAGERLY, "--default-resources", "mem_mb=4000").output
+    assert "will be asked again" in output
+    assert "mem_mb does not apply" in output
+    assert (project.digest, len(cluster.jobs(project.folder))) == (local.digest, 1)
 
 
 def test_a_smoke_run_goes_to_the_cluster(cluster, project):

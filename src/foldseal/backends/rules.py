@@ -52,7 +52,14 @@ class Rules:
 
     def is_local(self, stage: str) -> bool:
         """Whether a stage stays on the submit host when the run has a cluster."""
-        return stage not in self.run.study.resources.on_pool
+        return stage not in self.on_pool
+
+    @cached_property
+    def on_pool(self) -> set[str]:
+        """If the fits go to the cluster, so does any stage that needs a GPU. Submit hosts seldom have one."""
+        stages = set(self.run.study.resources.on_pool)
+        on_gpus = {job.job_id.stage for job in self._graph.jobs.values() if job.resources.gpus}
+        return stages | on_gpus if "train" in stages else stages
 
     def reads(self, stage: str, *roles: str) -> Callable[[Wildcards], list[str]]:
         """The input function of a rule, which names the `roles` of what it reads for the reader's sake.

@@ -99,6 +99,12 @@ def limit_resource(workflow: Workflow, name: str, most: int) -> None:
     workflow.scheduler.resources.setdefault(name, most)
 
 
+def default_resources(workflow: Workflow) -> set[str]:
+    """The names of those that the user has given. Snakemake's own follow from the size of a job's input."""
+    given = workflow.resource_settings.default_resources.args
+    return {argument.partition("=")[0] for argument in given if "input.size_mb" not in argument}
+
+
 def runs_locally(workflow: Workflow) -> bool:
     """Whether the run has no cluster. Ask in `onstart`."""
     return bool(workflow.local_exec)

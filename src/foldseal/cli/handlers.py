@@ -46,7 +46,7 @@ class Handlers:
         snakemake.lift_rate_limit(workflow)
         with plain_errors():
             run.begin(self._via())
-            run.warm_up(() if snakemake.runs_locally(workflow) else run.study.resources.on_pool)
+            run.warm_up(() if snakemake.runs_locally(workflow) else self._rules.on_pool)
             if snakemake.runs_locally(workflow):
                 self._share_out_gpus()
         snakemake.run_in_place_of_shell(workflow, self._rules.names, self._fork)

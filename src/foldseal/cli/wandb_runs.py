@@ -16,9 +16,9 @@ import wandb
 
 from foldseal import digests
 from foldseal.execution.job_runner import JobRunner
-from foldseal.files import Json
+from foldseal.files import Json, is_locked
 from foldseal.planning.jobs import JobGraph
-from foldseal.provenance.attempts import attempts_under
+from foldseal.provenance.attempts import LOG, attempts_under
 from foldseal.provenance.epoch_logs import whole_log
 
 _SECONDS = 10
@@ -31,7 +31,7 @@ _NO_FIGURES = ("epoch", "time", "steps")
 class _Followed:
     key: str
     earlier: set[Path]
-    """The attempts that there were before this run started the job."""
+    """The attempts that had ended before this run started the job."""
     succeeded: bool | None = None
     run: Any = None
     epochs: int = 0
@@ -53,7 +53,8 @@ class WandbRuns:
         job = self._graph.jobs[name]
         if job.resumable and succeeded is None:
             key = JobRunner(self._graph, job).key
-            self._followed[name] = _Followed(key, set(attempts_under(self._graph.results, name, key)))
+            attempts = attempts_under(self._graph.results, name, key)
+            self._followed[name] = _Followed(key, {own for own in attempts if not is_locked(own / LOG)})
         elif followed := self._followed.get(name):
             followed.succeeded = succeeded
 
@@ -80,8 +81,9 @@ class WandbRuns:
 
     def _copy(self, name: str, followed: _Followed) -> None:
         attempts = attempts_under(self._graph.results, name, followed.key)
-        if not whole_log([folder for folder in attempts if folder not in followed.earlier]):
-            return  # it is still queued, or was restored
+        # A job that succeeds without training may have ended while no run was watching.
+        if not whole_log([own for own in attempts if followed.succeeded or own not in followed.earlier]):
+            return
         if followed.run is None:
             followed.run = self._open(name, followed.key)
             followed.epochs = followed.run.step - 1  # a run that is online has those of earlier attempts

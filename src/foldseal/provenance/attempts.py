@@ -113,8 +113,9 @@ def last_record(results: Results, job: str) -> Record:
 
 
 def _newest_first(results: Results, job: str) -> Iterator[Record]:
-    paths = (folder / RECORD for folder in reversed(_folders(results, job)))
-    return (read_document(path, Record) for path in paths if path.exists())
+    """To list a folder makes NFS look afresh, where it might remember that a file was absent."""
+    folders = (folder for folder in reversed(_folders(results, job)) if folder / RECORD in folder.iterdir())
+    return (read_document(folder / RECORD, Record) for folder in folders)
 
 
 def attempts_under(results: Results, job: str, key: str) -> list[Path]:

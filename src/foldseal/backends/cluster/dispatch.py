@@ -49,8 +49,7 @@ class Dispatch:
                 self.orphans[submission.name] = Orphan(submission, number)
             else:
                 self._cancel(submission, number)
-        for number in queued.values():
-            queue.remove(number)
+        queue.remove(*queued.values())
 
     def adopt(self, name: str) -> Orphan | None:
         """The submission of this very job by a run that died. One with another key is removed."""
@@ -104,7 +103,7 @@ class Dispatch:
     ) -> tuple[str, Submission | None]:
         """What happened, and the submission for another try, if the job is to have one.
 
-        A fit that has come further uses up no retry, so it may take any number of time limits to finish.
+        A fit that has come further has all its retries again, so it may take any number of time limits.
         """
         loss, said = self._queue.loss(submission, number), submission.said
         self._cancel(submission, number)
@@ -120,7 +119,8 @@ class Dispatch:
         elif outcome == "failed":
             return account, None
         elif self._checkpoint(submission.key) > submission.checkpoint:
-            return f"{account} The fit goes on from its checkpoint.", self._written(submission, site)
+            afresh = self._written(replace(submission, retry=0), site)
+            return f"{account} The fit goes on from its checkpoint.", afresh
         elif outcome == "paused":
             account += " It was stopped before it could save any further epoch."
         elif said.strip():
@@ -133,13 +133,13 @@ class Dispatch:
     def close(self, spared: Collection[str] = ()) -> list[str]:
         """Empty the queue, but for what an earlier run submitted of the `spared` jobs. Returns those left."""
         left = {orphan.number: name for name, orphan in self.orphans.items() if name in spared}
-        queued = {entry.ticket: entry.number for entry in self._queue.entries() if entry.number not in left}
+        others = [entry for entry in self._queue.entries() if entry.number not in left]
+        queued = {entry.ticket: entry.number for entry in others}
         ended = [own for own in Submission.all_in(self._graph.results) if own.name not in left.values()]
         for submission in ended:
             if (number := queued.get(submission.folder.name)) is not None:
                 self._salvage(submission, number)
-        for number in queued.values():
-            self._queue.remove(number)
+        self._queue.remove(*(entry.number for entry in others if not entry.leaving))
         deadline = time.monotonic() + _PARTING_SECONDS
         while time.monotonic() < deadline and any(own.number not in left for own in self._queue.entries()):
             time.sleep(0.5)

@@ -19,9 +19,13 @@ from snakemake_interface_executor_plugins.workflow import WorkflowExecutorInterf
 from foldseal.backends.cluster.dispatch import Dispatch
 from foldseal.backends.cluster.queue import Queue
 from foldseal.backends.cluster.submission import Site, Submission
+from foldseal.backends.snakemake import default_resources
 from foldseal.errors import QueueError, listing
 from foldseal.exits import plain_errors
 from foldseal.planning.jobs import JobGraph
+
+_SET_BY_RULES = {"mem_mb": "mem_mb", "mem": "mem_mb", "gpu": "gpus"}
+"""Snakemake's resources that the workflow sets itself, and the study's setting for each."""
 
 
 class StudyExecutor(RemoteExecutor):  # type: ignore[misc]
@@ -116,16 +120,22 @@ class StudyExecutor(RemoteExecutor):  # type: ignore[misc]
     def shutdown(self) -> None:
         """What a dead run has left of other folds goes on, unless the user is stopping the study."""
         super().shutdown()
-        if self._opened:
-            with plain_errors():
-                if left := self._opened.close(() if self._cancelled else self.graph.jobs):
-                    self.logger.warning(
-                        f"Still in the queue, for the next run to take over: {listing(left)}."
-                    )
+        if not self._opened:
+            return
+        try:
+            if left := self._opened.close(() if self._cancelled else self.graph.jobs):
+                self.logger.warning(f"Still in the queue, for the next run to take over: {listing(left)}.")
+        except QueueError as error:
+            self.logger.error(
+                f"{error}\nJobs may still be queued. The next run takes them over, or you can remove them with: "
+                f"{self.queue.removal}"
+            )
 
     def _warn_of_overruled(self, job: JobExecutorInterface) -> None:
-        for resource, setting in self.OVERRULED.items():
-            if job.resources.get(resource) and resource not in self._warned_of:
+        given = {name for name in self.OVERRULED if job.resources.get(name)}
+        given |= _SET_BY_RULES.keys() & default_resources(self.workflow)
+        for resource, setting in {**self.OVERRULED, **_SET_BY_RULES}.items():
+            if resource in given - self._warned_of:
                 self._warned_of.add(resource)
                 self.logger.warning(
                     f"The profile's {resource} does not apply to a study's jobs. Set resources.{setting} in "

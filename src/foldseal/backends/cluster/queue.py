@@ -39,6 +39,8 @@ class Queue(Protocol):
     """One results folder's jobs. Any method raises `QueueError` if the scheduler does not answer."""
 
     scheduler: str
+    removal: str
+    """The command by which the user can remove them all."""
 
     def entries(self) -> list[Entry]:
         """All that are still in the queue."""
@@ -48,7 +50,7 @@ class Queue(Protocol):
     def kept_parcel(self, number: int) -> Path | None:
         """What the job last sent for its own restart, which would be deleted with the job."""
 
-    def remove(self, number: int) -> None:
+    def remove(self, *numbers: int) -> None:
         """A job that is running gets SIGTERM first, and so checkpoints. One that has gone is no fault."""
 
 

@@ -29,6 +29,7 @@ class Queue:
 
     def __init__(self, results: Results) -> None:
         self.tag = tag_of(results)
+        self.removal = f"condor_rm -constraint '{self._constraint(None)}'"
         self.events = results.pool / "events.log"
         """One log for all runs, since a job that is taken over goes on writing where it was told to."""
 
@@ -57,10 +58,12 @@ class Queue:
             htcondor2.param["SPOOL"], str(number % _SPOOL_FAN), "0", f"cluster{number}.proc0.subproc0", PARCEL
         )
 
-    def remove(self, number: int) -> None:
-        if not all(map(_is_leaving, self._ads(number))):
+    def remove(self, *numbers: int) -> None:
+        if staying := [
+            f"{own.number}.0" for own in self.entries() if own.number in numbers and not own.leaving
+        ]:
             with _schedd() as schedd:
-                schedd.act(htcondor2.JobAction.Remove, self._constraint(number))
+                schedd.act(htcondor2.JobAction.Remove, staying)
 
     def _ads(self, number: int | None = None) -> list[Any]:
         wanted = ["ClusterId", "FoldsealTicket", "JobStatus", "HoldReason", "HoldReasonCode"]

@@ -4,7 +4,9 @@ It does not watch them. It would wait for ever for a job that was preempted and 
 has forgotten.
 """
 
+import re
 import shlex
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +26,14 @@ from foldseal.study.resources import Resources
 
 _LEAST_NOTICE, _MOST_NOTICE = 10, 600
 """Seconds. A fit is told to checkpoint when a tenth of its time is left, within these bounds."""
+_ASSUMED_MINUTES = 10
+
+_FOR_NOW = re.compile(r"(?i)timed out|temporarily unavailable|unable to contact|\w*MaxSubmit\w*")
+"""What sbatch says if the controller is busy, or the user has as many jobs as the site allows."""
+_BUSY_SECONDS = 20
+
+_BESIDE_THE_POINT = ("MinJobAge", "No wall time information", "No SLURM account given", "Unable to guess")
+"""The plugin's warnings of how it would watch jobs, and of settings that are optional here."""
 
 
 class _Resources(SimpleNamespace):
@@ -54,7 +64,9 @@ class Executor(StudyExecutor, official.Executor):  # type: ignore[misc]
     def __post_init__(self) -> None:
         with plain_errors():
             self.queue.listed()  # without Slurm, the plugin's own complaint would be hard to follow
+        self.logger.addFilter(lambda record: not record.getMessage().startswith(_BESIDE_THE_POINT))
         super().__post_init__()
+        self._busy_until = 0.0
         self.run_uuid = self.queue.job_name
         self.workflow.executor_settings.pass_command_as_script = True  # or a shell would expand the path
 
@@ -65,7 +77,18 @@ class Executor(StudyExecutor, official.Executor):  # type: ignore[misc]
             self.run_job(job)
         super().run_jobs([job for job in jobs if not self.name_of(job)])
 
+    def put_off(self, job: JobExecutorInterface, why: str = "") -> None:
+        """It is watched without a number, until it turns up in the queue or is submitted again."""
+        if why:
+            if not self._busy_until:
+                self.logger.warning(f"Slurm takes no more jobs for now, and will be asked again. {why}")
+            self._busy_until = time.monotonic() + _BUSY_SECONDS
+        self.report_job_submission(SubmittedJobInfo(job), register_job=False)
+
     def submit(self, job: JobExecutorInterface) -> None:
+        if time.monotonic() < self._busy_until:
+            self.put_off(job)
+            return
         submission = self.submissions[job]
         asked = requests(submission, self.graph.jobs[submission.name].resources, dict(job.resources.items()))
         official.Executor.run_job(
@@ -79,7 +102,14 @@ class Executor(StudyExecutor, official.Executor):  # type: ignore[misc]
                 yield job_info
         with suppress(QueueError):  # a busy controller does not answer every time
             listed = self.queue.listed() if ours else {}
+            numbers = {own.ticket: number for number, own in listed.items()}
             for job_info in list(ours):
+                if job_info.external_jobid is None:  # an sbatch that timed out may have been heard
+                    job_info.external_jobid = numbers.get(self.submissions[job_info.job].folder.name)
+                if job_info.external_jobid is None:
+                    ours.remove(job_info)
+                    self.submit(job_info.job)
+                    continue
                 own = listed.get(int(job_info.external_jobid))
                 if own and not own.has_ended:
                     continue
@@ -112,7 +142,10 @@ class _Submitter:
         self._executor.report_job_submission(SubmittedJobInfo(self._job, job_info.external_jobid))
 
     def _report_job_error_threadsafe(self, _: SubmittedJobInfo, msg: str) -> None:
-        self._executor.report_job_error(SubmittedJobInfo(self._job), msg)
+        if passing := _FOR_NOW.search(msg):
+            self._executor.put_off(self._job, f'It said "{passing[0]}".')
+        else:
+            self._executor.report_job_error(SubmittedJobInfo(self._job), msg)
 
 
 def requests(submission: Submission, resources: Resources, site: Mapping[str, Any]) -> dict[str, object]:
@@ -127,6 +160,7 @@ def requests(submission: Submission, resources: Resources, site: Mapping[str, An
             "that cluster, and leave the setting out."
         )
     stated = {
+        "nodes": 1,  # or its GPUs could lie on several
         "mem_mb": submission.mem_mb,
         "cpus_per_task": resources.cores,
         "runtime": resources.minutes,
@@ -137,7 +171,7 @@ def requests(submission: Submission, resources: Resources, site: Mapping[str, An
     of_gpus = () if resources.gpus else ("gpu_model",)
     asked = {name: own for name, own in site.items() if name not in (*Executor.OVERRULED, "gpu", *of_gpus)}
     asked |= {name: own for name, own in stated.items() if own}
-    notice = min(max(6 * int(asked.get("runtime", 0)), _LEAST_NOTICE), _MOST_NOTICE)
+    notice = min(max(6 * int(asked.get("runtime", _ASSUMED_MINUTES)), _LEAST_NOTICE), _MOST_NOTICE)
     further = [f"--signal=B:TERM@{notice}", site.get("slurm_extra", "")]
     if resources.avoid_hosts:
         further.append(f"--exclude={shlex.quote(','.join(resources.avoid_hosts))}")

@@ -1,7 +1,9 @@
 """One results folder's jobs in Slurm's queue. Only squeue is asked, so no accounting is needed."""
 
 import re
+import shutil
 import subprocess
+import time
 from typing import NamedTuple
 
 from foldseal.backends.cluster.queue import Entry, Loss, Shortage, tag_of
@@ -27,6 +29,8 @@ _OUT_OF_MEMORY = re.compile(r"(?i)slurmstepd.*(exceeded.* memory limit|oom[-_]ki
 """Without cgroups, or if only a child was killed, Slurm says so in the job's log and not in its state."""
 
 _PATIENCE_SECONDS = 120
+_PAUSES = (1, 2, 4, 8)
+"""Seconds, between the tries at a command. A busy controller does not answer every time."""
 
 
 class Listed(NamedTuple):
@@ -44,6 +48,7 @@ class Queue:
 
     def __init__(self, results: Results) -> None:
         self.job_name = f"foldseal-{results.root.name}-{tag_of(results)[:16]}"
+        self.removal = f"scancel --name={self.job_name}"
 
     def listed(self) -> dict[int, Listed]:
         """By their numbers. Slurm forgets a job some minutes after it has ended."""
@@ -68,8 +73,9 @@ class Queue:
     def kept_parcel(self, number: int) -> None:
         """Slurm transfers no files."""
 
-    def remove(self, number: int) -> None:
-        _call("scancel", "--quiet", str(number))
+    def remove(self, *numbers: int) -> None:
+        if numbers:
+            _call("scancel", "--quiet", *map(str, numbers))
 
 
 def comment(submission: Submission) -> str:
@@ -78,6 +84,15 @@ def comment(submission: Submission) -> str:
 
 
 def _call(*command: str) -> str:
+    for pause in _PAUSES if shutil.which(command[0]) else ():
+        try:
+            return _call_once(command)
+        except QueueError:
+            time.sleep(pause)
+    return _call_once(command)
+
+
+def _call_once(command: tuple[str, ...]) -> str:
     try:
         return subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=_PATIENCE_SECONDS, check=True
