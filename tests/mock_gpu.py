@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import torch
+from torch.optim import optimizer
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -119,7 +120,9 @@ def mock_gpu(device):
             mock.patch.object(OnDevice, "has_float64", device != "mps"),
             mock.patch.object(getattr(torch, device), "device_count", return_value=1),
             mock.patch.object(torch.cuda, "get_rng_state_all", list),
-            mock.patch("torch.optim.optimizer._get_fused_kernels_supported_devices", lambda: ["cpu", "meta"]),
+            mock.patch.object(
+                optimizer, "_get_fused_kernels_supported_devices", return_value=["cpu", "meta"]
+            ),
             mock.patch.object(torch, "autocast", _autocast),
             _Renaming(),
             _Factories(),

@@ -80,7 +80,7 @@ def test_a_data_loaders_worker_is_held_too(tmp_path, fence):
             def __getitem__(self, index):
                 try: return torch.tensor(len(open(os.environ["FILE"]).read()))
                 except OSError: return torch.tensor(0)
-        print("read", *torch.utils.data.DataLoader(Rows(), num_workers=1))
+        print("read", *torch.utils.data.DataLoader(Rows(), num_workers=1, multiprocessing_context="fork"))
     """
     project = doing(tmp_path, code, inputs=["notes.txt"], environment={"FILE": "notes.txt"})
     assert "read tensor([10])" in log(project.quickly())

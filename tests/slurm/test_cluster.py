@@ -158,7 +158,8 @@ def test_a_busy_controller_is_asked_again(cluster, local, project, tmp_path):
     for name, before in {"sbatch": '{real} "$@" >/dev/null', "squeue": ":"}.items():
         real = shutil.which(name)
         (wrappers / name).write_text(
-            f'#!/bin/sh\n[ -e "$0.failed" ] && exec {real} "$@"\ntouch "$0.failed"\n{before.format(real=real)}\n'
+            f'#!/bin/sh\n[ -e "$0.failed" ] && exec {real} "$@"\ntouch "$0.failed"\n'
+            f"{before.format(real=real)}\n"
             'echo "Socket timed out on send/recv operation" >&2\nexit 1\n'
         )
         (wrappers / name).chmod(0o755)

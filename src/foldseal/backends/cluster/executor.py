@@ -127,7 +127,7 @@ class StudyExecutor(RemoteExecutor):  # type: ignore[misc]
                 self.logger.warning(f"Still in the queue, for the next run to take over: {listing(left)}.")
         except QueueError as error:
             self.logger.error(
-                f"{error}\nJobs may still be queued. The next run takes them over, or you can remove them with: "
+                f"{error}\nJobs may still be queued. The next run takes them over. To remove them: "
                 f"{self.queue.removal}"
             )
 
