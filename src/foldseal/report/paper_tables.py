@@ -50,10 +50,7 @@ def _left_out(findings: Findings, subgroups: list[records.Record], metric: str) 
     shown = sum(cast(int, own["n"]) for own in subgroups if (own["arm"], own["metric"]) == (arm, metric))
     if (scored := figures[metric].n) <= shown:
         return ""
-    return (
-        f" It omits {scored - shown:,} of the {scored:,} items, whose subgroup is unknown, or is withheld to "
-        "hide one of fewer than ten."
-    )
+    return f" It omits {scored - shown:,} of the {scored:,} items, to hide a subgroup of fewer than ten."
 
 
 def _of_outcomes(

@@ -5,6 +5,7 @@ on neither the worker that runs it nor the batches before, and an epoch needs no
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,8 +31,16 @@ def batches_of(dataset: Dataset[Any], batches: Sequence[list[int]], seed: int = 
     if not (workers := min(SPARE_CORES.get(), len(orders) - 1)):
         return map(maker.apart, orders)
     # Its generator keeps it from drawing from the global stream.
+    # Since Python 3.14, a worker would by default import torch again and need a dataset that can be pickled.
+    context = "fork" if workers and sys.platform == "linux" else None
     loader = DataLoader(
-        maker, None, sampler=orders, num_workers=workers, worker_init_fn=_begin, generator=torch.Generator()
+        maker,
+        None,
+        sampler=orders,
+        num_workers=workers,
+        worker_init_fn=_begin,
+        multiprocessing_context=context,
+        generator=torch.Generator(),
     )
     return iter(loader)
 
