@@ -153,7 +153,7 @@ def test_a_setting_that_diverges_is_passed_over(fresh):
         ),
         (
             {"folds": 2, "stratify": "third"},
-            lambda inner: pd.crosstab(inner.third, inner.fold).std(axis=None) < 0.6,
+            lambda inner: pd.crosstab(inner.third, inner.fold).stack().std() < 0.6,
         ),
         (
             {"test": [0, 1], "validation": [2, 3]},
