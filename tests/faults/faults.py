@@ -32,7 +32,7 @@ def kills(trial, rng):
             time.sleep(share * trial.reference.seconds.get(job, START_SECONDS))
             with suppress(ProcessLookupError):
                 if run.poll() is None:
-                    worker = int(attempt.name.partition("-")[2]) if attempt else None
+                    worker = int(attempt.name.rpartition("-")[2]) if attempt else None
                     pid = {"all": -run.pid, "snakemake": run.pid, "worker": worker}[victim]
                     os.kill(pid, signal.SIGKILL)
                     killed = True
