@@ -36,7 +36,7 @@ def run(
         cores: How many to use. By default, all.
         seeds: In place of the file's seeds.
         workdir: Where `results/` and the store lie.
-        profile: `"htcondor"`, or the folder of a Snakemake profile.
+        profile: `"slurm"`, `"htcondor"`, or the folder of a Snakemake profile.
         progress: Whether to show a line of progress, in a notebook or a terminal.
 
     Raises:

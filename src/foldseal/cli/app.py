@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--smoke", action="store_true", help="time a few steps of one fit, and keep nothing")
     run.add_argument("--verbose", "-v", action="store_true", help="show Snakemake's own messages")
-    run.add_argument("--profile", metavar="htcondor|FOLDER", help="a Snakemake profile")
+    run.add_argument("--profile", metavar="slurm|htcondor|FOLDER", help="a Snakemake profile")
     run.add_argument("--feed", type=int, help=argparse.SUPPRESS)  # the pipe to foldseal.run
     status = on_a_study(commands.status)
     status.add_argument("--why", action="store_true", help="say what changed for each job that is not done")

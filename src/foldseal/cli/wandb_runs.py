@@ -81,10 +81,10 @@ class WandbRuns:
 
     def _copy(self, name: str, followed: _Followed) -> None:
         attempts = attempts_under(self._graph.results, name, followed.key)
-        # A job that succeeds without training may have ended while no run was watching.
-        if not whole_log([own for own in attempts if followed.succeeded or own not in followed.earlier]):
-            return
         if followed.run is None:
+            # A job that succeeds without training may have ended while no run was watching.
+            if not whole_log([own for own in attempts if followed.succeeded or own not in followed.earlier]):
+                return
             followed.run = self._open(name, followed.key)
             followed.epochs = followed.run.step - 1  # a run that is online has those of earlier attempts
         for line in whole_log(attempts):

@@ -30,9 +30,9 @@ def batches_of(dataset: Dataset[Any], batches: Sequence[list[int]], seed: int = 
     maker = _BatchMaker(dataset, collate_of(dataset))
     if not (workers := min(SPARE_CORES.get(), len(orders) - 1)):
         return map(maker.apart, orders)
-    # Its generator keeps it from drawing from the global stream.
     # Since Python 3.14, a worker would by default import torch again and need a dataset that can be pickled.
-    context = "fork" if workers and sys.platform == "linux" else None
+    context = "fork" if sys.platform == "linux" else None
+    # Its generator keeps it from drawing from the global stream.
     loader = DataLoader(
         maker,
         None,

@@ -49,8 +49,8 @@ class Executor(StudyExecutor, official.Executor):  # type: ignore[misc]
             async for job_info in super().check_active_jobs(active_jobs):
                 yield job_info
 
-    # The plugin has no public way to change a submit description, or to wait for only some holds. These
-    # three and `_unified_log_file` have a contract test in tests/backends/test_htcondor_plugin.py.
+    # The plugin has no public way to change a submit description, or to wait for only some holds. The
+    # first two and `_unified_log_file` have a contract test in tests/backends. The third needs a pool.
 
     def _get_exec_args_and_transfer_files(self, job: JobExecutorInterface, needs_transfer: bool) -> _Launch:
         submission = self.submissions.get(job)
