@@ -18,6 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import foldseal
+from foldseal.api import frames
+from foldseal.api.arms import Arms
 from foldseal.errors import FoldsealError, InputError
 from tests.project import Project
 
@@ -118,6 +120,12 @@ def test_a_pipeline_sees_the_types_and_classes_that_scikit_learn_would_give_it(v
             theirs = estimator.fit(training[features], training.y).predict_proba(held[features])
         np.testing.assert_allclose(ours.probability[ours.fold == 0], theirs[:, 1], rtol=1e-6)
     assert "ended at their cap, so more training might change the figures: 2 of 2 in bare." in repr(result)
+
+
+def test_types_that_all_arms_share_are_kept(visits):
+    shared = {"target": "y", "features": ["patient"], "column_types": {"patient": "float"}}
+    arms = Arms(frames.as_table(visits, ["y", "patient"]), shared, {"y"})
+    assert arms.options("a", Ridge())["column_types"]["patient"] == "float"
 
 
 def test_a_torch_class_from_another_folder_is_sealed_with_its_imports(visits, monkeypatch):

@@ -101,7 +101,7 @@ class Arms:
             estimator(**given.get("model_options", {})) if is_function else estimator
         ):
             types[self._shared["target"]] = frames.class_type(self._table, self._shared["target"])
-        return {"raw_columns": is_raw, "column_types": types}
+        return {"raw_columns": is_raw, "column_types": types | self._shared.get("column_types", {})}
 
     def _of_estimator(self, name: str, estimator: Any, further: Mapping[str, object]) -> Json:
         """Its class and parameters if a study file can hold those, and otherwise a module that makes it."""
