@@ -15,6 +15,7 @@ from tests.benchmarks import (
     flags,
     forward,
     notebook,
+    off_policy,
     overhead,
     own_code,
     pipeline,
@@ -28,6 +29,7 @@ from tests.benchmarks import (
     updates,
     verdicts,
     verification,
+    views,
 )
 
 BENCHMARKS = {
@@ -43,6 +45,9 @@ BENCHMARKS = {
     "fence": fence.overhead,
     "files": fence.many_files,
     "regret": regret.untuned_seeds,
+    "views": views.untuned_seeds,
+    "sepsis": off_policy.sepsis,
+    "corridor": off_policy.corridors,
     "updates": updates.against_d3rlpy,
     "ppo": safety.against_stable_baselines,
     "episodes": safety.against_a_gymnasium_loop,

@@ -54,7 +54,7 @@ def _peer(log, options, updates):
     import d3rlpy
 
     steps = log.steps
-    observations = log.candidates["features"].reshape(len(log.count), -1)[steps["state"]]
+    observations = log.offers.features.reshape(len(log.offers.count), -1)[steps["state"]]
     dataset = d3rlpy.dataset.MDPDataset(
         observations, steps["chosen"], steps["reward"], np.arange(len(steps)) % 100 == 99
     )

@@ -14,7 +14,7 @@ from foldseal.studies.safety.kind import SAFETY
 from foldseal.studies.scene import settings as scene
 from foldseal.studies.scene.kind import SCENE
 
-OF_EVERY_KIND = {"device", "precision"}
+OF_EVERY_KIND = {"device", "precision", "inputs"}
 CHOOSING_THE_READER = {"path", "format", "generator"}
 
 

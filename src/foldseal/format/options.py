@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -50,6 +51,8 @@ class CommonOptions(Struct, frozen=True):
     select: str | None = None
     validation: float | None = None
     hooks: list[Hook] = []
+    rate_schedule: Hook | Literal["fixed"] | None = None
+    """None is the kind's own."""
     extend: list[Extension] = []
     warm_start: WarmStart | None = None
     snapshot_every: int | None = None

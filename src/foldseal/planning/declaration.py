@@ -107,7 +107,7 @@ def _kinds_tables(study: Study) -> dict[str, TableEntry]:
             evaluator.stage,
             table.keys,
             private=table.private or table.name in idle,
-            baselines=table in evaluator.baseline_tables,
+            baselines=_having(kind, evaluator, table),
             reveals=table.reveals,
             flags=dict(table.flags),
         )
@@ -117,6 +117,12 @@ def _kinds_tables(study: Study) -> dict[str, TableEntry]:
     if taken := sorted(tables.keys() & {stage.reprise.table for stage in STAGES.values() if stage.reprise}):
         raise InputError(f'foldseal writes a table "{taken[0]}" itself. Give the kind\'s another name.')
     return tables
+
+
+def _having(kind: Kind, evaluator: Evaluator, table: Table) -> bool | list[str]:
+    if isinstance(evaluator.baselines, bool):
+        return table in evaluator.baseline_tables
+    return kind.baselines_with(table.name)
 
 
 def _reprised(estimates: list[Estimate], source: Table, reprise: Reprise) -> list[Estimate]:

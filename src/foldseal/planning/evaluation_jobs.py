@@ -31,7 +31,8 @@ class EvaluationJobs:
         """Each of the kind's evaluators, on what these views hold out."""
         baselines = [Baseline(view, name) for name in self._kind.baselines for view in views]
         for evaluator in self._kind.evaluators:
-            for subject in (*fits, *(baselines if evaluator.baseline_tables else ())):
+            subjects: list[Fit | Baseline] = [*fits, *(own for own in baselines if evaluator.takes(own.name))]
+            for subject in subjects:
                 tables = evaluator.tables if isinstance(subject, Fit) else evaluator.baseline_tables
                 outputs = [(table, self._declaration.outputs[table.name]) for table in tables]
                 yield self._evaluation(STAGES[evaluator.stage], subject, evaluator, outputs)

@@ -19,6 +19,9 @@ from foldseal.provenance.code import CodeIndex
 from foldseal.study.resources import Resources
 from foldseal.study.study import Study
 
+SCHEDULER = "scheduler"
+"""The role of what `rate_schedule` names, which may be a part of torch."""
+
 
 class JobBuilder:
     def __init__(self, study: Study) -> None:
@@ -99,7 +102,8 @@ class JobBuilder:
         return dict(sorted(paths.items()))
 
     def _of_libraries(self, calls: Mapping[str, str]) -> set[str]:
-        return {call for role, call in calls.items() if role.partition(".")[2] in self._study.kind.libraries}
+        keys = self._study.kind.libraries
+        return {call for role, call in calls.items() if role == SCHEDULER or role.partition(".")[2] in keys}
 
     def _declarations(self, code: Code, options: Mapping[str, object] | None) -> Declarations:
         """An arm's jobs get its environment, and its inputs if they run the user's code.

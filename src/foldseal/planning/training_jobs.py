@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from foldseal.format.job_id import JobId, view_name
 from foldseal.format.job_settings import Fitting, Gating, Inheriting, Walking
-from foldseal.format.options import STANDING_ALONE, WarmStart, common_options
+from foldseal.format.options import STANDING_ALONE, Hook, WarmStart, common_options
 from foldseal.format.receipts import DONORS
 from foldseal.planning.catalogue import (
     CHOICE,
@@ -26,7 +26,7 @@ from foldseal.planning.catalogue import (
     name_of,
 )
 from foldseal.planning.evaluation_jobs import loading
-from foldseal.planning.job_builder import JobBuilder
+from foldseal.planning.job_builder import SCHEDULER, JobBuilder
 from foldseal.planning.jobs import Job, Output
 from foldseal.planning.plan import Fit
 from foldseal.study.study import Study
@@ -121,6 +121,7 @@ class TrainingJobs:
                 **({"needs": "foldseal.stages.needs:join"} if needs else {}),
                 **{f"options.{name}": call for name, call in references(kind.code, options).items()},
                 **{f"hook-{index}": hook.use for index, hook in enumerate(common_options(options).hooks)},
+                **_scheduling(common_options(options).rate_schedule),
                 **(calls or {}),
             },
             after=after,
@@ -141,3 +142,8 @@ class TrainingJobs:
             self.donors[inputs[role]] = bundle.output(stage.job_for(donor), output.file)
         held = [*([] if fold is None else [fold]), bundle.study.split.reserve_fold]
         return [fit.view.holdout, Inheriting(held, bundle.study.split.walk)], inputs
+
+
+def _scheduling(wanted: Hook | str | None) -> dict[str, str]:
+    calls = {"schedule": "foldseal.training.schedules:Schedule"} if wanted else {}
+    return calls | ({SCHEDULER: wanted.use} if isinstance(wanted, Hook) else {})

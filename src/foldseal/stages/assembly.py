@@ -20,7 +20,7 @@ from foldseal.stages.task import Task
 from foldseal.training.cores import SPARE_CORES
 from foldseal.training.extension import further
 from foldseal.training.history import History
-from foldseal.training.hooks import Plateau
+from foldseal.training.hooks import Cosine, Plateau
 from foldseal.training.loop import Callback, Phase, Training
 from foldseal.training.periodic_snapshots import PeriodicSnapshots
 from foldseal.training.selection import RULES, VALIDATION_LOSS, Selection
@@ -104,6 +104,8 @@ def assemble(task: Task, items: int | None = None, view: Dataset | None = None) 
     for number, extension in enumerate(options.extend, start=1):
         name = f"extension {number}"
         phases.append(further(training.phases[-1], name, extension.epochs, extension.learning_rate))
+    if options.rate_schedule:
+        phases = [_rescheduled(task, phase, options.rate_schedule) for phase in phases]
     phases = [replace(phase, callbacks=[*phase.callbacks, *hooks]) for phase in phases]
 
     assembly = Assembly(training, phases, rule, selection, periodic, units, aside, counts[0], counts[1])
@@ -124,6 +126,18 @@ def _sides(view: Dataset, taught: set[str], aside: list[str], items: int | None)
 def _first(view: Dataset, count: int) -> Dataset:
     items = view[view.items].select(np.arange(len(view[view.items])) < count)
     return replace(view, blocks={**view.blocks, view.items: items})
+
+
+def _rescheduled(task: Task, phase: Phase, wanted: Hook | str) -> Phase:
+    """With that schedule in place of its cosine, if it has one."""
+    make, arguments = (resolve(wanted.use), wanted.arguments) if isinstance(wanted, Hook) else (None, {})
+    callbacks = [
+        task.function("schedule")(callback.rate, make, arguments)
+        if isinstance(callback, Cosine)
+        else callback
+        for callback in phase.callbacks
+    ]
+    return replace(phase, callbacks=callbacks)
 
 
 def _callback(hook: Hook) -> Callback:

@@ -54,8 +54,8 @@ class TableEntry(Struct, frozen=True, omit_defaults=True):
     stage: str
     keys: tuple[str, ...]
     private: bool
-    baselines: bool
-    """Whether the baselines have it too."""
+    baselines: bool | list[str]
+    """Whether the baselines have it too, or else the names of those that do."""
     reveals: str = ""
     flags: dict[str, str] = {}
     arms: list[str] | None = None
@@ -74,6 +74,9 @@ class TableEntry(Struct, frozen=True, omit_defaults=True):
     @property
     def evaluation(self) -> Evaluation:
         return EVALUATIONS[self.stage]
+
+    def is_of(self, baseline: str) -> bool:
+        return self.baselines if isinstance(self.baselines, bool) else baseline in self.baselines
 
 
 class CheckEntry(Struct, frozen=True):
@@ -173,7 +176,7 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     def chance_in(self, table: str) -> str | None:
         """The baseline that has no skill, if it has that table."""
-        return self.chance if self.table(table).baselines else None
+        return self.chance if self.chance and self.table(table).is_of(self.chance) else None
 
     def group_of(self, name: str) -> str:
         return ARMS if name in self.arms else BASELINES
@@ -181,7 +184,7 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     def subjects(self, table: TableEntry) -> Iterator[tuple[str, str]]:
         """Who has that table: (`arms` or `baselines`, name)."""
         yield from ((ARMS, arm) for arm in (self.arms if table.arms is None else table.arms))
-        yield from ((BASELINES, name) for name in self.baselines if table.baselines)
+        yield from ((BASELINES, name) for name in self.baselines if table.is_of(name))
 
     def evaluations(self, table: TableEntry, group: str, name: str) -> Iterator[tuple[JobId, ViewEntry]]:
         """The jobs that wrote one subject's share of `table`, each with its view."""

@@ -70,7 +70,7 @@ class Comparison(Generic[E]):
         if counts.folds > 1:
             once = self._variation(once=True) if self.ours.repeated else variation
             echo = max(self._echo() * (once.variance if once else 0), LEAST_ECHO * variation.variance)
-        outcome = interval(variation, counts, echo=echo, exact=self.estimate.exact).laid_over(self.blank())
+        outcome = interval(variation, counts, self.estimate, echo).laid_over(self.blank())
         outcome.verdict = verdict(outcome)
         return outcome
 

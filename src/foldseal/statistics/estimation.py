@@ -30,7 +30,7 @@ def figure_of(estimate: Estimate, tally: Tally, intervals: Intervals, echo: floa
     if not tally.counts.items:
         return figure
     variation = variation_of(tally, estimate, intervals)
-    return interval(variation, tally.counts, echo=echo, exact=estimate.exact).laid_over(figure)
+    return interval(variation, tally.counts, estimate, echo).laid_over(figure)
 
 
 def blank_figure(estimate: Estimate, counts: Counts) -> Figure:

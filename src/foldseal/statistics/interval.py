@@ -11,6 +11,8 @@ from msgspec import structs
 
 from foldseal.format.summary import Figure
 from foldseal.format.totals import Counts
+from foldseal.statistics.estimates import Estimate
+from foldseal.statistics.reducers import REDUCERS
 from foldseal.statistics.student import student
 from foldseal.statistics.variation import Variation
 
@@ -55,12 +57,12 @@ class Gain(NamedTuple):
         return 1.0 if self.value <= math.sqrt(luck) else (luck / self.value**2) ** 2
 
 
-def interval(variation: Variation, counts: Counts, *, echo: float = 0.0, exact: bool = False) -> Interval:
-    """`echo` is a variance to add to that of the items. With `exact`, the items add none."""
-    value = variation.value
+def interval(variation: Variation, counts: Counts, estimate: Estimate, echo: float = 0.0) -> Interval:
+    """`echo` is a variance to add to that of the items. The items of an exact estimate add none."""
+    value, exact = variation.value, estimate.exact
     level = variation.intervals.level
     if not math.isfinite(value):
-        return Interval(withheld="these items do not define it")
+        return Interval(withheld=REDUCERS[estimate.reducer].undefined)
     if cause := None if exact else _too_few(variation, counts):
         return Interval(value, withheld=cause)
 

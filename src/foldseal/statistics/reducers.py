@@ -66,6 +66,8 @@ class Reducer:
     """Whether its column holds pseudo-values, which say nothing of a subset of a fold."""
     weighs: bool = True
     """Whether it can take sample weights."""
+    undefined: str = "these items do not define it"
+    """Why a figure is withheld that is not finite."""
 
     def takes(self, count: int) -> bool:
         """Whether its figure can be made of so many sums."""
@@ -102,6 +104,38 @@ def _share_explained(sums: Floats) -> Floats:
     return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
+LEAST_EFFECTIVE = 20
+"""Episodes. With fewer, the few that carry the weight show too little of how an estimate could vary."""
+
+MOST_UNSUPPORTED = 0.05
+
+
+def _weights_and_count(weight: Floats, squares: Floats, steps: Floats) -> list[Floats | float]:
+    return [1.0, weight, squares, steps]
+
+
+def _effective_size(sums: Floats) -> Floats:
+    """Kish's (Σ w)² / Σ w² counts steps. This is the same share of the episodes."""
+    import numpy as np
+
+    episodes, weight, squares, steps = np.moveaxis(sums[..., :4], -1, 0)
+    return np.asarray(np.where(squares == 0, 0, episodes / steps * weight**2 / squares))
+
+
+def _values_and_support(
+    values: Floats, weight: Floats, squares: Floats, steps: Floats, unsupported: Floats, choices: Floats
+) -> list[Floats | float]:
+    return [*_weights_and_count(weight, squares, steps), unsupported, choices, values]
+
+
+def _mean_if_supported(sums: Floats) -> Floats:
+    import numpy as np
+
+    episodes, *_, unsupported, choices, values = np.moveaxis(sums, -1, 0)
+    is_supported = (_effective_size(sums) >= LEAST_EFFECTIVE) & (unsupported <= MOST_UNSUPPORTED * choices)
+    return np.asarray(np.where(is_supported, values / episodes, np.nan))
+
+
 _CURRENT = (
     Reducer("mean/2", "the mean over items", Named("sums", "mean")),
     Reducer("unit-mean/2", "the mean over units of each unit's mean", Named("sums", "unit_mean")),
@@ -122,6 +156,26 @@ _CURRENT = (
         Formula(_errors_and_moments, _share_explained, (-math.inf, 1)),
         given=1,
         sums=4,
+    ),
+    Reducer(
+        "effective-size/1",
+        "the effective number of episodes, from the weights of their steps",
+        Formula(_weights_and_count, _effective_size, (0, math.inf)),
+        given=2,
+        sums=4,
+        weighs=False,
+    ),
+    Reducer(
+        "supported-mean/1",
+        "the mean over episodes, where the log supports it,",
+        Formula(_values_and_support, _mean_if_supported),
+        given=5,
+        sums=7,
+        weighs=False,
+        undefined=(
+            f"the log's support is too thin, with under {LEAST_EFFECTIVE} effective episodes or over "
+            f"{MOST_UNSUPPORTED:.0%} of the choices unsupported"
+        ),
     ),
     Reducer(
         "class-mean/2",

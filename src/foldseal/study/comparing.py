@@ -83,8 +83,7 @@ def _contrast(
     metric = str(endpoint) if written.metric is None else written.metric
     require_known("a contrast", "metric", metric, metrics)
     estimate = metrics[metric]
-    shared = {table.name for evaluator in kind.evaluators for table in evaluator.baseline_tables}
-    rivals = [*arms, *(kind.baselines if estimate.table in shared else ())]
+    rivals = [*arms, *kind.baselines_with(estimate.table)]
     require_known("a contrast", "arm", written.arm, arms)
     require_known("a contrast", "arm or baseline", written.against, rivals)
     if written.arm == written.against:

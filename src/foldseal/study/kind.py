@@ -58,14 +58,17 @@ class Evaluator:
     tables: tuple[Table, ...] = (Table("scores"),)
     settings: tuple[str, ...] = ()
     """The keys of `evaluate` that it is given, beside the task."""
-    baselines: bool = True
-    """Whether the baselines go through it too."""
+    baselines: bool | tuple[str, ...] = True
+    """Whether the baselines go through it too, or else the names of those that do."""
     whole: bool = False
     """Whether `function` is also given `whole`: the data set but for the reserve, around the held items."""
 
     @property
     def baseline_tables(self) -> tuple[Table, ...]:
         return tuple(table for table in self.tables if self.baselines and table.baselines)
+
+    def takes(self, baseline: str) -> bool:
+        return bool(self.baseline_tables) and (isinstance(self.baselines, bool) or baseline in self.baselines)
 
 
 @dataclass(frozen=True)
@@ -237,6 +240,16 @@ class Kind:
         for chart in self.charts:
             if not all(groupings.get(name) for name in chart.estimates):
                 raise InputError(f'Chart "{chart.title}" needs estimates that are declared with `by`.')
+
+    def baselines_with(self, table: str) -> list[str]:
+        """Those that have the table of this name."""
+        return [
+            name
+            for evaluator in self.evaluators
+            if any(own.name == table for own in evaluator.baseline_tables)
+            for name in self.baselines
+            if evaluator.takes(name)
+        ]
 
     def of_arm(self, options: Mapping[str, object]) -> "Kind":
         """As it trains and loads a fit with these options."""

@@ -1,12 +1,14 @@
 """Which code a sealed study would run that is not foldseal's own."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from foldseal.format.options import common_options
+from foldseal.format.options import Hook, common_options
 from foldseal.format.study import Settings
 from foldseal.study.kind import Kind
 
 _HARMLESS_HOOKS = ("foldseal.training.hooks:Cosine", "foldseal.training.hooks:Plateau")
+_TORCHS = re.compile(r"torch\.optim\.lr_scheduler:[A-Z]\w+")
 
 
 def references(keys: Iterable[str], settings: Mapping[str, object]) -> dict[str, str]:
@@ -21,8 +23,11 @@ def references(keys: Iterable[str], settings: Mapping[str, object]) -> dict[str,
 
 
 def foreign_code(kind: Kind, study: Settings) -> Iterator[str]:
-    """Every reference in the study, but those to foldseal's own hooks."""
+    """Every reference in the study, but those to foldseal's own hooks and to torch's schedules."""
     for scope in (*study.sources.values(), study.evaluate, *study.every_options()):
         yield from references(kind.code, scope).values()
     for options in study.every_options():
-        yield from (hook.use for hook in common_options(options).hooks if hook.use not in _HARMLESS_HOOKS)
+        common = common_options(options)
+        yield from (hook.use for hook in common.hooks if hook.use not in _HARMLESS_HOOKS)
+        if isinstance(common.rate_schedule, Hook) and not _TORCHS.fullmatch(common.rate_schedule.use):
+            yield common.rate_schedule.use

@@ -15,7 +15,7 @@ from foldseal.study.trials import settings_to_try
 from foldseal.study.written import Written
 
 _TUNE = "tune"
-_OF_THE_PLAN = ("hooks", "extend", "warm_start", "snapshot_every", "threads", "device")
+_OF_THE_PLAN = ("hooks", "rate_schedule", "extend", "warm_start", "snapshot_every", "threads", "device")
 """These decide what a fit's jobs are, so they must be known before any has run."""
 
 

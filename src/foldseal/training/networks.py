@@ -1,6 +1,6 @@
 """Pieces of networks that several kinds use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
@@ -35,7 +35,11 @@ class Scaler(nn.Module):
 
     def fit(self, values: Tensor) -> None:
         """values: (rows, columns), from the training view. NaN is missing, and left out."""
-        for index, column in enumerate(values.T):
+        self.fit_columns(values.T)
+
+    def fit_columns(self, columns: Iterable[Tensor]) -> None:
+        """They need not be equally long."""
+        for index, column in enumerate(columns):
             if len(known := column[~column.isnan()].double()):
                 self.mean[index] = known.mean()
                 self.scale[index] = known.std(correction=0) if known.max() > known.min() else 1

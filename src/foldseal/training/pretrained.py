@@ -1,6 +1,7 @@
-"""Frozen weights that a model reads from a declared input, and that its saved states therefore leave out."""
+"""What is saved of the user's own module: all of it, but for frozen weights from a declared input."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -8,8 +9,39 @@ from torch import Tensor, nn
 from foldseal import digests
 from foldseal.errors import InputError
 
+Model = TypeVar("Model", bound=nn.Module)
 
-def given_by_constructor(model: nn.Module, twin: nn.Module) -> dict[str, str]:
+
+@torch.no_grad()
+def make_savable(
+    model: Model, make: Callable[[], Model], probe: Callable[[Model], Tensor], name: str, *, pretrained: bool
+) -> dict[str, str]:
+    """Check the user's own module before it trains, and leave any `pretrained` weights out of its state.
+
+    What is scored is a new instance from `make` with the fitted state, so that must be all there is to it.
+    Returns what `leave_out` is to be given when the model is loaded.
+
+    Raises:
+        InputError: Such an instance answers the `probe` otherwise.
+    """
+    with torch.random.fork_rng(devices=[]):
+        twin = make().eval()
+        probe(twin)  # a lazy layer takes its shape
+        outputs = probe(model.eval())
+        given = _given_by_constructor(model, twin) if pretrained else {}
+        twin.load_state_dict(model.state_dict())
+        if not torch.allclose(probe(twin), outputs, atol=1e-6, equal_nan=True):
+            raise InputError(
+                f'Two instances of "{name}" with one state_dict give different outputs, so the fitted model '
+                "could not be saved. Use register_buffer for its tensors and ModuleList for its lists of "
+                "layers, and draw nothing at random in eval mode."
+            )
+    if given:
+        leave_out(model, given)
+    return given
+
+
+def _given_by_constructor(model: nn.Module, twin: nn.Module) -> dict[str, str]:
     """The digest of each parameter that two new instances, made at random, have in common."""
     others = twin.state_dict()
     return {

@@ -61,7 +61,8 @@ def map_tensors(tree: Any, function: Callable[[Any], object]) -> Any:
     if isinstance(tree, Mapping):
         return {key: map_tensors(value, function) for key, value in tree.items()}
     if isinstance(tree, list | tuple):
-        return type(tree)(map_tensors(value, function) for value in tree)
+        make = getattr(tree, "_make", type(tree))  # a named tuple has its own
+        return make(map_tensors(value, function) for value in tree)
     return function(tree) if hasattr(tree, "__array__") else tree
 
 

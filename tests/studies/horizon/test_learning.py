@@ -19,6 +19,7 @@ from foldseal.training.snapshots import Snapshot
 from tests.studies.horizon.stores import of_scenes, write
 
 STATE = {"gain": [0.1, 0.45, 0.3], "cost": [0.2, 0.1, 0.1]}
+SAMPLED = (("samples", "target"), ("validity_samples", "logit"))
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def data(tmp_path_factory):
 def fitted(data, validation=None, **options):
     torch.manual_seed(0)
     options = resolve(closed(HORIZON.options), {"horizon": 3, "hidden": [16], "epochs": 2} | options)
-    training = learner(data, validation, options | {"device": "cpu", "precision": "float32"})
+    training = learner(data, validation, options | {"device": "cpu", "precision": "float32", "inputs": []})
     history = fit(training.learner, *training.phases)
     weights = {name: tensor.numpy() for name, tensor in training.learner.state()["model"].items()}
     return Snapshot(weights, training.config, {}), history.epochs
@@ -121,6 +122,35 @@ def test_diagnostics_change_no_bit_of_training(data, decoder):
     assert off.items() < summary.items() < detailed.items()
     errors = [detailed[f"td_error_by_horizon/{h}"] for h in (1, 2, 3)]
     assert min(errors) < summary["td_error"] < max(errors)
+
+
+def trained(data, **options):
+    options = resolve(closed(HORIZON.options), {"horizon": 3, "epochs": 1, "batch_size": 48} | options)
+    torch.manual_seed(0)
+    training = learner(data, None, options | {"device": "cpu", "precision": "float32", "inputs": []})
+    return training.learner, fit(training.learner, *training.phases).epochs[-1]
+
+
+def test_samples_are_capped_come_at_the_interval_and_change_no_weight(data):
+    plain, _ = trained(data, feasibility=0.1, diagnostics="off")
+    sampling, metrics = trained(data, feasibility=0.1, diagnostics_every=4, diagnostics_samples=1000)
+    torch.testing.assert_close(plain.state()["model"], sampling.state()["model"], rtol=0, atol=0)
+    assert [number for number, update in enumerate(sampling.journal) if "samples" in update] == [0, 4, 8]
+    values = [value for update in sampling.journal[::4] for value in update["samples"]["q"]]
+    assert metrics["q/predicted"] == pytest.approx(np.mean(values))
+    capped = trained(data, feasibility=0.1, diagnostics_samples=5)[0].journal
+    assert {len(update[name][column]) for update in capped for name, column in SAMPLED} == {5}
+
+
+def test_the_validity_logits_come_to_tell_the_illegal_candidates(data):
+    _, metrics = trained(data, feasibility=1, epochs=15)
+    assert metrics["validity_logit/legal"] > 1 > -1 > metrics["validity_logit/illegal"]
+
+
+def test_a_myopic_scorer_acts_as_if_one_step_were_left(data):
+    runtime = Runtime(fitted(data, lookahead=1)[0])
+    first, last = (runtime.choose(STATE, [True] * 3, left, version="v1").values for left in (1, 3))
+    assert first.tolist() == last.tolist()
 
 
 def test_the_side_tasks_never_enter_the_validation_loss(data):

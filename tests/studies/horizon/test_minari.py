@@ -20,6 +20,10 @@ from foldseal.studies.horizon.log import Log
 from tests.project import Project
 
 
+def features_of(log):
+    return np.hstack([log.offers.state_features[log.offers.owner], log.offers.features])
+
+
 @pytest.fixture
 def record(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
@@ -55,8 +59,8 @@ def record(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["CartPole-v1", "Taxi-v4", "Blackjack-v1"])
 def test_the_steps_are_minaris_own(record, name):
     dataset, root = record(name)
-    log, space = Log.of(episodes.read(Source(root, {}))), dataset.observation_space
-    steps, features = log.steps, log.candidates["features"]
+    log, space = Log.of(data := episodes.read(Source(root, {}))), dataset.observation_space
+    steps, features = log.steps, features_of(log)
     for unit, episode in enumerate(dataset.iterate_episodes()):
         own, seen = steps.unit == unit, episode.observations
         seen = [
@@ -65,14 +69,15 @@ def test_the_steps_are_minaris_own(record, name):
         ]
         taken = np.eye(dataset.action_space.n)[episode.actions]
         assert np.array_equal(
-            features[log.first[steps["state"][own]] + steps["chosen"][own]], np.hstack([seen[:-1], taken])
+            features[log.offers.first[steps["state"][own]] + steps["chosen"][own]],
+            np.hstack([seen[:-1], taken]),
         )
-        assert np.array_equal(features[log.first[steps["successor"][own]], : len(seen[0])], seen[1:])
+        assert np.array_equal(features[log.offers.first[steps["successor"][own]], : len(seen[0])], seen[1:])
         assert np.array_equal(steps["reward"][own], episode.rewards)
         assert np.array_equal(steps["terminal"][own], episode.terminations)
         if name.startswith("Taxi"):
             assert np.array_equal(
-                log.candidates["legal"][log.candidates.unit == unit], episode.infos["action_mask"].ravel()
+                log.offers.legal[data["candidates"].unit == unit], episode.infos["action_mask"].ravel()
             )
 
 
@@ -174,10 +179,10 @@ def test_each_space_is_flattened_as_gymnasium_does(sample, action, count):
         np.hstack([spaces.flatten(MIXED, observed), spaces.flatten(action, chosen)])
         for observed, chosen in zip(seen, taken, strict=False)
     ]
-    features = log.candidates["features"]
-    assert np.array_equal(features[log.first[:-1] + log.steps["chosen"]], expected)
-    assert len(np.unique(features[: log.count[0]], axis=0)) == log.count[0] == count
-    column = log.contract.names.index(f"observation/cell[2]={seen[0]['cell'][1, 0]}")
+    features = features_of(log)
+    assert np.array_equal(features[log.offers.first[:-1] + log.steps["chosen"]], expected)
+    assert len(np.unique(features[: log.offers.count[0]], axis=0)) == log.offers.count[0] == count
+    column = log.offers.contract.names.index(f"observation/cell[2]={seen[0]['cell'][1, 0]}")
     assert features[0, column] == 1
 
 
@@ -186,7 +191,7 @@ def test_a_mask_of_levels_allows_their_combinations(sample, arrange):
     mask = arrange([np.array([0, 1], "i1"), np.array([1, 0, 1], "i1")])
     root, *_ = sample(TWO, spaces.MultiDiscrete([2, 3]), mask)
     expected = [first == 1 and second != 1 for first, second in itertools.product(range(2), range(3))]
-    assert log_of(root).candidates["legal"].tolist() == expected * 6
+    assert log_of(root).offers.legal.tolist() == expected * 6
 
 
 @pytest.mark.parametrize("action", [spaces.MultiDiscrete([2, 2]), spaces.MultiBinary(4)], ids=str)
@@ -194,7 +199,7 @@ def test_an_ambiguous_mask_is_refused_unless_it_is_left_out(sample, action):
     root, *_ = sample(TWO, action, np.array([1, 0, 1, 1], "i1"))
     with pytest.raises(InputError, match="action_mask could mean several things"):
         log_of(root)
-    assert log_of(root, "infos/action_mask").candidates["legal"].all()
+    assert log_of(root, "infos/action_mask").offers.legal.all()
 
 
 @pytest.mark.parametrize(
@@ -204,7 +209,7 @@ def test_an_entry_that_gives_no_features_can_be_left_out(sample, name, cause):
     root, seen, _ = sample(spaces.Dict({name: AWKWARD[name], "speed": MIXED["speed"]}))
     with pytest.raises(InputError, match=f'{cause}.* list "observation/{name}" under source.leave_out'):
         log_of(root)
-    features = log_of(root, f"observation/{name}").candidates["features"]
+    features = features_of(log_of(root, f"observation/{name}"))
     assert np.array_equal(features[::2, :-2], [observation["speed"] for observation in seen])
 
 
@@ -212,9 +217,9 @@ def test_whole_spaces_and_single_values_can_be_left_out(sample):
     root, *_ = sample(MIXED)
     left_out = ("observation/pair", "observation/cell[1]", "observation/speed[0]")
     whole, part = log_of(root), log_of(root, *left_out)
-    kept = [not name.startswith(left_out) for name in whole.contract.names]
-    assert part.contract.names == list(itertools.compress(whole.contract.names, kept))
-    assert np.array_equal(part.candidates["features"], whole.candidates["features"][:, kept])
+    kept = [not name.startswith(left_out) for name in whole.offers.contract.names]
+    assert part.offers.contract.names == list(itertools.compress(whole.offers.contract.names, kept))
+    assert np.array_equal(features_of(part), features_of(whole)[:, kept])
     with pytest.raises(InputError, match='Did you mean "observation/speed"'):
         log_of(root, "observation/sped")
     with pytest.raises(InputError, match=r'"observation/speed\[3\]", which is no entry'):
@@ -250,3 +255,16 @@ def test_too_many_actions_and_a_broken_space_are_refused(sample):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"observation_space": '{"type": "Box"}'}))
     with pytest.raises(InputError, match="is not Minari's"):
         log_of(root)
+
+
+@pytest.mark.parametrize("of_the_reset", [[], [np.nan]])
+def test_propensities_are_those_of_the_actions_taken(sample, of_the_reset):
+    root, *_ = sample(TWO)
+    chances = [0.1, 0.2, 0.3, 0.4, 0.5]
+    with h5py.File(root / "data/main_data.hdf5", "r+") as file:
+        file["episode_0/infos/chance"] = of_the_reset + chances
+        file["episode_0/infos/logit"] = np.log(chances)
+    log = Log.of(episodes.read(Source(root, {"propensity": "infos/chance"})))
+    assert log.steps["propensity"].tolist() == chances
+    with pytest.raises(InputError, match="logit must have the probability of each of the 5 actions"):
+        episodes.read(Source(root, {"propensity": "infos/logit"}))

@@ -169,7 +169,7 @@ def test_feasibility_counts_illegal_rows_and_no_padding(by_state):
         if batch.step[state] and batch.now.candidate[state].any()
     ]
     expected = np.mean(list(map(np.mean, errors))) if by_state else np.mean(np.concatenate(errors))
-    assert side_tasks.feasibility(online, batch, by_state=by_state).item() == pytest.approx(
+    assert side_tasks.feasibility(online, batch, by_state=by_state).loss.item() == pytest.approx(
         expected, rel=1e-5
     )
 
@@ -186,6 +186,26 @@ def test_ranking_compares_the_labelled_candidates_of_one_state():
         means += [np.mean(pairs)] if pairs else []
     found = side_tasks.ranking(double_q(online, target, batch, 1), batch, 0.5)
     assert found.item() == pytest.approx(np.mean(means), rel=1e-5)
+
+
+def test_advantage_is_the_spread_of_the_errors_that_leave_one_state():
+    batch, online, target = random_batch(4)
+    twins = np.arange(B) // 2 * 2
+    now = States(*(array[twins] for array in batch.now))
+    batch = batch._replace(now=now, steps_left=batch.steps_left[twins])
+    backup = double_q(online, target, batch, 1)
+    errors, fork = backup.scores.value.detach().numpy() - backup.target, twins[backup.support.nonzero()[0]]
+    expected = np.mean([errors[fork == number].var() / 2 for number in set(fork)])
+    assert side_tasks.advantage(backup, batch).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_one_network_as_both_is_asked_once_and_gives_the_same():
+    batch, online, _ = random_batch(5)
+    calls = []
+    online.register_forward_hook(lambda *_: calls.append(1))
+    once = double_q(online, online, batch, 0.9).target
+    assert len(calls) == 2
+    assert np.array_equal(once, double_q(online, Table(online.values.tolist()), batch, 0.9).target)
 
 
 def test_coral_by_hand():

@@ -12,9 +12,11 @@ from foldseal.data.admission import admit
 from foldseal.data.dataset import Source
 from foldseal.errors import InputError
 from foldseal.format.splits import parse_split
+from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.rooms import belief, source, world
 from foldseal.studies.horizon.rooms.boxes import Boxes
 from foldseal.studies.horizon.rooms.furnishing import furnish
+from foldseal.studies.horizon.testing import assert_scorer_ignores_order
 from foldseal.testing import assert_read_does_not_leak
 from tests.project import ROOMS, Project
 
@@ -66,6 +68,42 @@ def test_a_move_is_legal_if_it_ends_in_the_open_and_meets_nothing(room):
     assert {(True, True), (True, False), (False, False)} <= set(verdicts)
 
 
+def test_every_pose_within_reach_is_on_offer_until_it_is_taken(room):
+    path = walk(room, 2)
+    here = room.cameras[path[-1]].position
+    near = {pose for pose, camera in enumerate(room.cameras) if np.linalg.norm(camera.position - here) < 1.6}
+    assert set(room.candidates(path)[0]) == near - set(path) != near - {path[-1]}
+
+
+def test_the_grid_is_what_the_views_show(room):
+    path = walk(room, 2)
+    offers, views = room.offers(path), list(map(room.view, path))
+    low, high = room._box
+    cells = (low + high) / 2 + (high - low) * belief.CELLS
+    reached, _, gap, _ = offers.state_arrays["grid"][0].reshape(4, -1) / 255
+    points = np.vstack([view.target_points for view in views])
+    assert gap == pytest.approx(cdist(cells, points).min(axis=1) / np.linalg.norm(high - low), abs=0.003)
+    visible = np.unpackbits(offers.candidate_arrays["visible"], axis=1)[:, : len(cells)]
+    coverage = offers.features[:, offers.contract.names.index("coverage")]
+    assert (visible * (1 - reached)).mean(axis=1) == pytest.approx(coverage)
+    for pose, own in zip(room.candidates(path)[0], visible, strict=True):
+        assert np.all(room.cameras[pose].project(cells[own == 1])[0] >= 0)
+
+
+def test_each_branch_leads_to_the_state_after_its_view():
+    settings = {"seed": 0, "scenes": 2, "chains": 2, "steps": 3, "branches": 3, "privileged": False}
+    log = Log.of(source.read(Source(None, settings)))
+    steps, offers = log.steps, log.offers
+    goes_on = steps["successor"] >= 0
+    assert np.bincount(steps["state"]).max() == 3 == goes_on.sum() / (2 * 2 * 2)
+    latest = offers.state_arrays["views"][steps["successor"][goes_on], 0]
+    assert np.array_equal(latest, offers.candidate_arrays["pose"][log.taken[goes_on], 0])
+
+
+def test_the_grid_network_ignores_the_order_of_the_candidates(tmp_path):
+    assert_scorer_ignores_order(Project.create(tmp_path, ROOMS).study_file)
+
+
 def test_rewards_sum_to_the_relative_fall_in_the_measured_error(room):
     def error(path):
         points = np.vstack([view.points[view.on_target] for view in map(room.view, path)])
@@ -99,15 +137,18 @@ def test_the_features_know_nothing_that_was_not_seen(room, monkeypatch):
         lambda rng: replace(made := furnish(rng), furniture=Boxes.joined([made.furniture, box])),
     )
     other = world.World([0, 1])
-    other._offered = room._offered
-    assert np.array_equal(other.offers(path).features, room.offers(path).features)
+    ours, theirs = room.offers(path), other.offers(path)
+    assert np.array_equal(ours.features, theirs.features)
+    np.testing.assert_equal(
+        ours.state_arrays | ours.candidate_arrays, theirs.state_arrays | theirs.candidate_arrays
+    )
     assert not np.array_equal(other.candidates(path)[1], room.candidates(path)[1])
     imported = {
         node.module
         for node in ast.walk(ast.parse(inspect.getsource(belief)))
         if isinstance(node, ast.ImportFrom)
     }
-    assert {name.rpartition(".")[2] for name in imported if "rooms" in name} == {"camera"}
+    assert {name.rpartition(".")[2] for name in imported if "rooms" in name} == {"camera", "kernels"}
 
 
 def unseen_places(room, start):
@@ -117,7 +158,9 @@ def unseen_places(room, start):
 
 
 def test_privileged_features_need_a_diagnostic_study():
-    data = source.read(Source(None, {"seed": 0, "scenes": 2, "chains": 1, "steps": 1, "privileged": True}))
+    data = source.read(
+        Source(None, {"seed": 0, "scenes": 2, "chains": 1, "steps": 1, "branches": 1, "privileged": True})
+    )
     split = {"folds": 2, "duplicates": "refuse"}
     assert admit(data, parse_split(split), diagnostic=True)[1].units == 2
     with pytest.raises(InputError, match='"true_gain" as privileged'):

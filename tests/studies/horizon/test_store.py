@@ -24,12 +24,14 @@ def read(first, *further, labels=()):
 def transitions(dataset):
     """Each as its scene, the chosen features, the reward, and the successor's features."""
     log, found = Log.of(dataset), set()
-    features, steps = log.candidates["features"], log.steps
+    features, steps = log.offers.features, log.steps
     for unit, state, chosen, reward, successor in zip(
         steps.unit, steps["state"], steps["chosen"], steps["reward"], steps["successor"], strict=True
     ):
-        onward = features[log.first[successor] :][: log.count[successor] if successor >= 0 else 0]
-        found.add((dataset.units[unit], *features[log.first[state] + chosen], reward, *onward.ravel()))
+        onward = features[log.offers.first[successor] :][
+            : log.offers.count[successor] if successor >= 0 else 0
+        ]
+        found.add((dataset.units[unit], *features[log.offers.first[state] + chosen], reward, *onward.ravel()))
     return found
 
 

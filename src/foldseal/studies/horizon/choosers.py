@@ -8,20 +8,8 @@ import numpy as np
 
 from foldseal.data.dataset import Dataset
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.contract import Contract
+from foldseal.studies.horizon.offers import Offers
 from foldseal.studies.horizon.settings import Task
-
-
-@dataclass(frozen=True)
-class Offers:
-    """The N candidates of some states, one state after another."""
-
-    contract: Contract
-    features: Array
-    """(N, F)"""
-    count: Array
-    """For each state."""
-
 
 Truth = Callable[[int], Array]
 """(steps left) -> each candidate's best return. It is for oracles, and a model never calls it."""

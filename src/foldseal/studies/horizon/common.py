@@ -1,5 +1,6 @@
 """The parts of the declaration that the kind's sources share."""
 
+from foldseal.errors import InputError
 from foldseal.files import Json
 from foldseal.study import schema
 from foldseal.study.kind import Check, Estimate, Evaluator, Kind, Table
@@ -20,11 +21,23 @@ _SHARE = (0, 1)
 _BOUNDS = {"reward_error": _LOSS, "bellman_error": _LOSS, "saturation": _SHARE}
 
 
-def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
-    """The schemas of `settings.Options`, with a source's own defaults. `horizon` adds to that key's."""
+def options(horizon: Json, epochs: int, *, context: bool, is_generated: bool = False) -> dict[str, Json]:
+    """The schemas of `settings.Options`, with a source's own defaults. `horizon` adds to that key's.
+
+    A generated log has tried everything, and its policies are measured in the generator itself.
+    """
     ends = {"type": ["array", "null"], "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
     return {
         "horizon": {"type": "integer", "minimum": 1, "maximum": 1000} | horizon,
+        "off_policy": {"const": False, "default": False}
+        if is_generated
+        else {"type": "boolean", "default": True},
+        "lookahead": {"type": ["integer", "null"], "minimum": 1, "default": None},
+        "constraint": schema.number(0, most=1)
+        | {"type": ["number", "null"], "default": 0 if is_generated else None},
+        "network": {"enum": ["mlp", "towers", None], "default": None},
+        "model": schema.CODE,
+        "model_options": {"type": "object", "default": {}},
         "discount": schema.number(1.0, most=1),
         "target_every": schema.integer(10),
         "context": {"type": "boolean", "default": context},
@@ -33,11 +46,24 @@ def options(horizon: Json, epochs: int, *, context: bool) -> dict[str, Json]:
         "support": ends | {"default": None},
         "feasibility": schema.number(0.0),
         "feasibility_mean": {"enum": ["candidate", "state"], "default": "candidate"},
+        "advantage": schema.number(0.0),
         "ranking": schema.number(0.0),
         "ranking_temperature": schema.number(0.1, least=1e-6),
         "diagnostics": {"enum": ["off", "summary", "detailed"], "default": "summary"},
+        "diagnostics_every": schema.integer(1),
+        "diagnostics_samples": schema.integer(0, least=0, most=1000),
         **schema.network(hidden=[64, 64], epochs=epochs, batch_size=256, learning_rate=5e-3),
     }
+
+
+def _checked(given: Json) -> Json:
+    if (given["lookahead"] or 0) > given["horizon"]:
+        raise InputError(
+            f"lookahead is {given['lookahead']}, which is beyond the horizon of {given['horizon']}."
+        )
+    if given["model_options"] and not given["model"]:
+        raise InputError("model_options is for a model of your own. Name it in options.model.")
+    return given
 
 
 def errors(table: str) -> tuple[Estimate, ...]:
@@ -114,6 +140,9 @@ LABELLED = Kind(
             },
         ),
     ),
-    task=("horizon",),
+    task=("horizon", "off_policy"),
+    code=("model",),
+    loads=("model",),
+    for_options=_checked,
 )
 """For logs that have the rewards of the candidates that were not chosen too."""

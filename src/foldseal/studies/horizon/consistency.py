@@ -1,6 +1,6 @@
 """A model's values on held-out steps, against the rewards, their own targets, and the exact Q at h = 2."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -8,25 +8,32 @@ import numpy as np
 from foldseal.data.dataset import Dataset
 from foldseal.format.tables import Columns
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.choosers import Chooser, Offers
+from foldseal.studies.horizon.choosers import Truth
 from foldseal.studies.horizon.log import Log
+from foldseal.studies.horizon.offers import Offers
 from foldseal.studies.horizon.settings import Task
 
 
-class Valuer(Chooser, Protocol):
+class Valuer(Protocol):
     """A `Runtime`, for the modules that baselines run too and that must not import torch."""
 
     horizons: range
+    lookahead: int
     discount: float
 
     def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]: ...
 
+    def rate(self, offers: Offers, steps_left: int, truth: Truth | None = None) -> Array: ...
+
+    def allowed(self, offers: Offers) -> Array: ...
+
+    def propensities(self, offers: Offers) -> Array: ...
+
+    def standardised(self, offers: Offers, rows: Array) -> Array: ...
+
 
 def score(model: Valuer, held: Dataset, settings: Task) -> dict[str, Columns]:
-    """The table `scores`: the reward error, Bellman error and saturation of each held step.
-
-    It is for logs with one reward a state, which cannot show whether another choice was better.
-    """
+    """The table `scores`: the reward error, Bellman error and saturation of each held step."""
     return {"scores": consistency(model, Log.of(held))["values"]}
 
 
@@ -35,10 +42,9 @@ def consistency(model: Valuer, log: Log) -> dict[str, Columns]:
 
     A frozen model has no target network, so its targets are y = r + γ·max Q(s′, ·, h − 1).
     """
-    offers = Offers(log.contract, log.candidates["features"], log.count)
-    steps = log.steps
-    scored = cache(lambda steps_left: model.score(offers, steps_left))
-    row = np.where(log.rewarded, log.first[steps["state"]] + steps["chosen"], -1)
+    offers, steps = log.offers, log.steps
+    scored = lru_cache(3)(lambda steps_left: model.score(offers, steps_left))
+    row = np.where(log.rewarded, log.taken, -1)
 
     def of_chosen(values: Array) -> Array:
         return np.append(values.astype(np.float64), np.nan)[row]
@@ -46,9 +52,10 @@ def consistency(model: Valuer, log: Log) -> dict[str, Columns]:
     def target(steps_left: int) -> Array:
         if steps_left == 1:
             return steps["reward"]
-        return log.backed_up(log.best(scored(steps_left - 1)[0]), model.discount)
+        later = np.where(model.allowed(offers), scored(steps_left - 1)[0], -np.inf)
+        return log.backed_up(offers.best(later), model.discount)
 
-    own = log.reach.clip(1, model.horizons[-1])
+    own = log.reach.clip(1, model.lookahead)
     bellman, saturation = np.zeros((2, len(steps)))
     for steps_left in np.unique(own).tolist():
         values, outer = map(of_chosen, scored(steps_left))
@@ -61,7 +68,7 @@ def consistency(model: Valuer, log: Log) -> dict[str, Columns]:
         "saturation": saturation,
     }
     exact = recursive = predicted = np.full(len(steps), np.nan)
-    if 2 in model.horizons:
+    if model.lookahead >= 2:
         exact = _exact_q2(log, model.discount)
         recursive = target(2)
         predicted = of_chosen(scored(2)[0])
@@ -79,7 +86,7 @@ def consistency(model: Valuer, log: Log) -> dict[str, Columns]:
 
 def _exact_q2(log: Log, discount: float) -> Array:
     """r + γ·max r′ where the episode goes on and all legal candidates are labelled, now and next; or NaN."""
-    best = log.best(log.candidates["reward"])
+    best = log.offers.best(log.rewards)
     steps = log.steps
     whole = np.isfinite(best[steps["state"]]) & np.isfinite(best[steps["successor"]])
     return np.where(whole & ~steps["terminal"] & (log.reach >= 2), log.backed_up(best, discount), np.nan)

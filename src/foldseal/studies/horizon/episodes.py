@@ -17,7 +17,8 @@ from foldseal.files import read_json
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.arrays import numbers, opened
 from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.log import NONE, UNLIMITED, Blocks, assemble
+from foldseal.studies.horizon.log import ROUNDING, UNLIMITED, Blocks, assemble
+from foldseal.studies.horizon.offers import NONE
 from foldseal.studies.horizon.spaces import FINITE, NUMERIC, Entry, entries
 
 _MOST_FEATURES = _MOST_ACTIONS = 4096
@@ -31,6 +32,8 @@ class _Metadata:
     observation: Sequence[Entry]
     action: Entry
     left_out: frozenset[str]
+    propensity: str | None
+    """Its place in an episode's group."""
 
     @cached_property
     def observed(self) -> list[Entry]:
@@ -46,14 +49,14 @@ class _Metadata:
 def read(source: Source) -> Dataset:
     """The log of one or more Minari data sets.
 
-    A candidate's features are the flattened observation and its flattened action.
+    A state's features are the flattened observation, and a candidate's its flattened action.
 
     Raises:
         InputError: if a file is not Minari's, the actions are not finite, or the data sets' spaces differ.
     """
     source.require_by("episode")
     left_out = frozenset(source.settings.get("leave_out", ()))
-    described = [_metadata(root, left_out) for root in source.paths]
+    described = [_metadata(root, left_out, source.settings.get("propensity")) for root in source.paths]
     _require_known(left_out, described)
     contract = _contract(described[0])
     episodes: dict[str, Blocks] = {}
@@ -72,11 +75,11 @@ def read(source: Source) -> Dataset:
                 episodes[unit] = _Episode(file, episode, place, metadata).blocks()
     if not episodes:
         raise InputError("The data set has no episodes.")
-    identity = (("candidates", "features"), ("steps", "chosen"), ("steps", "reward"))
+    identity = (("states", "features"), ("steps", "chosen"), ("steps", "reward"))
     return replace(assemble(episodes, contract), identity=identity)
 
 
-def _metadata(root: Path, left_out: frozenset[str]) -> _Metadata:
+def _metadata(root: Path, left_out: frozenset[str], propensity: str | None) -> _Metadata:
     try:
         metadata = read_json(root / "data/metadata.json")
         observed = json.loads(metadata["observation_space"])
@@ -99,7 +102,7 @@ def _metadata(root: Path, left_out: frozenset[str]) -> _Metadata:
             f"{root.name} has over {_MOST_ACTIONS:,} possible actions, and each would be a candidate of "
             "every step. Write a store with the candidates that matter."
         )
-    return _Metadata(root, name, observation, action, left_out)
+    return _Metadata(root, name, observation, action, left_out, propensity)
 
 
 def _require_known(left_out: frozenset[str], described: Sequence[_Metadata]) -> None:
@@ -132,7 +135,7 @@ def _contract(metadata: _Metadata) -> Contract:
         names += entry.feature_names(metadata.left_out)
     if not names:
         raise InputError(f"source.leave_out leaves nothing of {metadata.root.name}'s observation. List less.")
-    return Contract([*names, *metadata.action.feature_names()])
+    return Contract([*names, *metadata.action.feature_names()], state_names=names)
 
 
 @dataclass(frozen=True)
@@ -157,16 +160,17 @@ class _Episode:
         taken = self._values(action, length).astype(np.int64) - actions[0]
         chosen = np.ravel_multi_index(tuple(taken.T), list(map(len, action.ranges)))
         legal = self._legal(length + 1)
-        offered = np.tile(action.features(actions).astype(np.float32), (length + 1, 1))
+        offered = np.tile(action.features(actions).astype(np.uint8), (length + 1, 1))
         return {
             "candidates": {
-                "features": np.hstack([seen.repeat(len(actions), axis=0), offered]),
+                "features": offered,
                 "legal": legal.ravel(),
                 "reward": np.full(legal.size, np.nan),
             },
-            "states": {"count": np.full(length + 1, len(actions))},
+            "states": {"count": np.full(length + 1, len(actions)), "features": seen},
             # A truncation ends the log and not the task, so the last observation is a successor too.
             "steps": {
+                "propensity": self._propensities(length),
                 "state": np.arange(length),
                 "steps_left": np.full(length, UNLIMITED),
                 "chosen": np.where(legal[np.arange(length), chosen], chosen, NONE),
@@ -175,6 +179,19 @@ class _Episode:
                 "terminal": self._rows("terminations", length, 1).ravel() != 0,
             },
         }
+
+    def _propensities(self, length: int) -> Array:
+        """Minari's collector has the info of the reset first, and then the one of each step."""
+        if (key := self.metadata.propensity) is None:
+            return np.full(length, np.nan)
+        values = numbers(self.file, f"{self.name}/{key}", self.place).astype(np.float64).ravel()
+        taken = values[-length:]
+        if len(values) - length not in (0, 1) or not np.all((taken > 0) & (taken <= 1 + ROUNDING)):
+            raise InputError(
+                f"{self.place}: {self.name}/{key} must have the probability of each of the {length} actions "
+                "taken: above 0, and at most 1."
+            )
+        return taken
 
     def _rows(self, key: str, length: int, size: int) -> Array:
         values = numbers(self.file, f"{self.name}/{key}", self.place)

@@ -3,8 +3,11 @@
 | Block | Arrays |
 |---|---|
 | `candidates` | `features`, `legal`, and the one-step `reward` or NaN. Those of one state are adjacent. |
-| `states` | The `count` of its candidates |
+| `states` | The `count` of its candidates, and any `features` of its own |
 | `steps` | `state`, `steps_left`, the `chosen` candidate, the `reward` received, `successor`, `terminal` |
+
+The steps may have the `propensity` of their choice, or NaN. The states and the candidates may have further
+arrays or streams, whose names begin with `ARRAY`.
 
 States count from their own scene and nothing is padded, so no held scene shapes a training view.
 """
@@ -16,14 +19,18 @@ from functools import cached_property
 import numpy as np
 
 from foldseal.data.dataset import Block, Dataset
+from foldseal.data.streams import Stream
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.contract import Contract
+from foldseal.studies.horizon.offers import NONE, Offers
 
-NONE = -1
-"""For `chosen` and `successor`."""
+ARRAY = "array:"
 
 UNLIMITED = 2**31 - 1
 """The `steps_left` of a step that no clock ends, which teaches every horizon."""
+
+ROUNDING = 1e-6
+"""By how much a logged propensity may exceed 1."""
 
 Blocks = Mapping[str, Mapping[str, Array]]
 
@@ -44,7 +51,7 @@ def assemble(scenes: Mapping[str, Blocks], contract: Contract) -> Dataset:
         shared={
             "feature_names": np.array(contract.names, dtype=object),
             "feature_version": np.array([contract.version], dtype=object),
-            "feature_privileged": np.isin(contract.names, contract.privileged),
+            "feature_privileged": np.array(contract.privileged, dtype=object),
         },
         identity=(("candidates", "features"), ("candidates", "reward")),
         privileged=tuple(contract.privileged),
@@ -55,38 +62,44 @@ def assemble(scenes: Mapping[str, Blocks], contract: Contract) -> Dataset:
 class Log:
     """A view's blocks, with its states numbered across scenes."""
 
-    contract: Contract
-    candidates: Block
-    count: Array
+    offers: Offers
+    rewards: Array
+    """For each candidate."""
     steps: Block
 
     @classmethod
     def of(cls, view: Dataset) -> "Log":
-        steps = view["steps"]
-        offset = np.searchsorted(view["states"].unit, steps.unit)
+        states, candidates, steps = view["states"], view["candidates"], view["steps"]
+        offset = np.searchsorted(states.unit, steps.unit)
         successor = np.where(steps["successor"] == NONE, NONE, steps["successor"] + offset)
         steps = replace(
             steps, arrays={**steps.arrays, "state": steps["state"] + offset, "successor": successor}
         )
-        names = view.shared["feature_names"]
-        privileged = names[view.shared["feature_privileged"]]
-        contract = Contract(names.tolist(), view.shared["feature_version"][0], privileged.tolist())
-        return cls(contract, view["candidates"], view["states"]["count"], steps)
-
-    @cached_property
-    def first(self) -> Array:
-        """For each state, the row of its first candidate."""
-        return np.asarray(np.cumsum(self.count) - self.count)
-
-    @cached_property
-    def owner(self) -> Array:
-        """For each candidate, its state."""
-        return np.repeat(np.arange(len(self.count)), self.count)
+        names = view.shared["feature_names"].tolist()
+        arrays = _arrays(states), _arrays(candidates)
+        contract = Contract(
+            names,
+            view.shared["feature_version"][0],
+            view.shared["feature_privileged"].tolist(),
+            names[: len(names) - candidates["features"].shape[1]],
+            *({name: _row_shape(array) for name, array in own.items()} for own in arrays),
+        )
+        features = candidates["features"]
+        offers = Offers(
+            contract, features, states["count"], candidates["legal"], states.arrays.get("features"), *arrays
+        )
+        return cls(offers, candidates["reward"], steps)
 
     @cached_property
     def labelled(self) -> Array:
         """For each candidate, whether it is legal and has a reward."""
-        return np.asarray(self.candidates["legal"] & np.isfinite(self.candidates["reward"]))
+        return np.asarray(self.offers.legal & np.isfinite(self.rewards))
+
+    @cached_property
+    def taken(self) -> Array:
+        """For each step, the row of the chosen candidate, or `NONE`."""
+        chosen = self.steps["chosen"]
+        return np.where(chosen == NONE, NONE, self.offers.first[self.steps["state"]] + chosen)
 
     @cached_property
     def rewarded(self) -> Array:
@@ -101,19 +114,20 @@ class Log:
     @cached_property
     def reach(self) -> Array:
         """For each step, the longest horizon that it teaches. 0 is none."""
-        dense = np.bincount(self.owner, self.labelled, len(self.count))[self.steps["state"]] > 0
+        dense = self.offers.best(self.labelled)[self.steps["state"]] > 0
         return np.where(self.admitted, self.steps["steps_left"], dense | self.rewarded)
-
-    def best(self, values: Array) -> Array:
-        """For each state, the largest of its legal candidates' `values`; −inf without any."""
-        best = np.full(len(self.count), -np.inf)
-        legal = self.candidates["legal"]
-        with np.errstate(invalid="ignore"):  # NaN is to spread
-            np.maximum.at(best, self.owner[legal], values[legal])
-        return best
 
     def backed_up(self, later: Array, discount: float) -> Array:
         """For each step, r + γ·`later`[successor]. An end, or a state with no legal move, adds nothing."""
         future = later[self.steps["successor"]]
         future = np.where(self.steps["terminal"] | np.isneginf(future), 0, future)
         return np.where(self.admitted, self.steps["reward"] + discount * future, np.nan)
+
+
+def _arrays(block: Block) -> dict[str, Array | Stream]:
+    every: dict[str, Array | Stream] = {**block.arrays, **block.streams}
+    return {name.removeprefix(ARRAY): every[name] for name in sorted(every) if name.startswith(ARRAY)}
+
+
+def _row_shape(array: Array | Stream) -> list[int]:
+    return list(array.row_shape if isinstance(array, Stream) else array.shape[1:])

@@ -41,7 +41,7 @@ class States(NamedTuple):
 
 class Batch(NamedTuple):
     features: Tensor
-    """(rows, F)"""
+    """(rows, …): what the scorer takes for each candidate."""
     now: States
     successor: States
     reward: Array
@@ -132,6 +132,9 @@ def _future(online: Q, target: Q, batch: Batch, goes_on: Array) -> Array:
             rated = batch.ask(online, successor.row.take(place), steps_left[state])
             values.put(place, rated.value.cpu().numpy())
             state = np.flatnonzero(np.bincount(state))
-            best = successor.row[state, values.argmax(axis=1)[state]]
-            future[state] = batch.ask(target, best, steps_left[state]).value.cpu().numpy()
+            best = state, values.argmax(axis=1)[state]
+            if target is online:
+                future[state] = values[best]
+            else:
+                future[state] = batch.ask(target, successor.row[best], steps_left[state]).value.cpu().numpy()
     return future

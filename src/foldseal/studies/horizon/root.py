@@ -1,75 +1,36 @@
 """One folder of a rollout store, checked row by row."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldseal.data.readers import Sheet, read_sheet
-from foldseal.errors import InputError, suggest
+from foldseal.errors import InputError
 from foldseal.format.tables import Columns, select
 from foldseal.integer_codes import Array, factorize
-from foldseal.studies.horizon.arrays import numbers, opened
-from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.log import NONE, UNLIMITED
+from foldseal.studies.horizon.feature_file import FeatureFile
+from foldseal.studies.horizon.log import ROUNDING, UNLIMITED
+from foldseal.studies.horizon.offers import NONE
 
 LABEL = "label:"
 """Before the name of a column of the steps that is a label."""
 
 
-def read_features(root: Path, called: str) -> tuple[Contract, Array]:
-    """The contract, and the (candidates, features) float32 array. Messages name the root as `called`."""
-    if (root / "data/metadata.json").exists() and not (root / "features.h5").exists():
-        raise InputError(f"{called} looks like a Minari data set. Set source.format to minari.")
-    name = f"{called}/features.h5"
-    with opened(root / "features.h5", name) as file:
-        features = numbers(file, "features", name)
-        names = _texts(file["features"], "names")
-        version = "".join(_texts(file["features"], "version"))
-        privileged = _texts(file["features"], "privileged")
-    if features.ndim != 2 or not 0 < features.shape[1] == len(names):
-        raise InputError(
-            f'{name}: "features" has the shape {features.shape}, and its attribute "names" has {len(names)} '
-            "entries. It needs a row for each candidate, and a name for each column."
-        )
-    if repeated := [feature for feature, count in Counter(names).items() if count > 1]:
-        raise InputError(f'{name} has two features named "{repeated[0]}". Give each its own name.')
-    if unknown := [feature for feature in privileged if feature not in names]:
-        raise InputError(
-            f'{name} marks the unknown feature "{unknown[0]}" privileged. {suggest(unknown[0], names)}'
-        )
-    with np.errstate(over="ignore"):
-        features = features.astype(np.float32)
-    if len(wrong := np.argwhere(~np.isfinite(features))):
-        row, column = wrong[0].tolist()
-        raise InputError(
-            f'{name}, row {row + 1}: "{names[column]}" is {features[row, column]} as a float32. Features '
-            "must be finite, for illegal candidates too. Use a fill value, and a feature that marks it."
-        )
-    return Contract(names, version, privileged), features
-
-
-def _texts(array: h5py.Dataset, attribute: str) -> list[str]:
-    texts = np.ravel(array.attrs.get(attribute, [])).tolist()
-    return [text.decode() if isinstance(text, bytes) else str(text) for text in texts]
-
-
 def read_scenes(
-    root: Path, called: str, features: Array, labels: Sequence[str]
+    root: Path, called: str, file: FeatureFile, labels: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, Columns]]]:
-    """Each scene's id and blocks, as `log` describes them. Its steps also have a column for each label."""
+    """Each scene's id and blocks, as `log` describes them. Its steps also have a column for each label.
+
+    In place of features, its states and its candidates have their `row` in the file.
+    """
     states, candidates = (_sheet(root, called, name) for name in ("states.parquet", "candidates.parquet"))
-    if len(features) != len(candidates.rows):
-        raise InputError(
-            f"{candidates.name} has {len(candidates.rows):,} rows, but features.h5 has {len(features):,}. "
-            "They must match row by row."
-        )
+    file.require_rows("states", len(states.rows), states.name)
+    file.require_rows("candidates", len(candidates.rows), candidates.name)
     scenes, scene = factorize(states.ids("scene"))
     place: dict[tuple[str, str], int] = {}
     for row, key in enumerate(zip(scenes[scene], states.ids("state"), strict=True)):
@@ -82,7 +43,7 @@ def read_scenes(
     owner = find(candidates.ids("scene"), candidates.ids("state"))
     _refuse(candidates, "state", owner == NONE, "names no state of this scene in states.parquet")
     legal = _whole(candidates, "legal", most=1) == 1
-    offered = {"features": features, "legal": legal, "reward": _numbers(candidates, "reward")}
+    offered = {"row": np.arange(len(legal)), "legal": legal, "reward": _numbers(candidates, "reward")}
     offered = select(offered, np.lexsort((owner, scene[owner])))
 
     order = np.argsort(scene, kind="stable")
@@ -107,7 +68,7 @@ def read_scenes(
             steps["chosen"][acting] = steps["successor"][acting] = NONE
         blocks = {
             "candidates": select(offered, span),
-            "states": {"count": count[rows]},
+            "states": {"count": count[rows], "row": rows},
             "steps": select(steps, acting),
         }
         yield name, blocks
@@ -117,7 +78,7 @@ def _steps(
     states: Sheet, offered: Columns, first: Array, count: Array, find: Callable[[Array], Array]
 ) -> Columns:
     """`successor` is a row of `states` as yet."""
-    steps_left = _whole(states, "steps_left")
+    steps_left = _whole(states, "steps_left") if states.has("steps_left") else np.full(len(count), UNLIMITED)
     chosen = _whole(states, "chosen", blank=NONE)
     taken = chosen != NONE
     _refuse(states, "chosen", chosen >= count, "is beyond the state's candidates, which count from 0")
@@ -132,11 +93,15 @@ def _steps(
     terminal = _whole(states, "terminal", most=1, blank=0) == 1
     final = terminal & ~taken  # the mark may be on the state in which an episode ended
     terminal |= given & final[successor]
-    fewer = terminal | (steps_left[successor] == steps_left - 1)
+    fewer = terminal | (steps_left[successor] == np.where(steps_left == UNLIMITED, UNLIMITED, steps_left - 1))
     _refuse(
         states, "successor", given & ~fewer, "names a state whose steps_left is not one less than this one's"
     )
+    propensity = _numbers(states, "propensity") if states.has("propensity") else np.full(len(count), np.nan)
+    impossible = taken & ((propensity <= 0) | (propensity > 1 + ROUNDING))
+    _refuse(states, "propensity", impossible, "must be the probability of the choice: above 0, and at most 1")
     return {
+        "propensity": propensity,
         "steps_left": steps_left * ~final,
         "chosen": chosen,
         "reward": np.where(taken, offered["reward"][row], np.nan),

@@ -1,62 +1,77 @@
 """The frozen scorer, as `foldseal.load` gives it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import nn
 
 from foldseal import digests
-from foldseal.errors import InputError, IntegrityError, NoLegalCandidateError
+from foldseal.errors import InputError, IntegrityError
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.choosers import Offers, Truth
+from foldseal.studies.horizon.asking import offers_of
+from foldseal.studies.horizon.behaviour import allowed, propensities
+from foldseal.studies.horizon.choosers import Truth
 from foldseal.studies.horizon.contract import Contract
 from foldseal.studies.horizon.coral import saturated
 from foldseal.studies.horizon.lakes.features import CONTRACT as LAKES
-from foldseal.studies.horizon.objective import Scores
-from foldseal.studies.horizon.scorer import Scorer
+from foldseal.studies.horizon.networks import scorer_of
+from foldseal.studies.horizon.offers import Offers
+from foldseal.studies.horizon.scorer import Prepared, RowScorer
 from foldseal.studies.horizon.settings import Config
-from foldseal.training.devices import device_of
 from foldseal.training.networks import frozen
+from foldseal.training.pretrained import leave_out
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import tensor_digests
-
-_ROWS = 1 << 16
-"""Scored at a time."""
 
 
 @dataclass(frozen=True)
 class Choice:
     best: int
-    """The legal candidate with the highest value, and the first among equals."""
+    """The candidate with the highest of the `values`, and the first among equals."""
     values: Array
-    """Q for each candidate, and −inf for an illegal one."""
+    """Q for each candidate, and −inf for one that is illegal or that the constraint rules out."""
     saturated: Array
     """For each, whether a CORAL decoder is at an end of its support, so that Q may lie beyond."""
 
 
+class _Studied(NamedTuple):
+    """What follows from some offers whatever the steps left."""
+
+    prepared: Prepared
+    propensities: Array | None
+    allowed: Array
+
+
 class Runtime:
-    """A fitted Q function. It takes the features of its `contract`, and any of its `horizons` of steps left.
+    """A fitted Q function. It takes what its `contract` names, and any of its `horizons` of steps left.
 
     Raises:
         IntegrityError: if the snapshot's decoder is out of order.
     """
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, model: Callable[..., nn.Module] | None = None) -> None:
         stored = snapshot.config
         if "scorer" not in stored:  # bundle format 1, whose one source was FrozenLake
-            stored = {"scorer": stored, "discount": 1.0, "contract": vars(LAKES)}
+            contract = {"names": LAKES.names, "version": LAKES.version, "privileged": ()}
+            stored = {"scorer": stored, "discount": 1.0, "contract": contract}
         config = cast(Config, stored)
-        scorer = Scorer(**config["scorer"])
+        scorer = scorer_of(config, model)
+        leave_out(scorer, config.get("pretrained", {}))
         self._scorer = frozen(scorer, snapshot, scorer.net)
+        scorer.place_on(snapshot.device)
         if scorer.coral is not None and not scorer.coral.is_ordered():
             raise IntegrityError("model.safetensors", "has a decoder whose values and edges do not ascend.")
         self.contract = Contract(**config["contract"])
-        self.horizons = range(1, scorer.horizon + 1)
+        self.horizons = range(1, config.get("horizon", scorer.horizon) + 1)
+        self.lookahead = scorer.horizon
+        """With more steps left, it acts as it does with so many."""
+        self.constraint = config.get("constraint", 0.0)
         self.discount = config["discount"]
         self.support = (
             (-np.inf, np.inf) if scorer.coral is None else tuple(scorer.coral.values[[0, -1]].tolist())
@@ -65,85 +80,82 @@ class Runtime:
         weights = tensor_digests(snapshot.weights)
         self.identity = digests.of_json({"weights": weights, "config": config, "origin": snapshot.origin})
         """The SHA-256 of its weights, its feature contract, and the view and settings that trained it."""
+        self._studied = lru_cache(1)(self._study)
 
     def choose(
-        self, features: Mapping[str, ArrayLike], legal: ArrayLike, steps_left: int, *, version: str = ""
+        self,
+        features: Mapping[str, ArrayLike],
+        legal: ArrayLike,
+        steps_left: int,
+        *,
+        version: str = "",
+        arrays: Mapping[str, ArrayLike] | None = None,
     ) -> Choice:
         """Choose among one state's N candidates.
 
         Args:
-            features: for each of the contract's names, a column of N numbers.
+            features: for each of the contract's names, a column of N numbers. One will do for the state's.
             legal: N booleans.
             steps_left: one of `horizons`. It counts this step.
             version: that of the features' definitions, which must be the contract's.
+            arrays: the contract's arrays of the state, and those of the candidates with N rows each.
 
         Raises:
             NoLegalCandidateError: if no candidate is legal.
             InputError: if an argument does not meet the contract, or a feature that counts is not finite.
         """
-        if not hasattr(features, "keys"):
-            raise InputError("features must map each of scorer.contract.names to a column, as a dict does.")
-        self._require(Contract(list(features), version), steps_left)
-        mask = np.array(legal)
-        if mask.ndim != 1 or (mask.size and mask.dtype != bool):
-            raise InputError("legal must have one boolean for each candidate.")
-        if not mask.any():
-            raise NoLegalCandidateError(
-                f"None of the {len(mask)} candidates is legal, so there is no choice."
-            )
-        seen = mask | self._scorer.context  # the context is pooled over the illegal ones too
-        table = np.column_stack([_column(name, features[name], seen) for name in self.contract.names])
-        scores = self._scores(self._prepared(table, np.array([len(table)]))[self._tensor(mask)], steps_left)
-        if not scores.value.isfinite().all():
+        sees_illegal = not isinstance(self._scorer, RowScorer) or self._scorer.context
+        offers = offers_of(self.contract, features, arrays or {}, legal, version, sees_illegal=sees_illegal)
+        values, outer = self.score(offers, steps_left)
+        is_allowed = self._studied(offers).allowed
+        if not (is_allowed.any() and np.isfinite(values[is_allowed]).all()):
             raise InputError("The features are so far from those of training that a value is not finite.")
-        values = np.full(len(mask), -np.inf)
-        outer = np.zeros(len(mask), dtype=bool)
-        values[mask] = scores.value.numpy(force=True)
-        outer[mask] = saturated(scores).numpy(force=True)
-        return Choice(int(values.argmax()), values, outer)
+        values = np.where(is_allowed, values.astype(np.float64), -np.inf)
+        return Choice(int(values.argmax()), values, outer & is_allowed)
 
     def score(self, offers: Offers, steps_left: int) -> tuple[Array, Array]:
         """For evaluations: each candidate's value, legal or not, and whether it is saturated."""
-        self._require(offers.contract, steps_left)
-        order = [offers.contract.names.index(name) for name in self.contract.names]
-        prepared = self._prepared(offers.features[:, order], offers.count)
-        parts = [self._scores(rows, steps_left) for rows in torch.split(prepared, _ROWS)]
+        if not isinstance(steps_left, Integral) or steps_left is True or steps_left not in self.horizons:
+            raise InputError(
+                f"steps_left is {steps_left!r}, but the model was trained for 1 to {self.horizons[-1]} steps."
+            )
+        prepared = self._studied(offers).prepared
+        steps = min(steps_left, self.lookahead)
+        parts = [
+            self._scorer(prepared.reader, rows, torch.full((len(rows),), steps, device=rows.device))
+            for rows in self._scorer.in_pieces(prepared)
+        ]
         values = torch.cat([scores.value for scores in parts])
         outer = torch.cat([saturated(scores) for scores in parts])
         return values.numpy(force=True), outer.numpy(force=True)
 
     def rate(self, offers: Offers, steps_left: int, truth: Truth | None = None) -> Array:
-        return self.score(offers, steps_left)[0]
+        """The values, with −inf for whatever it may not choose."""
+        return np.where(self.allowed(offers), self.score(offers, steps_left)[0], -np.inf)
 
-    def _tensor(self, values: Array) -> Tensor:
-        return torch.tensor(values, device=device_of(self._scorer))
+    def allowed(self, offers: Offers) -> Array:
+        return self._studied(offers).allowed
 
-    def _prepared(self, features: Array, count: Array) -> Tensor:
-        return self._scorer.prepare(self._tensor(features), self._tensor(count))
+    def propensities(self, offers: Offers) -> Array:
+        """The logging policy's probability of each candidate, as it was fitted on the training view."""
+        found = self._studied(offers).propensities
+        assert found is not None, "it was fitted without them"
+        return found
 
-    def _scores(self, prepared: Tensor, steps_left: int) -> Scores:
-        scores: Scores = self._scorer(
-            prepared, torch.full((len(prepared),), steps_left, device=prepared.device)
-        )
-        return scores
+    def standardised(self, offers: Offers, rows: Array) -> Array:
+        """For each state, its features and those of one of its candidates, scaled as in training."""
+        reader = self._studied(offers).prepared.reader
+        return np.hstack([reader.state_features, reader.standardised(offers.features[rows])])
 
-    def _require(self, contract: Contract, steps_left: int) -> None:
-        if difference := self.contract.difference(contract):
-            raise InputError(f"The features do not meet the model's contract: what was given {difference}.")
-        if not isinstance(steps_left, Integral) or steps_left is True or steps_left not in self.horizons:
+    def _study(self, offers: Offers) -> _Studied:
+        sees_arrays = self.contract.state_arrays or self.contract.candidate_arrays
+        given = offers.contract if sees_arrays else offers.contract.without_arrays()
+        if (difference := self.contract.difference(given)) or list(given.names) != list(self.contract.names):
             raise InputError(
-                f"steps_left is {steps_left!r}, but the model was trained for 1 to {self.horizons[-1]} steps."
+                f"The offers do not meet the model's contract: theirs {difference or 'has another order'}."
             )
-
-
-def _column(name: str, given: ArrayLike, seen: Array) -> Array:
-    try:
-        values = np.asarray(given, dtype=np.float32)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f'The feature "{name}" must be numbers: {error}') from error
-    if values.shape != seen.shape:
-        raise InputError(f'The feature "{name}" has the shape {values.shape}, and legal has {seen.shape}.')
-    if len(wrong := np.flatnonzero(seen & ~np.isfinite(values))):
-        index = wrong[0]
-        raise InputError(f'The feature "{name}" of candidate {index} is {values[index]}, and must be finite.')
-    return values
+        prepared = self._scorer.prepare(offers)
+        if self._scorer.behaviour is None:
+            return _Studied(prepared, None, offers.legal)
+        found = propensities(self._scorer, prepared)
+        return _Studied(prepared, found, allowed(offers, found, self.constraint))

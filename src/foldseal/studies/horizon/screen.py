@@ -5,7 +5,7 @@ import numpy as np
 from foldseal.data.dataset import Dataset
 from foldseal.format.tables import Columns
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.choosers import Chooser, Offers, Rule, picks_at_random
+from foldseal.studies.horizon.choosers import Chooser, Rule, picks_at_random
 from foldseal.studies.horizon.consistency import Valuer, consistency
 from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.settings import Task
@@ -20,13 +20,14 @@ def score(chooser: Rule | Valuer, held: Dataset, settings: Task) -> dict[str, Co
 
 def _choices(chooser: Chooser, log: Log) -> Columns:
     """A state with under two labelled candidates has no choice to judge. Equal labels leave no regret."""
-    rewards = log.candidates["reward"]
-    ratings = chooser.rate(Offers(log.contract, log.candidates["features"], log.count), 1, lambda _: rewards)
+    offers, rewards = log.offers, log.rewards
+    ratings = chooser.rate(offers, 1, lambda _: rewards)
     figures = np.full((len(log.steps), 3), np.nan)
-    for item, state in enumerate(log.steps["state"]):
-        rows = log.first[state] + np.arange(log.count[state])
-        if len(rows := rows[log.labelled[rows]]) > 1:
-            figures[item] = judge(ratings[rows], rewards[rows])
+    states = log.steps["state"]
+    for item in np.flatnonzero(np.bincount(offers.owner, log.labelled, len(offers.count))[states] > 1):
+        rows = offers.first[states[item]] + np.arange(offers.count[states[item]])
+        rows = rows[log.labelled[rows]]
+        figures[item] = judge(ratings[rows], rewards[rows])
     first, uniform, pairs = np.ma.masked_invalid(figures).T
     return {
         "item": np.arange(len(figures)),

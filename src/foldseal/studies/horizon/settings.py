@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
+from foldseal.studies.horizon.contract import Shapes
+
 
 class Task(TypedDict):
     """What all arms share. Baselines and evaluators are given it too."""
 
     horizon: int
+    off_policy: bool
 
 
 class Options(Task):
+    lookahead: int | None
+    constraint: float | None
+    network: Literal["mlp", "towers", "grid"] | None
+    model: str | None
+    model_options: dict[str, object]
     discount: float
     target_every: int
     context: bool
@@ -19,9 +27,12 @@ class Options(Task):
     support: list[float] | None
     feasibility: float
     feasibility_mean: Literal["candidate", "state"]
+    advantage: float
     ranking: float
     ranking_temperature: float
     diagnostics: Literal["off", "summary", "detailed"]
+    diagnostics_every: int
+    diagnostics_samples: int
     hidden: list[int]
     epochs: int
     batch_size: int
@@ -29,10 +40,11 @@ class Options(Task):
     weight_decay: float
     device: str
     precision: str
+    inputs: list[str]
 
 
 class ScorerShape(TypedDict):
-    """The arguments of `Scorer`."""
+    """The arguments of `RowScorer`. Other scorers take some of them."""
 
     hidden: list[int]
     horizon: int
@@ -48,6 +60,9 @@ class StoredContract(TypedDict):
     names: Sequence[str]
     version: str
     privileged: Sequence[str]
+    state_names: NotRequired[Sequence[str]]
+    state_arrays: NotRequired[Shapes]
+    candidate_arrays: NotRequired[Shapes]
 
 
 class Config(TypedDict):
@@ -58,3 +73,13 @@ class Config(TypedDict):
     contract: StoredContract
     support: NotRequired[list[float] | None]
     """Loading needs none. It is here so that a donor's support cannot replace the study's unnoticed."""
+    horizon: NotRequired[int]
+    """The task's, if the scorer looks less far ahead."""
+    constraint: NotRequired[float]
+    """It is there if the scorer has a network for the logging policy."""
+    network: NotRequired[str]
+    """A built-in one other than the MLP, or the user's `module:Class`."""
+    model_options: NotRequired[dict[str, object]]
+    states_at_once: NotRequired[int]
+    pretrained: NotRequired[dict[str, str]]
+    """The digest of each frozen tensor that the user's constructor gives, and the weights therefore lack."""

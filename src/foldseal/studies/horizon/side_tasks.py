@@ -1,4 +1,6 @@
-"""Terms that only shape training. The validation loss, which may pick a checkpoint, has neither."""
+"""Terms that only shape training. The validation loss, which may pick a checkpoint, has none of them."""
+
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -8,16 +10,40 @@ from foldseal.integer_codes import Array
 from foldseal.studies.horizon.objective import Backup, Batch, Q
 
 
-def feasibility(online: Q, batch: Batch, *, by_state: bool) -> Tensor:
+class Feasibility(NamedTuple):
+    """The loss, and the candidates that it is taken over."""
+
+    loss: Tensor
+    logit: Tensor
+    legal: Array
+    steps_left: Array
+
+
+def feasibility(online: Q, batch: Batch, *, by_state: bool) -> Feasibility:
     """The cross-entropy of the feasibility head, with the illegal candidates as its negatives."""
     present = batch.now.candidate & batch.step[:, None]
     state = present.nonzero()[0]
-    logit = batch.ask(online, batch.now.row[present], batch.steps_left[state]).feasibility
+    legal, steps_left = batch.now.action[present], batch.steps_left[state]
+    logit = batch.ask(online, batch.now.row[present], steps_left).feasibility
     assert logit is not None
-    errors = binary_cross_entropy_with_logits(
-        logit, batch.tensor(batch.now.action[present]).float(), reduction="none"
+    errors = binary_cross_entropy_with_logits(logit, batch.tensor(legal).float(), reduction="none")
+    return Feasibility(
+        _mean_by_state(errors, state, batch) if by_state else errors.mean(), logit, legal, steps_left
     )
-    return _mean_by_state(errors, state, batch) if by_state else errors.mean()
+
+
+def advantage(backup: Backup, batch: Batch) -> Tensor:
+    """Half the square of each error, less the mean error of the candidates that its state has in the batch.
+
+    What they have in common changes no choice, and is often most of the error.
+    """
+    state = backup.support.nonzero()[0]
+    place = batch.now.row[state, 0] * (backup.steps_left.max() + 1) + backup.steps_left
+    group = np.unique(place, return_inverse=True)[1]
+    count = np.bincount(group)
+    errors = backup.scores.value - batch.tensor(backup.target)
+    means = errors.new_zeros(len(count)).index_add(0, batch.tensor(group), errors) / batch.tensor(count)
+    return _mean_by_state((errors - means.index_select(0, batch.tensor(group))).square() / 2, group, batch)
 
 
 def ranking(backup: Backup, batch: Batch, temperature: float) -> Tensor:

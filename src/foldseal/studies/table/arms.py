@@ -7,7 +7,12 @@ from foldseal.errors import InputError, listing
 from foldseal.files import Json
 from foldseal.studies.table.settings import Features
 
-_IN_ONE_PIECE: Mapping[str, object] = {"hooks": [], "extend": [], "snapshot_every": None}
+_IN_ONE_PIECE: Mapping[str, object] = {
+    "hooks": [],
+    "rate_schedule": None,
+    "extend": [],
+    "snapshot_every": None,
+}
 """Another library's loop has no epochs of foldseal's. Arms of all sorts may share their options even so."""
 
 _SET_BY_THE_STUDY = dict.fromkeys(("random_state", "random_seed", "seed"), "seeds")

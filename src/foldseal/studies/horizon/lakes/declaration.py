@@ -88,7 +88,10 @@ LAKES = Kind(
         "transitions": schema.integer(2000, most=100_000),
         "seed": schema.SEED,
     },
-    options=options({"default": 12}, epochs=13, context=False),
+    options=options({"default": 12}, epochs=13, context=False, is_generated=True),
     evaluate={"episodes": schema.integer(1000, most=1_000_000), "seed": schema.SEED},
-    task=("horizon",),
+    task=LABELLED.task,
+    code=LABELLED.code,
+    loads=LABELLED.loads,
+    for_options=LABELLED.for_options,
 )

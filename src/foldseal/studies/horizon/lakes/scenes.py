@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from foldseal.data.dataset import Dataset
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.choosers import Offers
 from foldseal.studies.horizon.consistency import Valuer
 from foldseal.studies.horizon.lakes.features import CONTRACT
+from foldseal.studies.horizon.offers import Offers
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def policy_table(subject: Policy | Valuer, scene: Scene) -> PolicyTable:
     """A baseline's own, or a model's greedy choices."""
     if callable(subject):
         return subject(scene)
-    offers = Offers(CONTRACT, scene.features, scene.states["count"])
-    values = np.array([subject.score(offers, steps_left)[0] for steps_left in subject.horizons])
+    offers = Offers(CONTRACT, scene.features, scene.states["count"], np.ones(len(scene.features), dtype=bool))
+    values = np.array([subject.rate(offers, steps_left) for steps_left in subject.horizons])
     return greedy(values.reshape(-1, *scene.shape))
 
 

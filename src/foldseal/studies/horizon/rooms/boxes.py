@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldseal.integer_codes import Array
+from foldseal.studies.horizon.rooms.kernels import box_distances, first_hits
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,12 @@ class Boxes:
 
     def distance(self, points: Array) -> Array:
         """From (N, 3) points to the nearest box: (N,), and negative inside one."""
-        beyond = np.abs(turned(points[:, None] - self.centre, -self.yaw)) - self.half
-        signed = np.linalg.norm(beyond.clip(min=0), axis=-1) + beyond.max(axis=-1).clip(max=0)
-        return np.asarray(signed.min(axis=1, initial=np.inf))
+        return box_distances(self.centre, self.half, self.yaw, np.ascontiguousarray(points.T))
 
     def hit(self, origin: Array, rays: Array) -> Array:
         """The least t ≥ 0 at which origin + t·ray meets a box, for (N, 3) rays: (N,), and inf for a miss."""
         start = turned(origin - self.centre, -self.yaw)
-        along = turned(rays[:, None], -self.yaw)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            one, other = (-self.half - start) / along, (self.half - start) / along
-        enters = np.minimum(one, other).max(axis=-1).clip(min=0)
-        leaves = np.maximum(one, other).min(axis=-1)
-        return np.asarray(np.where(enters <= leaves, enters, np.inf).min(axis=1, initial=np.inf))
+        return first_hits(start, self.half, self.yaw, np.ascontiguousarray(rays.T))
 
     def surface(self, count: int, rng: np.random.Generator) -> Array:
         """Points spread evenly over the faces, but for those inside another box or on the floor."""
@@ -63,6 +57,9 @@ class Boxes:
 
 
 def turned(vectors: Array, yaw: Array | float) -> Array:
-    x, y, z = np.moveaxis(vectors, -1, 0)
+    """About z. `yaw` is one angle, or has the vectors' shape but for their last axis."""
+    x, y = vectors[..., 0], vectors[..., 1]
     cos, sin = np.cos(yaw), np.sin(yaw)
-    return np.stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z), axis=-1)
+    result = vectors.astype(np.float64)
+    result[..., 0], result[..., 1] = cos * x - sin * y, sin * x + cos * y
+    return result

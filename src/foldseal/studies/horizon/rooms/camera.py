@@ -6,38 +6,47 @@ from functools import cached_property
 import numpy as np
 
 from foldseal.integer_codes import Array
+from foldseal.studies.horizon.rooms.kernels import projected
 
 SIDE = 40
 """Pixels, of a square image."""
 
-_TANGENT = np.tan(np.radians(50 / 2))
+CLEARANCE = 0.12
+"""Metres: the room that a camera needs."""
+
+TANGENT = float(np.tan(np.radians(50 / 2)))
+"""Of half the field of view."""
+
+
+def unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+_ACROSS = TANGENT * (2 * (np.indices((SIDE, SIDE)).reshape(2, -1).T + 0.5) / SIDE - 1)
+_RAYS = unit(np.column_stack([_ACROSS, np.ones(SIDE**2)]))
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
     position: Array
-    aim: Array
-    """The point that it looks at. It never rolls."""
-
-    @cached_property
-    def axes(self) -> Array:
-        """The rows are right, up and ahead."""
-        ahead = unit(self.aim - self.position)
-        right = unit(np.cross(ahead, [0, 0, 1]))
-        return np.array([right, np.cross(right, ahead), ahead])
+    axes: Array
+    """The rows are right, up and ahead."""
 
     @cached_property
     def rays(self) -> Array:
         """(SIDE², 3): a unit vector through each pixel's centre."""
-        across = _TANGENT * (2 * (np.indices((SIDE, SIDE)).reshape(2, -1).T + 0.5) / SIDE - 1)
-        return unit(np.column_stack([across, np.ones(len(across))]) @ self.axes)
+        return np.asarray((self.axes.T @ _RAYS.T).T)
 
     def project(self, points: Array, side: int = SIDE) -> tuple[Array, Array]:
-        """Each point's pixel in an image of that `side`, or −1 outside it, and its distance."""
-        local = (points - self.position) @ self.axes.T
-        cell = np.floor((local[:, :2] / (_TANGENT * local[:, 2:].clip(min=1e-9)) + 1) * side / 2)
-        inside = (local[:, 2] > 0) & np.all((cell >= 0) & (cell < side), axis=1)
-        return np.where(inside, cell @ [side, 1], -1).astype(np.int64), np.linalg.norm(local, axis=1)
+        """Each of the (N, 3) points' pixel in an image of that `side`, or −1 outside it, and its distance."""
+        return projected(self.position, self.axes, TANGENT, side, np.ascontiguousarray(points.T))
+
+
+def aimed(positions: Array, aims: Array) -> list[Camera]:
+    """A camera at each position, which looks at its aim and never rolls."""
+    ahead = unit(aims - positions)
+    right = unit(np.cross(ahead, [0, 0, 1]))
+    return list(map(Camera, positions, np.stack([right, np.cross(right, ahead), ahead], axis=1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +59,13 @@ class View:
 
     @cached_property
     def points(self) -> Array:
-        return np.asarray(self.camera.position + self.depth[:, None] * self.camera.rays)
+        return np.asarray((self.camera.position[:, None] + self.depth * self.camera.rays.T).T)
+
+    @cached_property
+    def target_points(self) -> Array:
+        return np.ascontiguousarray(self.points[self.on_target])
 
     def reaches(self, points: Array, margin: float = 0) -> Array:
         """Whether each lies in the image, and at most `margin` behind the surface that it shows."""
         pixel, distance = self.camera.project(points)
         return np.asarray((pixel >= 0) & (distance <= self.depth[pixel] + margin))
-
-
-def unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

@@ -23,7 +23,6 @@ def _for_task(task: Task, evaluate: Json) -> Kind:
     curve = replace(
         improvement, name="improvement_by_step", where={"start": True}, by=("step",), label="improvement"
     )
-    regret, *others = LABELLED.estimates
     return replace(
         ROOMS,
         evaluators=(
@@ -36,7 +35,7 @@ def _for_task(task: Task, evaluate: Json) -> Kind:
             "one-step-oracle": f"{HERE}.choosers:one_step_oracle",
             **({"optimum": f"{HERE}.choosers:optimum"} if horizon <= _SMALL_TREE else {}),
         },
-        estimates=(regret, replace(improvement, where={"start": True, "step": horizon}), *others, curve),
+        estimates=(replace(improvement, where={"start": True, "step": horizon}), *LABELLED.estimates, curve),
         charts=(
             Chart(
                 "Improvement, view by view",
@@ -64,12 +63,19 @@ ROOMS = replace(
     read=f"{HERE}.rooms.source:read",
     source={
         "generator": {"const": "rooms"},
-        "scenes": schema.integer(24, least=2, most=1000),
+        "scenes": schema.integer(24, least=2, most=10_000),
         "chains": schema.integer(40, most=1000),
         "steps": schema.integer(4, most=_MOST_STEPS),
+        "branches": schema.integer(4, most=96),
         "privileged": {"type": "boolean", "default": False},
         "seed": schema.SEED,
     },
-    options=options({"default": 4, "maximum": _MOST_STEPS}, epochs=50, context=True),
+    options=options({"default": 4, "maximum": _MOST_STEPS}, epochs=20, context=True, is_generated=True)
+    | {
+        "network": {"enum": ["grid", "mlp"], "default": "grid"},
+        "advantage": schema.number(100.0),
+        "target_every": schema.integer(1),
+        "batch_size": schema.integer(64),
+    },
     for_task=_for_task,
 )

@@ -1,6 +1,7 @@
 """A room, with a target object and furniture that hides parts of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -19,14 +20,17 @@ class Room:
     target: Boxes
     furniture: Boxes
 
-    @property
+    @cached_property
     def everything(self) -> Boxes:
         return Boxes.joined([self.target, self.furniture])
 
     def hit(self, origin: Array, rays: Array) -> tuple[Array, Array]:
         """How far each unit ray goes, and whether it ends on the target."""
+        along = np.ascontiguousarray(rays.T)
         with np.errstate(divide="ignore"):
-            walls = (np.where(rays > 0, self.size - origin, origin) / np.abs(rays)).min(axis=1)
+            walls = (np.where(along > 0, (self.size - origin)[:, None], origin[:, None]) / np.abs(along)).min(
+                axis=0
+            )
         target = self.target.hit(origin, rays)
         other = np.minimum(walls, self.furniture.hit(origin, rays))
         return np.minimum(target, other), target < other

@@ -44,9 +44,7 @@ def _plan(axes: Axes, world: World, path: list[int]) -> None:
     axes.plot(*places.T, color="#0072b2", linewidth=0.7, linestyle=":")
     for step, (camera, place) in enumerate(zip(cameras, places, strict=True)):
         colour = "#0072b2" if step else "#333333"
-        axes.plot(
-            *np.array([place, place + 0.55 * unit(camera.aim[:2] - place)]).T, color=colour, linewidth=1.2
-        )
+        axes.plot(*np.array([place, place + 0.55 * unit(camera.axes[2, :2])]).T, color=colour, linewidth=1.2)
         disc = {"boxstyle": "circle,pad=0.15", "facecolor": colour, "linewidth": 0}
         axes.text(place[0], place[1], str(step), color="white", size=6.5, ha="center", va="center", bbox=disc)
     axes.set(xlim=(0, room.size[0]), ylim=(0, room.size[1]), xticks=[], yticks=[], aspect="equal")

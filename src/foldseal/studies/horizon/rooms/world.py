@@ -1,27 +1,22 @@
 """A room with a pool of camera poses: which may follow which, and the error of what they reconstruct."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.choosers import Offers
 from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.rooms.belief import FEATURES, Belief
-from foldseal.studies.horizon.rooms.camera import Camera, View
+from foldseal.studies.horizon.offers import Offers
+from foldseal.studies.horizon.rooms.belief import CANDIDATE_ARRAYS, FEATURES, STATE_ARRAYS, Belief
+from foldseal.studies.horizon.rooms.camera import CLEARANCE, SIDE, Camera, View, aimed
 from foldseal.studies.horizon.rooms.furnishing import furnish
+from foldseal.studies.horizon.rooms.kernels import least_error, nearest_distances
 
 POSES = 96
-CANDIDATES = 12
-"""The most poses on offer from any one."""
 
-_STEP = 2.0
-"""Metres: the longest move."""
-
-_CLEARANCE = 0.12
-"""Metres: the room that a camera needs."""
+REACH = 1.6
+"""Metres. Every pose within it is on offer."""
 
 _NOISE = 0.002
 """The standard deviation of a depth of 1 m. It grows with the depth's square."""
@@ -40,7 +35,7 @@ Path = Sequence[int]
 
 def contract(privileged: bool) -> Contract:
     extra = [_PRIVILEGED] if privileged else []
-    return Contract([*FEATURES, *extra], "rooms/1", extra)
+    return Contract([*FEATURES, *extra], "rooms/2", extra, (), STATE_ARRAYS, CANDIDATE_ARRAYS)
 
 
 class World:
@@ -50,74 +45,63 @@ class World:
         rng = np.random.default_rng(seed)
         self.room = room = furnish(rng)
         corners = room.target.corners().reshape(-1, 3)
-        low, high = corners.min(axis=0), corners.max(axis=0)
-        self.cameras = _cameras(low, high, rng)
-        self._belief = Belief(low, high)
+        self._box = corners.min(axis=0), corners.max(axis=0)
+        self.cameras = _cameras(*self._box, rng)
         self._surface = room.target.surface(_SURFACE, rng)
-        self._noise = rng.normal(size=(POSES, len(self.cameras[0].rays)))
+        self._noise = rng.normal(size=(POSES, SIDE**2))
         self.view = cache(self._view)
 
         positions = np.array([camera.position for camera in self.cameras])
-        free = room.is_free(positions, _CLEARANCE)
-        self._offered, self._legal = np.zeros((2, POSES, POSES), dtype=bool)
+        moves = positions - positions[:, None]
+        free = room.is_free(positions, CLEARANCE)
+        self._offered = (np.linalg.norm(moves, axis=-1) < REACH) & ~np.eye(POSES, dtype=bool)
+        self._legal = self._offered & free & free[:, None]
         self._gaps = np.full((POSES, len(self._surface)), np.inf, dtype=np.float32)
         self._misfit, self._points = np.zeros((2, POSES))
+        samples = np.ascontiguousarray(self._surface.T, np.float32)
         for pose in np.flatnonzero(free):
-            moves = positions - positions[pose]
-            near = np.flatnonzero((np.linalg.norm(moves, axis=1) < _STEP) & moves.any(axis=1))
-            near = rng.permutation(near)[: rng.integers(CANDIDATES // 2, CANDIDATES + 1)]
-            self._offered[pose, near] = True
-            self._legal[pose, near] = free[near] & (room.everything.hit(positions[pose], moves[near]) > 1)
-            view = self.view(pose)
-            if len(points := view.points[view.on_target]):
-                self._gaps[pose] = KDTree(points).query(self._surface)[0]
-                self._misfit[pose] = np.abs(room.target.distance(points)).sum()
-                self._points[pose] = len(points)
+            self._legal[pose] &= room.everything.hit(positions[pose], moves[pose]) > 1
+            points = self.view(pose).target_points
+            self._gaps[pose] = nearest_distances(samples, points.astype(np.float32))
+            self._misfit[pose] = np.abs(room.target.distance(points)).sum()
+            self._points[pose] = len(points)
         self.starts = np.flatnonzero((self._points >= _FIRST_POINTS) & (self._legal.sum(axis=1) > 1))
 
     def candidates(self, path: Path) -> tuple[Array, Array]:
         """The poses on offer, and whether each is legal: in bounds, outside everything, with a free way."""
-        poses = np.setdiff1d(np.flatnonzero(self._offered[path[-1]]), path)
-        return poses, self._legal[path[-1], poses]
+        offered = self._offered[path[-1]].copy()
+        offered[[*path]] = False
+        return np.flatnonzero(offered), self._legal[path[-1], offered]
 
     def offers(self, path: Path, privileged: bool = False) -> Offers:
-        poses = self.candidates(path)[0]
-        agreed = contract(privileged)
-        features = np.zeros((0, len(FEATURES)))
-        if len(poses):
-            features = self._belief.describe([*map(self.view, path)], [self.cameras[pose] for pose in poses])
+        poses, legal = self.candidates(path)
+        features, of_state, of_candidates = self._belief.describe([*map(self.view, path)], poses)
         if privileged:
-            features = np.column_stack([features, np.nan_to_num(self.returns(path, 1))])
-        return Offers(agreed, features.astype(np.float32), np.array([len(poses)]))
+            features = np.column_stack([features, np.nan_to_num(self.returns(path, 1)).astype(np.float32)])
+        return Offers(
+            contract(privileged), features, np.array([len(poses)]), legal, None, of_state, of_candidates
+        )
 
-    def error(self, path: Path) -> float:
-        """E, in metres: the mean distance from the points to the target's surface, plus the reverse."""
-        return float(self._errors(self._gaps[[*path]].min(axis=0)[None], np.array([path]))[0])
+    def error(self, path: Path, steps: int = 0) -> float:
+        """E, in metres: the mean distance from the points to the target's surface, plus the reverse.
+
+        With `steps`, it is the least that so many further views can leave.
+        """
+        return least_error(np.array(path), steps, self._legal, self._gaps, self._misfit, self._points)
 
     def returns(self, path: Path, steps: int) -> Array:
         """For each candidate, the most that (E now − E at the end)/E₀ can be, by trying every way on.
 
         For one step that is its reward. It is NaN for an illegal one.
         """
-        poses = self.candidates(path)[0]
-        least = np.full(POSES, np.nan)
-        paths = np.array([path])
-        gaps = self._gaps[[*path]].min(axis=0)[None]
-        for depth in range(steps):
-            allowed = self._legal[paths[:, -1]]
-            np.put_along_axis(allowed, paths, False, axis=1)
-            if depth:  # a way with no legal move ends here
-                ended = ~allowed.any(axis=1)
-                np.fmin.at(least, paths[ended, len(path)], self._errors(gaps[ended], paths[ended]))
-            parent, pose = np.nonzero(allowed)
-            paths = np.column_stack([paths[parent], pose])
-            gaps = np.minimum(gaps[parent], self._gaps[pose])
-        np.fmin.at(least, paths[:, len(path)], self._errors(gaps, paths))
-        return np.asarray((self.error(path) - least[poses]) / self.error(path[:1]))
+        poses, legal = self.candidates(path)
+        least = np.full(len(poses), np.nan)
+        least[legal] = [self.error([*path, pose], steps - 1) for pose in poses[legal]]
+        return np.asarray((self.error(path) - least) / self.error(path[:1]))
 
-    def _errors(self, gaps: Array, paths: Array) -> Array:
-        accuracy = self._misfit[paths].sum(axis=1) / self._points[paths].sum(axis=1)
-        return np.asarray(accuracy + gaps.mean(axis=1, dtype=np.float64))
+    @cached_property
+    def _belief(self) -> Belief:
+        return Belief(*self._box, self.cameras, self._offered)
 
     def _view(self, pose: int) -> View:
         camera = self.cameras[pose]
@@ -131,4 +115,4 @@ def _cameras(low: Array, high: Array, rng: np.random.Generator) -> list[Camera]:
     radius = np.linalg.norm((high - low)[:2]) / 2
     angle, away, height = rng.uniform([0, radius + 0.3, 0.25], [2 * np.pi, radius + 1.6, 2.3], (POSES, 3)).T
     positions = np.column_stack([centre[0] + away * np.cos(angle), centre[1] + away * np.sin(angle), height])
-    return list(map(Camera, positions, centre + rng.normal(0, 0.2, (POSES, 3))))
+    return aimed(positions, centre + rng.normal(0, 0.2, (POSES, 3)))
