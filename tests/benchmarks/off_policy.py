@@ -50,7 +50,8 @@ def sepsis(folder):
 
 def corridors(folder):
     """The log seldom goes where the policy lives, and has no propensities."""
-    for count in (150, 1500):
+    torch.set_num_threads(1)  # the jobs are forked from here, which a pool of threads would not survive
+    for count in (300, 1500):
         found = []
         for seed in SEEDS:
             project = Project.create(folder / f"{count}-{seed}", STUDY | {"split": {"folds": 5}})

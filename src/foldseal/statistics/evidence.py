@@ -12,7 +12,7 @@ from foldseal.errors import InputError
 from foldseal.format.comparisons import Intervals
 from foldseal.format.summary import Group
 from foldseal.integer_codes import codes, members
-from foldseal.statistics import classes, earlier_reducers, medians, ranking, sums
+from foldseal.statistics import classes, earlier_reducers, medians, ranking, sums, support
 from foldseal.statistics.estimates import Estimate
 from foldseal.statistics.reducers import REDUCERS, Formula, quotient
 from foldseal.statistics.scores import Floats, Items, Layout, Scored, Scores, remembered
@@ -24,6 +24,7 @@ _MODULES = {
     "medians": medians,
     "ranking": ranking,
     "sums": sums,
+    "support": support,
 }
 """Those that the registry names. Importing them here puts them into the key of `summarize`."""
 

@@ -109,32 +109,10 @@ LEAST_EFFECTIVE = 20
 
 MOST_UNSUPPORTED = 0.05
 
-
-def _weights_and_count(weight: Floats, squares: Floats, steps: Floats) -> list[Floats | float]:
-    return [1.0, weight, squares, steps]
-
-
-def _effective_size(sums: Floats) -> Floats:
-    """Kish's (Σ w)² / Σ w² counts steps. This is the same share of the episodes."""
-    import numpy as np
-
-    episodes, weight, squares, steps = np.moveaxis(sums[..., :4], -1, 0)
-    return np.asarray(np.where(squares == 0, 0, episodes / steps * weight**2 / squares))
-
-
-def _values_and_support(
-    values: Floats, weight: Floats, squares: Floats, steps: Floats, unsupported: Floats, choices: Floats
-) -> list[Floats | float]:
-    return [*_weights_and_count(weight, squares, steps), unsupported, choices, values]
-
-
-def _mean_if_supported(sums: Floats) -> Floats:
-    import numpy as np
-
-    episodes, *_, unsupported, choices, values = np.moveaxis(sums, -1, 0)
-    is_supported = (_effective_size(sums) >= LEAST_EFFECTIVE) & (unsupported <= MOST_UNSUPPORTED * choices)
-    return np.asarray(np.where(is_supported, values / episodes, np.nan))
-
+_TOO_THIN = (
+    f"the log's support is too thin, with under {LEAST_EFFECTIVE} effective episodes or over "
+    f"{MOST_UNSUPPORTED:.0%} of the choices unsupported"
+)
 
 _CURRENT = (
     Reducer("mean/2", "the mean over items", Named("sums", "mean")),
@@ -160,7 +138,7 @@ _CURRENT = (
     Reducer(
         "effective-size/1",
         "the effective number of episodes, from the weights of their steps",
-        Formula(_weights_and_count, _effective_size, (0, math.inf)),
+        Named("support", "of_weights", "effective_size"),
         given=2,
         sums=4,
         weighs=False,
@@ -168,14 +146,20 @@ _CURRENT = (
     Reducer(
         "supported-mean/1",
         "the mean over episodes, where the log supports it,",
-        Formula(_values_and_support, _mean_if_supported),
+        Named("support", "supported", "mean_if_supported"),
         given=5,
         sums=7,
         weighs=False,
-        undefined=(
-            f"the log's support is too thin, with under {LEAST_EFFECTIVE} effective episodes or over "
-            f"{MOST_UNSUPPORTED:.0%} of the choices unsupported"
-        ),
+        undefined=_TOO_THIN,
+    ),
+    Reducer(
+        "modelled-mean/1",
+        "the mean over episodes of a model's estimate, where the log supports it,",
+        Named("support", "modelled", "mean_if_supported"),
+        given=6,
+        sums=7,
+        weighs=False,
+        undefined=_TOO_THIN,
     ),
     Reducer(
         "class-mean/2",

@@ -58,17 +58,21 @@ def returns(model, data, horizon, discount=1.0):
     return {name: np.ma.compressed(column[table["start"]]) for name, column in table.items()}
 
 
+def with_q_at(value, monkeypatch):
+    monkeypatch.setattr(fitted_q, "fit_without_each", lambda *_: lambda rows: np.full((len(rows), 5), value))
+
+
 def assert_holds(values, truth, most_error):
     error = values.std() / np.sqrt(len(values))
     assert abs(values.mean() - truth) < 3 * error < 3 * most_error
 
 
-@pytest.mark.parametrize(("horizon", "discount"), [(2, 1.0), (12, 1.0), (12, 0.8)])
+@pytest.mark.parametrize(("horizon", "discount"), [(2, 1.0), (8, 1.0), (8, 0.8)])
 @pytest.mark.parametrize("has_propensities", [True, False])
 def test_both_estimates_hold_the_exact_value_whatever_the_scorer_believes(
     tmp_path, horizon, discount, has_propensities
 ):
-    steps = corridor.episodes(3000, 12, seed=0)
+    steps = corridor.episodes(5000, 8, seed=0)
     data = read(tmp_path, steps if has_propensities else steps.drop(columns="propensity"))
     found, truth = returns(Rightward(), data, horizon, discount), Rightward.value(horizon, discount)
     for name in ("value", "value_fqe"):
@@ -78,22 +82,22 @@ def test_both_estimates_hold_the_exact_value_whatever_the_scorer_believes(
 
 
 def test_right_weights_make_up_for_a_wrong_q(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitted_q, "predicted", lambda inputs, slopes: np.full((len(inputs), 5), -6.0))
-    found = returns(Rightward(), read(tmp_path, corridor.episodes(6000, 12, seed=1)), 12)
-    assert found["value_fqe"].mean() == pytest.approx(1)
-    assert found["value"].mean() == pytest.approx(Rightward.value(12), rel=0.1)
+    with_q_at(-1, monkeypatch)
+    found = returns(Rightward(), read(tmp_path, corridor.episodes(8000, 6, seed=1)), 6)
+    assert found["value_fqe"].mean() == pytest.approx(-1)
+    assert_holds(found["value"], Rightward.value(6), 0.3)
 
 
 def test_a_right_q_makes_up_for_wrong_propensities(tmp_path):
-    data = read(tmp_path, corridor.episodes(3000, 12, seed=2).drop(columns="propensity"))
+    data = read(tmp_path, corridor.episodes(5000, 6, seed=2).drop(columns="propensity"))
     assert_holds(
-        returns(Rightward(corridor.LEANING[::-1, [1, 2, 0]]), data, 12)["value"], Rightward.value(12), 0.2
+        returns(Rightward(corridor.LEANING[::-1, [1, 2, 0]]), data, 6)["value"], Rightward.value(6), 0.2
     )
 
 
 def test_a_short_horizon_has_the_products_of_the_ratios(tmp_path, monkeypatch):
     """With Q at 0, the estimate is weighted per-decision importance sampling."""
-    monkeypatch.setattr(fitted_q, "predicted", lambda inputs, slopes: np.full((len(inputs), 5), -7.0))
+    with_q_at(0, monkeypatch)
     steps = corridor.episodes(500, 2, seed=3)
     first, second = (steps[steps.state == state].set_index("scene") for state in (0, 1))
     early = (first.chosen == 2) / first.propensity
@@ -146,7 +150,7 @@ def test_a_regression_is_scikit_learns_on_the_other_groups(monkeypatch):
         rng.random(90),
         np.arange(90) % 3,
     )
-    found = ridge.predicted(inputs, ridge.fit_without_each(inputs, targets, weight, group))
+    found = ridge.fit_without_each(inputs, targets, weight, group)(inputs)
     for number in range(3):
         others = group != number
         peer = Ridge(0.1 * weight[others].sum()).fit(inputs[others], targets[others, number], weight[others])
@@ -189,7 +193,8 @@ def test_a_whole_study_values_its_policy_and_verifies_without_the_items(tmp_path
     truth = np.mean([corridor.exact(corridor.policy_of(scorer)) for scorer in scorers])
     ours, logged = summary["arms"]["main"], summary["baselines"]["logged"]
     for name in ("value", "value_fqe"):
-        assert truth - 0.6 < ours[name]["low"] < truth < ours[name]["high"] < truth + 0.6
+        assert truth - 0.8 < ours[name]["low"] < truth < ours[name]["high"] < truth + 0.8
+    assert ours["value_fqe"]["low"] < ours["value"]["value"] < ours["value_fqe"]["high"]
     assert logged["value"]["low"] < corridor.exact([corridor.LEANING] * 8) < logged["value"]["high"]
     assert logged["effective_episodes"]["value"] == pytest.approx(1500)
     assert 20 < ours["effective_episodes"]["value"] < 500

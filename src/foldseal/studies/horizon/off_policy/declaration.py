@@ -18,7 +18,13 @@ _ESTIMATES = (
     _value(
         "value", "value", label="the return to expect of an episode, by the weighted doubly robust estimate"
     ),
-    _value("value_fqe", "value_fqe", label="the same, by fitted Q evaluation"),
+    _value(
+        "value_fqe",
+        "value_fqe",
+        reducer="modelled-mean/1",
+        given=(*_SUPPORT, "value"),
+        label="the same, by fitted Q evaluation",
+    ),
     _of_episodes(
         "effective_episodes",
         "weight",

@@ -1,4 +1,4 @@
-"""Fitted Q evaluation: the frozen policy's own values, corrected on held-out steps.
+"""Fitted Q evaluation: the frozen policy's values, learned anew from held-out steps.
 
 The policy has chosen whatever the noise of its training steps flattered, so those steps would overrate it.
 Each group of held-out units is therefore valued by regressions on the other groups.
@@ -11,7 +11,7 @@ import numpy as np
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.consistency import Valuer
 from foldseal.studies.horizon.log import Log
-from foldseal.studies.horizon.off_policy.ridge import fit_without_each, predicted
+from foldseal.studies.horizon.off_policy.ridge import fit_without_each
 from foldseal.studies.horizon.off_policy.visits import Visits
 from foldseal.studies.horizon.offers import NONE
 
@@ -53,8 +53,7 @@ def evaluate(
     for steps_left in range(1, visits.steps_left.max() + 1):
         ratings = model.rate(offers, steps_left)
         choice = offers.first_best(ratings)
-        own = np.where(choice == NONE, 0, ratings[choice])
-        inputs = _inputs(model.standardised(offers, choice), own)
+        inputs = _inputs(model.standardised(offers, choice), np.where(choice == NONE, 0, ratings[choice]))
 
         agrees = log.rewarded & (log.reach >= steps_left) & (log.taken == choice[steps["state"]])
         state, successor = steps["state"][agrees], steps["successor"][agrees]
@@ -62,8 +61,8 @@ def evaluate(
         targets = steps["reward"][agrees, None] + discount * goes_on[:, None] * later[successor]
         weight = 1 / propensity[agrees]
         weight = weight.clip(max=_MOST_WEIGHT * np.median(weight)) if len(weight) else weight
-        coefficients = fit_without_each(inputs[state], targets - own[state, None], weight, group[agrees])
-        later = (own[:, None] + predicted(inputs, coefficients)) * (choice != NONE)[:, None]
+        regressions = fit_without_each(inputs[state], targets, weight, group[agrees])
+        later = regressions(inputs) * (choice != NONE)[:, None]
 
         here = np.flatnonzero(visits.steps_left == steps_left)
         valued.choice[here] = choice[visits.state[here]]

@@ -1,5 +1,7 @@
 """Ridge regressions, one for each group of units, each of which is fitted on the other groups alone."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from foldseal.integer_codes import Array
@@ -8,33 +10,38 @@ _PENALTIES = np.logspace(-5, 2, 15)
 """For each row. Generalised cross-validation chooses among them."""
 
 
-def fit_without_each(inputs: Array, targets: Array, weight: Array, group: Array) -> Array:
-    """(1 + columns, groups): each regression's intercept and slopes, which are 0 if it has no rows.
+class Regressions(NamedTuple):
+    """One that had no rows predicts 0."""
 
-    Args:
-        inputs: (rows, columns)
-        targets: (rows, groups). Each regression has its own.
-        weight: of each row.
-        group: of each row.
-    """
+    coefficients: Array
+    """(1 + columns, groups): the intercepts, and the slopes."""
+    span: Array
+    """(2, groups): the least and the greatest target. Beyond those, errors would feed on one another."""
+
+    def __call__(self, inputs: Array) -> Array:
+        """(rows, groups)"""
+        return np.asarray((self.coefficients[0] + inputs @ self.coefficients[1:]).clip(*self.span))
+
+
+def fit_without_each(inputs: Array, targets: Array, weight: Array, group: Array) -> Regressions:
+    """`inputs` is (rows, columns). `targets` is (rows, groups), since each regression has its own."""
     groups = targets.shape[1]
     table = np.column_stack([np.ones(len(inputs)), inputs, targets]) * np.sqrt(weight)[:, None]
     products = np.array([(own := table[group == number]).T @ own for number in range(groups)])
-    squares = np.bincount(group, weight**2, groups)
     width = 1 + inputs.shape[1]
-    coefficients = np.zeros((width, groups))
+    fitted = Regressions(np.zeros((width, groups)), np.zeros((2, groups)))
     for number in range(groups):
-        others = np.arange(groups) != number
-        if squares[others].any():
+        if (others := group != number).any():
             columns = [*range(width), width + number]
-            sums = products[others].sum(axis=0)[np.ix_(columns, columns)]
-            coefficients[:, number] = _solved(sums / sums[0, 0], sums[0, 0] ** 2 / squares[others].sum())
-    return coefficients
+            sums = np.delete(products, number, axis=0).sum(axis=0)[np.ix_(columns, columns)]
+            fitted.coefficients[:, number] = _solved(sums / sums[0, 0], effective_count(weight[others]))
+            fitted.span[:, number] = targets[others, number].min(), targets[others, number].max()
+    return fitted
 
 
-def predicted(inputs: Array, coefficients: Array) -> Array:
-    """(rows, groups)"""
-    return np.asarray(coefficients[0] + inputs @ coefficients[1:])
+def effective_count(weight: Array) -> float:
+    """Kish's: how many equal weights would give a mean that is as steady."""
+    return float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0
 
 
 def _solved(moments: Array, rows: float) -> Array:

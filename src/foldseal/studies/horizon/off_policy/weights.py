@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from foldseal.integer_codes import Array
-from foldseal.studies.horizon.off_policy.ridge import fit_without_each, predicted
+from foldseal.studies.horizon.off_policy.ridge import effective_count, fit_without_each
 from foldseal.studies.horizon.off_policy.visits import Visits
 
 _LEAST_SHARE = 0.1
 """Of the logged steps, that their products of ratios must be worth."""
+
+_LEAST_TO_REGRESS = 50
+"""Effective episodes at the first step. Fewer cannot show where the policy goes, and smoothing hides that."""
 
 
 class Weights(NamedTuple):
@@ -31,10 +34,8 @@ def weights_of(visits: Visits, ratio: Array, group: Array, inputs: Array | None 
     that matters if the state decides what follows. Each `group` of visits has regressions of its own.
     """
     exact = _carried(visits, ratio, group, None)
-    if (
-        inputs is None
-        or exact.choice.sum() ** 2 >= _LEAST_SHARE * len(visits) * (exact.choice @ exact.choice) > 0
-    ):
+    is_spread = effective_count(exact.choice) >= _LEAST_SHARE * len(visits)
+    if inputs is None or is_spread or effective_count(exact.choice[visits.time == 0]) < _LEAST_TO_REGRESS:
         return exact
     return _carried(visits, ratio, group, inputs)
 
@@ -48,8 +49,8 @@ def _carried(visits: Visits, ratio: Array, group: Array, inputs: Array | None) -
         if not (mass := arrival[own].sum()):
             break
         if time and inputs is not None:
-            coefficients = fit_without_each(inputs[now], arrival, np.ones(len(now)), group[now])
-            if (smoothed := predicted(inputs[now], coefficients).clip(min=0))[own].any():
+            smoothed = fit_without_each(inputs[now], arrival, np.ones(len(now)), group[now])(inputs[now])
+            if smoothed[own].any():
                 arrival = smoothed * mass / smoothed[own].sum()
         weights.arrival[now] = arrival[own]
         if taken := arrival[own] @ ratio[now]:
