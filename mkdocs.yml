@@ -39,6 +39,8 @@ nav:
       - how-to/htcondor.md
       - how-to/examples.md
       - how-to/rollouts.md
+      - how-to/own-scorer.md
+      - how-to/off-policy.md
       - how-to/games.md
       - how-to/flows.md
       - how-to/own-kind.md

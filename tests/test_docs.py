@@ -85,6 +85,29 @@ def test_a_store_written_as_its_page_says_trains_a_scorer(tmp_path):
     assert summary["contrasts"][0]["verdict"] == "better"
 
 
+def test_a_scorer_written_as_its_page_says_ignores_the_order_and_learns(tmp_path):
+    for page in ("rollouts.md", "own-scorer.md"):
+        write_files(page, tmp_path)
+    for script in ("write_logs.py", "add_arrays.py", "check.py"):
+        subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
+    Project(tmp_path).quickly()
+    summary = json.loads((tmp_path / "results/views/summary.json").read_text())
+    assert summary["contrasts"][0]["verdict"] == "better"
+
+
+def test_the_sepsis_example_has_the_published_return_and_values_its_policy(tmp_path):
+    shutil.copytree(REPOSITORY / "resources/examples/sepsis", tmp_path, dirs_exist_ok=True)
+    script = tmp_path / "prepare.py"
+    script.write_text(script.read_text().replace("10_000", "1500"))
+    subprocess.run([sys.executable, script], check=True)
+    Project(tmp_path).quickly()
+    summary = json.loads((tmp_path / "results/sepsis/summary.json").read_text())
+    exact = float(subprocess.check_output([sys.executable, "truth.py"], cwd=tmp_path).split()[-1])
+    logged, learned = summary["baselines"]["logged"]["value"], summary["arms"]["main"]["value"]
+    assert logged["low"] < 0.78 < logged["high"]
+    assert learned["low"] < exact < learned["high"] < 0.95
+
+
 def test_a_game_written_as_its_page_says_has_the_risk_of_its_rules(tmp_path):
     write_files("games.md", tmp_path)
     study = GAME | {"source": {"own": "bridge:Bridge"}, "seeds": [0]}
