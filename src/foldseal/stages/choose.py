@@ -6,6 +6,11 @@ from foldseal.format.job_settings import Choosing
 from foldseal.format.tuning import Choice, TrialScore, Tuned, best_of, mean_figure
 from foldseal.stages.task import Task
 
+_UNDEFINED = (
+    "No inner fold defines it. Such a fold may have only one class, or too few episodes to support a value. "
+    "Choose another tuning.metric, lower tuning.folds, or stratify the split."
+)
+
 
 def choose(task: Task) -> None:
     choosing = task.told(Choosing)
@@ -15,9 +20,7 @@ def choose(task: Task) -> None:
     figures = {trial.name: mean_figure(scores[trial.name]) for trial in choosing.trials}
     if not (best := best_of(choosing.trials, figures, choosing.better)):
         failures = (score.failure for own in scores.values() for score in own if score.failure)
-        cause = next(
-            failures, "No inner fold defines it. Choose another tuning.metric, or stratify the split."
-        )
+        cause = next(failures, _UNDEFINED)
         raise TrainingError(f"No setting has a figure for {choosing.metric}. {cause}")
     write_document(task.output("tuning"), Tuned(figures, best.name))
     write_document(task.output("choice"), Choice(best.options))

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, structs
 
-from foldseal.errors import InputError, require_known
+from foldseal.errors import InputError, listing, require_known
 from foldseal.files import Json
 from foldseal.format.comparisons import Contrast, Pair
 from foldseal.format.splits import Split
@@ -85,6 +85,12 @@ def _contrast(
     estimate = metrics[metric]
     rivals = [*arms, *kind.baselines_with(estimate.table)]
     require_known("a contrast", "arm", written.arm, arms)
+    if written.against in kind.baselines.keys() - rivals:
+        had = [name for name, own in metrics.items() if written.against in kind.baselines_with(own.table)]
+        raise InputError(
+            f'the baseline "{written.against}" has no {metric}. Give the contrast a metric that it has: '
+            f"{listing(had)}."
+        )
     require_known("a contrast", "arm or baseline", written.against, rivals)
     if written.arm == written.against:
         raise InputError(f'a contrast sets "{written.arm}" against itself.')

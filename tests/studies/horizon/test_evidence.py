@@ -92,6 +92,13 @@ def test_a_failed_certificate_is_sealed_as_failed_and_cannot_be_forged(sealed, t
     refused(forged, rebind_all(forged), "summarize.receipt.json", 'disagree about "checks"')
 
 
+def test_a_contrast_with_a_baseline_that_lacks_the_metric_names_those_it_has(sealed, tmp_path):
+    project = sealed.copy(tmp_path / "work")
+    project.change(compare={"contrasts": [{"arm": "main", "against": "logged"}]})
+    with pytest.raises(InputError, match=r'"logged" has no regret.*"value"'):
+        load_study(project.study_file)
+
+
 def test_the_screens_margins_are_frozen(sealed, tmp_path):
     project = sealed.copy(tmp_path / "work")
     project.change(compare={"checks": {"screen": {"at_most": 0.1}}})

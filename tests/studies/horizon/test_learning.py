@@ -147,6 +147,18 @@ def test_the_validity_logits_come_to_tell_the_illegal_candidates(data):
     assert metrics["validity_logit/legal"] > 1 > -1 > metrics["validity_logit/illegal"]
 
 
+def test_a_log_with_some_rewards_of_other_candidates_is_not_constrained(tmp_path):
+    states, candidates = of_scenes("a", chains=20)
+    first = {row["state"]: index for index, row in reversed(list(enumerate(candidates)))}
+    chosen = {first[state["state"]] + state["chosen"] for state in states}
+    for every, constraint in ((5, 0), (len(candidates), 0.3)):
+        known = chosen | set(range(0, len(candidates), every))
+        rows = [row if index in known else row | {"reward": None} for index, row in enumerate(candidates)]
+        assert (
+            Runtime(fitted(store.read(Source(write(tmp_path, states, rows), {})))[0]).constraint == constraint
+        )
+
+
 def test_a_myopic_scorer_acts_as_if_one_step_were_left(data):
     runtime = Runtime(fitted(data, lookahead=1)[0])
     first, last = (runtime.choose(STATE, [True] * 3, left, version="v1").values for left in (1, 3))

@@ -132,6 +132,31 @@ def test_episodes_that_break_off_do_not_lower_the_logged_value(tmp_path):
     assert_holds(found["value"], corridor.exact([corridor.LEANING] * 6), 0.04)
 
 
+@pytest.mark.parametrize("model", [Rightward(), None], ids=["policy", "logged"])
+def test_a_horizon_beyond_the_logs_time_limit_has_no_support_and_earns_nothing(tmp_path, model):
+    steps = corridor.episodes(300, 25, seed=11).assign(reward=1.0).drop(columns="steps_left")
+    lasting = steps.assign(scene=steps.index // 25, state=steps.index % 25, terminal=False)
+    lasting = lasting.assign(successor=np.where(lasting.state < 24, lasting.state + 1, -1))[: 25 * 100]
+    found = returns(model, read(tmp_path, lasting), 26)
+    assert found["unsupported"].sum() / found["choices"].sum() > 0.9
+    assert found["value"].mean() == pytest.approx(24, abs=0.01)
+
+
+@pytest.mark.parametrize(("propensity", "least"), [(1.0, 0.6), (0.5, 0.2)])
+def test_logged_propensities_show_choices_that_the_logger_could_not_make(tmp_path, propensity, least):
+    """It knew more than the log shows, and drew among only one or two of the three actions."""
+    uniform = np.full((corridor.CELLS, 3), 1 / 3)
+    steps = corridor.episodes(3000, 1, seed=12, logging=uniform).assign(propensity=propensity)
+    found = returns(Rightward(uniform), read(tmp_path, steps), 1)
+    assert least < found["unsupported"].sum() / found["choices"].sum() < 1.05 - 1 / 3 / propensity
+
+
+def test_a_reward_for_the_last_step_alone_is_valued(tmp_path):
+    steps = corridor.episodes(1500, 3, seed=13)
+    found = returns(Rightward(), read(tmp_path, steps.assign(reward=1.0 * (steps.steps_left == 1))), 3)
+    assert found["value_fqe"].mean() == pytest.approx(0.9**2, abs=0.06)
+
+
 def test_choices_that_the_log_never_made_are_counted(tmp_path):
     data = read(tmp_path, corridor.episodes(300, 4, seed=6, logging=NEVER_RIGHT))
     found = returns(Rightward(NEVER_RIGHT), data, 4)

@@ -49,6 +49,16 @@ class Averaging(Looking):
         return outputs - outputs.mean(dim=1, keepdim=True)
 
 
+class Normalising(Looking):
+    def __init__(self, contract, outputs):
+        super().__init__(contract, outputs)
+        self.norm = nn.BatchNorm1d(1)
+
+    def forward(self, seen):
+        assert torch.is_grad_enabled() or not self.training
+        return super().forward(seen) + self.norm(seen.state_arrays["light"][:, None] / 255)[:, None]
+
+
 class Flat(Looking):
     def forward(self, seen):
         return super().forward(seen).flatten()
@@ -108,6 +118,11 @@ def test_it_learns_what_only_the_arrays_show_and_can_be_deployed(tmp_path):
         with pytest.raises(InputError, match=cause):
             scorer.choose(**state, arrays=wrong)
     assert foldseal.load(**where, arm="blind").choose(**state).best == 0
+
+
+def test_batch_normalisation_trains_even_where_a_pass_has_one_state(tmp_path):
+    project = project_of(tmp_path, main={"model": "models:Normalising", "batch_size": 3, "epochs": 3})
+    assert project.quickly().summary["arms"]["main"]["regret"]["value"] < 0.03
 
 
 def test_an_output_of_another_shape_is_named(tmp_path):

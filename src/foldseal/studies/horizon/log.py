@@ -117,6 +117,13 @@ class Log:
         dense = self.offers.best(self.labelled)[self.steps["state"]] > 0
         return np.where(self.admitted, self.steps["steps_left"], dense | self.rewarded)
 
+    @cached_property
+    def has_untried(self) -> bool:
+        """Whether hardly any step has the reward of a candidate that was not chosen, though it had some."""
+        others = self.offers.legal & np.isin(self.offers.owner, self.steps["state"])
+        others[self.taken[self.rewarded]] = False
+        return bool(10 * self.labelled[others].sum() < min(others.sum(), len(self.steps)))
+
     def backed_up(self, later: Array, discount: float) -> Array:
         """For each step, r + γ·`later`[successor]. An end, or a state with no legal move, adds nothing."""
         future = later[self.steps["successor"]]

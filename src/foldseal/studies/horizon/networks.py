@@ -32,4 +32,5 @@ def scorer_of(config: Config, model: Callable[..., nn.Module] | None = None) -> 
     )
     scorer.states_at_once = config.get("states_at_once", scorer.states_at_once)
     scorer.every_horizon = config.get("network") == "grid"
+    scorer.has_modes = model is not None
     return scorer

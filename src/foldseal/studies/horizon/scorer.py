@@ -13,7 +13,7 @@ from foldseal.integer_codes import Array
 from foldseal.studies.horizon.coral import Coral
 from foldseal.studies.horizon.objective import Scores
 from foldseal.studies.horizon.offers import Offers
-from foldseal.studies.horizon.seen import Reader
+from foldseal.studies.horizon.seen import Reader, Seen
 from foldseal.studies.horizon.towers import clock
 from foldseal.training.devices import placed
 from foldseal.training.networks import Scaler, mlp
@@ -128,6 +128,9 @@ class RowScorer(Scorer):
 class StateScorer(Scorer):
     """For a network that takes whole states, as `Seen`. Whichever candidates are asked for, it sees all."""
 
+    has_modes = False
+    """Whether the network may act otherwise in training, as one with dropout or batch normalisation does."""
+
     def prepare(self, offers: Offers) -> Prepared:
         rows = torch.arange(len(offers.features), device=self.scaler.mean.device)
         return Prepared(rows, Reader(offers, self.scaler))
@@ -142,7 +145,11 @@ class StateScorer(Scorer):
         begins = _changes(state) if self.every_horizon else _changes(state) | _changes(left)
         seen = reader.seen(state[begins], left[begins])
         states, width = seen.present.shape
-        outputs = net(seen)
+        outputs = (
+            _calmly(net, seen)
+            if self.has_modes and (states == 1 or not torch.is_grad_enabled())
+            else net(seen)
+        )
         shapes = [(states, width, horizons * wanted), *([(states, width)] if wanted == 1 else [])]
         if not isinstance(outputs, Tensor) or outputs.shape not in shapes:
             found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
@@ -153,6 +160,15 @@ class StateScorer(Scorer):
         place = (begins.cumsum() - 1) * width + row - reader.offers.first[state]
         place = place * horizons + left - 1 if self.every_horizon else place
         return outputs.reshape(-1, wanted).index_select(0, torch.from_numpy(place).to(rows.device))
+
+
+def _calmly(net: nn.Module, seen: Seen) -> object:
+    """In eval mode. A target is to have no dropout, and one state has no statistics to normalise by."""
+    if not net.training:
+        return net(seen)
+    outputs = net.eval()(seen)
+    net.train()
+    return outputs
 
 
 def _changes(values: Array) -> Array:

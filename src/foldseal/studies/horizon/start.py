@@ -14,7 +14,7 @@ from foldseal.studies.horizon.settings import Config, Options, StoredContract
 from foldseal.training.coarsening import rounded_outward
 from foldseal.training.pretrained import make_savable
 
-USUAL_CONSTRAINT = 0.3
+_USUAL_CONSTRAINT = 0.3
 
 _PROBED = 4
 """The states that are enough to try a model on."""
@@ -83,7 +83,8 @@ def _config(log: Log, options: Options) -> Config:
     }
     if options["lookahead"]:
         config["horizon"] = options["horizon"]
-    constraint = _usual_constraint(log) if options["constraint"] is None else options["constraint"]
+    if (constraint := options["constraint"]) is None:
+        constraint = _USUAL_CONSTRAINT if log.has_untried else 0.0
     if constraint or options["off_policy"]:
         config["constraint"] = constraint
     if network != "mlp":
@@ -106,13 +107,6 @@ def _stored(contract: Contract) -> StoredContract:
     if contract.state_arrays or contract.candidate_arrays:
         stored["state_arrays"], stored["candidate_arrays"] = contract.state_arrays, contract.candidate_arrays
     return stored
-
-
-def _usual_constraint(log: Log) -> float:
-    """A log that has the rewards of most candidates that were not chosen has, in effect, tried them."""
-    untried = log.offers.legal & np.isin(log.offers.owner, log.steps["state"])
-    untried[log.taken[log.rewarded]] = False
-    return USUAL_CONSTRAINT if 2 * log.labelled[untried].sum() < untried.sum() else 0.0
 
 
 def _probe(scorer: Scorer, offers: Offers) -> torch.Tensor:

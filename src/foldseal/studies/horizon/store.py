@@ -113,6 +113,8 @@ def _notes(log: Log) -> tuple[str, ...]:
         ),
     }
     notes = [f"{rows.sum():,} {what}." for what, rows in counts.items() if rows.any()]
+    if log.has_untried:
+        notes.append("Unless options.constraint is 0, a policy takes only what the log would be likely to.")
     if arrays := [*log.offers.state_arrays, *log.offers.candidate_arrays]:
         notes.append(f"Only an arm with a model of your own sees the array(s) {listing(arrays)}.")
     return tuple(notes)

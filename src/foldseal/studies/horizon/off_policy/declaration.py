@@ -32,6 +32,7 @@ _ESTIMATES = (
         given=_SUPPORT[1:3],
         label="how many episodes of the policy's own the weighted log is worth",
         better="higher",
+        exact=True,
     ),
     _of_episodes(
         "unsupported",
@@ -46,9 +47,9 @@ _ESTIMATES = (
 
 _NOTES = {
     "What the off-policy values assume": (
-        "The logging policy chose by what the scorer sees and by nothing else that bears on the rewards, or "
-        "its propensities are in the log. In long episodes, the state as the scorer sees it must also decide "
-        "what follows. No log can test either."
+        "The logging policy chose by the features and arrays in the log, and by nothing else that bears on "
+        "the rewards. Otherwise its propensities must be in the log, and it must have been able to make the "
+        "policy's choices. In long episodes, the state must also decide what follows."
     )
 }
 

@@ -18,6 +18,8 @@ _GROUPS = 5
 _LEAST_PROPENSITY = 0.05
 """In times that of a uniform choice. A rarer candidate has no support."""
 
+_STANDARD_ERRORS = 4
+
 _COLUMNS = ("value", "value_fqe", "weight", "weight_squared", "steps", "unsupported", "choices")
 
 
@@ -68,28 +70,43 @@ def _of_policy(model: Valuer, log: Log, visits: Visits, discount: float) -> Colu
     later = np.zeros(len(visits))
     later[visits.before[visits.time > 0]] = valued.value[visits.time > 0]
     errors = _rewards(log, visits) + discount * later - valued.value
-    correction = visits.of_episodes(discount**visits.time * weights.choice * errors)
+    # Beyond a time limit the logging policy is credited with nothing, and so this one must not be either.
+    weight = np.where(visits.is_cut_off, weights.arrival, weights.choice)
+    correction = visits.of_episodes(discount**visits.time * weight * errors)
     at_start = valued.value[visits.time == 0]
 
     legal = np.bincount(offers.owner, offers.legal, len(offers.count))[visits.state]
     is_rare = fitted[valued.choice] * legal < _LEAST_PROPENSITY
-    figures = {"value": at_start + correction} | _support(visits, weights, is_rare | weights.is_lost)
+    is_logged = (visits.step != NONE) & is_known[visits.step]
+    is_rare |= is_logged & ~agrees & ((1 - propensity[visits.step]) * legal < _LEAST_PROPENSITY)
+    unsupported = np.maximum(is_rare | weights.is_lost, is_logged * _shortfall((ratio + is_rare)[is_logged]))
+    figures = {"value": at_start + correction} | _support(visits, weights, unsupported)
     if group.any():
         # The regressions err as the correction does. Less its mean, that adds their error to the interval.
         figures["value_fqe"] = at_start + correction - correction.mean()
     return figures
 
 
+def _shortfall(ratios: Array) -> float:
+    """The share of π's choices that μ never makes, by which the mean of π/μ is below 1 beyond luck."""
+    if not len(ratios):
+        return 0.0
+    error = np.sqrt((ratios.var() + ratios.max() ** 2 / len(ratios)) / len(ratios))
+    return max(1 - ratios.mean() - _STANDARD_ERRORS * error, 0.0) if ratios.any() else 0.0
+
+
 def _rewards(log: Log, visits: Visits) -> Array:
     return np.where(visits.step == NONE, 0, log.steps["reward"][visits.step])
 
 
-def _support(visits: Visits, weights: Weights, is_unsupported: Array) -> Columns:
+def _support(visits: Visits, weights: Weights, unsupported: Array) -> Columns:
+    """An episode that is cut off has no value of its own, so all its choices count as unsupported."""
     sums = {
         "weight": weights.choice,
         "weight_squared": weights.choice**2,
         "steps": np.ones(len(visits)),
-        "unsupported": weights.arrival * is_unsupported,
-        "choices": weights.arrival,
+        "unsupported": weights.arrival
+        * np.where(visits.is_cut_off, visits.time + visits.steps_left, unsupported),
+        "choices": weights.arrival * np.where(visits.is_cut_off, visits.steps_left, 1),
     }
     return {name: visits.of_episodes(values) for name, values in sums.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.consistency import Valuer
-from foldseal.studies.horizon.log import Log
+from foldseal.studies.horizon.log import UNLIMITED, Log
 from foldseal.studies.horizon.off_policy.ridge import fit_without_each
 from foldseal.studies.horizon.off_policy.visits import Visits
 from foldseal.studies.horizon.offers import NONE
@@ -48,12 +48,14 @@ def evaluate(
     valued = Valued(
         np.full(len(visits), NONE), np.zeros(len(visits)), np.zeros((len(visits), 1 + _UNITS), np.float32)
     )
+    clock = _clock(log)
     later = np.zeros((len(offers.count), group.max() + 1))
     group_of_visit = group[visits.starts][visits.episode]
     for steps_left in range(1, visits.steps_left.max() + 1):
         ratings = model.rate(offers, steps_left)
         choice = offers.first_best(ratings)
-        inputs = _inputs(model.standardised(offers, choice), np.where(choice == NONE, 0, ratings[choice]))
+        features = np.hstack([model.standardised(offers, choice), clock])
+        inputs = _inputs(features, np.where(choice == NONE, 0, ratings[choice]))
 
         agrees = log.rewarded & (log.reach >= steps_left) & (log.taken == choice[steps["state"]])
         state, successor = steps["state"][agrees], steps["successor"][agrees]
@@ -69,6 +71,14 @@ def evaluate(
         valued.value[here] = later[visits.state[here], group_of_visit[here]]
         valued.inputs[here] = inputs[visits.state[here]]
     return valued
+
+
+def _clock(log: Log) -> Array:
+    """(states, 1) if a clock ends the logged episodes, since the rewards may then depend on it."""
+    steps_left = log.steps["steps_left"]
+    clock = np.zeros((len(log.offers.count), int((steps_left != UNLIMITED).any())), np.float32)
+    clock[log.steps["state"]] = 4 / steps_left.clip(min=1)[:, None] - 1
+    return clock
 
 
 def _inputs(features: Array, own: Array) -> Array:

@@ -1,6 +1,7 @@
 """A log's episodes, each followed from its start for as many steps as a policy is judged by."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,6 +52,11 @@ class Visits:
 
     def __len__(self) -> int:
         return len(self.episode)
+
+    @cached_property
+    def is_cut_off(self) -> Array:
+        """Whether the log of every episode under way breaks off at its time, as it does at a time limit."""
+        return np.asarray(np.bincount(self.time, self.step != NONE)[self.time] == 0)
 
     def by_time(self) -> list[Array]:
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.time)) + 1)
