@@ -14,10 +14,12 @@ from foldseal.studies.horizon import store
 from foldseal.studies.horizon.log import Log
 from foldseal.studies.horizon.testing import assert_scorer_ignores_order
 from foldseal.testing import assert_read_does_not_leak
+from foldseal.training.snapshots import Snapshot
 from tests.project import Project
 from tests.studies.horizon.stores import of_scenes, write
 
 MODELS = """\
+import numpy
 import torch
 from torch import nn
 
@@ -57,6 +59,12 @@ class Normalising(Looking):
     def forward(self, seen):
         assert torch.is_grad_enabled() or not self.training
         return super().forward(seen) + self.norm(seen.state_arrays["light"][:, None] / 255)[:, None]
+
+
+class Pretrained(Looking):
+    def __init__(self, contract, outputs):
+        super().__init__(contract, outputs)
+        self.net[0].weight = nn.Parameter(torch.tensor(numpy.load("trunk.npy")), requires_grad=False)
 
 
 class Flat(Looking):
@@ -123,6 +131,16 @@ def test_it_learns_what_only_the_arrays_show_and_can_be_deployed(tmp_path):
 def test_batch_normalisation_trains_even_where_a_pass_has_one_state(tmp_path):
     project = project_of(tmp_path, main={"model": "models:Normalising", "batch_size": 3, "epochs": 3})
     assert project.quickly().summary["arms"]["main"]["regret"]["value"] < 0.03
+
+
+def test_frozen_pretrained_weights_stay_frozen_in_both_networks_and_are_not_saved(tmp_path):
+    project = project_of(tmp_path, main={"model": "models:Pretrained", "inputs": ["trunk.npy"], "epochs": 3})
+    np.save(tmp_path / "trunk.npy", np.eye(8, 6, dtype="f4"))
+    saved = Snapshot.read(project.quickly().results / "fits/main/fold-0/seed-0/model.safetensors").weights
+    assert {name for name in saved if name.endswith("weight")} == {
+        "net.net.2.weight",
+        "behaviour.net.2.weight",
+    }
 
 
 def test_an_output_of_another_shape_is_named(tmp_path):

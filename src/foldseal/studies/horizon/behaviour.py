@@ -55,7 +55,7 @@ class BehaviourFit:
         assert kept.behaviour is not None
         assert learning.behaviour is not None
         self._learning, self._whole, self._reader = learning, whole, reader
-        self._nets = kept.behaviour, learning.behaviour.requires_grad_(True)
+        self._nets = kept.behaviour, learning.behaviour
         has_choice = whole.chosen.any(axis=1)
         group = unit if unit.max() >= _ASIDE - 1 else np.random.default_rng(0).permutation(len(unit))
         is_aside = has_choice & (group % _ASIDE == _ASIDE - 1)

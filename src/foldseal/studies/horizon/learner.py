@@ -30,7 +30,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     log = Log.of(training)
     _require_support(log, options["lookahead"] or options["horizon"], "training")
     online, config = start(log, options)
-    target = copy.deepcopy(online).requires_grad_(False).eval()
+    target = copy.deepcopy(online).eval()
     constraint = config.get("constraint", 0)
     lessons = Lessons(log, online, target, options, constraint)
     aside = None
@@ -54,7 +54,7 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     def copy_target(updates: int) -> None:
         if updates % options["target_every"] == 0:
             for ours, theirs in copies:
-                ours.copy_(theirs.detach())
+                ours.detach().copy_(theirs.detach())
 
     def metrics() -> dict[str, float]:
         return {
