@@ -31,7 +31,6 @@ _ESTIMATES = (
         "effective-size/1",
         given=_SUPPORT[1:3],
         label="how many episodes of the policy's own the weighted log is worth",
-        better="higher",
         exact=True,
     ),
     _of_episodes(
