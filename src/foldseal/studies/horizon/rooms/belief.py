@@ -13,6 +13,7 @@ import numpy as np
 
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.rooms.camera import CLEARANCE, TANGENT, Camera, View, unit
+from foldseal.studies.horizon.rooms.grid import CELLS, MOST_VIEWS, SIDE, STATE_ARRAYS
 from foldseal.studies.horizon.rooms.kernels import hidden_by, nearest_distances
 
 FEATURES = {
@@ -41,28 +42,6 @@ FEATURES = {
     "ways_open": "the count of the poses within its reach that seem open",
     "ways_seen": "and of those known to be free",
 }
-
-SIDE = 7
-"""Cells along each side of the box."""
-
-CELLS = (np.indices((SIDE,) * 3).reshape(3, -1).T + 0.5) / SIDE - 0.5
-"""Their centres, from the box's own and in its sides."""
-
-MOST_VIEWS = 8
-
-STATE_ARRAYS = {"grid": (4, SIDE, SIDE, SIDE), "box": (3,), "views": (MOST_VIEWS, 3)}
-"""The shape of each. Positions are in metres from the box's centre.
-
-`grid` has bytes: whether a view has reached the cell, whether it holds a point of the target, and how far it
-is from the nearest point of the target and of anything else. 255 is yes, or two radii of the box.
-`box` has the sides of the box. `views` has the positions so far, latest first, and then zeros.
-"""
-
-CANDIDATE_ARRAYS = {"pose": (2, 3), "visible": (-(-(SIDE**3) // 8),)}
-"""`pose` has its position and the way it looks.
-
-`visible` has a bit for each cell, as `numpy.packbits` writes them: it is framed, and behind nothing seen.
-"""
 
 _COARSE = 16
 """The side of the image in which seen points hide others. A finer one has holes between them."""

@@ -9,6 +9,7 @@ from foldseal.study import schema
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Picture, Table
 
 _MOST_STEPS = 8
+"""As many as `grid.MOST_VIEWS`. A declaration does without NumPy, and so without that module."""
 
 _SMALL_TREE = 4
 """The longest horizon at which every way on is tried."""
