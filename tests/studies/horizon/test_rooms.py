@@ -148,7 +148,7 @@ def test_the_features_know_nothing_that_was_not_seen(room, monkeypatch):
         for node in ast.walk(ast.parse(inspect.getsource(belief)))
         if isinstance(node, ast.ImportFrom)
     }
-    assert {name.rpartition(".")[2] for name in imported if "rooms" in name} == {"camera", "grid", "kernels"}
+    assert {name.rpartition(".")[2] for name in imported if "rooms" in name} == {"camera", "kernels"}
 
 
 def unseen_places(room, start):

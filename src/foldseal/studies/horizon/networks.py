@@ -6,7 +6,7 @@ from functools import partial
 from torch import nn
 
 from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.rooms.network import GridNetwork
+from foldseal.studies.horizon.grid_network import GridNetwork
 from foldseal.studies.horizon.scorer import RowScorer, Scorer, StateScorer
 from foldseal.studies.horizon.settings import Config
 from foldseal.studies.horizon.towers import Towers

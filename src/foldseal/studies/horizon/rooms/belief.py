@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foldseal.integer_codes import Array
+from foldseal.studies.horizon.grid import CELLS, MOST_VIEWS, SIDE, STATE_ARRAYS
 from foldseal.studies.horizon.rooms.camera import CLEARANCE, TANGENT, Camera, View, unit
-from foldseal.studies.horizon.rooms.grid import CELLS, MOST_VIEWS, SIDE, STATE_ARRAYS
 from foldseal.studies.horizon.rooms.kernels import hidden_by, nearest_distances
 
 FEATURES = {

@@ -7,11 +7,11 @@ import numpy as np
 
 from foldseal.integer_codes import Array
 from foldseal.studies.horizon.contract import Contract
+from foldseal.studies.horizon.grid import CANDIDATE_ARRAYS, STATE_ARRAYS
 from foldseal.studies.horizon.offers import Offers
 from foldseal.studies.horizon.rooms.belief import FEATURES, Belief
 from foldseal.studies.horizon.rooms.camera import CLEARANCE, SIDE, Camera, View, aimed
 from foldseal.studies.horizon.rooms.furnishing import furnish
-from foldseal.studies.horizon.rooms.grid import CANDIDATE_ARRAYS, STATE_ARRAYS
 from foldseal.studies.horizon.rooms.kernels import least_error, nearest_distances
 
 POSES = 96

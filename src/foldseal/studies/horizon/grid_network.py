@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from foldseal.studies.horizon.contract import Contract
-from foldseal.studies.horizon.rooms.grid import CELLS
+from foldseal.studies.horizon.grid import CELLS
 from foldseal.studies.horizon.seen import Seen
 from foldseal.training.networks import mlp
 
