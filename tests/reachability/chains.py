@@ -1,6 +1,7 @@
 """Generated graphs, for the tests and the benchmarks."""
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from foldseal.reachability import Graph
@@ -60,3 +61,26 @@ def ring_game(states, actions, outcomes, spread, seed=0):
     return Graph(
         np.arange(states + 1) * actions, np.arange(rows + 1) * outcomes, successors.ravel(), probabilities
     )
+
+
+def slippery_maze(side, pits, slip=0.2, sideways_only=False, seed=0):
+    """One agent picks among four directions, and may slip. A pit is unsafe, and the far corner is the goal.
+
+    If it slips `sideways_only`, it can stay in some places for ever. Otherwise it can only linger for ages.
+    """
+    rng, cells = np.random.default_rng(seed), side * side
+    rows, columns = np.indices((side, side)).reshape(2, -1, 1)
+    leads = np.ravel_multi_index(
+        (rows + np.array([0, -1, 0, 1]), columns + np.array([-1, 0, 1, 0])), (side, side), mode="clip"
+    )
+    unsafe = np.isin(np.arange(cells), rng.choice(np.arange(1, cells - 1), pits, replace=False))
+    goal = np.arange(cells) == cells - 1
+    leads[unsafe | goal] = np.flatnonzero(unsafe | goal)[:, None]
+    chances = [1 - slip, slip / 2, 0, slip / 2] if sideways_only else [1 - slip, *[slip / 3] * 3]
+    graph = Graph(
+        np.arange(cells + 1) * 4,
+        np.arange(4 * cells + 1) * 4,
+        np.tile(leads, 4).ravel(),
+        np.tile(scipy.linalg.circulant(chances).ravel(), cells),
+    )
+    return Model(graph, {"unsafe": unsafe, "goal": goal, "init": np.arange(cells) == 0})

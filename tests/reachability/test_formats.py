@@ -286,3 +286,26 @@ def test_the_command(tmp_path):
     assert json.loads(combined)["eventual"] == pytest.approx({"lower": 0.75, "upper": 0.75})
     assert "needs a policy" in project.foldseal("reach", "g.drn", expect=2).output
     assert "would overwrite" in project.foldseal(*arguments, "--export", "g.drn", expect=2).output
+
+
+def test_the_command_over_all_policies(tmp_path):
+    """State 0 may stay, or go on with a risk of ¼ or of ½."""
+    project = Project(tmp_path)
+    (tmp_path / "g.tra").write_text(
+        "mdp\n0 0 0 1\n0 1 1 0.25\n0 1 2 0.75\n0 2 1 0.5\n0 2 2 0.5\n1 0 1 1\n2 0 2 1\n"
+    )
+    (tmp_path / "g.lab").write_text("#DECLARATION\ninit unsafe\n#END\n0 init\n1 unsafe\n")
+    assert (
+        "Pmin(unsafe)  lower  upper\never          0.0    0.0"
+        in project.foldseal("reach", "g.tra", "--over", "min").output
+    )
+    for more in ([], ["--horizons", "3"]):
+        project.foldseal(
+            "reach", "g.tra", "--over", "max", "--save-policy", "worst.npy", "--export", "worst.umb", *more
+        )
+        found = json.loads(project.foldseal("reach", "g.tra", "--policy", "worst.npy", "--json").output)
+        assert (found["eventual"] or found["horizons"]["3"])["upper"] == pytest.approx(0.5)
+    assert json.loads(project.foldseal("reach", "worst.umb", "--json").output)["eventual"][
+        "lower"
+    ] == pytest.approx(0.5)
+    assert "needs --over" in project.foldseal("reach", "g.tra", "--save-policy", "p.npy", expect=2).output

@@ -157,6 +157,9 @@ def _parser() -> argparse.ArgumentParser:
     reach.add_argument(
         "--policy", nargs="+", type=Path, default=[], metavar="TABLE", help="one for each agent"
     )
+    reach.add_argument("--over", choices=["min", "max"], help="the least or the greatest risk of any policy")
+    attaining = "with --over, write a policy that attains the bound: at the longest horizon, or else ever"
+    reach.add_argument("--save-policy", type=Path, metavar="FILE.npy", help=attaining)
     reach.add_argument("--start", metavar="STATE|uniform", help="by default, the graph's own")
     reach.add_argument("--tolerance", type=float, default=1e-6, help="the relative gap; by default, 1e-6")
     reach.add_argument("--threads", type=int, default=1, metavar="N", help="for the finite horizons")

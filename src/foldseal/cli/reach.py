@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from foldseal.errors import InputError
 
@@ -18,6 +18,8 @@ def reach(
     label: str,
     horizons: list[int],
     policy: list[Path],
+    over: Literal["min", "max"] | None,
+    save_policy: Path | None,
     start: str | None,
     tolerance: float,
     threads: int,
@@ -31,12 +33,16 @@ def reach(
     import numpy as np
 
     from foldseal import reachability
-    from foldseal.reachability.formats import Model, read_model, read_policy, write_model
+    from foldseal.reachability.formats import Model, read_model, read_policy, write_model, write_policy
 
     if min(horizons, default=0) < 0:
         raise InputError("A horizon cannot be negative.")
     if export and export.exists() and export.samefile(graph):
         raise InputError(f"--export would overwrite {graph}. Name another file.")
+    if over and policy:
+        raise InputError("--over ranges over all policies, so it cannot be given a --policy.")
+    if save_policy and not (over and save_policy.suffix.lower() == ".npy"):
+        raise InputError("--save-policy needs --over, and a file whose name ends in .npy.")
     began = time.perf_counter()
     model = read_model(graph)
     acting = read_policy(*policy) if policy else None
@@ -51,26 +57,31 @@ def reach(
         horizons = [acting.horizon]
 
     unsafe = model.label(label)
-    if export:
-        write_model(export, Model(reachability.induce(model.graph, acting).as_graph(), model.labels, origin))
     risk = reachability.reach(
         model.graph,
         unsafe,
         origin,
         acting,
+        over=over,
         horizon=max(horizons, default=0),
         tolerance=tolerance,
         threads=threads,
     )
+    if export:
+        chain = reachability.induce(model.graph, risk.policy() if over else acting)
+        write_model(export, Model(chain.as_graph(), model.labels, origin))
+    if save_policy:
+        write_policy(save_policy, risk.policy(max(horizons, default=0) or None))
     # An earlier horizon's risk may be too small for a float, although the last one's is not.
     if risk.converged and not all(risk.within(steps).within(tolerance) for steps in horizons):
         risk = replace(risk, converged=False, fixed_point=False)
     if not as_json:
-        _print_bounds(risk, sorted(horizons), label)
+        _print_bounds(risk, sorted(horizons), f"P{over or ''}({label})")
         print(f"{unsafe.sum():,} of {model.graph.states:,} states have that label.")
         _print_remarks(risk, model, tolerance)
         return 0
     document = {
+        "over": over,
         "eventual": risk.eventual and risk.eventual._asdict(),
         "horizons": {str(steps): risk.within(steps)._asdict() for steps in sorted(horizons)},
         "converged": risk.converged,
@@ -87,14 +98,14 @@ def reach(
     return 0
 
 
-def _print_bounds(risk: "Risk", horizons: list[int], label: str) -> None:
+def _print_bounds(risk: "Risk", horizons: list[int], title: str) -> None:
     """With every digit, since a rounded bound is no longer a bound."""
     from foldseal.cli.typesetting import print_table
 
     rows = {f"within {steps}": risk.within(steps) for steps in horizons}
     if risk.eventual:
         rows |= {"ever": risk.eventual}
-    print_table([(f"P({label})", "lower", "upper"), *((name, *bounds) for name, bounds in rows.items())])
+    print_table([(title, "lower", "upper"), *((name, *bounds) for name, bounds in rows.items())])
 
 
 def _print_remarks(risk: "Risk", model: "Model", tolerance: float) -> None:

@@ -109,7 +109,10 @@ def as_policy(graph: Graph, policy: Policy | ArrayLike | None) -> Policy:
     actions = max(graph.actions, 1)
     if policy is None:
         if actions > 1:
-            raise InputError(f"This graph has up to {actions} actions in a state, so it needs a policy.")
+            raise InputError(
+                f"This graph has up to {actions} actions in a state, so it needs a policy. For the least "
+                "or the greatest risk of any policy, ask for it `over` min or max."
+            )
         policy = np.broadcast_to(1.0, (graph.states, 1))
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if (policy.states, policy.actions) != (graph.states, actions):

@@ -19,11 +19,11 @@ class Policy:
     """
 
     def __init__(self, *tables: ArrayLike) -> None:
-        self._tables = [np.asarray(table) for table in tables]
-        shapes = [table.shape for table in self._tables]
+        self.tables = [np.asarray(table) for table in tables]
+        shapes = [table.shape for table in self.tables]
         if not shapes or any(
             table.ndim not in (2, 3) or not table.size or table.dtype.kind not in "biuf"
-            for table in self._tables
+            for table in self.tables
         ):
             raise InputError(
                 f"A policy's tables must be numbers, ([horizon,] states, actions), not {shapes}."
@@ -39,17 +39,17 @@ class Policy:
         """The most that an entry of `joint` has been through."""
 
     def with_steps_left(self, steps: int) -> "Policy":
-        return Policy(*(table[steps - 1] if table.ndim == 3 else table for table in self._tables))
+        return Policy(*(table[steps - 1] if table.ndim == 3 else table for table in self.tables))
 
     def joint(self, first: int, last: int) -> Floats:
         """A stationary policy's probabilities in some states: (last − first, joint actions)."""
         joint = np.ones((last - first, 1))
-        for agent, table in enumerate(self._tables):
+        for agent, table in enumerate(self.tables):
             rows = table[first:last].astype(np.float64)
             sums = rows.sum(axis=1, keepdims=True)
             if len(faulty := np.argwhere(~(np.abs(sums - 1) <= FLOAT32_ROUNDOFF) | (rows < 0))):
                 index = faulty[0, 0]
-                whose = f"Agent {agent}'s policy" if len(self._tables) > 1 else "The policy"
+                whose = f"Agent {agent}'s policy" if len(self.tables) > 1 else "The policy"
                 fault = (
                     "has a negative entry" if rows[index].min() < 0 else f"sums to {sums[index, 0]}, not 1"
                 )

@@ -1,11 +1,12 @@
 """The one call: a graph, a policy, unsafe states and a start in; bounds out."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +16,11 @@ from foldseal.reachability.chain import Chain, Roundoff, as_policy, induce
 from foldseal.reachability.eventual import eventual_risk
 from foldseal.reachability.finite import changing_curve, stationary_curve
 from foldseal.reachability.graph import Graph
+from foldseal.reachability.optimal.decisions import Decisions, decisions_of
+from foldseal.reachability.optimal.eventual import optimal_risk
+from foldseal.reachability.optimal.finite import optimal_actions, optimal_curve
 from foldseal.reachability.policy import Policy
-from foldseal.reachability.rounding import Bounds, Floats, Mask
+from foldseal.reachability.rounding import Bounds, Floats, Mask, Offsets
 from foldseal.reachability.start import Start
 
 MOST_STEPS = 10_000_000
@@ -39,6 +43,18 @@ class Risk:
     clipped: float
     """By how much a start distribution that sums to just over 1 would have taken a result past 1."""
     seconds: dict[str, float]
+    _attaining: Callable[[int | None], Policy] | None = field(default=None, repr=False)
+
+    def policy(self, steps: int | None = None) -> Policy:
+        """After `over`, a deterministic policy whose risk lies in the bounds: within `steps`, or else ever.
+
+        One for so many steps depends on the steps left, and is computed when you ask for it.
+        """
+        if self._attaining is None:
+            raise InputError('Only a risk that was computed with over="min" or "max" has a policy to give.')
+        if steps is not None and not 0 < steps < len(self.lower):
+            raise InputError(f"There is a policy for 1 to {len(self.lower) - 1} steps, not for {steps}.")
+        return self._attaining(steps)
 
     def within(self, steps: int) -> Bounds:
         if not 0 <= steps < len(self.lower):
@@ -52,6 +68,7 @@ def reach(
     start: ArrayLike,
     policy: Policy | ArrayLike | None = None,
     *,
+    over: Literal["min", "max"] | None = None,
     horizon: int | None = None,
     eventual: bool = True,
     tolerance: float = 1e-6,
@@ -61,6 +78,7 @@ def reach(
 
     unsafe: (states,), boolean.
     start: a state's number, or a distribution.
+    over: in place of a policy, bound the least or the greatest risk over all policies.
     horizon: by default 0, or the whole episode of a policy that depends on the steps left.
     tolerance: the relative gap to close.
     threads: for the finite horizons of a large chain. The results do not depend on it.
@@ -75,9 +93,23 @@ def reach(
         )
     if isinstance(graph, Chain) and policy is not None:
         raise InputError("A chain has its policy already.")
-    ever = None
+    if over not in (None, "min", "max"):
+        raise InputError(f'`over` must be "min" or "max", not {over!r}.')
+    if over and policy is not None:
+        raise InputError("`over` ranges over all policies, so it cannot be given one.")
+    ever = attaining = None
     seconds = dict.fromkeys(("induce", "finite", "eventual"), 0.0)
-    if isinstance(graph, Graph) and (acting := as_policy(graph, policy)).horizon is not None:
+    if over and isinstance(graph, Graph) and graph.actions > 1:
+        greatest, actions = over == "max", None
+        with _timing(seconds, "induce"):
+            decisions, roundoff = decisions_of(graph)
+        with _timing(seconds, "finite"):
+            curve = optimal_curve(decisions, target, origin, horizon or 0, greatest, roundoff)
+        if eventual:
+            with _timing(seconds, "eventual"):
+                ever, actions = optimal_risk(decisions, target, origin, tolerance, greatest)
+        attaining = partial(_attaining, decisions, target, origin, greatest, actions)
+    elif isinstance(graph, Graph) and (acting := as_policy(graph, policy)).horizon is not None:
         if (horizon or 0) > acting.horizon:
             raise InputError(
                 f"The policy's episodes have {acting.horizon} steps, so it has no risk at {horizon}."
@@ -92,6 +124,7 @@ def reach(
             curve = stationary_curve(chain, target, origin, horizon or 0, threads)
         with _timing(seconds, "eventual"):
             ever = eventual_risk(chain, target, origin, tolerance) if eventual else None
+        attaining = partial(_only_policy, graph.states) if over else None
 
     last = Bounds(float(curve.lower[-1]), float(curve.upper[-1]))
     closed = last.within(tolerance) or (not curve.complete and 2 * curve.error <= tolerance)
@@ -105,7 +138,21 @@ def reach(
         roundoff=curve.roundoff.including(Roundoff(abs(origin.roundoff), int(origin.roundoff != 0))),
         clipped=origin.clipped(max(last.upper, ever.bounds.upper if ever else 0)),
         seconds=seconds,
+        _attaining=attaining,
     )
+
+
+def _attaining(
+    decisions: Decisions, unsafe: Mask, start: Start, greatest: bool, ever: Offsets | None, steps: int | None
+) -> Policy:
+    actions = ever if steps is None else optimal_actions(decisions, unsafe, start, steps, greatest)
+    if actions is None:
+        raise InputError("The eventual risk was left out, so say for how many steps the policy is.")
+    return Policy(actions[..., None] == np.arange(np.diff(decisions.choices).max()))
+
+
+def _only_policy(states: int, steps: int | None) -> Policy:
+    return Policy(np.ones((states, 1) if steps is None else (steps, states, 1), dtype=bool))
 
 
 @contextmanager

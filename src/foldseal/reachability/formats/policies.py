@@ -8,12 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldseal.errors import InputError
+from foldseal.files import atomic
 from foldseal.reachability.policy import Policy
 
 
 def read_policy(*paths: str | Path) -> Policy:
     """One file for each agent: `.npy`, or text with a line for each state and a column for each action."""
     return Policy(*(_read_table(Path(path)) for path in paths))
+
+
+def write_policy(path: str | Path, policy: Policy) -> None:
+    """One agent's table, as `.npy`."""
+    if Path(path).suffix.lower() != ".npy" or len(policy.tables) > 1:
+        raise InputError(f"{path} must end in .npy, and can hold the table of one agent.")
+    with atomic(Path(path)) as private, private.open("wb") as file:
+        np.save(file, policy.tables[0])
 
 
 def _read_table(path: Path) -> NDArray[Any]:
