@@ -3,14 +3,14 @@ name: nbv
 kind: horizon
 source:
   generator: rooms
-  scenes: 700
+  scenes: 1700
   chains: 8             # logged in each room
   seed: 0               # picks the rooms
-split: {folds: 4, by: scene, seed: 0}
+split: {test: 0.25, by: scene}
 options:
   horizon: 4
   hidden: [48, 48]
-  epochs: 9
+  epochs: 10
 arms:
   main: {}
   myopic: {lookahead: 1}

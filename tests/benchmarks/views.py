@@ -10,7 +10,7 @@ from tests.benchmarks.measure import cost
 from tests.benchmarks.overhead import RUN
 from tests.project import REPOSITORY
 
-SEEDS = (0, 1)
+SEEDS = (2, 3)
 """Tune on seeds from 100 upward, never on these."""
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,14 @@ def test_the_same_values_in_other_pairs_are_no_copy():
 def test_refusals_name_the_cause(data, split, message):
     with pytest.raises(InputError, match=message):
         admit(data, parse_split(SPLIT | split))
+
+
+def test_a_share_to_test_on_spares_the_listed_units_and_keeps_copies_together():
+    units = SimpleNamespace(ids=list(map(str, range(44))), clusters=[unit // 2 for unit in range(44)])
+    folds = parse_split({"test": 0.25, "validation": ["0"], "reserve": ["2"]}).assign(units, 0)
+    assert (folds[:4], folds.count(0), folds[::2] == folds[1::2]) == ([None, None, 1, 1], 10, True)
+    with pytest.raises(InputError, match="leaves none of 22 units to train on"):
+        parse_split({"test": 0.99}).assign(units, 0)
 
 
 def test_an_array_must_line_up_with_its_units():

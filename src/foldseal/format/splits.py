@@ -250,12 +250,12 @@ class Forward(Split, frozen=True, kw_only=True):
 
 
 class Declared(Split, frozen=True, kw_only=True):
-    """Sets of units that the study lists. The test set is fold 0."""
+    """Sets of units that the study lists, or a share of them to test on. The test set is fold 0."""
 
     key: ClassVar[str] = "test"
     is_drawn: ClassVar[bool] = False
     has_folds: ClassVar[bool] = False
-    test: Ids
+    test: Ids | float
     train: Ids | None = None
 
     def check(self, ids: Sequence[str]) -> None:
@@ -282,8 +282,23 @@ class Declared(Split, frozen=True, kw_only=True):
             raise InputError("The split leaves the training set empty. Hold out fewer units.")
 
     def assign(self, units: Units, repeat: int) -> Assignment:
+        if isinstance(self.test, float):
+            return self.with_reserve(units, self._share(units, self.test))
         test = set(_listed(self.test))
         return self.with_reserve(units, [0 if unit in test else None for unit in units.ids])
+
+    def _share(self, units: Units, share: float) -> Assignment:
+        """Of the units that no list names. It depends on their ids alone."""
+        ids, leaders = units.ids, leaders_of(units.ids, units.clusters)
+        listed = {*_listed(self.validation), *_listed(self.reserve)}
+        taken = {leader for unit, leader in zip(ids, leaders, strict=True) if unit in listed}
+        order = shuffled_places(
+            ids, dict.fromkeys(leader for leader in leaders if leader not in taken), "test"
+        )
+        if (count := max(1, round(share * len(order)))) >= len(order):
+            raise InputError(f"split.test is {share:g}, which leaves none of {len(order)} units to train on.")
+        test = set(order[:count])
+        return [0 if leader in test else None for leader in leaders]
 
     def inner_folds(self, wanted: int) -> int:
         return 1 if self.validation else wanted

@@ -43,7 +43,11 @@ def _completed(given: Json) -> Json:
         for name in (*_SETS, "reserve")
         if isinstance(units := given.get(name), list)
     }
-    has_sets = not lists.keys().isdisjoint(_SETS)
+    has_sets = not given.keys().isdisjoint(_SETS)
+    if "train" in given and "test" in given.keys() - lists.keys():
+        raise InputError(
+            "with a share as split.test, the other units are for training. Leave split.train out."
+        )
     if has_sets and "reserve" in given.keys() - lists.keys():
         raise InputError("with declared sets, split.reserve must list its units too.")
     scheme = scheme_of(given)
