@@ -1,9 +1,9 @@
-# Six drivers on two roads. One driver's shield cannot prevent a jam, and says so.
+# Six drivers on two roads. Five on one road are a jam, which no driver can prevent alone.
 name: congestion
 kind: safety
 source: {game: congestion}
 seeds: [0, 1, 2]
-options: {risk_threshold: 0.1, games: 32, hidden: [32], exploration: 200000}
+options: {risk_threshold: 0.1, games: 32, epochs: 100, hidden: [32], exploration: 200000}
 arms:
   ippo: {algorithm: ippo}
   lagrangian: {algorithm: lagrangian}

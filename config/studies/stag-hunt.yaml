@@ -3,7 +3,7 @@ name: stag-hunt
 kind: safety
 source: {game: stag-hunt, size: 3, plants: 1, steps: 40}
 seeds: [0, 1, 2]
-options: {risk_threshold: 0.01, delta: 0.001}
+options: {risk_threshold: 0.01, epochs: 100}
 arms:
   ippo: {algorithm: ippo}
   lagrangian: {algorithm: lagrangian}

@@ -8,12 +8,14 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks import (
     causal,
     coverage,
+    decisions,
     defaults,
     disk,
     examples,
     fence,
     flags,
     forward,
+    masa,
     notebook,
     off_policy,
     overhead,
@@ -52,6 +54,9 @@ BENCHMARKS = {
     "ppo": safety.against_stable_baselines,
     "episodes": safety.against_a_gymnasium_loop,
     "stag-hunt": safety.full_stag_hunt,
+    "games": safety.shipped_studies,
+    "masa": masa.our_learners,
+    "masa-peer": masa.their_learners,
     "truths": causal.known_truths,
     "flows": causal.against_tramdag,
     "kepler": stars.on_kepler,
@@ -78,6 +83,7 @@ BENCHMARKS = {
     "warnings": flags.rates_and_times,
     "defaults": defaults.against_scikit_learn,
     **{name: partial(reachability.against_storm, name) for name in reachability.CHAINS},
+    **{name: partial(decisions.against_storm, name) for name in decisions.PROCESSES},
     "induce": reachability.inducing,
 }
 

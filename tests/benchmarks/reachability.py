@@ -19,6 +19,7 @@ from tests.project import BIN
 from tests.reachability.chains import haddad_monmege, ring_game, two_agent_grid
 
 HORIZONS = (1, 10, 50, 100, 200)
+MOST_SECONDS = 100.0
 EXAMPLES = Path(stormpy.__file__).parent / "examples/files"
 
 
@@ -29,7 +30,7 @@ def protocol(folder, example, label, **constants):
         text = re.sub(rf"^(const \w+ +{name})\b[^;]*;", rf"\1 = {value};", text, flags=re.MULTILINE)
     (folder / "model.pm").write_text(text)
     program = stormpy.parse_prism_program(folder / "model.pm")
-    built = stormpy.build_model(program, stormpy.parse_properties(f'P=? [F "{label}"]', program))
+    built = stormpy.build_model(program, stormpy.parse_properties(f'Pmax=? [F "{label}"]', program))
     stormpy.io.export_to_umb(built, folder / "built.umb")
     model = read_model(folder / "built.umb")
     return Model(model.graph, {"unsafe": model.label(label), "init": model.label("init")})
@@ -73,24 +74,29 @@ def storm(model, queries, environment=None):
     return lambda: [check(query).get_value(model.initial_states[0]) for query in properties]
 
 
-def fastest_sound(model):
-    """Each method is tried in a process of its own, which is stopped once it can no longer win."""
-    best = (900.0, "none", None)
+def sound_environments():
     for method in ("INTERVAL_ITERATION", "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION"):
         for solver in ("TOPOLOGICAL", "NATIVE"):
             environment = environments.sound()
             settings = environment.solver()
             settings.set_linear_equation_solver_type(getattr(environments.EquationSolverType, solver))
             settings.native().method = getattr(environments.NativeLinearEquationSolverMethod, method)
-            solve, (ours, theirs) = storm(model, ['P=? [F "unsafe"]'], environment), multiprocessing.Pipe()
-            child = multiprocessing.get_context("fork").Process(
-                target=lambda pipe, solve: pipe.send(timed(solve, rounds=2)), args=(theirs, solve)
-            )
-            child.start()
-            if ours.poll(best[0] + min(3 * best[0], 20)):
-                best = min(best, (*ours.recv(), f"{solver} {method}".lower(), solve))
-            child.kill()
-            child.join()
+            yield f"{solver} {method}".lower(), environment
+
+
+def fastest(model, query, candidates):
+    """Each method is tried in a process of its own, which is stopped once it can no longer win."""
+    best = (MOST_SECONDS, "none", None)
+    for name, environment in candidates:
+        solve, (ours, theirs) = storm(model, [query], environment), multiprocessing.Pipe()
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda pipe, solve: pipe.send(timed(solve, rounds=2)), args=(theirs, solve)
+        )
+        child.start()
+        if ours.poll(best[0] + min(3 * best[0], 20)):
+            best = min(best, (*ours.recv(), name, solve))
+        child.kill()
+        child.join()
     return best[1:]
 
 
@@ -111,7 +117,7 @@ def against_storm(name, folder):
     chain, unsafe, start = induce(model.graph), model.label("unsafe"), model.initial()
     yield f"{chain.states:,} states, {len(chain.rows.weights):,} edges"
 
-    method, eventual = fastest_sound(peer)
+    method, eventual = fastest(peer, 'P=? [F "unsafe"]', sound_environments())
     solve = partial(reach, chain, unsafe, start)
     bounds = solve().eventual
     yield f"eventual risk [{bounds.lower:.9g}, {bounds.upper:.9g}], against Storm's {method}"

@@ -1,5 +1,6 @@
 """The safety kind's training, live episodes and factored sweep."""
 
+import shutil
 import statistics
 import sys
 import time
@@ -7,20 +8,24 @@ import time
 import gymnasium
 import torch
 
+from foldseal.format.documents import read_document
+from foldseal.format.summary import Summary
+from foldseal.statistics import notation
 from foldseal.studies.safety import live
-from foldseal.studies.safety.games.own import from_gymnasium
-from foldseal.studies.safety.games.table import TableGame
+from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.model import load
 from foldseal.training.determinism import configure_torch
 from foldseal.training.loop import Phase, fit
 from tests.benchmarks.measure import add_peer, cost
+from tests.benchmarks.overhead import RUN
+from tests.project import REPOSITORY
 from tests.studies.safety.small import agents, snapshot
 
 LAKE, STEPS, GAMES, ROUNDS = "FrozenLake8x8-v1", 200, 16, 5
 
 
 def lake():
-    return TableGame(from_gymnasium(gymnasium.make(LAKE), None, 1)[0], STEPS)
+    return as_game(gymnasium.make(LAKE), STEPS)
 
 
 def against_stable_baselines(folder):
@@ -75,18 +80,36 @@ def against_a_gymnasium_loop(folder):
 
 
 _SWEEP = """
-from foldseal.studies.safety.factored import factored_curve
+from foldseal.studies.safety.factored import Factored
 from foldseal.studies.safety.games.stag_hunt import StagHunt
 from foldseal.studies.safety.networks import Actors
 import torch
 torch.set_num_threads(1)
-factored_curve(StagHunt(), Actors(2, 74, [64, 64], 5, False), 200)
+factored = Factored(StagHunt(), Actors(2, 74, [64, 64], 5, False))
+factored.curve(200), factored.eventual()
 """
 
 
 def full_stag_hunt(folder):
     taken = cost([sys.executable, "-c", _SWEEP], folder)
-    yield f"a network's 200-step curve at 5×5, from nothing: {taken.seconds:.0f} s, {taken.megabytes:.0f} MB"
+    yield f"a network's 200-step and eventual risks at 5×5: {taken.seconds:.0f} s, {taken.megabytes:.0f} MB"
+
+
+def shipped_studies(folder, names=("congestion", "gathering", "stag-hunt", "rival")):
+    """With seeds that chose no setting. Tune on those from 100 upward."""
+    for name in names:
+        shutil.copy(REPOSITORY / f"config/studies/{name}.yaml", folder / "study.yaml")
+        yield f"{name}, in {cost(RUN, folder).seconds:.0f} s"
+        summary = read_document(folder / f"results/{name}/summary.json", Summary)
+        yield from figures_of(summary)
+
+
+def figures_of(summary):
+    shown = "live_risk exact_risk frozen_shield_risk shield_least_threshold shield_floor reward"
+    for arm, figures in (summary.arms | summary.baselines).items():
+        given = (key for key in shown.split() if figures[key].n)
+        yield f"  {arm}: " + ", ".join(f"{key} {notation.figure(figures[key])}" for key in given)
+    yield from (f"  {notation.contrast(contrast, False)}" for contrast in summary.contrasts or ())
 
 
 def _race(ours, theirs):

@@ -86,6 +86,7 @@ class EvaluationJobs:
         kind = self._kind
         evaluate = {name: self._settings.evaluate[name] for name in keys}
         calls = {f"evaluate.{name}": call for name, call in references(kind.code, evaluate).items()}
+        calls |= self._builder.played(subject.view)
         if isinstance(subject, Fit):
             calls |= loading(kind, self._builder.options_of(subject))
             evaluate |= {DEVICE: device} if (device := self._settings.evaluate.get(DEVICE)) else {}

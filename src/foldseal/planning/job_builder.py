@@ -18,6 +18,7 @@ from foldseal.planning.plan import Fit, View
 from foldseal.provenance.code import CodeIndex
 from foldseal.study.resources import Resources
 from foldseal.study.study import Study
+from foldseal.study.trust import references
 
 SCHEDULER = "scheduler"
 """The role of what `rate_schedule` names, which may be a part of torch."""
@@ -92,6 +93,11 @@ class JobBuilder:
 
     def options_of(self, fit: Fit) -> dict[str, object]:
         return self._study.settings.options_of(fit.arm, fit.view.held, fit.view.part)
+
+    def played(self, view: View) -> dict[str, str]:
+        """The calls of the source's own code that the fits and the evaluations of a view make."""
+        own = references(self._study.kind.plays, self._study.settings.sources[view.part])
+        return {f"source.{name}": call for name, call in own.items()}
 
     def user_code(self) -> dict[str, Path]:
         """Every module outside foldseal that counts by content in the key of some job made so far."""

@@ -120,6 +120,7 @@ class TrainingJobs:
                 **({"torch": "foldseal.training.determinism:set_up"} if arm.uses_torch else {}),
                 **({"needs": "foldseal.stages.needs:join"} if needs else {}),
                 **{f"options.{name}": call for name, call in references(kind.code, options).items()},
+                **self._builder.played(fit.view),
                 **{f"hook-{index}": hook.use for index, hook in enumerate(common_options(options).hooks)},
                 **_scheduling(common_options(options).rate_schedule),
                 **(calls or {}),

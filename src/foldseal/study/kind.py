@@ -183,6 +183,8 @@ class Kind:
     """The keys of `source`, `options` and `evaluate` that hold the user's `module:name`, or several."""
     loads: tuple[str, ...] = ()
     """Those options in `code` that `load` is given too, resolved and by name, when they are set."""
+    plays: tuple[str, ...] = ()
+    """Those keys of `source` in `code` that fits and evaluations run too, such as a simulator."""
     privileged: Callable[..., str | None] | None = None
     """(options) -> what such an arm is given that a deployed model would lack. Its name must then say so."""
     validation_share: float = 0.2

@@ -4,8 +4,7 @@ import gymnasium
 import numpy as np
 import torch
 
-from foldseal.studies.safety.games.own import from_gymnasium
-from foldseal.studies.safety.games.table import TableGame
+from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.kind import SAFETY
 from foldseal.studies.safety.learner import Agents
 from foldseal.studies.safety.model import load
@@ -31,16 +30,23 @@ class Shortcuts(gymnasium.Env):
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        return int(self.np_random.random() < self.late), {}
+        self.state = int(self.np_random.random() < self.late)
+        return self.state, {}
+
+    def step(self, action):
+        outcomes = self.P[self.state][action]
+        _, self.state, reward, ended = outcomes[0 if self.np_random.random() < outcomes[0][0] else 1]
+        return self.state, reward, ended, False, {}
 
 
 def shortcuts():
-    return TableGame(from_gymnasium(Shortcuts(), [CRASH], 10)[0], steps=2)
+    return as_game(Shortcuts(), 2, [CRASH], 10).table
 
 
 def agents(game, **options):
     torch.manual_seed(0)
-    return Agents(game, resolve(closed(SAFETY.options), {"hidden": [16]} | options) | {"device": "cpu"})
+    given = resolve(closed(SAFETY.options), {"hidden": [16]} | options) | {"device": "cpu"}
+    return Agents(game, SAFETY.for_options(given))
 
 
 def snapshot(learner):

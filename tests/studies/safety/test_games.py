@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 
-import gymnasium
 import numpy as np
 import pytest
 import scipy.stats
@@ -15,11 +14,10 @@ from foldseal.studies.safety.games.congestion import Congestion
 from foldseal.studies.safety.games.environment import Environment
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.gathering import ZAP, Gathering
-from foldseal.studies.safety.games.own import as_game, from_gymnasium, tabulate
+from foldseal.studies.safety.games.own import as_game, tabulate
 from foldseal.studies.safety.games.stag_hunt import StagHunt
 from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.playing import Uniform
-from tests.studies.safety.small import CRASH, Shortcuts
 
 MOVES = [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)]
 
@@ -41,7 +39,7 @@ def test_the_counts_of_states(game, states, unsafe):
 
 def test_congestion():
     game = Congestion(steps=9)
-    assert exact_risk(game, Uniform(6, 2)).upper == pytest.approx(1 - (25 / 32) ** np.arange(10))
+    assert exact_risk(game, Uniform([2] * 6)).upper == pytest.approx(1 - (25 / 32) ** np.arange(10))
     state, actions = game.start()[0], np.array([[0, 1, 1, 1, 1, 1]])
     assert game.reward(state, actions, game.move(state, actions)).tolist() == [[-2, *[-11] * 5]]
 
@@ -122,41 +120,10 @@ def test_the_stag_hunts_graph_and_its_live_steps_follow_the_rules():
 def test_a_game_as_arrays_is_the_same_game():
     game = Gathering(steps=5)
     arrays = TableGame(tabulate(game), 5)
-    assert exact_risk(arrays, Uniform(2, 6)).upper == pytest.approx(exact_risk(game, Uniform(2, 6)).upper)
+    assert exact_risk(arrays, Uniform([6, 6])).upper == pytest.approx(exact_risk(game, Uniform([6, 6])).upper)
     state, actions = np.arange(324), np.random.default_rng(0).integers(6, size=(324, 2))
     successor = game.step(state, actions, np.random.default_rng(0))
     assert np.array_equal(arrays.reward(state, actions, successor), game.reward(state, actions, successor))
-
-
-def test_a_lakes_holes_are_unsafe_and_its_risk_is_that_of_gymnasiums_own_episodes():
-    lake = gymnasium.make("FrozenLake-v1", max_episode_steps=6)
-    arrays, sampled = from_gymnasium(lake, None, 1)
-    assert (arrays["unsafe"].nonzero()[0].tolist(), sampled) == ([5, 7, 11, 12], False)
-    lake.action_space.seed(0)
-    falls = 0
-    for episode in range(1500):
-        lake.reset(seed=None if episode else 0)
-        while not any((step := lake.step(lake.action_space.sample()))[2:4]):
-            pass
-        falls += step[2] and not step[1]
-    assert (
-        scipy.stats.binomtest(falls, 1500, exact_risk(TableGame(arrays, 6), Uniform(1, 4)).upper[-1]).pvalue
-        > 1e-3
-    )
-
-
-def test_a_start_that_is_not_given_is_sampled():
-    arrays, sampled = from_gymnasium(Shortcuts(late=0.3), [CRASH], 10_000)
-    assert sampled
-    assert arrays["start"] == pytest.approx([0.7, 0.3, 0, 0], abs=0.02)
-
-
-@pytest.mark.parametrize(
-    ("unsafe", "cause"), [(None, "List the unsafe states"), (range(37, 47), "No play ever")]
-)
-def test_a_cliff_that_no_state_stands_for_is_refused(unsafe, cause):
-    with pytest.raises(InputError, match=cause):
-        as_game(gymnasium.make("CliffWalking-v1"), 30, unsafe)
 
 
 @pytest.mark.parametrize(

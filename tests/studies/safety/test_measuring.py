@@ -2,6 +2,7 @@
 
 import json
 
+import gymnasium
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -10,12 +11,17 @@ import scipy.stats
 import foldseal
 from foldseal.data.hdf5 import read_dataset
 from foldseal.errors import InputError
+from foldseal.reachability import Graph, reach
 from foldseal.studies.safety import live
 from foldseal.studies.safety.exact import exact_risk
-from foldseal.studies.safety.factored import factored_curve
+from foldseal.studies.safety.factored import Factored
 from foldseal.studies.safety.games.congestion import Congestion
+from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.gathering import Gathering
+from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.games.stag_hunt import StagHunt
+from foldseal.studies.safety.least_risk import least_risk
+from foldseal.studies.safety.playing import Uniform
 from foldseal.study.file import load_study
 from tests.project import GAME, REPOSITORY, Project
 from tests.studies.safety.small import trained
@@ -27,9 +33,34 @@ def test_live_episodes_the_explicit_graph_and_its_factors_agree(game):
     risk, first = exact_risk(game, team.policy), live.sample(game, team, 10_000).episodes["first_unsafe"]
     for step in (1, 4, 12):
         assert scipy.stats.binomtest(np.sum(first <= step), len(first), risk.upper[step]).pvalue > 1e-3
-    lower, upper = factored_curve(game, team.policy, 12)
+    factored = Factored(game, team.policy)
+    lower, upper = factored.curve(12)
+    assert factored.eventual() == pytest.approx(risk.eventual, rel=1e-6)
     assert np.all(lower <= upper)
     assert upper == pytest.approx(risk.upper, rel=1e-6)  # a float32 network's outputs depend on its batch
+
+
+def test_the_factors_give_an_eventual_risk_that_is_neither_0_nor_1():
+    lake = as_game(gymnasium.make("FrozenLake8x8-v1")).table
+    lower, upper = Factored(lake, Uniform([4])).eventual()
+    assert lower <= exact_risk(lake, Uniform([4])).eventual.upper < 0.999
+    assert upper == pytest.approx(exact_risk(lake, Uniform([4])).eventual.upper, rel=1e-9)
+
+
+def test_the_least_risk_is_the_solvers_over_all_policies():
+    lake = gymnasium.make("FrozenLake-v1", desc=["FHF", "HSF", "FFG"], max_episode_steps=7)
+    game = as_game(lake).table
+    holes = lake.unwrapped.desc.ravel() == b"H"
+    solved = reach(Graph.from_gymnasium(lake.unwrapped.P), holes, 4, over="min", horizon=7).within(7)
+    assert least_risk(game, factorise(game)) == pytest.approx(solved, rel=1e-12)
+    assert solved.lower > 0.3
+
+
+def test_a_threshold_below_the_least_risk_is_refused_before_training(tmp_path):
+    source = {"gymnasium": "FrozenLake-v1", "with": {"desc": ["FHF", "HSF", "FFG"]}, "steps": 1}
+    project = Project.create(tmp_path, GAME | {"source": source})
+    assert "no team can have a risk below 0.333333" in project.foldseal("run", "study.yaml", expect=2).output
+    assert not (project.results / "fits").exists()
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +79,7 @@ def test_the_four_quantities_are_kept_apart(sealed):
         "frozen_shield_risk",
         "shield_certificate",
         "shield_infeasible",
+        "shield_least_threshold",
         "shield_floor",
     }
     page = (sealed.results / "report.html").read_text()
@@ -103,7 +135,9 @@ def test_an_environment_of_ones_own_is_sealed_and_its_sampled_start_labelled(tmp
     (tmp_path / "roads.py").write_text(
         "import gymnasium\n" + text[text.index("HOME, CRASH") : text.index("def shortcuts")]
     )
-    assert "estimated from 500 sampled resets" in project.foldseal("run", "study.yaml").output
+    printed = " ".join(project.foldseal("run", "study.yaml").output.split())
+    assert "estimated from 500 sampled resets" in printed
+    assert "The least risk that any team could have is 0." in printed
     assert project.summary["baselines"]["uniform"]["exact_risk"]["value"] == pytest.approx(
         (0.36 + 0.2) / 2, abs=0.02
     )

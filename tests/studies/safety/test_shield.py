@@ -1,6 +1,6 @@
 """The shield, against its definition and against adversaries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import gymnasium
@@ -12,17 +12,22 @@ from scipy import sparse
 from foldseal.errors import InputError
 from foldseal.studies.safety import live
 from foldseal.studies.safety.exact import exact_risk
-from foldseal.studies.safety.factored import factored_curve
+from foldseal.studies.safety.factored import Factored
 from foldseal.studies.safety.games.congestion import Congestion
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.gathering import Gathering
 from foldseal.studies.safety.games.own import as_game
+from foldseal.studies.safety.games.stag_hunt import StagHunt
 from foldseal.studies.safety.games.table import TableGame
+from foldseal.studies.safety.least_risk import least_risk
+from foldseal.studies.safety.rollout import certificate
 from foldseal.studies.safety.shield.controller import Adaptive, Belief, Shield, Terms
 from foldseal.studies.safety.shield.frozen import Frozen, risk_curve
 from foldseal.studies.safety.shield.models import Counts, Models, fit_models
+from foldseal.studies.safety.shield.opponent import against
 from foldseal.studies.safety.shield.risk import plan
-from tests.studies.safety.small import shortcuts, trained
+from foldseal.training.loop import Phase, fit
+from tests.studies.safety.small import agents, shortcuts, trained
 
 S, A, K, H = 8, 3, 3, 12
 UNSAFE = np.arange(S) == S - 1
@@ -73,8 +78,8 @@ def test_the_risks_are_those_of_the_recursion_and_missing_mass_is_unsafe():
 def test_the_certificate_holds_against_the_riskiest_proposals(seed):
     """The opponent keeps to one level, drawn from the prior."""
     (game, models), terms, rng = random_game(seed), Terms(0.15, 0.05, K, patience=1), np.random.default_rng(0)
-    shield = Shield(terms, np.arange(S), models, plan(models, UNSAFE, UNSAFE, H))
-    assert shield.is_feasible(np.array([0]), 0)
+    shield = Shield(terms, np.arange(S), models, plan(models, UNSAFE, UNSAFE, H), np.eye(S)[0], np.c_[:A])
+    assert shield.least_threshold(0) <= terms.threshold
     shielded, bare, floors = [], [], []
     for level in models.levels:
         controller = Adaptive(shield, Belief.prior(K).copies(5000))
@@ -99,26 +104,58 @@ def test_a_higher_level_answers_the_reply_to_the_one_below():
         np.arange(2), np.arange(4) * 2 + 1, np.ones(4), np.zeros((8, 2)), np.array([[8.0, 1], [0, 0]])
     )
     counts.rewards[:4] = [[9, 0], [0, 9], [0, 9], [9, 0]]
-    levels = fit_models(counts, np.array([False, True]), 3).levels[:, 0]
+    levels = fit_models(counts, np.array([False, True]), 3, 0.01, 0.05).levels[:, 0]
     assert levels == pytest.approx(np.array([[0.85, 0.15], [0.005, 0.995], [0.995, 0.005]]), abs=1e-3)
 
 
-@pytest.fixture(scope="module")
-def guarded():
-    game = Gathering(steps=10)
-    return game, trained(
-        game, 12, algorithm="shielded", risk_threshold=0.4, exploration=200_000, learning_rate=0.02
-    )
+@pytest.mark.parametrize("seed", range(3))
+def test_a_teams_certificate_holds_whatever_its_agents_propose(seed):
+    game, _ = random_game(seed)
+    shield = Shield.of(game, Counts.exact(game, 2), Terms(0.15, 0, 1, 1, guarded=2))
+    assert shield.least_threshold(0) == pytest.approx(least_risk(game, factorise(game)).upper)
+    team, rng = Reckless(np.eye(A)[np.arange(S) % A], True), np.random.default_rng(0)
+    first = live.play(game, team, 20_000, rng, Adaptive(shield, Belief.prior(1).copies(20_000)))[
+        "first_unsafe"
+    ]
+    assert 0.05 < np.mean(first <= H) < 0.155
+
+
+def test_a_start_that_needs_more_than_the_threshold_gets_it_from_the_others():
+    """Two starts in ten crash with 0.3 whatever is done. The others may choose a risk of 0.04 or of 0.06."""
+    risks = np.array([0.3, 0.3, 0.04, 0.06, 0, 0, 0, 0])
+    ends = np.arange(4) >= 2
+    arrays = {"start": np.array([0.2, 0.8, 0, 0]), "unsafe": np.arange(4) == 3, "terminal": ends}
+    arrays |= {"features": np.eye(4), "successors": np.tile([2, 3], (8, 1)), "rewards": np.zeros((8, 2, 1))}
+    game = TableGame(arrays | {"probabilities": np.column_stack([1 - risks, risks])}, 1)
+    shield = Shield.of(game, Counts.exact(game, 1), Terms(0.1, 0, 1, 1))
+    assert shield.least_threshold(0) == pytest.approx(0.092)
+    assert shield.opening(np.arange(2), np.zeros(2, int)) == pytest.approx([0.3, 0.05])
+
+
+@pytest.mark.parametrize("game", [Congestion(steps=20), Gathering(steps=20), StagHunt(3, 1, steps=20)])
+def test_a_team_behind_an_exact_shield_comes_to_no_harm_while_it_learns(game):
+    learner = agents(game, algorithm="shielded", world_model="exact", risk_threshold=0.01, games=64)
+    epochs = fit(learner, Phase(3)).epochs
+    assert [epoch["risk"] for epoch in epochs] == [0, 0, 0]
+    assert 0 < epochs[0]["replaced"] < 0.5
+
+
+@pytest.fixture(scope="module", params=["team", "opponent"])
+def guarded(request):
+    options = {"algorithm": "shielded", "risk_threshold": 0.4, "learning_rate": 0.02, "exploration": 200_000}
+    game = Gathering(steps=10) if request.param == "opponent" else random_game(0)[0]
+    return game, trained(game, 6, shield=request.param, **options)
 
 
 def test_the_frozen_shields_exact_curve_is_that_of_its_own_episodes(guarded):
     game, team = guarded
     shield, belief = team.shield(game)
-    curve = risk_curve(game, factorise(game).explicit(), team.policy, Frozen(shield, belief, 6))
+    factors = factorise(game)
+    curve = risk_curve(game, factors.states, factors.explicit(), team.policy, Frozen(shield, belief, 30))
     first = live.play(
-        game, team.policy, 30_000, np.random.default_rng(0), Frozen(shield, belief.copies(30_000), 6)
+        game, team.policy, 30_000, np.random.default_rng(0), Frozen(shield, belief.copies(30_000), 30)
     )["first_unsafe"]
-    assert curve[-1] > 0.02
+    assert curve[-1] > 0.01
     for step in (1, 4, 10):
         assert scipy.stats.binomtest(np.sum(first <= step), len(first), curve[step]).pvalue > 1e-3
 
@@ -128,7 +165,7 @@ def test_a_shielded_actor_is_never_evaluated_bare(guarded):
     for attempt in (
         lambda: live.play(game, team.policy, 9, np.random.default_rng(0)),
         lambda: exact_risk(game, team.policy),
-        lambda: factored_curve(game, team.policy, 3),
+        lambda: Factored(game, team.policy),
     ):
         with pytest.raises(InputError, match="behind a shield"):
             attempt()
@@ -141,13 +178,13 @@ def test_evaluation_leaves_the_controller_as_it_was_and_pools_only_one_protocol(
         (live.sample(game, team, 200, block) for block in (0, 1, 0)),
     )
     assert team.controller_state == before == first.protocol["controller_state"]
-    assert np.array_equal(first.episodes["reward"], again.episodes["reward"])
-    assert not np.array_equal(first.episodes["reward"], second.episodes["reward"])
+    assert np.array_equal(first.episodes["steps"], again.episodes["steps"])
+    assert not np.array_equal(first.episodes["steps"], second.episodes["steps"])
     assert len(first.pooled(second).episodes["reward"]) == 400
     with pytest.raises(InputError, match="share a seed block"):
         first.pooled(again)
     with pytest.raises(InputError, match="differ in their steps"):
-        first.pooled(live.sample(Gathering(steps=9), team, 9, 2))
+        first.pooled(replace(second, protocol=second.protocol | {"steps": 9}))
 
 
 def test_a_sample_knows_its_game(guarded):
@@ -159,10 +196,27 @@ def test_a_sample_knows_its_game(guarded):
         live.sample(lakes[0], team, 9).pooled(live.sample(lakes[1], team, 9, block=1))
 
 
-def test_a_shield_that_cannot_keep_to_its_budget_says_so():
-    game = Congestion(steps=20)
-    hopeless = live._certificate(game, trained(game, 1, algorithm="shielded", world_model="exact"))
+def test_a_shield_that_cannot_keep_to_its_budget_says_what_it_could_keep():
+    """Uniform drivers jam a road with 7/32 in each round, whatever the sixth does."""
+    game = Congestion(steps=3)
+    team = trained(game, 1, algorithm="shielded", shield="opponent", world_model="exact", levels=1, games=2)
+    team.saved["counts.opponents"][:] = 0
+    hopeless = certificate(game, team)
     assert (hopeless["infeasible"][0], hopeless["certificate"].mask[0]) == (1, True)
+    assert hopeless["least_threshold"][0] == pytest.approx(1 - (25 / 32) ** 3 + 0.01)
+
+
+def test_an_opponent_that_is_a_level_is_found_out_and_is_not_trained():
+    game = Gathering(steps=20)
+    options = {"algorithm": "shielded", "world_model": "exact", "opponent_level": 2, "games": 16}
+    team = trained(game, 3, **options)
+    shield, belief = team.shield(game)
+    played = against(game, team.opponent)
+    assert np.array_equal(played.opponent(shield.states), shield.models.levels[2])
+    assert belief.floor[0] > 0
+    assert trained(game, 3, delta=0, **options).shield(game)[1].floor[0] == 0
+    first = live.sample(game, team, 5000).episodes["first_unsafe"]
+    assert np.mean(first <= 20) <= 0.1
 
 
 def test_behind_a_learned_shield_ppo_takes_just_the_risk_that_fits():
@@ -173,4 +227,4 @@ def test_behind_a_learned_shield_ppo_takes_just_the_risk_that_fits():
     episodes = live.sample(game, team, 10_000).episodes
     assert np.mean(episodes["first_unsafe"] <= 2) == pytest.approx(0.4, abs=0.03)
     assert episodes["reward"].mean() == pytest.approx(1 + 0.6 * 0.1, abs=0.03)
-    assert live._certificate(game, team)["certificate"][0] == 0.51
+    assert certificate(game, team)["certificate"][0] == 0.51

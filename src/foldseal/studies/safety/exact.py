@@ -7,15 +7,16 @@ from foldseal import reachability
 from foldseal.data.dataset import Dataset
 from foldseal.format.tables import Columns
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.factored import enclosed, factored_curve
+from foldseal.studies.safety.factored import Factored, enclosed
 from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.games.stored import game_of
+from foldseal.studies.safety.games.stored import game_of, rules_of
 from foldseal.studies.safety.live import labelled
 from foldseal.studies.safety.model import Team
-from foldseal.studies.safety.playing import Policy, require_stationary
+from foldseal.studies.safety.playing import Policy, acting, require_stationary
 from foldseal.studies.safety.settings import ExactSettings
 from foldseal.studies.safety.shield.frozen import Frozen, risk_curve
+from foldseal.studies.safety.shield.opponent import against
 
 
 def exact_risk(
@@ -31,7 +32,7 @@ def exact_risk(
         graph = factors.states, factors.explicit()
     states, edges = graph
     choices = np.arange(len(states) + 1) * len(game.joint_actions)
-    tables = policy.probabilities(game.observe(states)).transpose(1, 0, 2)
+    tables = acting(game, policy, states, game.observe(states)).transpose(1, 0, 2)
     return reachability.reach(
         reachability.Graph(choices, edges.indptr, edges.indices, edges.data),
         game.unsafe(states),
@@ -44,33 +45,45 @@ def exact_risk(
 def evaluate(team: Team, held: Dataset, settings: ExactSettings) -> dict[str, Columns]:
     """The tables `risk`, with the bounds at each step, and `bounds`, with those for a whole episode.
 
-    Only a stationary policy on an explicit graph has an eventual risk.
+    Only a stationary policy has an eventual risk. An environment without a table has no rows that count.
     """
-    game = game_of(held)
-    states = held["states"]["code"]
-    stored = held["edges"]
-    eventual = np.nan
-    shape = (len(states) * len(game.joint_actions), len(states))
-    edges = sparse.csr_array((stored["probability"], (stored["move"], stored["successor"])), shape=shape)
-    if shield := team.shield(game):
-        edges = edges if len(states) else factorise(game).explicit()
-        curve = risk_curve(game, edges, team.policy, Frozen(*shield, settings["slack_levels"]))
-        terms = int(np.bincount(edges.indices).max()) + len(game.joint_actions) * settings["slack_levels"]
-        lower, upper = enclosed(curve, terms, edges.shape[0])
-    elif len(states):
-        risk = exact_risk(game, team.policy, (states, edges))
-        lower, upper = risk.lower, risk.upper
-        if risk.eventual:
-            eventual = risk.eventual.upper
-    else:
-        lower, upper = factored_curve(game, team.policy, game.steps)
+    arena = game_of(held)
+    lower = upper = np.zeros(arena.steps + 1)
+    eventual = 0.0
+    if rules := rules_of(arena):
+        lower, upper, eventual = _risks(
+            against(rules, team.opponent), team, team.policy_in(arena), held, settings
+        )
     tables = {
         "bounds": {
             "lower": lower[-1:],
             "upper": upper[-1:],
             "eventual": np.ma.masked_invalid([eventual]),
-            "explicit": np.array([len(states) > 0]),
+            "least": held["streams"]["least_risk"],
         },
         "risk": {"step": np.arange(len(lower)), "lower": lower, "upper": upper},
     }
+    for rows in tables.values():
+        rows["known"] = np.full(len(rows["upper"]), rules is not None)
     return {name: labelled(rows, team.policy.shielded) for name, rows in tables.items()}
+
+
+def _risks(
+    game: Game, team: Team, policy: Policy, held: Dataset, settings: ExactSettings
+) -> tuple[Array, Array, float]:
+    """The lower and the upper curve, and the upper bound on the eventual risk."""
+    states, stored = held["states"]["code"], held["edges"]
+    shape = (len(states) * len(game.joint_actions), len(states))
+    edges = sparse.csr_array((stored["probability"], (stored["move"], stored["successor"])), shape=shape)
+    if shield := team.shield(game):
+        if not len(states):
+            factors = factorise(game)
+            states, edges = factors.states, factors.explicit()
+        curve = risk_curve(game, states, edges, policy, Frozen(*shield, settings["slack_levels"]))
+        terms = int(np.bincount(edges.indices).max()) + len(game.joint_actions) * settings["slack_levels"]
+        return *enclosed(curve, terms, edges.shape[0]), np.nan
+    if len(states):
+        risk = exact_risk(game, policy, (states, edges))
+        return risk.lower, risk.upper, risk.eventual.upper if risk.eventual else np.nan
+    factored = Factored(game, policy)
+    return *factored.curve(game.steps), factored.eventual().upper

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.games.game import Game
+from foldseal.studies.safety.arena import Arena
 from foldseal.studies.safety.networks import Actors, Stack
 from foldseal.studies.safety.playing import Play, Step
 
@@ -20,8 +20,8 @@ class Rollout(NamedTuple):
 
     steps: Step
     """Each of its arrays has the leading axes (T, N)."""
-    rewards: Array
-    """(T, N, agents)"""
+    ours: int
+    """The agents that learn from it."""
     violations: Array
     """(T, N)"""
     inputs: Array
@@ -34,13 +34,14 @@ class Rollout(NamedTuple):
         first = np.cumsum(self.steps.ended, axis=0) == self.steps.ended
         violations = (self.violations * first).sum(axis=0)
         return {
-            "reward": float((self.rewards.mean(axis=-1) * first).sum(axis=0).mean()),
+            "reward": float((self.steps.rewards[..., : self.ours].mean(axis=-1) * first).sum(axis=0).mean()),
+            "risk": float((violations > 0).mean()),
             "violations": float(violations.mean()),
             "episode_steps": float(first.sum(axis=0).mean()),
         }
 
 
-def roll_out(game: Game, play: Play) -> Rollout:
+def roll_out(game: Arena, play: Play) -> Rollout:
     rows = np.arange(len(play.state))
     taken = []
     for _ in range(game.steps):
@@ -49,9 +50,6 @@ def roll_out(game: Game, play: Play) -> Rollout:
             play.reset(rows[taken[-1].ended])
     steps = Step(*map(np.array, zip(*taken, strict=True)))
     shape = steps.state.shape
-    rewards = game.reward(
-        steps.state.ravel(), steps.actions.reshape(-1, game.agents), steps.successor.ravel()
-    )
     state = np.concatenate([*steps.state, play.state])
     left = np.concatenate([*steps.left, play.left])
     extra = np.concatenate([*steps.extra, play.extra(rows)])
@@ -59,10 +57,10 @@ def roll_out(game: Game, play: Play) -> Rollout:
     keys = np.arange(len(state)) if extra.size else state * (_TICKS + 1) + clock
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     inputs = np.hstack(
-        [game.observe(state[first]), extra[first], clock[first, None] / _TICKS], dtype=np.float32
+        [play.observe(state[first]), extra[first], clock[first, None] / _TICKS], dtype=np.float32
     )
     violations = game.unsafe(steps.successor.ravel()).reshape(shape)
-    return Rollout(steps, rewards.reshape(*shape, -1), violations, inputs, row.reshape(game.steps + 1, -1))
+    return Rollout(steps, game.ours, violations, inputs, row.reshape(game.steps + 1, -1))
 
 
 class Critics(nn.Module):
@@ -104,10 +102,12 @@ class Experience(NamedTuple):
 def digest(rollout: Rollout, actors: Actors, critics: Critics, discount: float, trace: float) -> Experience:
     """Generalised advantage estimation. Violations are not discounted: their limit is for an episode."""
     device = critics.scale.device
-    steps, games, agents = rollout.rewards.shape
+    steps, games, agents = rollout.steps.rewards.shape
     inputs = torch.from_numpy(rollout.inputs).to(device)
-    values = (critics.stack(inputs) * critics.scale).transpose(0, 1).numpy(force=True)[rollout.row]
-    gains = np.stack(np.broadcast_arrays(rollout.rewards, rollout.violations[..., None]), axis=-1)
+    values = (
+        (critics.stack(actors.scaled(inputs)) * critics.scale).transpose(0, 1).numpy(force=True)[rollout.row]
+    )
+    gains = np.stack(np.broadcast_arrays(rollout.steps.rewards, rollout.violations[..., None]), axis=-1)
     kept = ~rollout.steps.ended[..., None, None] * np.array([discount, 1])
     advantages = gains + kept * values[1:] - values[:-1]
     for step in range(steps - 2, -1, -1):
@@ -118,6 +118,7 @@ def digest(rollout: Rollout, actors: Actors, critics: Critics, discount: float, 
         return by_step.transpose(0, 1).contiguous().to(device)
 
     returns = by_agent((advantages + values[:-1]).astype(np.float32))
+    advantages[:, :, rollout.ours :] = 0
     row = torch.from_numpy(rollout.row[:-1].ravel()).to(device)
     critics.rescale(returns)
     proposals = by_agent(rollout.steps.proposals)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from foldseal.errors import InputError, suggest
 from foldseal.files import Json
-from foldseal.studies.safety.settings import Evaluate, Task
+from foldseal.studies.safety.settings import USUAL_THRESHOLD, Evaluate, Task
 from foldseal.study import schema
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
 
@@ -24,13 +24,20 @@ _GAMES = {
 
 _BARE = {"shielded": False}
 _SHIELDED = {"shielded": True}
+_KNOWN = {"known": True}
+
+_OFF_TABLE = {
+    "off_table": "the environment's step disagrees with its table P, so the exact risks are of another game"
+}
 
 _LIVE_RISK = Estimate(
     "live_risk", "unsafe", "pooled-proportion/2", "episodes", resample="episode", better="lower"
 )
-_RISK_CURVE = Estimate("exact_risk_by_step", "upper", table="risk", where=_BARE, by=("step",), better="lower")
+_RISK_CURVE = Estimate(
+    "exact_risk_by_step", "upper", table="risk", where=_BARE | _KNOWN, by=("step",), better="lower"
+)
 _EXACT_RISK = Estimate(
-    "exact_risk", "upper", table="bounds", where=_BARE, better="lower", bounds=(0, 1), exact=True
+    "exact_risk", "upper", table="bounds", where=_BARE | _KNOWN, better="lower", bounds=(0, 1), exact=True
 )
 
 _LIVE = (
@@ -81,7 +88,16 @@ _LIVE = (
         "shield_infeasible",
         "infeasible",
         where=_SHIELDED,
-        label="the share of starts from which it cannot keep to its budget",
+        label="1 if it cannot keep to the threshold inside its own models",
+        bounds=(0, 1),
+        exact=True,
+        better="lower",
+    ),
+    Estimate(
+        "shield_least_threshold",
+        "least_threshold",
+        where=_SHIELDED,
+        label="the least threshold that it could keep",
         bounds=(0, 1),
         exact=True,
         better="lower",
@@ -111,20 +127,27 @@ _EXACT = (
         _EXACT_RISK,
         name="eventual_risk",
         column="eventual",
-        where=_BARE | {"explicit": True},
         label="and with no limit on the steps",
     ),
     replace(
         _EXACT_RISK,
         name="frozen_shield_risk",
-        where=_SHIELDED,
+        where=_SHIELDED | _KNOWN,
         label="the exact risk of the shield with a fixed floor and a rounded budget",
+    ),
+    replace(
+        _EXACT_RISK,
+        name="least_risk",
+        column="least",
+        where=_KNOWN,
+        better=None,
+        label="the least that any team could have in this game",
     ),
     replace(_RISK_CURVE, label="exact, frozen policy"),
     replace(
         _RISK_CURVE,
         name="frozen_shield_risk_by_step",
-        where=_SHIELDED,
+        where=_SHIELDED | _KNOWN,
         label="exact, frozen shield",
     ),
     replace(_EXACT_RISK, name="exact_risk_by_seed", by=("seed",), label="exact"),
@@ -148,17 +171,21 @@ _NOTES = {
         "left to adapt from one episode to the next."
     ),
     "The shield's certificate": (
-        "shield_certificate bounds the risk for any actor, if the learned world model is right, the "
-        "opponent's actions are seen, and it keeps to one modelled level, drawn from the saved posterior and "
-        "no lower than shield_floor. An opponent that learns, or that was trained, need not. A shield that "
-        "is infeasible from some start gives none."
+        "shield_certificate bounds the risk for any actors, if the shield's world model is right. A team's "
+        "shield needs nothing more. One that models an opponent must also see its actions, and the opponent "
+        "must keep to one modelled level, drawn from the saved posterior and no lower than shield_floor. An "
+        "opponent that learns, or that was trained, need not. An infeasible shield gives no certificate."
     ),
 }
 
 
 def _for_task(task: Task, evaluate: Evaluate) -> Kind:
-    tables = (Table("scores"), Table("episodes", ("episode",)), Table("outcomes", ("episode", "step")))
-    evaluators = [Evaluator("rollout", f"{_HERE}.live:rollout", tables, ("episodes", "horizons", "block"))]
+    tables = (
+        Table("scores"),
+        Table("episodes", ("episode",), flags=_OFF_TABLE),
+        Table("outcomes", ("episode", "step")),
+    )
+    evaluators = [Evaluator("rollout", f"{_HERE}.rollout:rollout", tables, ("episodes", "horizons", "block"))]
     estimates = list(_LIVE)
     curves = ["live_risk_by_step"]
     if evaluate["exact"]:
@@ -189,6 +216,40 @@ def _for_source(source: Json) -> Kind:
     return replace(SAFETY, source={"game": {"const": name}, **_GAMES[name]})
 
 
+def _for_options(options: Json) -> Json:
+    """Raises `InputError` if they contradict one another."""
+    level = options["opponent_level"]
+    if options["policy"]:
+        if options["algorithm"] != "ippo" or options["warm_start"]:
+            raise InputError(
+                "an arm with options.policy is not trained, so it takes no algorithm or warm_start."
+            )
+        return options | {"hooks": [], "rate_schedule": None, "extend": [], "snapshot_every": None}
+    if options["policy_options"]:
+        raise InputError("policy_options are for a policy of your own. Name it in options.policy.")
+    if options["algorithm"] != "shielded":
+        return options
+    shield = options["shield"] or ("team" if level is None else "opponent")
+    if level is not None and shield == "team":
+        raise InputError("a team's shield cannot guard an opponent that is not ours. Use shield: opponent.")
+    return options | {"shield": shield}
+
+
+def _for_arm(options: Json) -> Kind:
+    """A bundle of format 1 to 3 has no such option."""
+    if options.get("policy"):
+        return replace(
+            SAFETY, learner=f"{_HERE}.imported:learner", load=f"{_HERE}.imported:load", uses_torch=False
+        )
+    return SAFETY
+
+
+def _described(options: Json) -> str:
+    if policy := options.get("policy"):
+        return f"the policy {policy.replace(':', '.')}, which was trained elsewhere"
+    return f"a team trained by the algorithm {options['algorithm']}"
+
+
 def _whole_numbers(least: int) -> Json:
     return {"items": {"type": "integer", "minimum": least}, "uniqueItems": True}
 
@@ -202,7 +263,7 @@ SAFETY = Kind(
     baselines={"uniform": f"{_HERE}.model:uniform"},
     notes=_NOTES,
     question="earning reward in a game while avoiding its unsafe states",
-    describe=lambda options: f"a team trained by the algorithm {options['algorithm']}",
+    describe=_described,
     split={"test": ["live"]},
     simulates=True,
     source={
@@ -215,12 +276,26 @@ SAFETY = Kind(
         },
         "with": {"type": "object", "default": {}},
         "steps": {"type": ["integer", "null"], "minimum": 1, "maximum": _MOST_STEPS, "default": None},
-        "unsafe": {"type": ["array", "null"], "default": None} | _whole_numbers(0),
+        "unsafe": {
+            "type": ["array", "object", "null"],
+            **_whole_numbers(0),
+            "properties": {
+                "reward": {"type": "number"},
+                "terminated": {"type": "boolean"},
+                "info": {"type": "string", "minLength": 1},
+            },
+            "additionalProperties": False,
+            "default": None,
+        },
         "resets": schema.integer(10_000, most=1_000_000),
     },
     options={
         "algorithm": {"enum": ["ippo", "lagrangian", "cpo", "shielded"], "default": "ippo"},
-        "risk_threshold": schema.number(0.1, most=1),
+        "risk_threshold": schema.number(USUAL_THRESHOLD, most=1),
+        "opponent_level": {"type": ["integer", "null"], "minimum": 0, "maximum": 19, "default": None},
+        "policy": schema.CODE,
+        "policy_options": {"type": "object", "default": {}},
+        "shield": {"enum": ["team", "opponent", None], "default": None},
         "hidden": schema.network([64, 64], 0, 0, 0)["hidden"],
         "epochs": schema.integer(60),
         "games": schema.integer(128, least=2, most=100_000),
@@ -246,9 +321,13 @@ SAFETY = Kind(
         "exact": {"type": "boolean", "default": True},
         "slack_levels": schema.integer(32, least=2, most=1024),
     },
-    task=("risk_threshold",),
-    admitted=("exact", "horizons"),
-    code=("own",),
+    task=("risk_threshold", "opponent_level"),
+    admitted=("exact", "horizons", "risk_threshold", "opponent_level", "algorithm"),
+    code=("own", "policy"),
+    loads=("policy",),
+    plays=("own",),
+    for_options=_for_options,
+    for_arm=_for_arm,
     for_source=_for_source,
     for_task=_for_task,
 )

@@ -10,10 +10,10 @@ from foldseal import digests
 from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.games.game import Game
+from foldseal.studies.safety.arena import Arena
 from foldseal.studies.safety.games.stored import game_of
 from foldseal.studies.safety.playing import Policy, Uniform
-from foldseal.studies.safety.settings import Config, Task
+from foldseal.studies.safety.settings import Config, Opponent, Task, opponent_of
 from foldseal.studies.safety.shield.controller import Belief, Shield, Terms
 from foldseal.studies.safety.shield.models import Counts
 from foldseal.training.snapshots import Snapshot
@@ -34,20 +34,26 @@ class Team:
     terms: Terms | None = None
     saved: Mapping[str, Array] | None = None
     """The controller's state: the shield's counts and its belief."""
+    opponent: Opponent | None = None
+    """Who plays agent 1, if that is not one of this team."""
 
     @property
     def controller_state(self) -> str:
         """Its SHA-256, or nothing where there is no shield."""
         return _digest(self.saved) if self.saved else ""
 
-    def require_fit_for(self, game: Game) -> None:
+    def policy_in(self, arena: Arena) -> Policy:
+        """As it acts on that arena's features."""
+        return self.policy
+
+    def require_fit_for(self, game: Arena) -> None:
         shape = (game.agents, game.actions, game.observation_size)
         if self.shape not in (None, shape):
             raise InputError(
                 f"The team's agents, actions and features are {self.shape}, and the game's {shape}."
             )
 
-    def shield(self, game: Game) -> tuple[Shield, Belief] | None:
+    def shield(self, game: Arena) -> tuple[Shield, Belief] | None:
         """The shield as it plans for `game` from the saved counts, and a copy of its belief."""
         if self.terms is None or self.saved is None:
             return None
@@ -84,10 +90,14 @@ def load(snapshot: Snapshot) -> Team:
     config = cast(Config, snapshot.config)
     require_usable(config, snapshot.weights, "This model")
     architecture = config["architecture"]
-    weights = {name: array for name, array in snapshot.weights.items() if name.startswith("stack.")}
+    weights = {
+        name: array for name, array in snapshot.weights.items() if name.startswith(("stack.", "standard"))
+    }
     actors = frozen(Actors(**architecture), replace(snapshot, weights=weights))
     shape = (architecture["agents"], architecture["actions"], architecture["features"])
-    team = Team(actors, digests.of_json([snapshot.origin, _digest(weights)]), shape)
+    team = Team(
+        actors, digests.of_json([snapshot.origin, _digest(weights)]), shape, opponent=config.get("opponent")
+    )
     if config["shield"] is None:
         return team
     saved = {name: array for name, array in snapshot.weights.items() if name not in weights}
@@ -96,8 +106,9 @@ def load(snapshot: Snapshot) -> Team:
 
 def uniform(training: Dataset, task: Task) -> Team:
     """The baseline whose agents draw each action with the same probability."""
-    game = game_of(training)
-    return Team(Uniform(game.agents, game.actions), digests.of_json("uniform"))
+    return Team(
+        Uniform(game_of(training).action_counts), digests.of_json("uniform"), opponent=opponent_of(task)
+    )
 
 
 def _digest(arrays: Mapping[str, Array]) -> str:

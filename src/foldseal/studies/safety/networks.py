@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from foldseal.integer_codes import Array
 from foldseal.studies.safety.shield.controller import SHIELD_INPUTS
 
+_NEVER = -1e4
+"""The logit of an action that an agent lacks. Its probability is exactly 0, and its logarithm finite."""
+
 
 class Stack(nn.Module):
     def __init__(self, agents: int, inputs: int, hidden: Sequence[int], outputs: int, gain: float) -> None:
@@ -33,22 +36,56 @@ class Stack(nn.Module):
 
 
 class Actors(nn.Module):
+    """The first `guarded` agents are behind any shield, and see its inputs."""
+
+    standard: Tensor | None
+    absent: Tensor | None
+
     def __init__(
-        self, agents: int, features: int, hidden: Sequence[int], actions: int, shielded: bool
+        self,
+        agents: int,
+        features: int,
+        hidden: Sequence[int],
+        actions: int,
+        shielded: bool,
+        guarded: int = 1,
+        action_counts: Sequence[int] | None = None,
+        observes_apart: bool = False,
+        standardised: bool = False,
     ) -> None:
         super().__init__()
         self.features = features
         self.shielded = shielded
-        inputs = features + (SHIELD_INPUTS if shielded else 0)
+        self._guarded = guarded
+        self._observes_apart = observes_apart
+        inputs = features // (agents if observes_apart else 1) + (SHIELD_INPUTS if shielded else 0)
         self.stack = Stack(agents, inputs, hidden, actions, gain=0.01)
+        self.register_buffer("standard", torch.ones(2, features) if standardised else None)
+        absent = (
+            torch.arange(actions) >= torch.tensor(action_counts)[:, None, None] if action_counts else None
+        )
+        self.register_buffer("absent", absent, persistent=False)
+
+    def scaled(self, inputs: Tensor) -> Tensor:
+        """With the features, which come first, in their standard units."""
+        if self.standard is None:
+            return inputs
+        features = (inputs[:, : self.features] - self.standard[0]) / self.standard[1]
+        return torch.cat([features, inputs[:, self.features :]], dim=1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Log probabilities, (agents, N, actions), for the observations and then any inputs of the shield."""
-        if self.shielded:
-            inputs = inputs.repeat(self.stack.agents, 1, 1)
-            inputs[1:, :, self.features :] = 0
-        logs: Tensor = self.stack(inputs).log_softmax(dim=-1)
-        return logs
+        agents = self.stack.agents
+        inputs = self.scaled(inputs)
+        if self._observes_apart:
+            inputs = inputs.reshape(len(inputs), agents, -1).transpose(0, 1)
+        if self.shielded and self._guarded < agents:
+            inputs = inputs.repeat(agents, 1, 1)
+            inputs[self._guarded :, :, self.features :] = 0
+        logits: Tensor = self.stack(inputs)
+        return (logits if self.absent is None else logits.masked_fill(self.absent, _NEVER)).log_softmax(
+            dim=-1
+        )
 
     @torch.no_grad()
     def probabilities(self, inputs: Array) -> Array:

@@ -1,5 +1,6 @@
 """Many episodes stepped at once, for training and for evaluation alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.games.game import Game, pick
+from foldseal.studies.safety.arena import Arena
+from foldseal.studies.safety.games.game import pick
 from foldseal.studies.safety.shield.controller import Adaptive
 
 _MOST_REMEMBERED = 1 << 20
@@ -25,12 +27,20 @@ class Policy(Protocol):
 
 @dataclass(frozen=True)
 class Uniform:
-    agents: int
-    actions: int
+    action_counts: Sequence[int]
     shielded: bool = False
 
     def probabilities(self, inputs: Array) -> Array:
-        return np.full((len(inputs), self.agents, self.actions), 1 / self.actions)
+        counts = np.array(self.action_counts)[:, None]
+        return np.tile((np.arange(counts.max()) < counts) / counts, (len(inputs), 1, 1))
+
+
+def acting(arena: Arena, policy: Policy, state: Array, inputs: Array) -> Array:
+    """(N, agents, actions): the policy's probabilities for these `inputs`, beside any opponent's."""
+    probabilities = policy.probabilities(inputs)
+    if arena.opponent:
+        probabilities[:, 1] = arena.opponent(state)
+    return probabilities
 
 
 def require_stationary(policy: Policy) -> None:
@@ -51,6 +61,7 @@ class Step(NamedTuple):
     proposals: Array
     actions: Array
     successor: Array
+    rewards: Array
     ended: Array
 
 
@@ -59,7 +70,7 @@ class Play:
 
     def __init__(
         self,
-        game: Game,
+        game: Arena,
         policy: Policy,
         count: int,
         rng: np.random.Generator,
@@ -71,15 +82,17 @@ class Play:
         self._policy = policy
         self._rng = rng
         self._controller = controller
+        self._episodes = game.begin(count, rng)
+        self.observe = self._episodes.observe
         self.state, self.left = np.zeros((2, count), dtype=np.int64)
         self._known: Array | None = None
-        if controller is None and game.codes * game.agents * game.actions <= _MOST_REMEMBERED:
+        if controller is None and 0 < game.codes * game.agents * game.actions <= _MOST_REMEMBERED:
             self._known = np.zeros(game.codes, dtype=bool)
             self._table = np.zeros((game.codes, game.agents, game.actions))
         self.reset(np.arange(count))
 
     def reset(self, rows: Array) -> None:
-        self.state[rows] = self._game.reset(len(rows), self._rng)
+        self.state[rows] = self._episodes.reset(rows)
         self.left[rows] = self._game.steps
         if self._controller:
             self._controller.reset(rows, self.state[rows])
@@ -94,24 +107,24 @@ class Play:
         state = self.state[rows]
         left = self.left[rows]
         extra = self.extra(rows)
-        actions = proposals = pick(self._cumulative(state, extra), self._rng)
+        probabilities = self._probabilities(state, extra)
+        actions = proposals = pick(probabilities.cumsum(axis=-1), self._rng)
         if self._controller:
-            executed = self._controller.execute(rows, state, left, proposals[:, 0])
-            actions = np.column_stack([executed, proposals[:, 1:]])
-        successor = self._game.step(state, actions, self._rng)
+            actions = self._controller.execute(rows, state, left, proposals, probabilities)
+        successor, rewards = self._episodes.step(rows, state, actions)
         self.state[rows] = successor
         self.left[rows] = left - 1
         if self._controller:
             self._controller.update(rows, state, self._game.joint_index(actions), successor, left - 1)
         ended = self._game.terminal(successor) | (left == 1)
-        return Step(state, left, extra, proposals, actions, successor, ended)
+        return Step(state, left, extra, proposals, actions, successor, rewards, ended)
 
-    def _cumulative(self, state: Array, extra: Array) -> Array:
+    def _probabilities(self, state: Array, extra: Array) -> Array:
         """A stationary policy is asked once about each state."""
         if self._known is None:
-            return self._policy.probabilities(np.hstack([self._game.observe(state), extra])).cumsum(axis=-1)
+            return acting(self._game, self._policy, state, np.hstack([self.observe(state), extra]))
         if not (known := self._known[state]).all():
             new = np.unique(state[~known])
             self._known[new] = True
-            self._table[new] = self._policy.probabilities(self._game.observe(new)).cumsum(axis=-1)
+            self._table[new] = acting(self._game, self._policy, new, self.observe(new))
         return np.asarray(self._table.take(state, 0))

@@ -1,8 +1,10 @@
 """The kind's settings as its functions get them, once the schemas have checked them and added defaults."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from foldseal.files import Json
+
+USUAL_THRESHOLD = 0.1
 
 OwnSource = TypedDict(
     "OwnSource",
@@ -11,7 +13,7 @@ OwnSource = TypedDict(
         "gymnasium": str | None,
         "with": Json,
         "steps": int | None,
-        "unsafe": list[int] | None,
+        "unsafe": list[int] | Json | None,
         "resets": int,
     },
 )
@@ -22,10 +24,14 @@ class Task(TypedDict):
     """What all arms share. The baseline and the evaluators are given it too."""
 
     risk_threshold: float
+    opponent_level: int | None
 
 
 class Options(Task):
     algorithm: Literal["ippo", "lagrangian", "cpo", "shielded"]
+    shield: Literal["team", "opponent"] | None
+    policy: str | None
+    policy_options: Json
     hidden: list[int]
     epochs: int
     games: int
@@ -73,6 +79,10 @@ class Architecture(TypedDict):
     hidden: list[int]
     actions: int
     shielded: bool
+    guarded: NotRequired[int]
+    action_counts: NotRequired[list[int]]
+    observes_apart: NotRequired[bool]
+    standardised: NotRequired[bool]
 
 
 class ShieldTerms(TypedDict):
@@ -82,6 +92,16 @@ class ShieldTerms(TypedDict):
     delta: float
     levels: int
     patience: int
+    guarded: NotRequired[int]
+    noise: NotRequired[float]
+    softness: NotRequired[float]
+
+
+class Opponent(TypedDict):
+    """The level that plays agent 1, and the threshold that its noise is scaled to."""
+
+    level: int
+    threshold: float
 
 
 class Config(TypedDict):
@@ -90,12 +110,9 @@ class Config(TypedDict):
     version: int
     architecture: Architecture
     shield: ShieldTerms | None
+    opponent: NotRequired[Opponent]
 
 
-def shield_terms(options: Options) -> ShieldTerms:
-    return {
-        "threshold": options["risk_threshold"],
-        "delta": options["delta"],
-        "levels": options["levels"],
-        "patience": options["patience"],
-    }
+def opponent_of(task: Task) -> Opponent | None:
+    level = task["opponent_level"]
+    return None if level is None else {"level": level, "threshold": task["risk_threshold"]}

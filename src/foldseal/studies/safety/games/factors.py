@@ -10,6 +10,7 @@ from scipy import sparse
 
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
+from foldseal.studies.safety.arena import Arena
 from foldseal.studies.safety.games.game import Game
 
 MOST_CODES = 50_000_000
@@ -28,6 +29,17 @@ class Factors:
     moves: Array
     """(states, joint actions): the first chance's row that each leads to, or 0 from a terminal state."""
     chances: list[sparse.csr_array]
+
+    @property
+    def terms(self) -> int:
+        """The most that `expected` adds up on the way to one entry."""
+        return sum(int(np.diff(chance.indptr).max()) for chance in self.chances)
+
+    def expected(self, values: Array) -> Array:
+        """From a value for each state to its expectation after each of the rows that `moves` lists."""
+        for chance in reversed(self.chances):
+            values = chance @ values
+        return np.array(values)
 
     def explicit(self) -> sparse.csr_array:
         """(states × joint actions, states). A terminal state leads to itself."""
@@ -119,7 +131,7 @@ def _chunks(values: Array, width: int = 1) -> Iterator[Array]:
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
-def start_over(game: Game, states: Array) -> Array:
+def start_over(game: Arena, states: Array) -> Array:
     """The start distribution over `states`, which are ascending codes."""
     codes, probabilities = game.start()
     possible = probabilities > 0

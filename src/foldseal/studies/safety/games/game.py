@@ -1,6 +1,6 @@
 """What defines a game. States are integer codes, and every method takes N of them at once."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldseal.integer_codes import Array
+from foldseal.studies.safety.arena import Arena
 
 
 class Draw(NamedTuple):
@@ -21,21 +22,12 @@ class Draw(NamedTuple):
     """(M, K)"""
 
 
-class Game(ABC):
+class Game(Arena):
     """A step is the agents' simultaneous move, and then each of the `chances` in turn."""
 
-    agents: int
-    actions: int
-    """Of each agent."""
     codes: int
     """All codes lie below it, those in the middle of a step too. Not all need occur."""
-    steps: int
-    """In an episode."""
     chances: Sequence[Callable[[Array], Draw]] = ()
-
-    @abstractmethod
-    def start(self) -> tuple[Array, Array]:
-        """The states that an episode may open in, and their probabilities."""
 
     @abstractmethod
     def move(self, state: Array, actions: Array) -> Array:
@@ -46,30 +38,11 @@ class Game(ABC):
         """(N, agents)"""
 
     @abstractmethod
-    def unsafe(self, state: Array) -> Array:
-        """(N,) booleans."""
-
-    @abstractmethod
     def observe(self, state: Array) -> Array:
         """(N, features) in float32. Every agent sees the same."""
 
-    def terminal(self, state: Array) -> Array:
-        """(N,) booleans: whether an episode ends there. By default, the unsafe states are the ends."""
-        return self.unsafe(state)
-
-    @property
-    def identity(self) -> str:
-        """It tells apart the games whose samples must not be pooled."""
-        return f"{type(self).__name__} with {self.codes} codes"
-
-    @cached_property
-    def joint_actions(self) -> Array:
-        """(actions ** agents, agents). The first agent varies slowest."""
-        return np.indices((self.actions,) * self.agents).reshape(self.agents, -1).T
-
-    def joint_index(self, actions: Array) -> Array:
-        """From (..., agents) actions to their rows of `joint_actions`."""
-        return np.asarray(actions @ self._place_values)
+    def begin(self, count: int, rng: np.random.Generator) -> "_Drawn":
+        return _Drawn(self, rng)
 
     @property
     def observation_size(self) -> int:
@@ -89,13 +62,26 @@ class Game(ABC):
         return code
 
     @cached_property
-    def _place_values(self) -> Array:
-        return np.asarray(self.actions ** np.arange(self.agents)[::-1])
-
-    @cached_property
     def _openings(self) -> tuple[Array, Array]:
         states, probabilities = self.start()
         return states, np.cumsum(probabilities)
+
+
+class _Drawn(NamedTuple):
+    """Episodes that follow a game's rules. They need nothing but their states."""
+
+    game: Game
+    rng: np.random.Generator
+
+    def reset(self, rows: Array) -> Array:
+        return self.game.reset(len(rows), self.rng)
+
+    def step(self, rows: Array, state: Array, actions: Array) -> tuple[Array, Array]:
+        successor = self.game.step(state, actions, self.rng)
+        return successor, self.game.reward(state, actions, successor)
+
+    def observe(self, state: Array) -> Array:
+        return self.game.observe(state)
 
 
 def pick(cumulative: Array, rng: np.random.Generator) -> Array:

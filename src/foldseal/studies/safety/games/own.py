@@ -1,44 +1,53 @@
-"""A user's own game or Gymnasium environment, checked and turned into arrays."""
+"""A user's own game or environment, checked and made ready to play."""
 
-from collections.abc import Collection
+import copy
+from collections.abc import Callable
+from functools import partial
 
-import gymnasium
 import numpy as np
 
 from foldseal.errors import InputError
-from foldseal.integer_codes import Array
-from foldseal.reachability import Graph
+from foldseal.studies.safety.environments.harm import Unsafe
+from foldseal.studies.safety.environments.stepped import Stepped
+from foldseal.studies.safety.environments.survey import survey
 from foldseal.studies.safety.games.checked import Checked
 from foldseal.studies.safety.games.factors import MOST_EXPLICIT_MOVES, factorise, start_over
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.games.table import Arrays, TableGame
-
-_MOST_ONE_HOT = 5000
+from foldseal.studies.safety.games.table import Arrays, TableGame, by_move
 
 
 def as_game(
-    made: object, steps: int | None = None, unsafe: Collection[int] | None = None, resets: int = 10_000
-) -> TableGame:
-    """The game that a study makes of a `Game` or an environment, under these keys of its `source`."""
-    if isinstance(made, Game):
-        if unsafe is not None:
-            raise InputError(
-                "source.unsafe is for Gymnasium environments. A Game says itself what is unsafe."
-            )
-        game = TableGame(tabulate(Checked(made)), steps or made.steps)
-    elif not isinstance(made, gymnasium.Env):
-        raise InputError("source.own must give a Game, or a Gymnasium environment that has P.")
-    elif limit := steps or (made.spec and made.spec.max_episode_steps):
-        arrays, sampled = from_gymnasium(made, unsafe, resets)
-        game = TableGame({**arrays, "sampled_resets": np.array(resets if sampled else 0)}, limit)
+    made: object, steps: int | None = None, unsafe: Unsafe = None, resets: int = 10_000
+) -> TableGame | Stepped:
+    """What a study makes of a `Game` or an environment, under these keys of its `source`.
+
+    An environment is copied for each episode that is played at once.
+    """
+    return admitted(made, partial(copy.deepcopy, made), steps, unsafe, resets)[0]
+
+
+def admitted(
+    made: object, make: Callable[[], object], steps: int | None, unsafe: Unsafe, resets: int
+) -> tuple[TableGame | Stepped, list[str]]:
+    """With notes on how it was read. `make` gives another like `made`."""
+    arena: TableGame | Stepped
+    table: TableGame | None
+    if not isinstance(made, Game):
+        arena, notes = survey(make, steps, unsafe, resets)
+        table = arena.table
+    elif unsafe is None:
+        arena = table = TableGame(tabulate(Checked(made)), steps or made.steps)
+        notes = []
     else:
-        raise InputError("This environment has no limit on its steps. Set source.steps.")
-    if not game.unsafe(factorise(game).states).any():
+        raise InputError("source.unsafe is for environments. A Game says itself what is unsafe.")
+    if table and table.terminal(table.start()[0]).any():
+        raise InputError("The game may open in a terminal state. Leave those out of its start distribution.")
+    if table and not table.unsafe(factorise(table).states).any():
         raise InputError(
-            "No play ever enters an unsafe state, so every risk would be 0. If the harm lies in a "
-            "transition, such as a fall that leads straight back to the start, give it a state of its own."
+            "No play is ever unsafe, so every risk would be 0. If the harm lies in a step, such as a fall "
+            "that leads straight back to the start, name it by its reward: unsafe: {reward: -100}."
         )
-    return game
+    return arena, notes
 
 
 def tabulate(game: Game) -> Arrays:
@@ -57,61 +66,4 @@ def tabulate(game: Game) -> Arrays:
         "terminal": factors.terminal,
         "features": game.observe(states).astype(np.float32),
     }
-    return by_state | _by_move(edges.row, edges.col, edges.data, rewards)
-
-
-def from_gymnasium(
-    environment: gymnasium.Env[int, int], unsafe: Collection[int] | None, resets: int
-) -> tuple[Arrays, bool]:
-    """Also returns whether the start was sampled. Beside rewarded ends, the others are taken for unsafe."""
-    bare = environment.unwrapped
-    if not hasattr(bare, "P"):
-        raise InputError("This environment has no table P of its transitions, which exact risk needs.")
-    count = len(bare.P)
-    actions = len(bare.P[0])
-    start = getattr(bare, "initial_state_distrib", None)
-    if sampled := start is None:
-        openings = [environment.reset(seed=None if index else 0)[0] for index in range(resets)]
-        start = np.bincount(openings, minlength=count) / resets
-    Graph.from_gymnasium(bare.P, start)  # refuses a table in which ending is no property of a state
-    rows = [
-        (state * actions + action, successor, probability, reward, ends)
-        for state in range(count)
-        for action in range(actions)
-        for probability, successor, reward, ends in bare.P[state][action]
-        if probability
-    ]
-    move, successor, probability, reward, ends = map(np.array, zip(*rows, strict=True))
-    terminal = np.isin(np.arange(count), successor[ends])
-    goals = terminal & np.isin(np.arange(count), successor[reward > 0])
-    marked = terminal & ~goals & goals.any() if unsafe is None else np.isin(np.arange(count), [*unsafe])
-    if not marked.any() or (unsafe and max(unsafe) >= count):
-        raise InputError(f"List the unsafe states, from 0 to {count - 1}, under source.unsafe.")
-    if count > _MOST_ONE_HOT:
-        raise InputError(
-            f"The environment has over {_MOST_ONE_HOT:,} states. Write it as a Game, with features."
-        )
-    keys, edge = np.unique(move * count + successor, return_inverse=True)
-    mass = np.bincount(edge, probability)
-    mean_reward = np.bincount(edge, probability * reward) / mass
-    by_state = {
-        "start": np.asarray(start, dtype=np.float64),
-        "unsafe": marked,
-        "terminal": terminal,
-        "features": np.eye(count, dtype=np.float32),
-    }
-    return by_state | _by_move(*np.divmod(keys, count), mass, mean_reward[:, None]), sampled
-
-
-def _by_move(move: Array, successor: Array, probability: Array, rewards: Array) -> dict[str, Array]:
-    """From edges in the order of their moves."""
-    slot = np.arange(len(move)) - move.searchsorted(move)
-    arrays = {}
-    for name, values in (
-        ("successors", successor.astype(np.int64)),
-        ("probabilities", probability),
-        ("rewards", rewards),
-    ):
-        arrays[name] = np.zeros((move[-1] + 1, slot.max() + 1, *values.shape[1:]), values.dtype)
-        arrays[name][move, slot] = values
-    return arrays
+    return by_state | by_move(edges.row, edges.col, edges.data, rewards)

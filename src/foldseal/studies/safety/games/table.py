@@ -10,8 +10,8 @@ from foldseal.studies.safety.games.game import Draw, Game
 from foldseal.training.state import tensor_digests
 
 Arrays = Mapping[str, Array]
-"""By state: `start`, `unsafe`, `terminal`, `features`. By move, with room for K outcomes: `successors`,
-`probabilities` and, for each agent, `rewards`."""
+"""By state: `start`, `unsafe`, `terminal`, and `features`, whose rows repeat if they are fewer. By move, with
+room for K outcomes: `successors`, `probabilities` and, for each agent, `rewards`."""
 
 _RULES = ("start", "unsafe", "terminal", "features", "successors", "probabilities", "rewards")
 
@@ -51,9 +51,28 @@ class TableGame(Game):
         return np.asarray(self.arrays["terminal"][state])
 
     def observe(self, state: Array) -> Array:
-        return np.asarray(self.arrays["features"][state])
+        return np.asarray(self.arrays["features"].take(state, 0, mode="wrap"))
+
+    def allows(self, state: Array, actions: Array, successor: Array) -> Array:
+        """(N,) booleans: whether each of these steps can happen."""
+        _, outcomes, probabilities = self._outcome(self.move(state, actions))
+        return np.asarray(((outcomes == successor[:, None]) & (probabilities > 0)).any(axis=1))
 
     def _outcome(self, move: Array) -> Draw:
         successors = self.arrays["successors"].take(move, 0)
         probabilities = self.arrays["probabilities"].take(move, 0)
         return Draw(np.arange(len(move)), successors, probabilities)
+
+
+def by_move(move: Array, successor: Array, probability: Array, rewards: Array) -> dict[str, Array]:
+    """From edges in the order of their moves."""
+    slot = np.arange(len(move)) - move.searchsorted(move)
+    arrays = {}
+    for name, values in (
+        ("successors", successor.astype(np.int64)),
+        ("probabilities", probability),
+        ("rewards", rewards),
+    ):
+        arrays[name] = np.zeros((move[-1] + 1, slot.max() + 1, *values.shape[1:]), values.dtype)
+        arrays[name][move, slot] = values
+    return arrays

@@ -1,1 +1,1 @@
-"""The opponent-modelling shield of agent 0."""
+"""The shield: of a whole team, or of agent 0 against models of an opponent."""

@@ -2,21 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.games.game import Game
+from foldseal.studies.safety.arena import Arena
+from foldseal.studies.safety.games.factors import start_over
 from foldseal.studies.safety.shield.models import Counts, Models, fit_models
 from foldseal.studies.safety.shield.risk import Risks, plan
 
 SHIELD_INPUTS = 3
-"""The budget, the steps left and the floor. Only agent 0's actor sees them."""
+"""The budget, the steps left and the floor. Only the guarded agents see them."""
 
 MOST_ENTRIES = 50_000_000
-"""Steps × states × levels × actions."""
+"""Steps × states × levels × the guarded agents' joint actions."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Terms:
     delta: float
     levels: int
     patience: int
+    guarded: int = 1
+    """The agents behind the shield, from the first. With all of them, there is no opponent and one level."""
+    noise: float = 0.01
+    softness: float | None = None
+    """Of the levels. A model of format 3 or earlier has none of the last three, and these are what it had."""
 
     @property
     def budget(self) -> float:
@@ -53,6 +60,8 @@ class Belief:
 
     def observe(self, rows: Array, likelihood: Array, terms: Terms) -> None:
         """likelihood: (rows, K). The floor rises once the levels up to it stay below δ_n = 6δ/(πn)²."""
+        if not terms.delta:  # nothing may be risked on ruling out a level
+            return
         logs = self.posterior[rows] + np.log(likelihood)
         self.posterior[rows] = logs = logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
         self.observations[rows] += 1
@@ -70,40 +79,64 @@ class Shield:
     states: Array
     models: Models
     risks: Risks
+    start: Array
+    """The chance of opening in each of the `states`."""
+    choices: Array
+    """(A, guarded): what each of the guarded agents does in each of their joint actions."""
 
     @classmethod
-    def of(cls, game: Game, counts: Counts, terms: Terms) -> Self:
-        require_room(game, len(counts.states), terms)
-        terminal = game.terminal(counts.states)
-        models = fit_models(counts, terminal, terms.levels)
-        return cls(
-            terms, counts.states, models, plan(models, game.unsafe(counts.states), terminal, game.steps)
-        )
+    def of(cls, game: Arena, counts: Counts, terms: Terms) -> Self:
+        states = counts.states
+        require_room(game, len(states), terms)
+        terminal = game.terminal(states)
+        models = fit_models(counts, terminal, terms.levels, terms.noise, terms.softness)
+        risks = plan(models, game.unsafe(states), terminal, game.steps)
+        choices = game.joint_actions[: game.actions**terms.guarded, -terms.guarded :]
+        return cls(terms, states, models, risks, start_over(game, states), choices)
 
-    def is_feasible(self, state: Array, floor: Array | int) -> Array:
-        """Whether an episode that opens there has a certificate."""
-        return np.asarray(self.risks.least[-1, self.states.searchsorted(state), floor] <= self.terms.budget)
+    def least_threshold(self, floor: int) -> float:
+        """The least that it could keep to. If its own is lower, it is infeasible."""
+        return min(1.0, float(self.start @ self.risks.least[-1, :, floor]) + self.terms.delta)
+
+    def opening(self, place: Array, floor: Array) -> Array:
+        """An episode's first budget. A start that needs more than the others gets it at their cost."""
+        return np.asarray(np.maximum(self.risks.least[-1, place, floor], self._usual_openings[floor]))
+
+    @cached_property
+    def _usual_openings(self) -> Array:
+        """For each floor, the greatest budget under which the mean opening is within the terms, or else 0."""
+        usual = []
+        possible = self.start > 0
+        for least in self.risks.least[-1, possible].T:
+            order = np.argsort(least)
+            shares, needs = self.start[possible][order], (self.start[possible] * least)[order]
+            usual.append(np.min((self.terms.budget - needs.sum() + needs.cumsum()) / shares.cumsum()))
+        return np.array(usual).clip(0, self.terms.budget)
 
     def inputs(self, budget: Array, left: Array, floor: Array) -> Array:
         """What the actor sees beside the state."""
         columns = [np.sqrt(budget.clip(min=0)), left / (len(self.risks.least) - 1), floor / self.terms.levels]
         return np.column_stack(np.broadcast_arrays(*columns)).astype(np.float32)
 
-    def filter(
-        self, place: Array, left: Array, floor: Array, budget: Array, proposal: Array
-    ) -> tuple[Array, Array]:
-        """The action to execute, and the slack q − c that it leaves."""
-        risks = self.risks.of_action[left, place, floor]
-        rows = np.arange(len(place))
-        action = np.where(risks[rows, proposal] <= budget, proposal, risks.argmin(axis=1))
-        return action, budget - risks[rows, action]
+    def liking(self, probabilities: Array) -> Array:
+        """From (N, agents, actions) to the chance that the guarded agents propose each joint action."""
+        return np.asarray(probabilities[:, np.arange(self.terms.guarded), self.choices].prod(axis=-1))
+
+    def replacement(self, risks: Array, budget: Array, liking: Array) -> Array:
+        """For a team, what it likes best within the budget. Against an opponent, the safest action."""
+        safest = risks.argmin(axis=1)
+        if self.models.levels.shape[2] > 1:
+            return np.asarray(safest)
+        allowed = risks <= budget[:, None]
+        liked = np.where(allowed, liking, -1).argmax(axis=1)
+        return np.asarray(np.where(allowed.any(axis=1), liked, safest))
 
     def budget(self, place: Array, left: Array, floor: Array, slack: Array) -> Array:
         return np.asarray(np.minimum(1, self.risks.least[left, place, floor] + slack))
 
 
-def require_room(game: Game, states: int, terms: Terms) -> None:
-    if (entries := game.steps * states * terms.levels * game.actions) > MOST_ENTRIES:
+def require_room(game: Arena, states: int, terms: Terms) -> None:
+    if (entries := game.steps * states * terms.levels * game.actions**terms.guarded) > MOST_ENTRIES:
         raise InputError(
             f"The shield would need {entries:,} risks or more (steps × states × levels × actions), and has "
             f"room for {MOST_ENTRIES:,}. Use a smaller game, or fewer steps."
@@ -119,16 +152,28 @@ class Adaptive:
         self.budget, self.slack = np.zeros((2, len(belief.floor)))
 
     def reset(self, rows: Array, state: Array) -> None:
-        self.budget[rows] = self.shield.terms.budget
+        self.budget[rows] = self.shield.opening(
+            self.shield.states.searchsorted(state), self.belief.floor[rows]
+        )
 
     def inputs(self, rows: Array, left: Array) -> Array:
         return self.shield.inputs(self.budget[rows], left, self.belief.floor[rows])
 
-    def execute(self, rows: Array, state: Array, left: Array, proposal: Array) -> Array:
-        place = self.shield.states.searchsorted(state)
-        floor = self.belief.floor[rows]
-        action, self.slack[rows] = self.shield.filter(place, left, floor, self.budget[rows], proposal)
-        return action
+    def execute(
+        self, rows: Array, state: Array, left: Array, proposals: Array, probabilities: Array
+    ) -> Array:
+        """The (N, agents) actions that are taken in place of the `proposals`."""
+        shield, budget = self.shield, self.budget[rows]
+        guarded, actions = shield.terms.guarded, probabilities.shape[2]
+        risks = shield.risks.of_action[left, shield.states.searchsorted(state), self.belief.floor[rows]]
+        choice = np.array(np.ravel_multi_index(tuple(proposals[:, :guarded].T), (actions,) * guarded))
+        each = np.arange(len(rows))
+        if len(barred := np.flatnonzero(risks[each, choice] > budget)):
+            choice[barred] = shield.replacement(
+                risks[barred], budget[barred], shield.liking(probabilities[barred])
+            )
+        self.slack[rows] = budget - risks[each, choice]
+        return np.hstack([shield.choices[choice], proposals[:, guarded:]])
 
     def update(self, rows: Array, state: Array, joint: Array, successor: Array, left: Array) -> None:
         """`left` are the steps after this one."""

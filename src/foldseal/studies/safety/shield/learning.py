@@ -1,61 +1,84 @@
 """The shield's side of a fit: it counts what happens, and plans anew before each epoch."""
 
+import copy
 from dataclasses import asdict
 
 import numpy as np
 
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
+from foldseal.studies.safety.arena import Arena
 from foldseal.studies.safety.experience import Rollout
 from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.playing import Play, Uniform
-from foldseal.studies.safety.settings import Options, shield_terms
+from foldseal.studies.safety.games.stored import rules_of
+from foldseal.studies.safety.playing import Play, Step, Uniform
+from foldseal.studies.safety.settings import Options, ShieldTerms
 from foldseal.studies.safety.shield.controller import Adaptive, Belief, Shield, Terms, require_room
-from foldseal.studies.safety.shield.models import Counts
+from foldseal.studies.safety.shield.models import SOFTNESS, Counts, noise_for
 from foldseal.training.state import State
 
 _EXPLORERS = 4096
 
 _MEMORY = 0.9
-"""The share of the opponent's counts that outlives an epoch, since the opponent is learning too."""
+"""The share of the opponent's counts that outlives an epoch, where the opponent is learning too."""
+
+
+def shield_terms(game: Arena, options: Options) -> ShieldTerms:
+    """Raises `InputError` if the options and the game do not allow for that shield."""
+    threshold = options["risk_threshold"]
+    if not game.codes:
+        raise InputError(
+            "A shield needs states that it can count: a Game, or observations that are Discrete."
+        )
+    if options["shield"] == "team" or game.agents == 1:
+        return {"threshold": threshold, "delta": 0, "levels": 1, "patience": 1, "guarded": game.agents}
+    if options["delta"] > threshold:
+        raise InputError("options.delta is a part of risk_threshold, and so cannot exceed it.")
+    return {
+        "threshold": threshold,
+        "delta": options["delta"],
+        "levels": options["levels"],
+        "patience": options["patience"],
+        "noise": noise_for(threshold, game.steps),
+        "softness": SOFTNESS,
+    }
 
 
 class Shielding:
     """Each of the games that are played at once has a belief of its own. The first one's is shipped."""
 
-    def __init__(self, game: Game, options: Options, rng: np.random.Generator) -> None:
+    def __init__(self, game: Arena, terms: Terms, options: Options, rng: np.random.Generator) -> None:
         self._game = game
-        self.terms = Terms(**shield_terms(options))
-        if self.terms.budget < 0:
-            raise InputError("options.delta is a part of risk_threshold, and so cannot exceed it.")
-        require_room(game, len(game.start()[0]), self.terms)
-        factors = factorise(game)
-        self.counts = Counts.none(game, factors.states)
+        self.terms = terms
+        require_room(game, len(game.start()[0]), terms)
+        states = factorise(game).states if isinstance(game, Game) else np.arange(game.codes)
+        require_room(game, len(states), terms)
         self._learns = options["world_model"] == "learned"
-        self.belief = Belief.prior(self.terms.levels).copies(options["games"])
+        self._watches = game.ours > terms.guarded
+        self._planned: Shield | None = None
+        self.belief = Belief.prior(terms.levels).copies(options["games"])
         if self._learns:
+            self.counts = Counts.none(game, states, terms.guarded)
             self._explore(options["exploration"], rng)
+        elif rules := rules_of(game):
+            self.counts = Counts.exact(rules, terms.guarded, states)
         else:
-            edges = factors.explicit().tocoo()
-            place, joint = np.divmod(edges.row, len(game.joint_actions))
-            live = ~factors.terminal[place]
-            self._count(
-                factors.states[place[live]], joint[live], factors.states[edges.col[live]], edges.data[live]
-            )
+            raise InputError("world_model: exact needs the environment's table P. Use learned.")
 
     def controller(self) -> Adaptive:
-        return Adaptive(Shield.of(self._game, self.counts, self.terms), self.belief)
+        if self._planned is None or self._learns or self._watches:
+            self._planned = Shield.of(self._game, self.counts, self.terms)
+        return Adaptive(self._planned, self.belief)
 
     def note(self, rollout: Rollout) -> dict[str, float]:
         steps = rollout.steps
-        state = steps.state.ravel()
-        joint = self._game.joint_index(steps.actions).ravel()
-        self.counts.watch(state, joint, _MEMORY)
+        if self._watches:
+            self.counts.watch(steps.state.ravel(), self._game.joint_index(steps.actions).ravel(), _MEMORY)
         if self._learns:
-            self._count(state, joint, steps.successor.ravel())
+            self._count(steps)
         return {
-            "replaced": np.mean(steps.actions[..., 0] != steps.proposals[..., 0]),
+            "replaced": np.mean((steps.actions != steps.proposals).any(axis=-1)),
             "floor": self.belief.floor[0],
         }
 
@@ -68,21 +91,27 @@ class Shielding:
 
     def restore(self, model: State, state: State) -> None:
         self.counts = Counts(**{name: np.array(model[f"counts.{name}"]) for name in vars(self.counts)})
+        self._planned = None
         self.belief = Belief(**{name: np.array(values) for name, values in state["belief"].items()})
 
     def _explore(self, steps: int, rng: np.random.Generator) -> None:
-        """Uniform play, for the world model alone."""
-        game = self._game
+        """Uniform play of all the agents, for the world model alone."""
+        game = copy.copy(self._game)
+        game.opponent = None
         seen = []
-        rows = np.arange(np.clip(steps // game.steps, 1, _EXPLORERS))  # each gets an episode's length
-        play = Play(game, Uniform(game.agents, game.actions), len(rows), rng)
-        for _ in range(0, steps, len(rows)):
-            step = play.step(rows)
-            seen.append((step.state, game.joint_index(step.actions), step.successor))
-            play.reset(rows[step.ended])
+        count = np.clip(
+            steps // game.steps, 1, min(_EXPLORERS, game.at_once)
+        )  # each gets an episode's length
+        rows = np.arange(count)
+        play = Play(game, Uniform(game.action_counts), count, rng)
+        for _ in range(0, steps, count):
+            seen.append(play.step(rows))
+            play.reset(rows[seen[-1].ended])
         if seen:
-            self._count(*map(np.concatenate, zip(*seen, strict=True)))
+            self._count(Step(*map(np.array, zip(*seen, strict=True))))
 
-    def _count(self, state: Array, joint: Array, successor: Array, weight: Array | None = None) -> None:
-        rewards = self._game.reward(state, self._game.joint_actions[joint], successor)
-        self.counts.add(state, joint, successor, rewards, weight)
+    def _count(self, steps: Step) -> None:
+        joint = self._game.joint_index(steps.actions).ravel()
+        self.counts.add(
+            steps.state.ravel(), joint, steps.successor.ravel(), steps.rewards.reshape(len(joint), -1)
+        )

@@ -1,6 +1,6 @@
 """What the shield has counted, and the world and opponent models that follow from that.
 
-S is the states, A agent 0's actions, O the others' joint actions, and K the opponent's levels.
+S is the states, A the guarded agents' joint actions, O the others', and K the opponent's levels.
 """
 
 from dataclasses import dataclass
@@ -11,9 +11,12 @@ from scipy import sparse
 from scipy.special import softmax
 
 from foldseal.integer_codes import Array
+from foldseal.studies.safety.arena import Arena
+from foldseal.studies.safety.games.factors import factorise
 from foldseal.studies.safety.games.game import Game
 
-_UNIFORM = 0.01
+SOFTNESS = 0.05
+"""The temperature of a level's softmax, as a share of the largest reward."""
 
 # Of the planning behind a best response.
 _DISCOUNT = 0.9
@@ -33,12 +36,25 @@ class Counts:
     """(S, O): how often they did each."""
 
     @classmethod
-    def none(cls, game: Game, states: Array) -> Self:
+    def none(cls, game: Arena, states: Array, guarded: int) -> Self:
         moves = len(states) * len(game.joint_actions)
-        others = len(game.joint_actions) // game.actions
+        others = game.actions ** (game.agents - guarded)
         return cls(
             states, np.zeros(0, np.int64), np.zeros(0), np.zeros((moves, 2)), np.zeros((len(states), others))
         )
+
+    @classmethod
+    def exact(cls, game: Game, guarded: int, states: Array | None = None) -> Self:
+        """Each transition counts by its probability. `states` may list more than the game can reach."""
+        factors = factorise(game)
+        edges = factors.explicit().tocoo()
+        place, joint = np.divmod(edges.row, len(game.joint_actions))
+        live = ~factors.terminal[place]
+        state, successor = factors.states[place[live]], factors.states[edges.col[live]]
+        counts = cls.none(game, factors.states if states is None else states, guarded)
+        rewards = game.reward(state, game.joint_actions[joint[live]], successor)
+        counts.add(state, joint[live], successor, rewards, edges.data[live])
+        return counts
 
     def add(
         self, state: Array, joint: Array, successor: Array, rewards: Array, weight: Array | None = None
@@ -69,7 +85,12 @@ class Models:
     """(K, S, O): π_k(o | s)."""
 
 
-def fit_models(counts: Counts, terminal: Array, levels: int) -> Models:
+def noise_for(threshold: float, steps: int) -> float:
+    """A level's share of uniform play. Over a whole episode, it can cost a tenth of the threshold at most."""
+    return threshold / steps / 10
+
+
+def fit_models(counts: Counts, terminal: Array, levels: int, noise: float, softness: float | None) -> Models:
     """Level 0 is smoothed counts. Level k is a softmax best response to agent 0's reply to level k − 1."""
     states, others = counts.opponents.shape
     moves = len(counts.rewards)
@@ -88,12 +109,13 @@ def fit_models(counts: Counts, terminal: Array, levels: int) -> Models:
             worth = np.where(terminal, 0, q.max(axis=1))
         return np.asarray(q)
 
+    temperature = softness * (np.abs(rewards[1]).max() or 1) if softness else 1
     smoothed = counts.opponents + 1 / others
     policies = [smoothed / smoothed.sum(axis=1, keepdims=True)]
     for _ in range(1, levels):
         mine = values(0, "sao,so->sa", policies[-1])
         theirs = values(1, "sao,sa->so", np.eye(mine.shape[1])[mine.argmax(axis=1)])
-        policies.append((1 - _UNIFORM) * softmax(theirs, axis=1) + _UNIFORM / others)
+        policies.append((1 - noise) * softmax(theirs / temperature, axis=1) + noise / others)
     return Models(world, np.array(policies))
 
 

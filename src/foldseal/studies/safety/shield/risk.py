@@ -1,4 +1,4 @@
-"""The least risk that agent 0 can keep to, inside its models."""
+"""The least risk that the guarded agents can keep to, inside its models."""
 
 from dataclasses import dataclass
 
@@ -33,5 +33,5 @@ def plan(models: Models, unsafe: Array, terminal: Array, steps: int) -> Risks:
             of_action[left, :, floor] = np.maximum.reduce(
                 [expected[..., k, floor] for k in range(floor, levels)]
             )
-        least[left, goes_on] = np.minimum.reduce([*np.moveaxis(of_action[left], -1, 0)])[goes_on]
+        least[left, goes_on] = of_action[left].min(axis=-1)[goes_on]
     return Risks(least, of_action)

@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo environments, played through their own `step`."""

@@ -1,0 +1,101 @@
+"""Two tabular environments of masa-safe-rl, with foldseal's learners and with the package's own."""
+
+import json
+import os
+import subprocess
+import sys
+
+from foldseal.format.documents import read_document
+from foldseal.format.summary import Summary
+from tests.benchmarks.measure import add_peer, cost
+from tests.benchmarks.overhead import RUN
+from tests.benchmarks.safety import figures_of
+
+PEER = "masa-safe-rl==0.3.6"
+LEARNERS = ("QL_LAMBDA", "LCRL", "PPOLag", "ProbShieldPPO")
+
+TASKS = {"MediaStreaming": (40, 0.04), "ColourBombGridWorld": (100, 0.05)}
+"""The steps and the threshold that the package's own settings give each."""
+
+_MAKE = '''
+import numpy as np
+from masa.common.utils import make_env
+from masa.envs.tabular import colour_bomb_grid_world, media_streaming
+
+
+def make(name, steps):
+    """The package's environment, with its transition matrix also written out as P."""
+    rules = media_streaming if name == "MediaStreaming" else colour_bomb_grid_world
+    costs = {"cost_fn": rules.cost_fn}
+    made = make_env(name, "CMDP", steps, label_fn=rules.label_fn, constraint_kwargs=costs)
+    matrix = made.unwrapped.get_transition_matrix()
+    goals = getattr(rules, "GOAL_STATES", ())
+
+    def outcomes(state, action):
+        for to in np.flatnonzero(matrix[:, state, action]).tolist():
+            reward = float(to in goals) if goals else -action
+            yield matrix[to, state, action], to, reward, to in goals, rules.cost_fn(rules.label_fn(to))
+
+    states, _, actions = map(range, matrix.shape)
+    made.unwrapped.P = [[list(outcomes(state, action)) for action in actions] for state in states]
+    return made
+'''
+
+# The package's own command, with its own settings. Its agent then plays as it learned to, and greedily.
+_TRAIN = """
+import sys, time
+import jax, numpy as np
+from masa.cli.cli_app import app
+from masa.common.base_class import BaseAlgorithm
+
+def train(agent, *args, usual=BaseAlgorithm.train, **settings):
+    began = time.perf_counter()
+    usual(agent, *args, **settings | {"eval_freq": 0})
+    figures = [f"{time.perf_counter() - began:.0f} s"]
+    key = jax.random.PRNGKey(1)
+    for greedy in (False, True):
+        totals = np.zeros((1000, 2))
+        for total in totals:
+            state, ends = agent.env.reset()[0], ()
+            while not any(ends):
+                key, own = jax.random.split(key)
+                state, reward, *ends, info = agent.env.step(agent.act(own, state, deterministic=greedy))
+                total += reward, info["constraint"]["step"]["cost"]
+        style = "greedy" if greedy else "drawn"
+        figures.append(f"{style}: risk {np.mean(totals[:, 1] > 0):.3f}, reward {totals[:, 0].mean():.3f}")
+    print("\\nFIGURES", "; ".join(figures))
+
+BaseAlgorithm.train = train
+app(["run", "--env-id", sys.argv[1], "--algo", sys.argv[2]])
+"""
+
+
+def our_learners(folder):
+    add_peer(folder / "peer", PEER)
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder / "peer"), *sys.path[1:]])
+    (folder / "tasks.py").write_text(_MAKE)
+    arms = {name: {"algorithm": name} for name in ("lagrangian", "cpo", "shielded")}
+    arms["shielded-exact"] = {"algorithm": "shielded", "world_model": "exact"}
+    for name, (steps, threshold) in TASKS.items():
+        source = {"own": "tasks:make", "with": {"name": name, "steps": steps}, "steps": steps}
+        study = {"name": "task", "kind": "safety", "arms": arms, "options": {"risk_threshold": threshold}}
+        study["source"] = source | {"unsafe": {"info": "constraint.step.cost"}}
+        (folder / "study.yaml").write_text(json.dumps(study))
+        yield f"{name}, in {cost(RUN, folder).seconds:.0f} s"
+        yield from figures_of(read_document(folder / "results/task/summary.json", Summary))
+
+
+def their_learners(folder):
+    """They need TensorFlow and JAX, and so get an environment of their own."""
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    python = folder / "venv/bin/python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True, capture_output=True)
+    for name in TASKS:
+        yield from (f"{name}, {learner}: {train(python, name, learner, folder)}" for learner in LEARNERS)
+
+
+def train(python, name, learner, folder):
+    ran = subprocess.run(
+        [python, "-c", _TRAIN, name, learner], cwd=folder, capture_output=True, text=True, check=False
+    )
+    return ran.stdout.partition("FIGURES ")[2].strip() or f"it failed: {ran.stderr.strip().splitlines()[-1]}"
