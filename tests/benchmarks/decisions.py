@@ -32,8 +32,11 @@ def maze(_, side):
 
 PROCESSES = {
     "consensus": (partial(consensus, processes=6, bound=2), "min"),
+    "slow-consensus": (partial(consensus, processes=5, bound=8), "min"),
     "wlan": (
-        partial(protocol, example="mdp/wlan0_collide.nm", label="sixCollisions", COL=6, TRANS_TIME_MAX=10_000),
+        partial(
+            protocol, example="mdp/wlan0_collide.nm", label="sixCollisions", COL=6, TRANS_TIME_MAX=10_000
+        ),
         "max",
     ),
     "maze": (partial(maze, side=300), "max"),

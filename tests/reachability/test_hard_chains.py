@@ -173,3 +173,26 @@ def test_storm_agrees_on_the_chain_that_a_policy_induces(tmp_path, seed):
     )
     assert risk.lower[60] == pytest.approx(by_storm(path, 'P=? [F<=60 "unsafe"]'), rel=1e-9)
     assert risk.eventual.upper == pytest.approx(by_storm(path, 'P=? [F "unsafe"]'), rel=3e-6)
+
+
+def test_a_second_thread_changes_no_bit_of_the_eventual_risk():
+    """Small cycles on either side of a large component, in a search of several stretches."""
+    rng, states = np.random.default_rng(0), 200_000
+    state = np.arange(states - 2).repeat(3)
+    successor = np.minimum(state + rng.integers(1, 9, len(state)), states - 1)
+    successor[::3] = state[::3] ^ 1
+    large = np.flatnonzero(state // 1000 == 100)[::3]
+    successor[large] = rng.permutation(state[large])
+    ends = [states - 2, states - 1]
+    graph = Graph.from_edges(
+        states,
+        1,
+        [*state, *ends],
+        np.zeros(len(state) + 2, int),
+        [*successor, *ends],
+        [*[0.25, 0.25, 0.5] * (states - 2), 1, 1],
+    )
+    start = np.full(states, 1 / states)
+    one, two = (reach(graph, np.arange(states) == states - 2, start, threads=threads) for threads in (1, 2))
+    assert (one.eventual, one.converged) == (two.eventual, True)
+    assert 0.01 < one.eventual.lower < 0.99

@@ -162,7 +162,7 @@ def _parser() -> argparse.ArgumentParser:
     reach.add_argument("--save-policy", type=Path, metavar="FILE.npy", help=attaining)
     reach.add_argument("--start", metavar="STATE|uniform", help="by default, the graph's own")
     reach.add_argument("--tolerance", type=float, default=1e-6, help="the relative gap; by default, 1e-6")
-    reach.add_argument("--threads", type=int, default=1, metavar="N", help="for the finite horizons")
+    reach.add_argument("--threads", type=int, default=1, metavar="N", help="for a large chain")
     reach.add_argument("--export", type=Path, metavar="FILE", help="write the chain as .drn, .umb or .h5")
     reach.add_argument("--json", action="store_true", dest="as_json")
     in_a_folder(command(commands.gc)).add_argument("--dry-run", action="store_true", help="only count")

@@ -58,6 +58,11 @@ class Chain:
     def complete(self) -> bool:
         return not self.rows.missing.any()
 
+    @cached_property
+    def positive(self) -> bool:
+        """Whether no edge has the weight 0."""
+        return bool(self.rows.weights.min(initial=1) > 0)
+
     def as_graph(self) -> Graph:
         return Graph(np.arange(self.states + 1), *self.rows[:3], self.uncertainty)
 

@@ -30,7 +30,7 @@ def bicgstab(below: Triangle, above: Triangle, omega: float, rhs: Floats, reduct
     residual, direction, image, turned = np.empty(size), np.zeros(size), np.zeros(size), np.empty(size)
     _sweep_down(below, omega, rhs, residual)
     # A dense shadow vector: the residual itself is sparse at first, and would cause breakdowns.
-    shadow = 1 + 0.5 * np.sin(np.arange(size) * 2.4)
+    shadow = 0.5 + (np.arange(size) * 40_503 & 0xFFFF) / 0x10000
     rho, alpha, weight, previous = _dot(shadow, residual), 1.0, 1.0, 1.0
     lowest = _dot(residual, residual)
     wanted = lowest * reduction**2

@@ -81,7 +81,7 @@ def reach(
     over: in place of a policy, bound the least or the greatest risk over all policies.
     horizon: by default 0, or the whole episode of a policy that depends on the steps left.
     tolerance: the relative gap to close.
-    threads: for the finite horizons of a large chain. The results do not depend on it.
+    threads: for a large chain. Its eventual risk can use two. The results do not depend on it.
     """
     target = _mask(unsafe, graph.states)
     origin = Start.of(start, graph.states)
@@ -123,7 +123,7 @@ def reach(
         with _timing(seconds, "finite"):
             curve = stationary_curve(chain, target, origin, horizon or 0, threads)
         with _timing(seconds, "eventual"):
-            ever = eventual_risk(chain, target, origin, tolerance) if eventual else None
+            ever = eventual_risk(chain, target, origin, tolerance, threads) if eventual else None
         attaining = partial(_only_policy, graph.states) if over else None
 
     last = Bounds(float(curve.lower[-1]), float(curve.upper[-1]))

@@ -19,6 +19,7 @@ _LEAST_MARGIN = 16 * EPS
 _LEVEL = 32
 """Neighbours whose values differ by fewer margins are on one plateau."""
 
+_FIRST_SLACK, _TIGHTENING = 1e-3, 10
 _MOST_POLICIES = 200
 _MOST_STALLS = 3
 _SWEEPS = 4
@@ -29,9 +30,10 @@ def improve(component: Component, solution: Solution, tolerance: float) -> bool:
     """Narrow the bounds. True if the component then adds no more than `tolerance` to their relative gap."""
     margin = max(tolerance / 4 / _FIRST_GUESS, _LEAST_MARGIN)
     lower, policy = solution.lower.copy(), solution.policy.copy()
-    lingers = False
+    lingers, slack = False, _FIRST_SLACK
     with np.errstate(all="ignore"):  # whatever a failed iteration leaves, the tests refuse NaN
-        while _optimise(component, component.low, lower, policy, -margin):
+        while _optimise(component, component.low, lower, policy, -margin, slack):
+            slack = 0.0
             if _is_attained(component, lower, policy):
                 better = lower > solution.lower
                 solution.lower[better], solution.policy[better] = lower[better], policy[better]
@@ -56,32 +58,41 @@ def _by_plateaus(component: Component, lower: Floats, margin: float) -> Floats:
     values = np.full(len(merged.choices) - 1, -np.inf)
     np.maximum.at(values, plateau, lower)
     policy = merged.choices[:-1].copy()
-    _switch(merged, merged.high, values, policy, 0.0, False)
+    _switch(merged, merged.high, values, policy, 0.0, 0.0, False)
     if _optimise(merged, merged.high, values, policy, margin):
         return values[plateau]
     return np.full_like(lower, component.most)
 
 
-def _optimise(component: Component, worth: Floats, values: Floats, policy: Offsets, margin: float) -> bool:
-    """Find the best `policy` and its `values`, where each step also gains `margin` times its value's size."""
+def _optimise(
+    component: Component, worth: Floats, values: Floats, policy: Offsets, margin: float, slack: float = 0.0
+) -> bool:
+    """Find the best `policy` and its `values`, where each step also gains `margin` times its value's size.
+
+    The first policies will be replaced anyway, so their residuals may be as large as `slack`, relative.
+    """
     for _ in range(_MOST_POLICIES):
-        if not _evaluate(component, worth, values, policy, margin):
+        slack = max(slack / _TIGHTENING, abs(margin))
+        if not _evaluate(component, worth, values, policy, margin, slack):
             return False
-        if not _switch(component, worth, values, policy, margin, False):
+        if _switch(component, worth, values, policy, margin, slack, False):
+            for _ in range(_SWEEPS):
+                _switch(component, worth, values, policy, margin, slack, True)
+        elif slack == abs(margin):
             return True
-        for _ in range(_SWEEPS):
-            _switch(component, worth, values, policy, margin, True)
     return False
 
 
-def _evaluate(component: Component, worth: Floats, values: Floats, policy: Offsets, margin: float) -> bool:
+def _evaluate(
+    component: Component, worth: Floats, values: Floats, policy: Offsets, margin: float, slack: float
+) -> bool:
     """A correction is accurate only next to its largest entry, so each round reaches further down."""
     triangles = _triangles(component, policy)
     worst, stalls = np.inf, 0
     while stalls < _MOST_STALLS:
         scale = np.abs(values) + FLOOR
         residual = _gains(component, worth, values, policy)[0] + margin * scale
-        excess = np.abs(residual) / (abs(margin) / 4 * scale)
+        excess = np.abs(residual) / (slack / 4 * scale)
         if np.all(excess <= 1):
             return True
         residual[excess <= 0.1] = 0
@@ -116,7 +127,13 @@ def _gains(component: Component, worth: Floats, values: Floats, policy: Offsets)
 
 @kernel
 def _switch(
-    component: Component, worth: Floats, values: Floats, policy: Offsets, margin: float, moving: bool
+    component: Component,
+    worth: Floats,
+    values: Floats,
+    policy: Offsets,
+    margin: float,
+    slack: float,
+    moving: bool,
 ) -> bool:
     """Give each state a row that is clearly better, if it has one, and perhaps that row's value too."""
     choices, offsets, columns, weights, exits = component[:5]
@@ -125,15 +142,15 @@ def _switch(
         value = values[state]
         scale = abs(value) + FLOOR
         best, chosen, present = -np.inf, 0, 0.0
-        for row in range(choices[state], choices[state + 1]):
+        for row in range(np.uint64(choices[state]), np.uint64(choices[state + 1])):
             gain = worth[row] - exits[row] * value
-            for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + np.uint64(1)])):
                 gain += weights[entry] * (values[columns[entry]] - value)
-            if row == policy[state]:
+            if int(row) == policy[state]:
                 present = gain
             if gain > best:
-                best, chosen = gain, row
-        if best > present + abs(margin) / 2 * scale:
+                best, chosen = gain, int(row)
+        if best > present + slack / 2 * scale:
             present, policy[state], switched = best, chosen, True
         if moving:
             values[state] += present + margin * scale

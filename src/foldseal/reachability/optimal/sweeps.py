@@ -21,8 +21,8 @@ FLOOR = 1e-290
 UNDERFLOW = 1e-305
 """Charged for all that may have underflowed in one row."""
 
-_FREE_SWEEPS = 40
-_FREE_WORK = 300_000
+_FREE_SWEEPS = 12
+_FREE_WORK = 100_000
 """The first try at a component gets so many sweeps, and as many more as this count of edges pays for."""
 
 
