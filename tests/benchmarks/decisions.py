@@ -25,8 +25,8 @@ def consensus(folder, processes, bound):
     return protocol(folder, folder / "coin.nm", "ones", N=processes, K=bound)
 
 
-def maze(_, side):
-    model = slippery_maze(side, side * side // 8)
+def maze(_, pits):
+    model = slippery_maze(300, pits)
     return Model(model.graph, {"unsafe": model.label("goal"), "init": model.label("init")})
 
 
@@ -39,7 +39,8 @@ PROCESSES = {
         ),
         "max",
     ),
-    "maze": (partial(maze, side=300), "max"),
+    "open-maze": (partial(maze, pits=1800), "max"),
+    "dense-maze": (partial(maze, pits=11_250), "max"),
 }
 
 

@@ -12,7 +12,10 @@ from tests.benchmarks.overhead import RUN
 from tests.benchmarks.safety import figures_of
 
 PEER = "masa-safe-rl==0.3.6"
-LEARNERS = ("QL_LAMBDA", "LCRL", "PPOLag", "ProbShieldPPO")
+JAX = ("jax==0.6.2", "flax<0.11", "optax<0.2.6", "orbax-checkpoint<0.11.26")
+"""The package's release of tensorflow-probability cannot be imported with a later JAX."""
+
+LEARNERS = ("QL_LAMBDA", "PPOLag", "ProbShieldPPO")
 
 TASKS = {"MediaStreaming": (40, 0.04), "ColourBombGridWorld": (100, 0.05)}
 """The steps and the threshold that the package's own settings give each."""
@@ -89,7 +92,7 @@ def their_learners(folder):
     """They need TensorFlow and JAX, and so get an environment of their own."""
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     python = folder / "venv/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True, capture_output=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", PEER, *JAX], check=True, capture_output=True)
     for name in TASKS:
         yield from (f"{name}, {learner}: {train(python, name, learner, folder)}" for learner in LEARNERS)
 

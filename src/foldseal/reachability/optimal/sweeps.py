@@ -75,6 +75,9 @@ def settle(problem: Problem, components: Components, first: int, tolerances: Flo
     index = _single_states(problem, components, first)
     while index < count:
         states = components.states[components.offsets[index] : components.offsets[index + 1]]
+        states[:] = np.sort(states)[
+            ::-1
+        ]  # models are numbered outward from their start, and values flow back
         component, solution = gather(problem, states)
         sweeps = _FREE_SWEEPS + _FREE_WORK // len(component.weights)
         closed = sweep(component, solution, tolerances[index], sweeps)
