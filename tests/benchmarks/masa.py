@@ -55,14 +55,15 @@ def train(agent, *args, usual=BaseAlgorithm.train, **settings):
     began = time.perf_counter()
     usual(agent, *args, **settings | {"eval_freq": 0})
     figures = [f"{time.perf_counter() - began:.0f} s"]
-    key = jax.random.PRNGKey(1)
+    key, played = jax.random.PRNGKey(1), agent._get_eval_env()
+    played.reset(seed=1)
     for greedy in (False, True):
         totals = np.zeros((1000, 2))
         for total in totals:
-            state, ends = agent.env.reset()[0], ()
+            state, ends = played.reset()[0], ()
             while not any(ends):
                 key, own = jax.random.split(key)
-                state, reward, *ends, info = agent.env.step(agent.act(own, state, deterministic=greedy))
+                state, reward, *ends, info = played.step(agent.act(own, state, deterministic=greedy))
                 total += reward, info["constraint"]["step"]["cost"]
         style = "greedy" if greedy else "drawn"
         figures.append(f"{style}: risk {np.mean(totals[:, 1] > 0):.3f}, reward {totals[:, 0].mean():.3f}")

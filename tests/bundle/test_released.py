@@ -4,12 +4,15 @@ import json
 import tarfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import foldseal
 from foldseal.format.bag import FORMAT
 from foldseal.format.documents import as_json, read_document
 from foldseal.format.summary import Summary
+from foldseal.studies.safety import live
+from foldseal.studies.safety.games.congestion import Congestion
 from foldseal.verify.verifier import verify
 
 ARCHIVES = Path(__file__).with_name("released")
@@ -69,3 +72,13 @@ def test_a_released_classifier_predicts_what_it_did(tmp_path):
     model = foldseal.load(tmp_path / digest, sha256=digest, fold=0, seed=0)
     probabilities = model.predict_proba({"a": [1.25, 40], "b": [1.5, -30]})[:, 1]
     assert probabilities == pytest.approx([0.5020511147061838, 0.9849480827971855], rel=1e-6)
+
+
+def test_a_released_shield_plays_the_episodes_that_it_did(tmp_path):
+    with tarfile.open(ARCHIVES / "format-2-safety.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    bundle = tmp_path / (digest := DIGESTS["format-2-safety"])
+    team = foldseal.load(bundle, sha256=digest, arm="shielded", fold=0, seed=0)
+    sealed = pq.read_table(bundle / "data/fits/shielded/fold-0/seed-0/episodes.parquet")
+    again = live.sample(Congestion(steps=6), team, len(sealed)).episodes
+    assert again["reward"].tolist() == sealed["reward"].to_pylist()

@@ -111,7 +111,7 @@ def test_a_higher_level_answers_the_reply_to_the_one_below():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_teams_certificate_holds_whatever_its_agents_propose(seed):
     game, _ = random_game(seed)
-    shield = Shield.of(game, Counts.exact(game, 2), Terms(0.15, 0, 1, 1, guarded=2))
+    shield = Shield.of(game, Counts.exact(game, 2), Terms(0.15, 0, 1, 1, guarded=2, team=True))
     assert shield.least_threshold(0) == pytest.approx(least_risk(game, factorise(game)).upper)
     team, rng = Reckless(np.eye(A)[np.arange(S) % A], True), np.random.default_rng(0)
     first = live.play(game, team, 20_000, rng, Adaptive(shield, Belief.prior(1).copies(20_000)))[
@@ -127,7 +127,7 @@ def test_a_start_that_needs_more_than_the_threshold_gets_it_from_the_others():
     arrays = {"start": np.array([0.2, 0.8, 0, 0]), "unsafe": np.arange(4) == 3, "terminal": ends}
     arrays |= {"features": np.eye(4), "successors": np.tile([2, 3], (8, 1)), "rewards": np.zeros((8, 2, 1))}
     game = TableGame(arrays | {"probabilities": np.column_stack([1 - risks, risks])}, 1)
-    shield = Shield.of(game, Counts.exact(game, 1), Terms(0.1, 0, 1, 1))
+    shield = Shield.of(game, Counts.exact(game, 1), Terms(0.1, 0, 1, 1, pools_starts=True))
     assert shield.least_threshold(0) == pytest.approx(0.092)
     assert shield.opening(np.arange(2), np.zeros(2, int)) == pytest.approx([0.3, 0.05])
 

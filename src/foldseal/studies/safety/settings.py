@@ -95,6 +95,8 @@ class ShieldTerms(TypedDict):
     guarded: NotRequired[int]
     noise: NotRequired[float]
     softness: NotRequired[float]
+    team: NotRequired[bool]
+    pools_starts: bool
 
 
 class Opponent(TypedDict):

@@ -23,6 +23,8 @@ MOST_ENTRIES = 50_000_000
 
 @dataclass(frozen=True)
 class Terms:
+    """Each default is what a model of format 3 or earlier was trained with."""
+
     threshold: float
     """q₀ + δ"""
     delta: float
@@ -32,7 +34,10 @@ class Terms:
     """The agents behind the shield, from the first. With all of them, there is no opponent and one level."""
     noise: float = 0.01
     softness: float | None = None
-    """Of the levels. A model of format 3 or earlier has none of the last three, and these are what it had."""
+    """Of the levels."""
+    team: bool = False
+    pools_starts: bool = False
+    """Whether the budget need only hold on average over the starts."""
 
     @property
     def budget(self) -> float:
@@ -100,6 +105,8 @@ class Shield:
 
     def opening(self, place: Array, floor: Array) -> Array:
         """An episode's first budget. A start that needs more than the others gets it at their cost."""
+        if not self.terms.pools_starts:
+            return np.full(len(place), self.terms.budget)
         return np.asarray(np.maximum(self.risks.least[-1, place, floor], self._usual_openings[floor]))
 
     @cached_property
@@ -125,7 +132,7 @@ class Shield:
     def replacement(self, risks: Array, budget: Array, liking: Array) -> Array:
         """For a team, what it likes best within the budget. Against an opponent, the safest action."""
         safest = risks.argmin(axis=1)
-        if self.models.levels.shape[2] > 1:
+        if not self.terms.team:
             return np.asarray(safest)
         allowed = risks <= budget[:, None]
         liked = np.where(allowed, liking, -1).argmax(axis=1)

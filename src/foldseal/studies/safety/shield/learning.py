@@ -31,12 +31,18 @@ def shield_terms(game: Arena, options: Options) -> ShieldTerms:
         raise InputError(
             "A shield needs states that it can count: a Game, or observations that are Discrete."
         )
+    terms: ShieldTerms = {
+        "threshold": threshold,
+        "delta": 0,
+        "levels": 1,
+        "patience": 1,
+        "pools_starts": True,
+    }
     if options["shield"] == "team" or game.agents == 1:
-        return {"threshold": threshold, "delta": 0, "levels": 1, "patience": 1, "guarded": game.agents}
+        return terms | {"team": True, "guarded": game.agents}
     if options["delta"] > threshold:
         raise InputError("options.delta is a part of risk_threshold, and so cannot exceed it.")
-    return {
-        "threshold": threshold,
+    return terms | {
         "delta": options["delta"],
         "levels": options["levels"],
         "patience": options["patience"],
