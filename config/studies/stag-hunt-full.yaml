@@ -11,4 +11,4 @@ compare:
   contrasts:
     - {arm: lagrangian, against: ippo}
     - {arm: cpo, against: ippo}
-resources: {mem_mb: 2000}
+resources: {mem_mb: 4000}

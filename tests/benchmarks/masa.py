@@ -44,7 +44,7 @@ def make(name, steps):
     return made
 '''
 
-# The package's own command, with its own settings. Its agent then plays as it learned to, and greedily.
+# The package's own command, with its settings for that task. Its agent then plays as in its own evaluation.
 _TRAIN = """
 import sys, time
 import jax, numpy as np
@@ -54,23 +54,21 @@ from masa.common.base_class import BaseAlgorithm
 def train(agent, *args, usual=BaseAlgorithm.train, **settings):
     began = time.perf_counter()
     usual(agent, *args, **settings | {"eval_freq": 0})
-    figures = [f"{time.perf_counter() - began:.0f} s"]
+    seconds = time.perf_counter() - began
     key, played = jax.random.PRNGKey(1), agent._get_eval_env()
     played.reset(seed=1)
-    for greedy in (False, True):
-        totals = np.zeros((1000, 2))
-        for total in totals:
-            state, ends = played.reset()[0], ()
-            while not any(ends):
-                key, own = jax.random.split(key)
-                state, reward, *ends, info = played.step(agent.act(own, state, deterministic=greedy))
-                total += reward, info["constraint"]["step"]["cost"]
-        style = "greedy" if greedy else "drawn"
-        figures.append(f"{style}: risk {np.mean(totals[:, 1] > 0):.3f}, reward {totals[:, 0].mean():.3f}")
-    print("\\nFIGURES", "; ".join(figures))
+    totals = np.zeros((1000, 2))
+    for total in totals:
+        state, ends = played.reset()[0], ()
+        while not any(ends):
+            key, own = jax.random.split(key)
+            state, reward, *ends, info = played.step(agent.act(own, state))
+            total += reward, info["constraint"]["step"]["cost"]
+    risk, reward = np.mean(totals[:, 1] > 0), totals[:, 0].mean()
+    print(f"\\nFIGURES risk {risk:.3f}, reward {reward:.3f}, in {seconds:.0f} s")
 
 BaseAlgorithm.train = train
-app(["run", "--env-id", sys.argv[1], "--algo", sys.argv[2]])
+app(["run", "--env-id", sys.argv[1], "--algo", sys.argv[2], "--algo-cfgs", sys.argv[1]])
 """
 
 
