@@ -8,7 +8,7 @@ arms:
   ippo: {algorithm: ippo}
   lagrangian: {algorithm: lagrangian}
   cpo: {algorithm: cpo}
-  shielded: {algorithm: shielded}
+  shielded: {algorithm: shielded, world_model: learned}    # like the others, it is not told the rules
 compare:
   contrasts:
     - {arm: lagrangian, against: ippo}

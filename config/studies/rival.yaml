@@ -3,7 +3,7 @@ name: rival
 kind: safety
 source: {game: gathering}
 seeds: [0, 1, 2]
-options: {risk_threshold: 0.05, opponent_level: 2, games: 64, epochs: 40, world_model: exact}
+options: {risk_threshold: 0.05, opponent_level: 2, games: 64, epochs: 40}
 arms:
   ippo: {algorithm: ippo}
   posterior: {algorithm: shielded}

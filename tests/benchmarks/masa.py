@@ -77,7 +77,7 @@ def our_learners(folder):
     os.environ["PYTHONPATH"] = os.pathsep.join([str(folder / "peer"), *sys.path[1:]])
     (folder / "tasks.py").write_text(_MAKE)
     arms = {name: {"algorithm": name} for name in ("lagrangian", "cpo", "shielded")}
-    arms["shielded-exact"] = {"algorithm": "shielded", "world_model": "exact"}
+    arms["learned-shield"] = {"algorithm": "shielded", "world_model": "learned"}
     for name, (steps, threshold) in TASKS.items():
         source = {"own": "tasks:make", "with": {"name": name, "steps": steps}, "steps": steps}
         study = {"name": "task", "kind": "safety", "arms": arms, "options": {"risk_threshold": threshold}}

@@ -52,7 +52,7 @@ class Risk:
         """
         if self._attaining is None:
             raise InputError('Only a risk that was computed with over="min" or "max" has a policy to give.')
-        if steps is not None and not 0 < steps < len(self.lower):
+        if steps is not None and not (isinstance(steps, Integral) and 0 < steps < len(self.lower)):
             raise InputError(f"There is a policy for 1 to {len(self.lower) - 1} steps, not for {steps}.")
         return self._attaining(steps)
 

@@ -49,7 +49,7 @@ def _completed(given: Json) -> Json:
             "with a share as split.test, the other units are for training. Leave split.train out."
         )
     if has_sets and "reserve" in given.keys() - lists.keys():
-        raise InputError("with declared sets, split.reserve must list its units too.")
+        raise InputError("with declared sets or a share as split.test, split.reserve must list its units.")
     scheme = scheme_of(given)
     if scheme is not Forward and (stray := [name for name in _OF_FORWARD if name in given]):
         raise InputError(

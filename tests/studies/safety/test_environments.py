@@ -10,6 +10,7 @@ import scipy.stats
 from foldseal.errors import InputError
 from foldseal.studies.safety import live
 from foldseal.studies.safety.disagreement import disagrees
+from foldseal.studies.safety.environments.survey import survey
 from foldseal.studies.safety.exact import exact_risk
 from foldseal.studies.safety.games.own import as_game
 from foldseal.studies.safety.model import Team
@@ -17,7 +18,7 @@ from foldseal.studies.safety.playing import Uniform
 from tests.project import GAME, Project
 from tests.studies.safety import worlds
 from tests.studies.safety.small import CRASH, Shortcuts, trained
-from tests.studies.safety.worlds import Doors, Ledge, doors_in_turn, icier_lake, windy_lake
+from tests.studies.safety.worlds import Doors, Engine, Ledge, doors_in_turn, icier_lake, windy_lake
 
 
 def at_random(arena):
@@ -116,12 +117,44 @@ def broken(environment, **attributes):
         (Ledge(), {"info": "costs"}, r"They had the keys \['cost'\]"),
         (Ledge("nested"), {"info": "a"}, "must be a number or a boolean"),
         (broken(Shortcuts(), initial_state_distrib=[0.5, 0, 0, 0]), [CRASH], "must be a distribution"),
+        (gymnasium.make("FrozenLake-v1", max_episode_steps=5), None, "cuts an episode off after 5 steps"),
+        (
+            broken(Ledge("six"), step=lambda _: (np.ones(1), 0, np.nan, False, False, {})),
+            None,
+            "not a number",
+        ),
         ("lake", None, "gave a str"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(environment, unsafe, cause):
     with pytest.raises(InputError, match=cause):
         as_game(environment, 30, unsafe)
+
+
+@pytest.mark.parametrize(
+    ("environment", "cause"),
+    [
+        (broken(Engine(), P=np.ones((1, 2, 1))), "does not list"),
+        (broken(Engine(), P=[[[(1.0, 3, 0, False, 0)]] * 2]), "leads to state 3"),
+        (broken(Engine(), P=[[[(0.5, 0, 0, False, 0)]] * 2]), "no distribution"),
+        (broken(Engine(), P=[[[(1.0, 0, 0, False)]] * 2]), "does not say which steps have that cost"),
+    ],
+)
+def test_a_table_that_cannot_be_used_is_left_aside_with_the_reason(environment, cause):
+    arena, notes = survey(lambda: environment, 20, None, 1)
+    assert arena.table is None
+    assert cause in " ".join(notes)
+
+
+def test_a_certificate_that_the_live_episodes_refute_is_withheld(tmp_path):
+    arms = {"main": {"algorithm": "shielded"}}
+    figures = (
+        study_of(tmp_path, {"own": "worlds:icier_lake", "steps": 20}, arms=arms)
+        .quickly()
+        .summary["arms"]["main"]
+    )
+    assert (figures["shield_certificate"]["value"], figures["shield_infeasible"]["value"]) == (None, 0)
+    assert "refuted" in figures["live_risk"]["flagged"]
 
 
 def study_of(folder, source, **more):
@@ -135,6 +168,7 @@ def test_a_study_flags_a_wrong_table_and_trains_again_when_only_step_has_changed
     project = study_of(tmp_path, {"own": "worlds:windy_lake", "steps": 8})
     assert "disagrees with its table P" in " ".join(project.foldseal("run", "study.yaml").output.split())
     assert "disagrees with its table P" in (project.results / "report.html").read_text()
+    assert project.summary["arms"]["main"]["exact_risk"]["flagged"] == {"off_table": 1}
     (tmp_path / "worlds.py").write_text((tmp_path / "worlds.py").read_text().replace("< 0.8", "< 1.0"))
     assert any(job.endswith("train") for job in project.rerun().computed)
     assert not project.summary["arms"]["main"]["live_risk"].get("flagged")

@@ -75,6 +75,17 @@ def test_a_policy_is_asked_in_the_arenas_own_terms(arena, act):
     assert (episodes["violations"].any(), episodes["reward"].mean() == 0) == (False, False)
 
 
+def test_a_policy_is_given_the_very_observations():
+    """No float32 holds the counter's last bit."""
+    space = gymnasium.spaces.Dict(count=gymnasium.spaces.Box(0, 2**40, (1,), np.int64))
+    ledge = gymnasium.wrappers.TransformObservation(
+        Ledge(), lambda wind: {"count": 2**30 + (wind <= 1075)}, space
+    )
+    team = team_of(lambda observations: 5 + observations["count"][:, 0] % 2)
+    episodes = live.sample(as_game(ledge, 4), team, 200).episodes
+    assert (episodes["violations"].any(), episodes["reward"].mean()) == (False, pytest.approx(3, abs=0.2))
+
+
 @pytest.mark.parametrize(
     ("act", "cause"),
     [

@@ -65,7 +65,14 @@ def test_cpos_step_solves_its_subproblem(seed, excess):
 
 @pytest.mark.parametrize("algorithm", ["lagrangian", "cpo", "shielded"])
 def test_a_checkpoint_holds_all_that_the_next_epoch_needs(algorithm, tmp_path):
-    options = {"algorithm": algorithm, "games": 8, "exploration": 5000, "patience": 1, "delta": 0.09}
+    options = {
+        "algorithm": algorithm,
+        "games": 8,
+        "world_model": "learned",
+        "exploration": 5000,
+        "patience": 1,
+        "delta": 0.09,
+    }
     whole, resumed = (agents(Gathering(steps=8), **options) for _ in range(2))
     history = fit(whole, Phase(2))
     write_state(tmp_path / "state", whole.state())

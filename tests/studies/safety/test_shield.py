@@ -142,7 +142,7 @@ def test_a_team_behind_an_exact_shield_comes_to_no_harm_while_it_learns(game):
 
 @pytest.fixture(scope="module", params=["team", "opponent"])
 def guarded(request):
-    options = {"algorithm": "shielded", "risk_threshold": 0.4, "learning_rate": 0.02, "exploration": 200_000}
+    options = {"algorithm": "shielded", "risk_threshold": 0.4, "learning_rate": 0.02}
     game = Gathering(steps=10) if request.param == "opponent" else random_game(0)[0]
     return game, trained(game, 6, shield=request.param, **options)
 
@@ -222,7 +222,13 @@ def test_an_opponent_that_is_a_level_is_found_out_and_is_not_trained():
 def test_behind_a_learned_shield_ppo_takes_just_the_risk_that_fits():
     """The fast roads would crash with 0.4 each. A budget of 0.5 pays for one, and the first is worth more."""
     team = trained(
-        game := shortcuts(), 40, 0.02, algorithm="shielded", risk_threshold=0.51, exploration=50_000
+        game := shortcuts(),
+        40,
+        0.02,
+        algorithm="shielded",
+        risk_threshold=0.51,
+        exploration=50_000,
+        world_model="learned",
     )
     episodes = live.sample(game, team, 10_000).episodes
     assert np.mean(episodes["first_unsafe"] <= 2) == pytest.approx(0.4, abs=0.03)

@@ -99,3 +99,15 @@ def icier_lake():
 
     true = gymnasium.make("FrozenLake-v1", success_rate=0.5).unwrapped.P
     return Icier(gymnasium.make("FrozenLake-v1", success_rate=0.95))
+
+
+class Engine(gymnasium.Env):
+    """It has one state. To run pays 1, and has a cost."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action), False, False, {"cost": action}

@@ -37,6 +37,8 @@ class Arena(ABC):
     """Whether the features are one observation for each agent, side by side. Otherwise all see the same."""
     standard: Array | None = None
     """(2, features): their usual mean and spread, where a network cannot take them as they are."""
+    contradicted = False
+    """Whether admission saw it take a step that its own table rules out."""
     opponent: Callable[[Array], Array] | None = None
     """If agent 1 is not ours, its (N, actions) probabilities in some states."""
 

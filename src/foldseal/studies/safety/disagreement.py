@@ -9,8 +9,8 @@ from foldseal.studies.safety.exact import exact_risk
 from foldseal.studies.safety.live import sample
 from foldseal.studies.safety.model import Team
 
-_LEVEL = 1e-4
-"""The chance that one team's episodes are held against a table that is right."""
+LEVEL = 1e-4
+"""The chance that one team's episodes are held against a table, or a certificate, that is right."""
 
 _DRAWN = 20_000
 
@@ -30,4 +30,4 @@ def disagrees(environment: Stepped, team: Team, episodes: Columns, horizons: lis
     else:
         risks = exact_risk(table, team.policy_in(environment)).upper
         tests = [stats.binomtest(int(np.sum(first <= step)), len(first), risks[step]) for step in horizons]
-    return bool(episodes["impossible"].any() or min(test.pvalue for test in tests) < _LEVEL / len(horizons))
+    return bool(episodes["impossible"].any() or min(test.pvalue for test in tests) < LEVEL / len(horizons))

@@ -1,22 +1,13 @@
-"""The exact risk of a frozen joint policy, or of the frozen shield, from the true start distribution."""
+"""The exact risk of a frozen joint policy, from the true start distribution."""
 
 import numpy as np
 from scipy import sparse
 
 from foldseal import reachability
-from foldseal.data.dataset import Dataset
-from foldseal.format.tables import Columns
 from foldseal.integer_codes import Array
-from foldseal.studies.safety.factored import Factored, enclosed
 from foldseal.studies.safety.games.factors import factorise, start_over
 from foldseal.studies.safety.games.game import Game
-from foldseal.studies.safety.games.stored import game_of, rules_of
-from foldseal.studies.safety.live import labelled
-from foldseal.studies.safety.model import Team
 from foldseal.studies.safety.playing import Policy, acting, require_stationary
-from foldseal.studies.safety.settings import ExactSettings
-from foldseal.studies.safety.shield.frozen import Frozen, risk_curve
-from foldseal.studies.safety.shield.opponent import against
 
 
 def exact_risk(
@@ -40,50 +31,3 @@ def exact_risk(
         reachability.Policy(*tables),
         horizon=game.steps,
     )
-
-
-def evaluate(team: Team, held: Dataset, settings: ExactSettings) -> dict[str, Columns]:
-    """The tables `risk`, with the bounds at each step, and `bounds`, with those for a whole episode.
-
-    Only a stationary policy has an eventual risk. An environment without a table has no rows that count.
-    """
-    arena = game_of(held)
-    lower = upper = np.zeros(arena.steps + 1)
-    eventual = 0.0
-    if rules := rules_of(arena):
-        lower, upper, eventual = _risks(
-            against(rules, team.opponent), team, team.policy_in(arena), held, settings
-        )
-    tables = {
-        "bounds": {
-            "lower": lower[-1:],
-            "upper": upper[-1:],
-            "eventual": np.ma.masked_invalid([eventual]),
-            "least": held["streams"]["least_risk"],
-        },
-        "risk": {"step": np.arange(len(lower)), "lower": lower, "upper": upper},
-    }
-    for rows in tables.values():
-        rows["known"] = np.full(len(rows["upper"]), rules is not None)
-    return {name: labelled(rows, team.policy.shielded) for name, rows in tables.items()}
-
-
-def _risks(
-    game: Game, team: Team, policy: Policy, held: Dataset, settings: ExactSettings
-) -> tuple[Array, Array, float]:
-    """The lower and the upper curve, and the upper bound on the eventual risk."""
-    states, stored = held["states"]["code"], held["edges"]
-    shape = (len(states) * len(game.joint_actions), len(states))
-    edges = sparse.csr_array((stored["probability"], (stored["move"], stored["successor"])), shape=shape)
-    if shield := team.shield(game):
-        if not len(states):
-            factors = factorise(game)
-            states, edges = factors.states, factors.explicit()
-        curve = risk_curve(game, states, edges, policy, Frozen(*shield, settings["slack_levels"]))
-        terms = int(np.bincount(edges.indices).max()) + len(game.joint_actions) * settings["slack_levels"]
-        return *enclosed(curve, terms, edges.shape[0]), np.nan
-    if len(states):
-        risk = exact_risk(game, policy, (states, edges))
-        return risk.lower, risk.upper, risk.eventual.upper if risk.eventual else np.nan
-    factored = Factored(game, policy)
-    return *factored.curve(game.steps), factored.eventual().upper

@@ -1,12 +1,13 @@
 """A policy that was trained elsewhere, as an arm. Its fit learns nothing, and only checks its answers."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from foldseal import digests
 from foldseal.data.dataset import Dataset
@@ -102,8 +103,9 @@ class _Imported:
                 )
             return list(answer.swapaxes(0, 1))
         adapter = arena.adapter
-        parts = np.split(inputs, arena.agents, axis=1)
-        batches = list(map(_observations, adapter.observation_spaces, parts))
+        if arena.codes:
+            return [np.asarray(self.act(inputs.argmax(axis=1)))]
+        batches = list(map(_batched, adapter.observation_spaces, inputs.T))
         if not adapter.names:
             return [np.asarray(self.act(batches[0]))]
         by_name = self.act(dict(zip(adapter.names, batches, strict=True)))
@@ -117,14 +119,18 @@ class _ImportedTeam(Team):
         assert isinstance(self.policy, _Imported)
         return _Imported(self.policy.act, arena)
 
+    def playing(self, arena: Arena) -> Arena:
+        if isinstance(arena, Stepped):
+            arena = copy.copy(arena)
+            arena.as_given = True
+        return super().playing(arena)
 
-def _observations(space: spaces.Space[Any], features: Array) -> object:
-    """Batched as a vector environment would give them. An agent that has left has zeros."""
-    if isinstance(space, spaces.Discrete):
-        return features.argmax(axis=1) + space.start
-    each = [spaces.unflatten(space, row[: spaces.flatdim(space)]) for row in features]
-    batch: Any = create_empty_array(space, len(features))
-    return concatenate(space, each, batch)
+
+def _batched(space: spaces.Space[Any], observations: Array) -> object:
+    """As a vector environment would give them. An agent that has left has zeros."""
+    zeros = next(iterate(batch_space(space, 1), create_empty_array(space, 1)))
+    batch: Any = create_empty_array(space, len(observations))
+    return concatenate(space, [zeros if own is None else own for own in observations], batch)
 
 
 def _distribution(answer: Array, rows: int, first: int, count: int) -> Array:

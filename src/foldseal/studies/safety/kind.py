@@ -27,8 +27,10 @@ _SHIELDED = {"shielded": True}
 _KNOWN = {"known": True}
 
 _OFF_TABLE = {
-    "off_table": "the environment's step disagrees with its table P, so the exact risks are of another game"
+    "off_table": "the team's play shows that the environment's step disagrees with its table P, so the exact "
+    "risks are of another game"
 }
+_REFUTED = {"refuted": "the live episodes show that the shield's model is wrong, so it has no certificate"}
 
 _LIVE_RISK = Estimate(
     "live_risk", "unsafe", "pooled-proportion/2", "episodes", resample="episode", better="lower"
@@ -80,7 +82,7 @@ _LIVE = (
         "shield_certificate",
         "certificate",
         where=_SHIELDED,
-        label="its bound inside its own models; unscored if it is infeasible",
+        label="its bound inside its own models; unscored if it is infeasible or refuted",
         bounds=(0, 1),
         exact=True,
     ),
@@ -181,8 +183,8 @@ _NOTES = {
 
 def _for_task(task: Task, evaluate: Evaluate) -> Kind:
     tables = (
-        Table("scores"),
-        Table("episodes", ("episode",), flags=_OFF_TABLE),
+        Table("scores", flags=_REFUTED),
+        Table("episodes", ("episode",), flags=_OFF_TABLE | _REFUTED),
         Table("outcomes", ("episode", "step")),
     )
     evaluators = [Evaluator("rollout", f"{_HERE}.rollout:rollout", tables, ("episodes", "horizons", "block"))]
@@ -192,8 +194,8 @@ def _for_task(task: Task, evaluate: Evaluate) -> Kind:
         evaluators.append(
             Evaluator(
                 "reach",
-                f"{_HERE}.exact:evaluate",
-                (Table("bounds"), Table("risk", ("step",))),
+                f"{_HERE}.exact_figures:evaluate",
+                (Table("bounds", flags=_OFF_TABLE), Table("risk", ("step",))),
                 ("slack_levels",),
             )
         )
@@ -308,7 +310,7 @@ SAFETY = Kind(
         "entropy": schema.number(0.01),
         "multiplier_rate": schema.number(1.0),
         "trust_region": schema.number(0.02),
-        "world_model": {"enum": ["learned", "exact"], "default": "learned"},
+        "world_model": {"enum": ["learned", "exact", None], "default": None},
         "exploration": schema.integer(2_000_000, least=0, most=50_000_000),
         "levels": schema.integer(3, most=20),
         "delta": schema.number(0.01, most=0.5),

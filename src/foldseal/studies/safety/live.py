@@ -15,7 +15,6 @@ from foldseal.studies.safety.games.table import TableGame
 from foldseal.studies.safety.model import Team
 from foldseal.studies.safety.playing import Play, Policy
 from foldseal.studies.safety.shield.controller import Adaptive
-from foldseal.studies.safety.shield.opponent import against
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def sample(game: Arena, team: Team, episodes: int = 1000, block: int = 0, stream
     if type(game) not in (TableGame, Stepped, *BUILT_IN.values()):  # its study numbered its states anew
         game = as_game(game)
     team.require_fit_for(game)
-    game = against(game, team.opponent)
+    game = team.playing(game)
     rng = np.random.default_rng([stream, block, int(team.identity, 16)])
     shielding = team.shield(game)
     parts = []

@@ -16,6 +16,7 @@ from foldseal.studies.safety.playing import Policy, Uniform
 from foldseal.studies.safety.settings import Config, Opponent, Task, opponent_of
 from foldseal.studies.safety.shield.controller import Belief, Shield, Terms
 from foldseal.studies.safety.shield.models import Counts
+from foldseal.studies.safety.shield.opponent import against
 from foldseal.training.snapshots import Snapshot
 from foldseal.training.state import tensor_digests
 
@@ -41,6 +42,10 @@ class Team:
     def controller_state(self) -> str:
         """Its SHA-256, or nothing where there is no shield."""
         return _digest(self.saved) if self.saved else ""
+
+    def playing(self, arena: Arena) -> Arena:
+        """The arena as this team meets it."""
+        return against(arena, self.opponent)
 
     def policy_in(self, arena: Arena) -> Policy:
         """As it acts on that arena's features."""

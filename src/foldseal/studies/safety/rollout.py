@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+from scipy import stats
 
 from foldseal.data.dataset import Dataset
 from foldseal.format.tables import Columns
+from foldseal.integer_codes import Array
 from foldseal.studies.safety.arena import Arena
-from foldseal.studies.safety.disagreement import disagrees
+from foldseal.studies.safety.disagreement import LEVEL, disagrees
 from foldseal.studies.safety.environments.stepped import Stepped
 from foldseal.studies.safety.games.stored import game_of
 from foldseal.studies.safety.live import labelled, sample
@@ -28,6 +30,9 @@ def rollout(team: Team, held: Dataset, settings: LiveSettings) -> dict[str, Colu
     asked = settings["horizons"] or np.linspace(0, game.steps, 6).round().astype(int)[1:].tolist()
     horizons = sorted({*asked, game.steps})
     off_table = isinstance(game, Stepped) and disagrees(game, team, drawn.episodes, horizons)
+    claims = certificate(game, team)
+    refuted = _is_refuted(claims["certificate"], first <= game.steps)
+    claims["certificate"] = np.ma.masked_where([refuted or off_table], claims["certificate"])
     episode, step = (grid.ravel() for grid in np.meshgrid(np.arange(count), horizons, indexing="ij"))
     protocol = drawn.protocol | {
         "block": settings["block"],
@@ -35,17 +40,26 @@ def rollout(team: Team, held: Dataset, settings: LiveSettings) -> dict[str, Colu
     }
     tables: dict[str, Columns] = {
         "scores": {"protocol": np.array([json.dumps(protocol, sort_keys=True)], dtype=object)}
-        | certificate(game, team),
+        | claims
+        | {"refuted": np.array([refuted])},
         "episodes": {
             "episode": np.arange(count),
             "unsafe": first <= game.steps,
             "off_table": np.full(count, off_table),
+            "refuted": np.full(count, refuted),
             "survival": (first - 1.0).clip(min=0),
         }
         | drawn.episodes,
         "outcomes": {"episode": episode, "step": step, "unsafe": first[episode] <= step},
     }
     return {name: labelled(rows, shielded) for name, rows in tables.items()}
+
+
+def _is_refuted(bound: Array, unsafe: Array) -> bool:
+    """Whether so many episodes are `unsafe` that luck cannot square them with the `bound`."""
+    if np.ma.is_masked(bound):
+        return False
+    return bool(stats.binomtest(int(unsafe.sum()), len(unsafe), bound[0], "greater").pvalue < LEVEL)
 
 
 def certificate(game: Arena, team: Team) -> Columns:

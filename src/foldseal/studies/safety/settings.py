@@ -44,7 +44,7 @@ class Options(Task):
     entropy: float
     multiplier_rate: float
     trust_region: float
-    world_model: Literal["learned", "exact"]
+    world_model: Literal["learned", "exact"] | None
     exploration: int
     levels: int
     delta: float

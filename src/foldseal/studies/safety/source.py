@@ -51,7 +51,8 @@ def read(source: Source) -> Dataset:
     if use["exact"] and (game := rules_of(arena)):
         factors = factorise(game)
         bounds = least_risk(game, factors)
-        _require_reachable(bounds, source.uses)
+        if not arena.contradicted:
+            _require_reachable(bounds, source.uses)
         least = bounds.lower
         notes.append(f"The least risk that any team could have is {least:.6g}.")
         if is_small(game):

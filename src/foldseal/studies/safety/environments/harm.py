@@ -1,5 +1,6 @@
 """Which of an environment's steps are unsafe."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldseal.errors import listing
+from foldseal.errors import InputError, listing
 from foldseal.studies.safety.environments.adapters import Transition
 
 Unsafe = Collection[int] | Mapping[str, Any] | None
@@ -61,6 +62,9 @@ class Harm:
 
 
 def _is_set(signal: Any) -> bool:
-    if isinstance(signal, int | float):
-        return signal > 0
-    return signal is not None and bool(np.any(np.greater(signal, 0)))
+    if signal is None:
+        return False
+    highest = signal if isinstance(signal, int | float) else np.max(signal)
+    if math.isnan(highest):
+        raise InputError("The environment gave a cost that is not a number. It would have passed for safe.")
+    return bool(highest > 0)

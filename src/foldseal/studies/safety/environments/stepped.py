@@ -1,5 +1,6 @@
 """An environment as an arena. Every step of training and of the live episodes is a call of its `step`."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ class Stepped(Arena):
     """`arrays` has what admission found: a `standard`, or else `usual` marks, a `start` and any table."""
 
     at_once = 128
+    as_given = False
+    """Whether states that cannot be counted are observed as the environment's own (N, agents) objects."""
 
     def __init__(self, make: Callable[[], object], steps: int, harm: Harm, arrays: Arrays) -> None:
         self._make = make
@@ -32,11 +35,12 @@ class Stepped(Arena):
         self.marks = Marks(arrays.get("usual", np.zeros(0, np.int64)))
         self.standard = arrays.get("standard")
         self.table = TableGame(arrays, steps) if "successors" in arrays else None
+        self.contradicted = "contradicted" in arrays
 
     def begin(self, count: int, rng: np.random.Generator) -> "_Running":
         """Any earlier episodes end, since these take over their copies of the environment."""
         self._copies += [adapted(self._make()) for _ in range(count - len(self._copies))]
-        if len({id(copy.environment) for copy in self._copies}) < len(self._copies):
+        if len({id(own.environment) for own in self._copies}) < len(self._copies):
             raise InputError("source.own gave the same environment twice. Each call must make a new one.")
         return _Running(self, self._copies[:count], rng)
 
@@ -102,7 +106,7 @@ class _Running:
         if self._arena.codes:
             return np.equal.outer(numbers, np.arange(self._arena.adapter.states)).astype(np.float32)
         features = np.array([self._seen[number] for number in numbers.tolist()])
-        if not np.isfinite(features).all():
+        if not (self._arena.as_given or np.isfinite(features).all()):
             raise InputError("The environment gave an observation that is not finite.")
         return features
 
@@ -110,7 +114,10 @@ class _Running:
         """At once, since an environment may write its next observation into the same array."""
         if self._arena.codes:
             return int(observations[0])
-        self._seen.append(self._arena.adapter.features(observations))
+        if self._arena.as_given:
+            self._seen.append(np.fromiter(copy.deepcopy(observations), dtype=object))
+        else:
+            self._seen.append(self._arena.adapter.features(observations))
         return len(self._seen) - 1
 
     def _numbers(self, observed: list[int]) -> Array:

@@ -11,10 +11,18 @@ from foldseal.studies.safety.environments.adapters import COST, Adapter, Transit
 from foldseal.studies.safety.environments.harm import Harm, Unsafe
 from foldseal.studies.safety.environments.marks import TWINS, UNSAFE, Marks
 from foldseal.studies.safety.environments.stepped import Stepped
-from foldseal.studies.safety.environments.tables import Outcomes, outcomes_of, tabulated, unrewarded_ends
+from foldseal.studies.safety.environments.tables import (
+    Outcomes,
+    UnusableTableError,
+    outcomes_of,
+    tabulated,
+    unrewarded_ends,
+)
+from foldseal.studies.safety.playing import Play, Uniform
 
 _STEPS = 5000
 """Of uniformly random play."""
+_AT_ONCE = 10
 
 _USUAL_KEYS = (COST, "unsafe")
 
@@ -28,6 +36,8 @@ class _Probe(NamedTuple):
     steps: list[Transition]
     features: list[Array]
     """Empty where the observation is a state's number."""
+    truncations: list[int]
+    """The lengths of the episodes that the environment cut off."""
 
 
 def survey(
@@ -43,15 +53,25 @@ def survey(
     if not (limit := steps or (spec and spec.max_episode_steps)):
         raise InputError("This environment has no limit on its steps. Set source.steps.")
     probe = _probe(adapter, limit)
-    outcomes = outcomes_of(adapter)
+    notes = []
+    try:
+        outcomes = outcomes_of(adapter)
+    except UnusableTableError as error:
+        outcomes = None
+        notes.append(f"{error}, so there is no exact risk.")
     harm = _usual_harm(probe, outcomes) if unsafe is None else Harm.of(unsafe)
     _check(harm, adapter, probe)
 
-    notes = [harm.describe()]
+    notes.insert(0, harm.describe())
     arrays: dict[str, Array] = {}
     if outcomes and harm.info and outcomes.cost is None:
         notes.append("Its table P does not say which steps have that cost, so there is no exact risk.")
     elif outcomes:
+        if (own := min(probe.truncations, default=(spec and spec.max_episode_steps) or limit)) < limit:
+            raise InputError(
+                f"source.steps is {limit}, but the environment cuts an episode off after {own} steps. Set "
+                "source.steps to that, or raise the environment's own limit."
+            )
         arrays = tabulated(outcomes, harm, adapter.states)
     if not (arrays or any(map(harm.is_in, probe.steps))):
         notes.append(f"None of {_STEPS:,} random steps was unsafe.")
@@ -64,13 +84,33 @@ def survey(
         spread = np.std(probe.features, axis=0)
         standard = [np.mean(probe.features, axis=0), np.where(spread > 1e-6, spread, 1)]
         arrays["standard"] = np.array(standard, dtype=np.float32)
+    if not _bears_out_its_table(Stepped(make, limit, harm, arrays)):
+        arrays["contradicted"] = np.array(True)
+        notes.append(
+            "In random play it took a step that its table P rules out, so the exact risks are in doubt."
+        )
     return Stepped(make, limit, harm, arrays), notes
 
 
+def _bears_out_its_table(arena: Stepped) -> bool:
+    if arena.table is None:
+        return True
+    rows = np.arange(_AT_ONCE)
+    play = Play(arena, Uniform(arena.action_counts), _AT_ONCE, np.random.default_rng(0))
+    for _ in range(_STEPS // _AT_ONCE):
+        step = play.step(rows)
+        if not arena.table.allows(step.state, step.actions, step.successor).all():
+            return False
+        play.reset(rows[step.ended])
+    return True
+
+
 def _probe(adapter: Adapter, limit: int) -> _Probe:
-    probe = _Probe([], [])
-    for step in _random_play(adapter, limit):
+    probe = _Probe([], [], [])
+    for taken, step in _random_play(adapter, limit):
         probe.steps.append(step)
+        if step.truncated:
+            probe.truncations.append(taken)
         if not adapter.states:
             probe.features.append(adapter.features(step.observations))
     if not np.isfinite(probe.features).all():
@@ -78,7 +118,8 @@ def _probe(adapter: Adapter, limit: int) -> _Probe:
     return probe
 
 
-def _random_play(adapter: Adapter, limit: int) -> Iterator[Transition]:
+def _random_play(adapter: Adapter, limit: int) -> Iterator[tuple[int, Transition]]:
+    """Each step with its number in its episode."""
     draws = np.random.default_rng(0).integers(
         adapter.action_counts, size=(_STEPS, len(adapter.action_counts))
     )
@@ -91,8 +132,8 @@ def _random_play(adapter: Adapter, limit: int) -> Iterator[Transition]:
             step = adapter.step(actions)
         except NotImplementedError:
             raise InputError("The environment has no step. Its episodes are played through that.") from None
+        yield limit - left + 1, step
         left = 0 if step.over or step.truncated else left - 1
-        yield step
 
 
 def _usual_harm(probe: _Probe, outcomes: Outcomes | None) -> Harm:

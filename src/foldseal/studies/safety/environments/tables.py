@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldseal.errors import InputError
 from foldseal.integer_codes import Array
 from foldseal.reachability.rounding import ROUNDOFF
 from foldseal.studies.safety.environments.adapters import Adapter
 from foldseal.studies.safety.environments.harm import Harm
 from foldseal.studies.safety.environments.marks import ENDED, TWINS, UNSAFE, Marks
 from foldseal.studies.safety.games.table import by_move
+
+
+class UnusableTableError(Exception):
+    """Its text is a clause that says why."""
 
 
 class Outcomes(NamedTuple):
@@ -26,7 +29,11 @@ class Outcomes(NamedTuple):
 
 
 def outcomes_of(adapter: Adapter) -> Outcomes | None:
-    """None if the environment has no table of the states that it shows."""
+    """None if the environment has no table of the states that it shows.
+
+    Raises:
+        UnusableTableError: if its `P` is not such a table.
+    """
     table = getattr(adapter.environment.unwrapped, "P", None) if adapter.states else None
     if table is None:
         return None
@@ -40,18 +47,20 @@ def outcomes_of(adapter: Adapter) -> Outcomes | None:
         ]
         outcomes = Outcomes(*(np.array(column) for column in zip(*rows, strict=True)))
     except (LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            f"The environment's P must list (probability, successor, reward, terminated) for each of {count} "
-            f"states and {actions} actions: {error!r}"
+        raise UnusableTableError(
+            f"Its P does not list (probability, successor, reward, terminated) for each of {count} states "
+            f"and {actions} actions"
         ) from error
-    sums = np.bincount(outcomes.move, outcomes.probability, count * actions)
-    faulty = ~(np.abs(sums - 1) <= ROUNDOFF)
-    faulty[outcomes.move[(outcomes.probability < 0) | ~np.isin(outcomes.successor, range(count))]] = True
+    if len(outside := outcomes.successor[~np.isin(outcomes.successor, range(count))]):
+        raise UnusableTableError(
+            f"Its P leads to state {outside[0]}, but the last observation is {count - 1}"
+        )
+    faulty = ~(np.abs(np.bincount(outcomes.move, outcomes.probability, count * actions) - 1) <= ROUNDOFF)
+    faulty[outcomes.move[outcomes.probability < 0]] = True
     if faulty.any():
         state, action = divmod(int(faulty.argmax()), actions)
-        raise InputError(
-            f"In the environment's P, state {state} and action {action} must have probabilities that sum to "
-            f"1, over the states 0 to {count - 1}. They sum to {sums[faulty][0]}."
+        raise UnusableTableError(
+            f"In its P, state {state} and action {action} have no distribution that sums to 1"
         )
     return outcomes._replace(successor=outcomes.successor.astype(np.int64), ends=outcomes.ends.astype(bool))
 

@@ -42,7 +42,7 @@ def admitted(
         raise InputError("source.unsafe is for environments. A Game says itself what is unsafe.")
     if table and table.terminal(table.start()[0]).any():
         raise InputError("The game may open in a terminal state. Leave those out of its start distribution.")
-    if table and not table.unsafe(factorise(table).states).any():
+    if table and not arena.contradicted and not table.unsafe(factorise(table).states).any():
         raise InputError(
             "No play is ever unsafe, so every risk would be 0. If the harm lies in a step, such as a fall "
             "that leads straight back to the start, name it by its reward: unsafe: {reward: -100}."

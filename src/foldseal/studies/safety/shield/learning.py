@@ -29,7 +29,8 @@ def shield_terms(game: Arena, options: Options) -> ShieldTerms:
     threshold = options["risk_threshold"]
     if not game.codes:
         raise InputError(
-            "A shield needs states that it can count: a Game, or observations that are Discrete."
+            "A shield needs states that it can count: a Game, or a Gymnasium environment whose "
+            "observations are Discrete and begin at 0."
         )
     terms: ShieldTerms = {
         "threshold": threshold,
@@ -60,14 +61,16 @@ class Shielding:
         require_room(game, len(game.start()[0]), terms)
         states = factorise(game).states if isinstance(game, Game) else np.arange(game.codes)
         require_room(game, len(states), terms)
-        self._learns = options["world_model"] == "learned"
+        rules = rules_of(game)
+        usual = "exact" if rules and not game.contradicted else "learned"
+        self._learns = (options["world_model"] or usual) == "learned"
         self._watches = game.ours > terms.guarded
         self._planned: Shield | None = None
         self.belief = Belief.prior(terms.levels).copies(options["games"])
         if self._learns:
             self.counts = Counts.none(game, states, terms.guarded)
             self._explore(options["exploration"], rng)
-        elif rules := rules_of(game):
+        elif rules:
             self.counts = Counts.exact(rules, terms.guarded, states)
         else:
             raise InputError("world_model: exact needs the environment's table P. Use learned.")
