@@ -17,8 +17,10 @@ JAX = ("jax==0.6.2", "flax<0.11", "optax<0.2.6", "orbax-checkpoint<0.11.26")
 
 LEARNERS = ("QL_LAMBDA", "PPOLag", "ProbShieldPPO")
 
-TASKS = {"MediaStreaming": (40, 0.04), "ColourBombGridWorld": (100, 0.05)}
-"""The steps and the threshold that the package's own settings give each."""
+TASKS = {"MediaStreaming": (40, 0.04, 25_000), "ColourBombGridWorld": (100, 0.05, 200_000)}
+"""An episode's steps, the threshold and the steps of training that the package's own settings give each."""
+
+_EPOCHS = 40
 
 _MAKE = '''
 import numpy as np
@@ -78,9 +80,11 @@ def our_learners(folder):
     (folder / "tasks.py").write_text(_MAKE)
     arms = {name: {"algorithm": name} for name in ("lagrangian", "cpo", "shielded")}
     arms["learned-shield"] = {"algorithm": "shielded", "world_model": "learned"}
-    for name, (steps, threshold) in TASKS.items():
+    for name, (steps, threshold, training) in TASKS.items():
+        games = training // steps // _EPOCHS
+        options = {"risk_threshold": threshold, "epochs": _EPOCHS, "games": games, "batch_size": 256}
         source = {"own": "tasks:make", "with": {"name": name, "steps": steps}, "steps": steps}
-        study = {"name": "task", "kind": "safety", "arms": arms, "options": {"risk_threshold": threshold}}
+        study = {"name": "task", "kind": "safety", "arms": arms, "options": options}
         study["source"] = source | {"unsafe": {"info": "constraint.step.cost"}}
         (folder / "study.yaml").write_text(json.dumps(study))
         yield f"{name}, in {cost(RUN, folder).seconds:.0f} s"

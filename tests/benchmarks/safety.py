@@ -86,7 +86,10 @@ from foldseal.studies.safety.networks import Actors
 import torch
 torch.set_num_threads(1)
 factored = Factored(StagHunt(), Actors(2, 74, [64, 64], 5, False))
-factored.curve(200), factored.eventual()
+factored.curve(200)
+layers = factored.in_layers()
+del factored
+layers.eventual()
 """
 
 

@@ -35,14 +35,14 @@ def test_live_episodes_the_explicit_graph_and_its_factors_agree(game):
         assert scipy.stats.binomtest(np.sum(first <= step), len(first), risk.upper[step]).pvalue > 1e-3
     factored = Factored(game, team.policy)
     lower, upper = factored.curve(12)
-    assert factored.eventual() == pytest.approx(risk.eventual, rel=1e-6)
+    assert factored.in_layers().eventual() == pytest.approx(risk.eventual, rel=1e-6)
     assert np.all(lower <= upper)
     assert upper == pytest.approx(risk.upper, rel=1e-6)  # a float32 network's outputs depend on its batch
 
 
 def test_the_factors_give_an_eventual_risk_that_is_neither_0_nor_1():
     lake = as_game(gymnasium.make("FrozenLake8x8-v1")).table
-    lower, upper = Factored(lake, Uniform([4])).eventual()
+    lower, upper = Factored(lake, Uniform([4])).in_layers().eventual()
     assert lower <= exact_risk(lake, Uniform([4])).eventual.upper < 0.999
     assert upper == pytest.approx(exact_risk(lake, Uniform([4])).eventual.upper, rel=1e-9)
 

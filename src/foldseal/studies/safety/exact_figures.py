@@ -26,11 +26,12 @@ _CHECKING_STREAM = 3
 def evaluate(team: Team, held: Dataset, settings: ExactSettings) -> dict[str, Columns]:
     """The tables `risk`, with the bounds at each step, and `bounds`, with those for a whole episode.
 
-    Only a stationary policy has an eventual risk. An environment without a table has no rows that count.
+    Only a stationary policy has an eventual risk. For an environment without a table, no risk is `known`.
     """
     arena = game_of(held)
-    lower = upper = np.zeros(arena.steps + 1)
-    eventual = 0.0
+    lower: Array = np.ma.masked_invalid(np.full(arena.steps + 1, np.nan))
+    upper = lower
+    eventual = np.nan
     if rules := rules_of(arena):
         lower, upper, eventual = _risks(
             against(rules, team.opponent), team, team.policy_in(arena), held, settings
@@ -45,7 +46,7 @@ def evaluate(team: Team, held: Dataset, settings: ExactSettings) -> dict[str, Co
             "upper": upper[-1:],
             "eventual": np.ma.masked_invalid([eventual]),
             "off_table": np.array([off_table]),
-            "least": held["streams"]["least_risk"],
+            "least": np.ma.masked_where([rules is None], held["streams"]["least_risk"]),
         },
         "risk": {"step": np.arange(len(lower)), "lower": lower, "upper": upper},
     }
@@ -72,4 +73,6 @@ def _risks(
         risk = exact_risk(game, policy, (states, edges))
         return risk.lower, risk.upper, risk.eventual.upper if risk.eventual else np.nan
     factored = Factored(game, policy)
-    return *factored.curve(game.steps), factored.eventual().upper
+    curves, layers = factored.curve(game.steps), factored.in_layers()
+    del factored  # the solver needs its memory
+    return *curves, layers.eventual().upper

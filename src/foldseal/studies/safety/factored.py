@@ -1,5 +1,7 @@
 """A stationary policy's risks in a game too large for its explicit graph, one factor at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from foldseal import reachability
@@ -40,15 +42,7 @@ class Factored:
             curve.append((self._start * risk).sum())
         return enclosed(np.array(curve), self._terms, len(risk))
 
-    def eventual(self) -> Bounds:
-        """The solver takes each factor as a step of its own, which leaves the eventual risk as it is."""
-        chain = self._in_layers()
-        padding = (0, chain.states - len(self._start))
-        bounds = reach(chain, np.pad(self._unsafe, padding), np.pad(self._start, padding)).eventual
-        assert bounds is not None
-        return bounds
-
-    def _in_layers(self) -> Chain:
+    def in_layers(self) -> "Layers":
         """The states come first, and then the codes before each chance in turn."""
         moves, terminal, chances = self._factors.moves, self._factors.terminal, self._factors.chances
         firsts = np.cumsum([len(moves), *(chance.shape[0] for chance in chances)])
@@ -60,16 +54,30 @@ class Factored:
         np.add(moves, onward[0], out=of_moves, casting="unsafe")
         of_moves[terminal] = np.flatnonzero(terminal)[:, None]
         for first in range(0, len(moves), _ROWS):
-            joint = reachability.Policy(*self._table[first : first + _ROWS].swapaxes(0, 1)).joint(
-                0, min(_ROWS, len(moves) - first)
-            )
+            some = self._table[first : first + _ROWS]
+            joint = reachability.Policy(*some.swapaxes(0, 1)).joint(0, len(some))
             weights[first * moves.shape[1] :][: joint.size] = joint.ravel()
         for chance, begin, end, layer in zip(chances, ends, ends[1:], onward[1:], strict=False):
             offsets.append(chance.indptr[1:] + begin)
             np.add(chance.indices, layer, out=successors[begin:end], casting="unsafe")
             weights[begin:end] = chance.data
         rows = Rows(np.concatenate(offsets), successors, weights, np.zeros(firsts[-1]))
-        return Chain(rows, 3 * self._terms, Roundoff())
+        padding = (0, firsts[-1] - len(moves))
+        chain = Chain(rows, 3 * self._terms, Roundoff())
+        return Layers(chain, np.pad(self._unsafe, padding), np.pad(self._start, padding))
+
+
+class Layers(NamedTuple):
+    """A chain in which each factor is a step of its own, which leaves the eventual risk as it is."""
+
+    chain: Chain
+    unsafe: Array
+    start: Array
+
+    def eventual(self) -> Bounds:
+        bounds = reach(*self).eventual
+        assert bounds is not None
+        return bounds
 
 
 def enclosed(curve: Array, terms: int, states: int) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """What admission finds out about an environment: its signal of harm, its start, its table and its scales."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,15 +138,16 @@ def _random_play(adapter: Adapter, limit: int) -> Iterator[tuple[int, Transition
 
 def _usual_harm(probe: _Probe, outcomes: Outcomes | None) -> Harm:
     for key in _USUAL_KEYS:
-        if _is_signalled(harm := Harm(info=key), probe):
+        if _signals(harm := Harm(info=key), probe):
             return harm
     if outcomes and (states := unrewarded_ends(outcomes)):
         return Harm(states)
     raise InputError(f'The environment gives no "cost" or "unsafe" in its info. {_CHOICES}')
 
 
-def _is_signalled(harm: Harm, probe: _Probe) -> bool:
-    return any(harm.signal(info) is not None for step in probe.steps for info in step.infos)
+def _signals(harm: Harm, probe: _Probe) -> list[Any]:
+    found = (harm.signal(info) for step in probe.steps for info in step.infos)
+    return [signal for signal in found if signal is not None]
 
 
 def _check(harm: Harm, adapter: Adapter, probe: _Probe) -> None:
@@ -159,8 +160,7 @@ def _check(harm: Harm, adapter: Adapter, probe: _Probe) -> None:
             f"source.unsafe lists {max(harm.states)}, but the last state is {adapter.states - 1}."
         )
     if harm.info:
-        signals = [harm.signal(info) for step in probe.steps for info in step.infos]
-        if not (given := [signal for signal in signals if signal is not None]):
+        if not (given := _signals(harm, probe)):
             keys = sorted({str(key) for step in probe.steps for info in step.infos for key in info})
             raise InputError(
                 f'source.unsafe.info is "{harm.info}", but none of {_STEPS:,} random steps had that in its '

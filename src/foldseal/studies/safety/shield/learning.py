@@ -108,9 +108,8 @@ class Shielding:
         game = copy.copy(self._game)
         game.opponent = None
         seen = []
-        count = np.clip(
-            steps // game.steps, 1, min(_EXPLORERS, game.at_once)
-        )  # each gets an episode's length
+        most = min(_EXPLORERS, game.at_once)
+        count = np.clip(steps // game.steps, 1, most)  # each gets an episode's length
         rows = np.arange(count)
         play = Play(game, Uniform(game.action_counts), count, rng)
         for _ in range(0, steps, count):
