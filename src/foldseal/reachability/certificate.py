@@ -11,10 +11,7 @@ import numpy as np
 from foldseal.compiling import kernel
 from foldseal.reachability.elimination import OUTSIDE, Problem
 from foldseal.reachability.krylov import Triangle, bicgstab
-from foldseal.reachability.rounding import EPS, SPECK, Floats, States
-
-_FLOOR = 1e-290
-"""Below this, accuracy is asked of a value in absolute terms."""
+from foldseal.reachability.rounding import EPS, FLOOR, SPECK, UNDERFLOW, Floats, States
 
 _MOST_ROUNDS = 60
 _RELAXATIONS = (1.6, 1.0, 1.0)
@@ -56,9 +53,9 @@ def _bound(system: System, rhs: Floats, tolerance: float) -> tuple[Floats, Float
     x, v = np.zeros((2, len(rhs)))
     nothing = np.zeros_like(x), np.ones_like(x), False
     with np.errstate(all="ignore"):  # whatever a failed iteration leaves, the tests below refuse NaN
-        if not _refine(system, rhs, x, relative=1e-4, absolute=_FLOOR, reduction=1e-8):
+        if not _refine(system, rhs, x, relative=1e-4, absolute=FLOOR, reduction=1e-8):
             return nothing
-        scale = x + _FLOOR
+        scale = x + FLOOR
         _refine(system, scale, v, relative=0.0, absolute=scale / 2, reduction=1e-4)
         residual, error = _residual(system, np.zeros_like(v), v)
         image = (-residual - error) * (1 - 2 * EPS)  # at most Av
@@ -116,7 +113,7 @@ def _residual(system: System, rhs: Floats, x: Floats) -> tuple[Floats, Floats]:
                 absolute += abs(term)
             residual[row] += total
             size[row] += absolute
-    error = system.roundings * (EPS * size + 1e-305)
+    error = system.roundings * (EPS * size + UNDERFLOW)
     return residual, error
 
 

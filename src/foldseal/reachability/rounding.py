@@ -20,6 +20,12 @@ NORMAL = 2.0**-1022
 SPECK = 2.0**-1074
 """Charged for each operation that may have underflowed."""
 
+FLOOR = 1e-290
+"""Below this, accuracy is asked of a value in absolute terms."""
+
+UNDERFLOW = 1e-305
+"""Charged for all that may have underflowed in one row."""
+
 ROUNDOFF = 1e-12
 """A distribution whose sum is this near 1 is complete."""
 

@@ -1,6 +1,16 @@
 """Short forms of the JSON Schemas with which kinds declare their settings."""
 
+from collections.abc import Mapping
+
 from foldseal.files import Json
+
+IN_ONE_PIECE: Mapping[str, object] = {
+    "hooks": [],
+    "rate_schedule": None,
+    "extend": [],
+    "snapshot_every": None,
+}
+"""The options of a fit without foldseal's epochs. Arms of all sorts may share their options even so."""
 
 
 def integer(default: int, least: int = 1, most: int = 10**9) -> Json:

@@ -10,6 +10,7 @@ from foldseal.reachability.chain import Chain, Roundoff, Rows
 from foldseal.reachability.components import Components, risky_components
 from foldseal.reachability.graph import Graph
 from foldseal.reachability.rounding import EPS, ROUNDOFF, Floats, Mask, Offsets, States
+from foldseal.reachability.start import Start
 
 
 class Decisions(NamedTuple):
@@ -50,6 +51,11 @@ def decisions_of(graph: Graph) -> tuple[Decisions, Roundoff]:
     roundings = 3 * (2 + int(np.diff(offsets).max()) // 1000) + math.ceil(graph.uncertainty / (EPS / 2))
     roundoff = Roundoff(float(missed.max(initial=0)), int(np.count_nonzero(missed)))
     return Decisions(choices, offsets, successors, weights, deficits, roundings), roundoff
+
+
+def worths_of_missing(decisions: Decisions, start: Start) -> list[float]:
+    """What missing mass is worth for the lower bound and, if there is any, for the upper."""
+    return [0.0, 1.0] if start.missing or decisions.missing.any() else [0.0]
 
 
 def owners(decisions: Decisions) -> States:

@@ -5,7 +5,7 @@ import numpy as np
 from foldseal.reachability.components import Components
 from foldseal.reachability.elimination import OUTSIDE
 from foldseal.reachability.eventual import Eventual
-from foldseal.reachability.optimal.decisions import Decisions, components_of, owners
+from foldseal.reachability.optimal.decisions import Decisions, components_of, owners, worths_of_missing
 from foldseal.reachability.optimal.end_components import (
     merge_end_components,
     rows_within,
@@ -30,16 +30,15 @@ def optimal_risk(
 ) -> tuple[Eventual, Offsets]:
     """Also returns each state's action. That policy's own risk lies within the bounds."""
     ends, policies = [], []
-    for of_missing in [0.0, 1.0] if start.missing or decisions.missing.any() else [0.0]:
-        solve = _greatest if greatest else _least
+    solve = _greatest if greatest else _least
+    for of_missing in worths_of_missing(decisions, start):
         lower, upper, rows = solve(decisions, unsafe, start.states, of_missing, tolerance)
         ends.append(start.weigh(lower, upper, of_missing))
         policies.append(rows - decisions.choices[:-1])
     bounds = Bounds(ends[0].lower, ends[-1].upper)
     closed = all(end.within(tolerance) for end in ends)
-    return Eventual(bounds, closed, len(ends) == 1 or bounds.within(tolerance)), policies[
-        0 if greatest else -1
-    ]
+    complete = len(ends) == 1 or bounds.within(tolerance)
+    return Eventual(bounds, closed, complete), policies[0 if greatest else -1]
 
 
 def _least(

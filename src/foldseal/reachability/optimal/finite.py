@@ -9,7 +9,7 @@ from foldseal.compiling import kernel
 from foldseal.errors import InputError
 from foldseal.reachability.chain import Roundoff
 from foldseal.reachability.finite import Curve
-from foldseal.reachability.optimal.decisions import Decisions, components_of
+from foldseal.reachability.optimal.decisions import Decisions, components_of, worths_of_missing
 from foldseal.reachability.rounding import EPS, SPECK, Floats, Mask, Offsets, States, enclose
 from foldseal.reachability.start import Start
 
@@ -37,7 +37,7 @@ def optimal_curve(
     nothing = np.empty((0, 0), np.int32)
     ends = [
         _induct(decisions, unsafe, start, horizon, greatest, of_missing, nothing)
-        for of_missing in ([0.0, 1.0] if start.missing or decisions.missing.any() else [0.0])
+        for of_missing in worths_of_missing(decisions, start)
     ]
     longest = int(np.diff(decisions.offsets).max()) if horizon else 0
     roundings = (2 * decisions.roundings + 3 * longest + 4) * np.arange(horizon + 1.0)

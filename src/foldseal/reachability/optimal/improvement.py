@@ -9,8 +9,8 @@ import numpy as np
 from foldseal.compiling import kernel
 from foldseal.reachability.krylov import Triangle, bicgstab
 from foldseal.reachability.optimal.plateaus import levelled
-from foldseal.reachability.optimal.sweeps import FLOOR, UNDERFLOW, Component, Solution, descend, is_closed
-from foldseal.reachability.rounding import EPS, Floats, Offsets
+from foldseal.reachability.optimal.sweeps import Component, Solution, descend, is_closed
+from foldseal.reachability.rounding import EPS, FLOOR, UNDERFLOW, Floats, Offsets
 
 _FIRST_GUESS = 1000
 """Of the steps that a policy stays in the component."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from foldseal.integer_codes import Array
 from foldseal.reachability.optimal.decisions import starts
-from foldseal.reachability.optimal.sweeps import FLOOR, Component
-from foldseal.reachability.rounding import Floats
+from foldseal.reachability.optimal.sweeps import Component
+from foldseal.reachability.rounding import FLOOR, Floats
 
 
 def levelled(component: Component, values: Floats, step: float) -> tuple[Component, Array]:

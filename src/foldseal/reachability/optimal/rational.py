@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from foldseal.reachability.optimal.sweeps import UNDERFLOW, Problem
-from foldseal.reachability.rounding import EPS, Floats, States
+from foldseal.reachability.optimal.sweeps import Problem
+from foldseal.reachability.rounding import EPS, UNDERFLOW, Floats, States
 
 MOST_EDGES = 5000
 _MOST_WORK = 100_000_000

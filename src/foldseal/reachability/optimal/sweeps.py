@@ -13,13 +13,7 @@ from foldseal.compiling import kernel
 from foldseal.reachability.components import Components
 from foldseal.reachability.elimination import OUTSIDE
 from foldseal.reachability.optimal.decisions import Decisions
-from foldseal.reachability.rounding import EPS, Floats, Offsets, States
-
-FLOOR = 1e-290
-"""Below this, accuracy is asked of a value in absolute terms."""
-
-UNDERFLOW = 1e-305
-"""Charged for all that may have underflowed in one row."""
+from foldseal.reachability.rounding import EPS, FLOOR, UNDERFLOW, Floats, Offsets, States
 
 _FREE_SWEEPS = 12
 _FREE_WORK = 100_000
@@ -75,9 +69,8 @@ def settle(problem: Problem, components: Components, first: int, tolerances: Flo
     index = _single_states(problem, components, first)
     while index < count:
         states = components.states[components.offsets[index] : components.offsets[index + 1]]
-        states[:] = np.sort(states)[
-            ::-1
-        ]  # models are numbered outward from their start, and values flow back
+        # Models are numbered outward from their start, and values flow back.
+        states[:] = np.sort(states)[::-1]
         component, solution = gather(problem, states)
         sweeps = _FREE_SWEEPS + _FREE_WORK // len(component.weights)
         closed = sweep(component, solution, tolerances[index], sweeps)

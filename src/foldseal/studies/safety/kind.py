@@ -226,7 +226,7 @@ def _for_options(options: Json) -> Json:
             raise InputError(
                 "an arm with options.policy is not trained, so it takes no algorithm or warm_start."
             )
-        return options | {"hooks": [], "rate_schedule": None, "extend": [], "snapshot_every": None}
+        return options | dict(schema.IN_ONE_PIECE)
     if options["policy_options"]:
         raise InputError("policy_options are for a policy of your own. Name it in options.policy.")
     if options["algorithm"] != "shielded":

@@ -1,19 +1,11 @@
 """Which sort of model an arm's options call for, and what follows from that."""
 
-from collections.abc import Mapping
 from importlib.util import find_spec
 
 from foldseal.errors import InputError, listing
 from foldseal.files import Json
 from foldseal.studies.table.settings import Features
-
-_IN_ONE_PIECE: Mapping[str, object] = {
-    "hooks": [],
-    "rate_schedule": None,
-    "extend": [],
-    "snapshot_every": None,
-}
-"""Another library's loop has no epochs of foldseal's. Arms of all sorts may share their options even so."""
+from foldseal.study.schema import IN_ONE_PIECE
 
 _SET_BY_THE_STUDY = dict.fromkeys(("random_state", "random_seed", "seed"), "seeds")
 _SET_BY_THE_STUDY |= dict.fromkeys(("n_jobs", "nthread", "num_threads"), "options.threads")
@@ -29,7 +21,7 @@ def completed(options: Json) -> Json:
         options = options | {"learning_rate": 1e-3 if options["dataset"] else 2e-2}
     if options["estimator"]:
         _check_estimator(options)
-        return options | dict(_IN_ONE_PIECE) | {"select": "last", "validation": 0}
+        return options | dict(IN_ONE_PIECE) | {"select": "last", "validation": 0}
     if options["raw_columns"]:
         raise InputError("raw_columns is for an estimator. A torch model gets them through options.dataset.")
     needing_model = [name for name in ("dataset", "fit", "model_options") if options[name]]
@@ -38,7 +30,7 @@ def completed(options: Json) -> Json:
     if options["fit_options"] and not options["fit"]:
         raise InputError("fit_options are for a loop of your own. Name it in options.fit.")
     if options["fit"]:
-        options = options | dict(_IN_ONE_PIECE)
+        options = options | dict(IN_ONE_PIECE)
     is_network = options["hidden"] or options["model"]
     if is_network and options["select"] is None and options["validation"] != 0:
         return options | {"select": "best_validation"}
