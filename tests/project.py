@@ -75,6 +75,7 @@ CAUSAL = {
     "source": {"path": {"data": "rows.csv", "population": "trial.csv"}},
     "split": {"folds": 2, "by": "id"},
     "cross_fit": {"folds": 2},
+    "resample": {"refits": 3},
     "options": {
         "dag": {
             "x": {},

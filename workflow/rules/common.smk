@@ -17,7 +17,8 @@ wildcard_constraints:
     fit="fits/[^/]+/[^/]+/seed-[0-9]+(/(extended|inner)-[0-9]+)?",
     gate="fits/[^/]+/[^/]+/seed-[0-9]+/gate-[^/]+",
     trial="fits/[^/]+/[^/]+/seed-[0-9]+/trial-[^/]+/inner-[0-9]+",
-    subject="fits/[^/]+/[^/]+/seed-[0-9]+|baselines/[^/]+/[^/]+",
+    refit="fits/[^/]+/[^/]+/seed-[0-9]+/refit-[0-9]+",
+    subject="fits/[^/]+/[^/]+/seed-[0-9]+(/refit-[0-9]+)?|baselines/[^/]+/[^/]+",
 
 
 onstart:

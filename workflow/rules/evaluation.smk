@@ -43,6 +43,21 @@ rule rollout:
         study.command("rollout")
 
 
+rule probe:
+    """Check on the held items what the answers rest on."""
+    input:
+        study.reads("probe", "model", "view", "dataset", "cohort", "lock"),
+    output:
+        study.outputs("probe"),
+    log:
+        study.log("probe"),
+    localrule: study.is_local("probe")
+    resources:
+        gpu=study.gpus("probe"),
+    shell:
+        study.command("probe")
+
+
 rule trace:
     """Score the periodic snapshots, for a held-out learning curve."""
     input:

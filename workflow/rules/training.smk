@@ -98,6 +98,23 @@ rule snapshot:
         study.command("snapshot")
 
 
+rule refit:
+    """Fit again on half of a view's units, for the intervals of the answers."""
+    input:
+        study.reads("refit", "view", "choice", "out_of_fold"),
+    output:
+        study.outputs("refit"),
+    log:
+        study.log("refit"),
+    localrule: study.is_local("refit")
+    threads: study.cores("refit")
+    resources:
+        mem_mb=study.mem_mb("refit"),
+        gpu=study.gpus("refit"),
+    shell:
+        study.command("refit")
+
+
 rule predict:
     """Predict the rows that an inner fit held out, for the fit that needs them."""
     input:

@@ -66,6 +66,13 @@ class Result:
         return _frame(records.contrasts(self._findings.summary), records.CONTRAST)
 
     @property
+    def answers(self) -> pd.DataFrame:
+        """A row for each arm or baseline and each of the study's questions, or each point of a curve."""
+        return _frame(
+            records.answers(self._findings.summary), ("arm", "question", *records.ANSWER, "remarks")
+        )
+
+    @property
     def subgroups(self) -> pd.DataFrame:
         """As `summary`, for each `subgroup` of each `column` in `compare.subgroups`."""
         return _frame(records.subgroups(self._findings), records.SUBGROUP)

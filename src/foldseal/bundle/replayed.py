@@ -55,7 +55,7 @@ def gaps(sealed: Opened, again: Path, *, score_only: bool) -> Iterator[Gaps]:
             return measure(path, again / name)
         return UNKNOWN if sealed.study.is_private and not sealed.items else None
 
-    jobs = (receipt.job_id for receipt in sealed.receipts)
+    jobs = (receipt.job_id for receipt in sealed.receipts if not score_only or receipt.job_id.refit is None)
     for folder in sorted({job.folder for job in jobs if (job.arm or job.baseline) and job.inner is None}):
         if tables := [found for file in files if (found := distance(folder + file, tables_distance))]:
             weights = None if score_only else distance(folder + MODEL, weights_distance)

@@ -10,12 +10,12 @@ from foldseal.cli.printing import duration
 from foldseal.execution.controller import Run
 from foldseal.execution.progress import Progress, last_epoch
 from foldseal.format.job_id import JobId
-from foldseal.planning.catalogue import SNAPSHOT, TRAIN, TRIAL
+from foldseal.planning.catalogue import REFIT, SNAPSHOT, TRAIN, TRIAL
 from foldseal.planning.staleness import Standing
 from foldseal.provenance.attempts import last_attempt
 
 DONE, RUNNING, WAITING, FAILED = "done", "running", "waiting", "failed"
-_FITTING = (TRAIN.name, TRIAL.name)
+_FITTING = (TRAIN.name, TRIAL.name, REFIT.name)
 
 
 class Display(Protocol):
@@ -93,7 +93,8 @@ class Board:
         inner = [] if job_id.inner is None else [f"inner-{job_id.inner}"]
         gate = [f"gate {job_id.gate}"] if job_id.gate else []
         trial = [f"trial {job_id.trial[:4]}.{job_id.trial_fold}"] if job_id.trial else []
-        return " ".join([str(job_id.view), *seed, *inner, *gate, *trial])
+        refit = [] if job_id.refit is None else [f"refit-{job_id.refit}"]
+        return " ".join([str(job_id.view), *seed, *inner, *gate, *trial, *refit])
 
     def running_fits(self) -> Iterator[RunningFit]:
         for name in list(self._started):

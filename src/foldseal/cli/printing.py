@@ -61,7 +61,7 @@ def _print_answers(summary: Summary) -> None:
     rows = ([asked, *(cells.get(subject, "") for subject in subjects)] for asked, cells in questions.items())
     print()
     print_table([["answers", *subjects], *rows])
-    say(f"{notation.SPREAD}.")
+    say(f"{notation.about_answers(summary)}.")
 
 
 def _print_outcomes(outcomes: Outcomes, title: str, *caption: str) -> None:

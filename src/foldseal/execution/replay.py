@@ -21,7 +21,7 @@ from foldseal.format.locking import CONFIRMATORY, Lock
 from foldseal.format.options import common_options
 from foldseal.format.receipts import SOURCE
 from foldseal.format.source_paths import as_sections, with_roots
-from foldseal.planning.catalogue import MODEL, SNAPSHOT, STAGES
+from foldseal.planning.catalogue import ANSWERS, MODEL, REFIT, SNAPSHOT, STAGES
 from foldseal.planning.wiring import wire
 from foldseal.provenance.layout import RESULTS, Results
 from foldseal.reserve.ledger import Entry
@@ -89,12 +89,16 @@ def rescore(bundle: Opened, folder: Path, cores: int) -> Path:
     """The sealed models and the baselines, evaluated on the source. Returns the new results."""
     graph = replace(wire(load_study(folder / _STUDY)), results=Results(folder / RESULTS / bundle.study.name))
     graph.save()
-    outer = [job.job_id for job in graph.jobs.values() if job.job_id.inner is None]
-    for name in (job_id.file(MODEL.file) for job_id in outer if job_id.stage == SNAPSHOT.name):
-        if not (model := bundle.output(name)):
+    every = [job.job_id for job in graph.jobs.values()]
+    outer = [job_id for job_id in every if job_id.inner is None and job_id.refit is None]
+    taken = [job_id.file(MODEL.file) for job_id in outer if job_id.stage == SNAPSHOT.name]
+    # No bundle has the models of refits, so their answers stand as they were sealed.
+    taken += [job_id.file(ANSWERS.file) for job_id in every if job_id.stage == REFIT.name]
+    for name in taken:
+        if not (sealed := bundle.output(name)):
             raise InputError(f"The bundle withholds {name}. Give its items with --items, or replay it whole.")
-        graph.path(name).parent.mkdir(parents=True)
-        shutil.copyfile(model, graph.path(name))
+        graph.path(name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(sealed, graph.path(name))
     stages = [stage.name for stage in STAGES.values() if stage.rescored]
     work(
         graph, *([job_id.name for job_id in outer if job_id.stage == stage] for stage in stages), cores=cores

@@ -1,7 +1,7 @@
 """Which job is meant, and where its files lie."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 from foldseal.format.layout import RECEIPT_SUFFIX
@@ -32,6 +32,8 @@ class JobId:
     trial: str | None = None
     trial_fold: int | None = None
     """Of a tuned fit: one of its settings, and the inner fold that this is tried on."""
+    refit: int | None = None
+    """Of a fit that is made again on half of its view's units: which half."""
 
     @cached_property
     def folder(self) -> str:
@@ -41,7 +43,8 @@ class JobId:
             gate = "" if self.gate is None else f"gate-{self.gate}/"
             earlier = "" if self.extensions is None else f"extended-{self.extensions}/"
             trial = "" if self.trial is None else f"trial-{self.trial}/inner-{self.trial_fold}/"
-            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}{gate}{trial}"
+            refit = "" if self.refit is None else f"refit-{self.refit}/"
+            return f"fits/{self.arm}/{self.view}/seed-{self.seed}/{earlier}{inner}{gate}{trial}{refit}"
         if self.baseline is not None:
             return f"baselines/{self.baseline}/{self.view}/"
         if self.view is not None:
@@ -58,7 +61,7 @@ class JobId:
 
     @property
     def coordinates(self) -> dict[str, str | int]:
-        every = ("view", "arm", "seed", "baseline", "extensions", "inner", "gate", "trial", "trial_fold")
+        every = (field.name for field in fields(self)[1:])
         return {name: value for name in every if (value := getattr(self, name)) is not None}
 
     @property
@@ -68,6 +71,7 @@ class JobId:
         Folds then show the luck of training, and two arms with the same options give the same models.
         """
         inner = self.inner if self.trial_fold is None else f"trial {self.trial_fold}"
+        inner = inner if self.refit is None else f"refit {self.refit}"
         digest = hashlib.sha256(f"{self.seed}/{self.view}/{inner}".encode()).digest()
         return int.from_bytes(digest[:4])
 

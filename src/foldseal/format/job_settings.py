@@ -100,6 +100,11 @@ class Trying(Struct, frozen=True):
     """Whether its evaluator takes the data around the held items."""
 
 
+class Halving(Struct, frozen=True, omit_defaults=True):
+    half: int | None = None
+    """Of a refit and its answers: which random half of the view's units they get."""
+
+
 class Choosing(Struct, frozen=True):
     trials: list[Trial]
     metric: str

@@ -75,6 +75,11 @@ class Split(Struct, frozen=True, kw_only=True):
         """Unless it has one, a view trains on all the units that it does not hold out."""
         return None
 
+    @property
+    def trained_share(self) -> float:
+        """Of the units that any fold trains on, what one fold has. It errs high under a forward split."""
+        return 1.0 if self.walk or self.folds < 2 else 1 - 1 / self.folds
+
     def folds_of(self, repeat: int) -> range:
         return range(repeat * self.folds, (repeat + 1) * self.folds)
 

@@ -33,6 +33,12 @@ class CrossFitting(Struct, frozen=True):
     """Those that need it. `verify` cannot ask the kind."""
 
 
+class Resampling(Struct, frozen=True):
+    refits: Annotated[int, Meta(le=1000)] = 0
+    arms: list[str] = []
+    """Those whose answers get their intervals from refits."""
+
+
 class Compare(Struct, frozen=True):
     level: float
     draws: int
@@ -83,6 +89,7 @@ class Settings(Struct, frozen=True, dict=True):
     overrides: list[Override] = []
     gates: list[Gate] = []
     cross_fit: CrossFitting = CrossFitting()
+    resample: Resampling = Resampling()
     tuning: Tuning | None = None
     final: bool = False
     diagnostic: bool | None = None

@@ -145,13 +145,18 @@ class AgreementOutcome(_Closed, frozen=True):
 
 
 class PooledAnswer(_Closed, frozen=True):
-    """The mean and the range of the folds' answers to one question.
+    """The mean of the folds' answers to one question, with their range and perhaps an interval.
 
     A curve has only `along` and `points`. Each point is such an answer, `at` some value.
     """
 
     at: float | None = None
     value: float | UnsetType | None = UNSET
+    low: float | UnsetType | None = UNSET
+    high: float | UnsetType | None = UNSET
+    """Unset where the kind gives no intervals, as none did before format 4."""
+    withheld: str | None = None
+    """Why a value has no interval."""
     lowest: float | UnsetType | None = UNSET
     highest: float | UnsetType | None = UNSET
     final: float | UnsetType | None = UNSET

@@ -25,8 +25,9 @@ class Scope(Enum):
     FIT = auto()
     GATE = auto()
     TRIAL = auto()
+    REFIT = auto()
     SUBJECT = auto()
-    """Each fit, and each baseline on each view."""
+    """Each fit, and each baseline on each view. A refit is a subject of `answer` alone."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ GATE_HISTORY = Output("history", layout.GATE)
 HISTORY = Output("history", layout.HISTORY)
 STATE = Output("state", layout.STATE, Sealed.NEVER)
 MODEL = Output("model", layout.MODEL, Sealed.WITH_FIT)
+REFITTED_MODEL = Output("model", layout.MODEL, Sealed.NEVER)
 OUT_OF_FOLD = Output("out_of_fold", layout.OUT_OF_FOLD, Sealed.NEVER)
 ANSWERS = Output("answers", layout.ANSWERS, Sealed.ALWAYS)
 SUMMARY = Output("summary", layout.SUMMARY)
@@ -179,6 +181,16 @@ TRAIN = Stage(
     resumable=True,
 )
 SNAPSHOT = Stage("snapshot", Scope.FIT, "snapshot:snapshot", reads=(STATE,), writes=(MODEL,), locked=True)
+REFIT = Stage(
+    "refit",
+    Scope.REFIT,
+    "refit:refit",
+    reads=(VIEW,),
+    may_read=("choice", "out_of_fold"),
+    writes=(REFITTED_MODEL,),
+    seeded=True,
+    resumable=True,
+)
 PREDICT = Stage(
     "predict",
     Scope.FIT,
@@ -201,6 +213,7 @@ SCORE = Stage(
 )
 REACH = replace(SCORE, name="reach")
 ROLLOUT = replace(SCORE, name="rollout")
+PROBE = replace(SCORE, name="probe")
 
 ANSWER = Stage(
     "answer",
@@ -281,8 +294,8 @@ SEAL = Stage(
 STAGES = {
     stage.name: stage
     for stage in (
-        *(ADMIT, SPLIT, MASK, PROVE, GATE, NEST, TRIAL, CHOOSE, TRAIN, SNAPSHOT, PREDICT),
-        *(SCORE, REACH, ROLLOUT, ANSWER, TRACE, RECALL, VALIDATE),
+        *(ADMIT, SPLIT, MASK, PROVE, GATE, NEST, TRIAL, CHOOSE, TRAIN, SNAPSHOT, REFIT, PREDICT),
+        *(SCORE, REACH, ROLLOUT, PROBE, ANSWER, TRACE, RECALL, VALIDATE),
         *(SUMMARIZE, REPORT, SEAL),
     )
 }

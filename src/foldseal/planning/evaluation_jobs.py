@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from foldseal.format.job_settings import DEVICE, Asking, Examining
+from foldseal.format.job_settings import DEVICE, Asking, Examining, Halving
 from foldseal.planning.catalogue import ANSWER, MODEL, STAGES, VIEW, Stage, name_of
 from foldseal.planning.declaration import Declaration, headline
 from foldseal.planning.job_builder import JobBuilder
@@ -56,6 +56,7 @@ class EvaluationJobs:
                 yield self._builder.job(
                     subject.at(ANSWER),
                     asking,
+                    Halving(subject.at(ANSWER).refit),
                     owner=subject if isinstance(subject, Fit) else subject.view,
                     inputs=_predictor_inputs(subject, ANSWER),
                     calls=calls | {"answer": answers.function},

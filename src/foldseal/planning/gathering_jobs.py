@@ -110,7 +110,6 @@ class GatheringJobs:
             reserved = [view.entry for view in views if view.confirms]
             scored = {"views": reserved} if settings.parts else {"view": reserved[0]}
             confirmation = structs.replace(confirmation, **scored)
-        final = [view.name for view in views if view.final]
         agreements = Agreements(compare.agreements, list(kind.agreements), newest("median"))
         privacy = Privacy(
             sorted(view.name for view in views), bool(settings.publish.models), bool(settings.split.walk)
@@ -134,11 +133,21 @@ class GatheringJobs:
             diagnostic=settings.diagnostic,
             intervals=compare.intervals,
             confirmation=confirmation,
-            answers=Answering(list(kind.answers.baselines), final) if kind.answers else None,
+            answers=self._answering(),
             agreements=agreements if compare.agreements else None,
             private=privacy if settings.is_private else None,
             binnings=list(kind.binnings),
         )
+
+    def _answering(self) -> Answering | None:
+        if not (answers := self._study.kind.answers):
+            return None
+        settings = self._settings
+        plain = Answering(list(answers.baselines), [view.name for view in self._plan.views if view.final])
+        if not answers.needs_refits:
+            return plain
+        share, linked = settings.split.trained_share, bool(settings.compare.links)
+        return structs.replace(plain, resample=settings.resample, share=share, linked=linked)
 
     def _page(self, jobs: list[Job]) -> Page:
         settings, kind, split = self._settings, self._study.kind, self._settings.split

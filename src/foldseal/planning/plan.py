@@ -62,6 +62,8 @@ class Fit:
     arm: str
     seed: int
     inner_folds: int = 0
+    half: int | None = None
+    """Of a refit: the random half of the view's units that it gets."""
 
     @property
     def needs(self) -> list["Fit"]:
@@ -70,7 +72,7 @@ class Fit:
         return [Fit(view, self.arm, self.seed) for view in views]
 
     def at(self, stage: Stage) -> JobId:
-        return replace(self.view.at(stage), arm=self.arm, seed=self.seed)
+        return replace(self.view.at(stage), arm=self.arm, seed=self.seed, refit=self.half)
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Plan:
     views: list[View]
     fits: list[Fit]
     """Each after the fit that it starts from, if any."""
+    refits: list[Fit]
 
     @property
     def folds(self) -> list[View]:
@@ -113,8 +116,13 @@ def make_plan(study: Study) -> Plan:
         start = common_options(settings.options_of(arm, view.held, view.part)).warm_start
         donors = [fit_of(view, start.arm, seed)] if start and not start.bundle else []
         order.add(fit_of(view, arm, seed), *donors)
+    folds = [view for view in views if view.develops]
+    refits = [
+        replace(fit_of(folds[half % len(folds)], arm, settings.seeds[0]), half=half)
+        for arm, half in product(settings.resample.arms, range(settings.resample.refits))
+    ]
     try:
-        return Plan(views, list(order.static_order()))
+        return Plan(views, list(order.static_order()), refits)
     except CycleError as error:
         arms = listing(fit.arm for fit in error.args[1][1:])
         raise InputError(f"{study.path}: the warm starts of {arms} go round in a circle.") from error

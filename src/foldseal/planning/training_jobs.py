@@ -1,4 +1,4 @@
-"""The jobs that make one fit: its inner fits, its gates, its phases and its snapshot."""
+"""The jobs that make one fit: its inner fits, its gates, its phases, its snapshot and its refits."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from foldseal.format.job_id import JobId, view_name
-from foldseal.format.job_settings import Fitting, Gating, Inheriting, Walking
-from foldseal.format.options import STANDING_ALONE, Hook, WarmStart, common_options
+from foldseal.format.job_settings import Fitting, Gating, Halving, Inheriting, Walking
+from foldseal.format.options import REFITTED, STANDING_ALONE, Hook, WarmStart, common_options
 from foldseal.format.receipts import DONORS
 from foldseal.planning.catalogue import (
     CHOICE,
@@ -18,6 +18,7 @@ from foldseal.planning.catalogue import (
     MODEL,
     OUT_OF_FOLD,
     PREDICT,
+    REFIT,
     SNAPSHOT,
     SPLIT,
     STATE,
@@ -78,6 +79,19 @@ class TrainingJobs:
             yield self.fitting(job_id, fit, so_far, *told, inputs=start | chosen, calls=calls, after=after)
             told, start = [], {"earlier": job_id.file(STATE.file)}
         yield self._builder.job(fit.at(SNAPSHOT), owner=fit)
+
+    def refit(self, fit: Fit, after: tuple[str, ...]) -> Job:
+        """With the propensities and the choice of the whole fit on its view."""
+        is_tuned = self._study.settings.trials_of(fit.arm)
+        return self.fitting(
+            fit.at(REFIT),
+            fit,
+            {**self._options(fit), **REFITTED},
+            Halving(fit.half),
+            inputs={CHOICE.role: name_of(CHOICE, replace(fit, half=None).at(TRAIN))} if is_tuned else {},
+            calls={"halved": "foldseal.data.halves:halved"},
+            after=after,
+        )
 
     def rehearsal(self, fit: Fit) -> Job:
         """What stands in for the fit in a smoke run. It needs no donor."""

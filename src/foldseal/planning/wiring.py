@@ -99,6 +99,7 @@ class _Wiring:
         first = (self.plan.folds[0], study.settings.seeds[0])
         self._gated = {fit.arm: fit for fit in self.plan.fits if (fit.view, fit.seed) == first}
         self._gates = {arm: list(self.training.gates(fit)) for arm, fit in self._gated.items()}
+        self._passed = {arm: tuple(job.job_id.receipt for job in gates) for arm, gates in self._gates.items()}
 
     def development(self) -> list[Job]:
         """Every job up to the evaluations, but for those that look at the reserve."""
@@ -107,8 +108,9 @@ class _Wiring:
         return [
             *self._dataset(),
             *self._training(views),
+            *(self.training.refit(fit, self._passed[fit.arm]) for fit in self.plan.refits),
             *self.evaluations.held_out(folds, self.plan.fits_on(folds)),
-            *self.evaluations.answers(folds, self.plan.fits_on(views)),
+            *self.evaluations.answers(folds, [*self.plan.fits_on(views), *self.plan.refits]),
             *self.evaluations.reprises(self.plan.fits_on(folds)),
         ]
 
@@ -152,9 +154,8 @@ class _Wiring:
         jobs = [job for view in (*views, *inner_views) for job in self._view(view)]
         jobs += (job for fit in fits for job in self.training.inner_fits(fit))
         jobs += (job for fit in fits if fit == self._gated[fit.arm] for job in self._gates[fit.arm])
-        passed = {arm: tuple(job.job_id.receipt for job in gates) for arm, gates in self._gates.items()}
-        jobs += self.tuning.of(fits, passed)
-        return jobs + [job for fit in fits for job in self.training.training(fit, passed[fit.arm])]
+        jobs += self.tuning.of(fits, self._passed)
+        return jobs + [job for fit in fits for job in self.training.training(fit, self._passed[fit.arm])]
 
     def _view(self, view: View) -> Iterator[Job]:
         """An inner view is masked from its outer one."""

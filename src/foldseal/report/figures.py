@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
 from matplotlib.ticker import LogLocator, MaxNLocator
+from msgspec import UNSET
 
 from foldseal.format.summary import ContrastOutcome, Figure, Group, PooledAnswer
 from foldseal.report.canvas import COLOURS, GREY, INK, canvas, finish, shortened
@@ -65,11 +66,14 @@ def overlay(series: Series, x: str, x_label: str) -> Drawing:
 
 
 def answer_curves(curves_of: Mapping[str, PooledAnswer], question: str, banded: Sequence[str]) -> Drawing:
-    """Each subject's curve. The `banded` ones show their range across folds, and rings where they remark."""
+    """Each subject's curve. The `banded` ones show their intervals or ranges, and rings at remarks."""
     axes = canvas(height=2.8)
     remarked: dict[str, list[tuple[float, float]]] = {}
     for colour, (label, curve) in zip(cycle(COLOURS), curves_of.items()):
-        rows = [(point.at, point.value, point.lowest, point.highest) for point in curve.points]
+        rows = [
+            (own.at, own.value, *((own.lowest, own.highest) if own.low is UNSET else (own.low, own.high)))
+            for own in curve.points
+        ]
         at, value, low, high = np.array(rows, dtype=float).T
         if label not in banded:
             axes.plot(at, value, "--", color=INK, linewidth=1, label=label)

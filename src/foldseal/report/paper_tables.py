@@ -41,7 +41,7 @@ def paper_tables(findings: Findings) -> Iterator[Table]:
             yield table(f"by {label}", caption, panel, own)
     if answers := list(panels.answers(summary)):
         every = answers[0]._replace(rows={label: row for some in answers for label, row in some.rows.items()})
-        yield table("answers", f"{notation.SPREAD}.", every, records.answers(summary))
+        yield table("answers", f"{notation.about_answers(summary)}.", every, records.answers(summary))
 
 
 def _left_out(findings: Findings, subgroups: list[records.Record], metric: str) -> str:

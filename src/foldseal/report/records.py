@@ -42,11 +42,12 @@ def grouped(summary: Summary, name: str, metric: str) -> Iterator[Record]:
         yield {"group": place, **record, "metric": metric}
 
 
+ANSWER = ("at", "value", "low", "high", "withheld", "lowest", "highest", "final")
+
+
 def answers(summary: Summary) -> Iterator[Record]:
     for answered in notation.answers(summary):
-        fields = {
-            field: getattr(answered.answer, field) for field in ("at", "value", "lowest", "highest", "final")
-        }
+        fields = {field: getattr(answered.answer, field) for field in ANSWER}
         known = {field: None if value is UNSET else value for field, value in fields.items()}
         remarks = "; ".join(answered.answer.remarks or ())
         yield {"arm": answered.subject, "question": answered.question, **known, "remarks": remarks}

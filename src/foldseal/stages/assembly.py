@@ -11,7 +11,7 @@ from foldseal.data.masks import keep
 from foldseal.data.validation import sides_of
 from foldseal.errors import InputError
 from foldseal.format.documents import read_document, write_document
-from foldseal.format.job_settings import Fitting, Seeding, Walking
+from foldseal.format.job_settings import Fitting, Halving, Seeding, Walking
 from foldseal.format.options import Hook, common_options
 from foldseal.format.records import FitRecord, PhaseEnd
 from foldseal.format.tuning import Choice
@@ -76,6 +76,8 @@ def assemble(task: Task, items: int | None = None, view: Dataset | None = None) 
     view = view or task.view.take()
     if "needs" in task.code.calls:
         view = task.function("needs")(task, view)
+    if "halved" in task.code.calls:
+        view = task.function("halved")(view, task.told(Halving).half)
     declared = fitting.validation if isinstance(fitting.validation, list) else []
     taught, aside = sides_of(view, options.validation or 0, declared, task.told(Walking).walk)
     units = view.units

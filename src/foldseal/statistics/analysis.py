@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from foldseal.format.comparisons import CertificateLimits, Contrast, Criterion, Intervals, Pair, ScreenLimits
 from foldseal.format.evaluations import Cohort, Evaluation, Weights
 from foldseal.format.job_id import JobId
+from foldseal.format.study import Resampling
 from foldseal.format.summary import CERTIFICATE, SCREEN
 from foldseal.statistics.estimates import Agreement, Binning, Estimate
 from foldseal.statistics.reducers import REDUCERS
@@ -18,6 +19,7 @@ EVALUATIONS = {
     "score": Evaluation(),
     "reach": Evaluation(),
     "rollout": Evaluation(),
+    "probe": Evaluation(),
     "trace": Evaluation(weights=Weights.PERIODIC),
     "recall": Evaluation(Cohort.TRAINING),
     "validate": Evaluation(Cohort.VALIDATION),
@@ -109,12 +111,22 @@ class Confirmation(Struct, frozen=True, omit_defaults=True):
         return self.views or ([self.view] if self.view else [])
 
 
-class Answering(Struct, frozen=True):
+class Answering(Struct, frozen=True, omit_defaults=True):
     """Who answers the study's questions, beside the fits of the folds."""
 
     baselines: list[str]
     final: list[str]
     """The names of the final views."""
+    resample: Resampling | None = None
+    """None if the answers have no intervals."""
+    share: float = 1.0
+    """Of the units behind the mean of the folds' answers, the share that one fold trains on."""
+    linked: bool = False
+    """Whether the study links its units."""
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.share <= 1:
+            raise ValueError("the share of the answers is out of range")
 
 
 class Agreements(Struct, frozen=True):
@@ -193,6 +205,15 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
                 yield JobId(table.stage, view.name, baseline=name), view
             else:
                 yield from ((JobId(table.stage, view.name, name, seed), view) for seed in self.seeds)
+
+    def refits(self, arm: str) -> list[JobId]:
+        """The jobs that answer for that arm's refits. The views take turns to be halved."""
+        resample = self.answers.resample if self.answers else None
+        halves = range(resample.refits) if resample and arm in resample.arms else ()
+        return [
+            JobId("answer", self.views[half % len(self.views)].name, arm, self.seeds[0], refit=half)
+            for half in halves
+        ]
 
     def of_reserve(self) -> "Analysis":
         """The same headline figures, on the reserve. Only a locked study has one."""

@@ -1,13 +1,12 @@
-"""Figures of whole fits, such as an effect. They have a spread across folds, and no interval."""
+"""Figures of whole fits, such as an effect, as one fit gives them."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import UNSET, structs
 
-from foldseal.errors import FoldsealError, InputError
-from foldseal.format.summary import PooledAnswer
+from foldseal.errors import FoldsealError
 from foldseal.format.table_reader import NUMBERS, TEXT, Tables
 from foldseal.integer_codes import Array
 
@@ -21,21 +20,55 @@ class Answer(NamedTuple):
     along: str = ""
     at: float = 0.0
     """For a point on a curve: what varies along it, and that value."""
+    std_error: float | None = None
+    """Over samples like the fit's own, if the kind can tell that without refits."""
+    units: float | None = None
+    """How many independent units of equal weight it rests on, in effect. An interval needs this."""
+    least: float | None = None
+    most: float | None = None
+    """What it can be, such as 0 and 1 for a probability. Its interval stays between them."""
+
+
+_TEXTS = ("question", "remark", "along")
+_OF_FORMAT_3 = Answer._fields[:5]
 
 
 class AnswerTable(NamedTuple):
-    """The answers of one fit, as columns."""
+    """The answers of one fit, as columns. NaN stands for None."""
 
     question: Array
     value: Array
     remark: Array
     along: Array
     at: Array
+    std_error: Array
+    units: Array
+    least: Array
+    most: Array
 
     @classmethod
     def of(cls, tables: Tables, name: str) -> "AnswerTable":
+        table = tables.arrow(name)
+        stored = cls._fields if "units" in table.column_names else _OF_FORMAT_3
+        columns = tables.columns(name, ((column, TEXT if column in _TEXTS else NUMBERS) for column in stored))
+        return cls(**dict.fromkeys(cls._fields, np.full(table.num_rows, np.nan)) | columns)
+
+    @classmethod
+    def holding(cls, answers: Iterable[Answer]) -> "AnswerTable":
+        """Raise `FoldsealError` if a number is not finite."""
+        answers = list(answers)
+        for answer in answers:
+            if wrong := [
+                own for own in answer if isinstance(own, float | np.floating) and not math.isfinite(own)
+            ]:
+                raise FoldsealError(f'The answer to "{answer.question}" is {wrong[0]}.')
         return cls(
-            **tables.columns(name, zip(cls._fields, (TEXT, NUMBERS, TEXT, TEXT, NUMBERS), strict=True))
+            *(
+                np.array(
+                    [getattr(answer, column) for answer in answers], object if column in _TEXTS else float
+                )
+                for column in cls._fields
+            )
         )
 
     def asks_the_same_as(self, other: "AnswerTable") -> bool:
@@ -44,52 +77,10 @@ class AnswerTable(NamedTuple):
 
 
 def tabulate(answers: Iterable[Answer]) -> dict[str, object]:
-    """The columns to write for one fit's `answers`, with a null for each that has no value.
-
-    Raises:
-        FoldsealError: A value is not finite.
-    """
-    answers = list(answers)
-    values = np.array([0 if answer.value is None else answer.value for answer in answers], dtype=np.float64)
-    if rows := np.flatnonzero(~np.isfinite(values)).tolist():
-        raise FoldsealError(f'The answer to "{answers[rows[0]].question}" is {values[rows[0]]}.')
+    """The columns to write for one fit's `answers`, with a null for each None."""
     return {
-        "question": [answer.question for answer in answers],
-        "value": np.ma.MaskedArray(values, [answer.value is None for answer in answers]),
-        "remark": [answer.remark for answer in answers],
-        "along": [answer.along for answer in answers],
-        "at": np.array([answer.at for answer in answers], np.float64),
+        name: column.tolist()
+        if name in _TEXTS
+        else np.ma.MaskedArray(np.nan_to_num(column), np.isnan(column))
+        for name, column in AnswerTable.holding(answers)._asdict().items()
     }
-
-
-def pool(
-    folds: Sequence[Sequence[AnswerTable]], final: Sequence[AnswerTable] = ()
-) -> dict[str, PooledAnswer]:
-    """By question, the mean and range of the folds' answers. Each fold, and `final`, has a table a seed."""
-    fits = [*(fit for fold in folds for fit in fold), *final]
-    if not all(fit.asks_the_same_as(fits[0]) for fit in fits):
-        raise InputError("The fits answer different questions.")
-    by_fold = np.array([np.mean([fit.value for fit in fold], axis=0) for fold in folds])
-    pooled: dict[str, PooledAnswer] = {}
-    for row, (question, along) in enumerate(zip(fits[0].question, fits[0].along, strict=True)):
-        values = by_fold[:, row]
-        answer = PooledAnswer(
-            value=_known(values.mean()),
-            lowest=_known(values.min()),
-            highest=_known(values.max()),
-            final=_known(np.mean([fit.value[row] for fit in final])) if final else UNSET,
-            folds=len(folds),
-            remarks=sorted({fit.remark[row] for fit in fits} - {""}),
-        )
-        if not along:
-            pooled[question] = answer
-            continue
-        curve = pooled.setdefault(question, PooledAnswer(along=along))
-        if not curve.along:
-            raise InputError(f'"{question}" is answered both by one value and by a curve.')
-        curve.points.append(structs.replace(answer, at=float(fits[0].at[row])))
-    return pooled
-
-
-def _known(value: float | np.floating) -> float | None:
-    return None if np.isnan(value) else float(value)

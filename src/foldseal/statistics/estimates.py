@@ -34,6 +34,8 @@ class Estimate:
     """Whether the items are all that there are, and no sample, so that only the fits make the figure vary."""
     sample_weight: str | None = None
     """A column that says how much each row counts. It is positive in each row that is scored."""
+    orthogonal: bool = False
+    """Whether the fits' errors cancel in it to first order, so that only the items make the figure vary."""
 
     def __post_init__(self) -> None:
         if self.reducer not in REDUCERS:

@@ -57,7 +57,7 @@ def gain_over(chance: E | None, estimate: Estimate, ours: E, intervals: Interval
 
     It is that of one repeat, since all repeats have the same chance patterns and do not average them out.
     """
-    if chance is None or estimate.exact or ours.tally(estimate).counts.folds < 2:
+    if chance is None or estimate.exact or estimate.orthogonal or ours.tally(estimate).counts.folds < 2:
         return None
     if not (pair := ours.paired(estimate, chance, once=True)) or pair[0].counts.folds < 2:
         return None

@@ -70,7 +70,7 @@ def interval(variation: Variation, counts: Counts, estimate: Estimate, echo: flo
     if not exact:
         squares += variation.reach() ** 2
         squares += student(variation.cells - 1, level) ** 2 * echo if echo else 0
-    if degrees := counts.fits - max(counts.part_of_fit) - 1:
+    if not estimate.orthogonal and (degrees := counts.fits - max(counts.part_of_fit) - 1):
         # With few fits, a small spread is often luck. So less of it is put down to the items.
         noise = 0.0 if exact else min(variation.variance + echo, variation.variance * math.sqrt(degrees / 4))
         squares += student(degrees, level) ** 2 * _between_fits(variation, counts, noise, degrees)

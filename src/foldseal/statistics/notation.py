@@ -33,10 +33,6 @@ Cell = TypeVar("Cell")
 
 DIAGNOSTIC = "This study is diagnostic: its figures do not hold for a deployed model, and none can be loaded"
 
-SPREAD = (
-    "Each answer is the mean of the folds' models, with their range. That range is no confidence interval"
-)
-
 MORE_FITS = "More fits may settle an open contrast: raise split.repeats or, on a given split, add seeds"
 
 
@@ -113,13 +109,26 @@ def _spoken(name: str) -> str:
 
 
 def answer(found: PooledAnswer) -> str:
-    """Such as `0.143 (0.139 to 0.146 across folds), extrapolation`."""
+    """Such as `0.143 [0.101, 0.185], extrapolation`. A kind without intervals has the folds' range."""
     text = number(found.value)
-    if found.value is not None and number(found.lowest) != number(found.highest):
+    if found.low not in (None, UNSET):
+        text += f" [{number(found.low)}, {number(found.high)}]"
+    elif found.low is UNSET and found.value is not None and number(found.lowest) != number(found.highest):
         text += f" ({number(found.lowest)} to {number(found.highest)} across folds)"
     if found.final not in (None, UNSET):
         text += f", final fit {number(found.final)}"
     return ", ".join([text, *(found.remarks or ())])
+
+
+def about_answers(summary: Summary) -> str:
+    """What stands beside each answer, and why some have no interval."""
+    every = [answered.answer for answered in answers(summary)]
+    text = "Each answer is the mean of the folds' models"
+    if all(found.low is UNSET for found in every):
+        return f"{text}, with their range. That range is no confidence interval"
+    causes = sorted({found.withheld for found in every if found.withheld})
+    text += f", with a {summary.intervals.level * 100:g}% interval that holds if the arm's model is right"
+    return ". ".join([text, *(f"An interval is withheld where {cause}" for cause in causes)])
 
 
 def answers(summary: Summary) -> Iterator[Answered]:

@@ -104,6 +104,35 @@ def _share_explained(sums: Floats) -> Floats:
     return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
+LEAST_PROPENSITY = 0.01
+"""A row whose probability of either treatment is smaller has poor overlap."""
+
+_MOST_POOR = 0.1
+
+_NO_OVERLAP = (
+    f"over {_MOST_POOR:.0%} of the rows have poor overlap, so the data cannot compare the treatments for all "
+    "of them. Keep to the rows that could have had either"
+)
+
+
+def _mean_if_overlapping(sums: Floats) -> Floats:
+    """The sums start with those of the values, the rows, and the rows of poor overlap."""
+    import numpy as np
+
+    return np.where(sums[..., 2] <= _MOST_POOR * sums[..., 1], quotient(sums), np.nan)
+
+
+def _robustness_value(sums: Floats) -> Floats:
+    """The r at which the bound on an effect's bias, √(E residual² · E weight²) · r/√(1 − r), is the effect.
+
+    Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis, Long Story Short, 2022.
+    """
+    import numpy as np
+
+    ratio = (_mean_if_overlapping(sums) * sums[..., 1]) ** 2 / (sums[..., 3] * sums[..., 4])
+    return np.asarray((np.sqrt(ratio**2 + 4 * ratio) - ratio) / 2)
+
+
 LEAST_EFFECTIVE = 20
 """Episodes. With fewer, the few that carry the weight show too little of how an estimate could vary."""
 
@@ -160,6 +189,22 @@ _CURRENT = (
         sums=7,
         weighs=False,
         undefined=_TOO_THIN,
+    ),
+    Reducer(
+        "overlapping-mean/1",
+        "the mean over items, where the treatments overlap,",
+        Formula(lambda values, poor: [values, 1.0, poor], _mean_if_overlapping),
+        given=1,
+        sums=3,
+        undefined=_NO_OVERLAP,
+    ),
+    Reducer(
+        "robustness/1",
+        "the robustness value of the mean",
+        Formula(lambda values, *given: [values, 1.0, *given], _robustness_value, (0, 1)),
+        given=3,
+        sums=5,
+        undefined=_NO_OVERLAP,
     ),
     Reducer(
         "class-mean/2",

@@ -34,7 +34,8 @@ from foldseal.format.totals import Phase
 from foldseal.integer_codes import Codes, codes, factorize
 from foldseal.statistics.agreements import measure
 from foldseal.statistics.analysis import ARMS, BASELINES, Analysis
-from foldseal.statistics.answers import AnswerTable, pool
+from foldseal.statistics.answer_intervals import Doubt
+from foldseal.statistics.answers import AnswerTable
 from foldseal.statistics.arithmetic import Estimator
 from foldseal.statistics.bins import Slice, as_bins, coarsenings, slices
 from foldseal.statistics.checks import judge
@@ -42,6 +43,7 @@ from foldseal.statistics.contrasts import Comparison
 from foldseal.statistics.estimates import Binning
 from foldseal.statistics.evidence import Observed
 from foldseal.statistics.gathering import gather
+from foldseal.statistics.pooled_answers import pool
 from foldseal.statistics.recording import Recorder
 from foldseal.statistics.scores import Scores
 from foldseal.statistics.tally import subject_name
@@ -81,24 +83,25 @@ def pooled_answers(analysis: Analysis, tables: Tables) -> BySubject[PooledAnswer
     if not (answering := analysis.answers):
         return None
 
-    def of_arm(arm: str, view: str) -> list[AnswerTable]:
-        return [
-            AnswerTable.of(tables, JobId("answer", view, arm, seed).file(ANSWERS)) for seed in analysis.seeds
-        ]
+    def read(job_id: JobId) -> AnswerTable:
+        return AnswerTable.of(tables, job_id.file(ANSWERS))
 
-    def of_baseline(name: str, view: str) -> list[AnswerTable]:
-        return [AnswerTable.of(tables, JobId("answer", view, baseline=name).file(ANSWERS))]
+    def of_arm(arm: str) -> dict[str, PooledAnswer]:
+        def of_view(view: str) -> list[AnswerTable]:
+            return [read(JobId("answer", view, arm, seed)) for seed in analysis.seeds]
 
-    views = [view.name for view in analysis.views]
+        folds = [of_view(view.name) for view in analysis.views]
+        doubt = None
+        if answering.resample:
+            refits = list(map(read, analysis.refits(arm))) if arm in answering.resample.arms else None
+            doubt = Doubt(analysis.intervals.level, answering.share, refits, answering.linked)
+        return pool(folds, [table for view in answering.final for table in of_view(view)], doubt)
+
+    def of_baseline(name: str) -> dict[str, PooledAnswer]:
+        return pool([[read(JobId("answer", view.name, baseline=name))] for view in analysis.views])
+
     return BySubject(
-        {
-            arm: pool(
-                [of_arm(arm, view) for view in views],
-                [table for view in answering.final for table in of_arm(arm, view)],
-            )
-            for arm in analysis.arms
-        },
-        {name: pool([of_baseline(name, view) for view in views]) for name in answering.baselines},
+        {arm: of_arm(arm) for arm in analysis.arms}, {name: of_baseline(name) for name in answering.baselines}
     )
 
 

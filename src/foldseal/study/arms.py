@@ -1,12 +1,13 @@
-"""What follows from a study's arms: how many fits they make, which are cross-fitted, and which privileged."""
+"""What follows from a study's arms: how many fits they make, of which sorts, and which are privileged."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from foldseal.errors import InputError
 from foldseal.files import Json
+from foldseal.format.options import common_options
 from foldseal.format.splits import Split
-from foldseal.format.study import CrossFitting, Override
+from foldseal.format.study import CrossFitting, Override, Resampling
 from foldseal.study.kind import PRIVILEGED, Kind
 from foldseal.study.written import Written
 
@@ -43,6 +44,21 @@ def cross_fitting(
                 f'an override has only some folds of "{override.arm}" cross-fitted. Make it an arm.'
             )
     return CrossFitting(written.cross_fit.folds or _USUAL_INNER_FOLDS, needing) if needing else None
+
+
+def resampling(
+    written: Written, kind: Kind, split: Split, arms: Mapping[str, Json], overrides: Sequence[Override]
+) -> Resampling | None:
+    """None if the kind's answers have no intervals."""
+    if not (kind.answers and (needs_refits := kind.answers.needs_refits)):
+        return None
+    # A fit that set some units aside is not the one that a standard error on the whole view describes.
+    needing = {
+        arm
+        for arm, options in _variants(arms, overrides)
+        if needs_refits(options) or common_options(options).validation or split.validation
+    }
+    return Resampling(written.resample.refits, sorted(needing))
 
 
 def holding_items(kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]) -> list[str]:

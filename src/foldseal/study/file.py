@@ -16,7 +16,14 @@ from foldseal.format.source_paths import as_sections, roots_of, with_roots
 from foldseal.format.splits import parse_split, scheme_of
 from foldseal.format.study import Publish, Settings
 from foldseal.provenance.layout import Results
-from foldseal.study.arms import MOST_FITS, cross_fitting, holding_items, limit_fits, require_labels
+from foldseal.study.arms import (
+    MOST_FITS,
+    cross_fitting,
+    holding_items,
+    limit_fits,
+    require_labels,
+    resampling,
+)
 from foldseal.study.comparing import resolve_comparisons
 from foldseal.study.counting import EACH, count_units
 from foldseal.study.donors import Donors
@@ -111,6 +118,7 @@ def _resolve(path: Path, given: Json) -> Study:
         "arms": arms,
         "overrides": overrides,
         "cross_fit": cross_fit,
+        "resample": resampling(written, kind, split, arms, overrides),
         "evaluate": evaluate,
         "tuning": resolve_tuning(options, kind, arms, to_try, compare["endpoint"]),
         "compare": compare,

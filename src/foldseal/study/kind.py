@@ -52,7 +52,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Evaluator:
-    stage: Literal["score", "reach", "rollout"]
+    stage: Literal["score", "reach", "rollout", "probe"]
     function: str
     """(predictor, held: Dataset, settings) -> {table: {column: array}}, where `item` is a row of `held`."""
     tables: tuple[Table, ...] = (Table("scores"),)
@@ -120,6 +120,11 @@ class Answers:
     """The keys of `evaluate` that it is given, beside the task."""
     baselines: tuple[str, ...] = ()
     """Those that answer too."""
+    needs_refits: Callable[..., bool] | None = None
+    """(an arm's options) -> whether its intervals come from refits, and not from `Answer.std_error`.
+
+    Without it, the answers have no intervals.
+    """
 
 
 @dataclass(frozen=True)

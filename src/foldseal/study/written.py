@@ -22,6 +22,10 @@ class WrittenOverride(Struct, frozen=True, omit_defaults=True):
         return self.arm in (None, arm) and self.fold in (None, fold) and self.part in (None, part)
 
 
+class WrittenResampling(Struct, frozen=True):
+    refits: int = 20
+
+
 class WrittenTuning(Struct, frozen=True):
     folds: int = 3
     metric: str | None = None
@@ -49,4 +53,5 @@ class Written(Struct, frozen=True):
     """What each replaces of `source`."""
     gates: list[Gate] | None = None
     cross_fit: CrossFitting = CrossFitting()
+    resample: WrittenResampling = WrittenResampling()
     tuning: WrittenTuning = WrittenTuning()

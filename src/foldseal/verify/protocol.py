@@ -21,7 +21,7 @@ from foldseal.format.receipts import (
     source_digest,
     tree_digest,
 )
-from foldseal.statistics.analysis import Confirmation, Privacy
+from foldseal.statistics.analysis import Answering, Confirmation, Privacy
 from foldseal.statistics.reducers import REDUCERS
 from foldseal.verify.steps import ADMIT, COHORT, LOCKED, SPLIT, SUMMARIZE, Flow, Step
 
@@ -105,7 +105,7 @@ def _check_analysis(flow: Flow) -> None:
     privacy = Privacy(
         sorted(str(view.mask.view) for view in flow.views), bool(study.publish.models), bool(study.split.walk)
     )
-    found_and_due = {
+    found_and_due: dict[str, tuple[object, object]] = {
         "study": (analysis.study, study.name),
         "views": (analysis.views, flow.entries("fold")),
         "arms": (analysis.arms, sorted(study.arms)),
@@ -121,8 +121,12 @@ def _check_analysis(flow: Flow) -> None:
     if analysis.confirmation:
         reserved = flow.entries("reserved") if study.parts else final[:1]
         found_and_due |= {"confirmation": (analysis.confirmation.scored, reserved or None)}
-    if analysis.answers:
-        found_and_due |= {"answers": (analysis.answers.final, [view.name for view in final])}
+    if answering := analysis.answers:
+        due = Answering(answering.baselines, [view.name for view in final])
+        if "resample" in study.document:
+            share, linked = study.split.trained_share, bool(compare.links)
+            due = msgspec.structs.replace(due, resample=study.resample, share=share, linked=linked)
+        found_and_due |= {"answers": (answering, due)}
     for table in analysis.tables:
         is_curve = table.evaluation.weights is Weights.PERIODIC
         found_and_due[table.file] = (table.arms, study.traced_arms if is_curve else None)

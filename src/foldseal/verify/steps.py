@@ -18,7 +18,7 @@ from foldseal.format.evaluations import Weights
 from foldseal.format.job_id import JobId, view_name
 from foldseal.format.job_settings import Asking, Holdout, Picturing
 from foldseal.format.layout import ANSWERS, HISTORY, MODEL, OUT_OF_FOLD, PROOF, STATE, VIEW
-from foldseal.format.options import STANDING_ALONE, WarmStart, common_options
+from foldseal.format.options import REFITTED, STANDING_ALONE, WarmStart, common_options
 from foldseal.format.receipts import DONORS, SOURCE, WHOLE_SOURCE, Receipt
 from foldseal.format.source_paths import as_sections, with_roots
 from foldseal.format.study import Settings
@@ -30,7 +30,7 @@ FOLDS, COHORT = SPLIT.file(layout.FOLDS), SPLIT.file(layout.COHORT)
 
 LOCKED = (
     *("admit", "split", "mask", "nest", "trial", "choose", "train", "snapshot", "predict"),
-    *("score", "reach", "rollout", "summarize"),
+    *("score", "reach", "rollout", "probe", "summarize"),
 )
 """The stages whose code a lock freezes."""
 
@@ -207,7 +207,15 @@ class Flow:
             if (fit.view, fit.seed) == (self.analysis.views[0].name, self.study.seeds[0]):
                 yield from self._gate_steps(fit, view, {self.data_of(view.mask), *predictions})
             choice = [fit.file(layout.CHOICE)] if self.study.trials_of(str(fit.arm)) else []
-            yield from self._fit_steps(fit, view, {self.data_of(view.mask), *predictions, *choice})
+            data = {self.data_of(view.mask), *predictions, *choice}
+            yield from self._fit_steps(fit, view, data)
+            for refit in self._refits(fit):
+                told = {"options": {**self._options(fit, view), **REFITTED}, "half": refit.refit}
+                yield Step(refit.at("refit"), told | {"validation": self.study.split.validation}, data, set())
+
+    def _refits(self, fit: JobId) -> list[JobId]:
+        refits = self.analysis.refits(str(fit.arm))
+        return [refit for refit in refits if (refit.view, refit.seed) == (fit.view, fit.seed)]
 
     def _tuning_steps(self, view: ExpectedView) -> Iterator[Step]:
         """Of the data, a trial reads its fit's own training view and nothing else."""
@@ -279,10 +287,11 @@ class Flow:
             return
         for view in self.views:
             if view.role != "reserved":
-                for job_id in (fit.at("answer") for fit in self.fits(view)):
-                    yield Step(
-                        job_id, self._asked(job_id), {self.data_of(view.mask), job_id.file(MODEL)}, {ANSWERS}
-                    )
+                for job_id in (
+                    own for fit in self.fits(view) for own in (fit.at("answer"), *self._refits(fit))
+                ):
+                    told = self._asked(job_id) | {"half": job_id.refit}
+                    yield Step(job_id, told, {self.data_of(view.mask), job_id.file(MODEL)}, {ANSWERS})
             for baseline in answering.baselines if view.role == "fold" else ():
                 job_id = JobId("answer", view.mask.view, baseline=baseline)
                 yield Step(job_id, self._asked(job_id), {self.data_of(view.mask)}, {ANSWERS})

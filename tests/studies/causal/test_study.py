@@ -12,8 +12,9 @@ import foldseal
 from foldseal.data.dataset import Block, Dataset
 from foldseal.errors import InputError, IntegrityError
 from foldseal.studies.causal import Flow
-from foldseal.studies.causal.answers import answer
+from foldseal.studies.causal.answers import Asked
 from foldseal.studies.causal.learner import learner
+from foldseal.studies.causal.questions import parse_queries
 from foldseal.studies.causal.scores import Truth
 from foldseal.studies.causal.source import draw
 from foldseal.studies.causal.truths import equations
@@ -37,12 +38,11 @@ def crossed(once):
     return once("causal", lambda folder: create(folder, CAUSAL | {"publish": {"items": True}}).quickly())
 
 
-def ask(predictor, queries, **shared):
-    view = Dataset((), {"rows": Block(np.zeros(0, int), {})}, "rows", shared)
-    found = {}
-    for reply in answer(predictor, view, {"queries": queries, "draws": 2**13, "seed": 0}):
-        found.setdefault(reply.question, []).append(reply.value)
-    return found
+def ask(truth, queries):
+    variables = {name: equation.variable for name, equation in truth.equations.items()}
+    asked = Asked(truth, {}, np.arange(2), 2**13, 0)
+    parsed = parse_queries(queries, variables)
+    return {name: [reply.value for reply in asked.answers(name, query)] for name, query in parsed.items()}
 
 
 def test_the_truths_answer_as_their_formulas_do():
@@ -72,7 +72,7 @@ def test_an_effect_over_a_population_keeps_its_rows_and_draws_their_descendants(
         name: {"probability": "x3", "at_most": 1, "do": {name: 0.3}, "over": "population"}
         for name in ("x1", "x2")
     }
-    found = ask(flow, queries, **{f"population/{name}": few[name].to_numpy() for name in few})
+    found = {name: flow.ask(frame, query, population=few).value.tolist() for name, query in queries.items()}
     assert found["x2"] == pytest.approx([flow.pmf(few, "x3", do={"x2": 0.3}).loc[:, :1].sum(axis=1).mean()])
     assert found["x1"] == pytest.approx(
         [(flow.sample(40_000, "x3", do={"x1": 0.3}, seed=0) <= 1).mean()], abs=0.01
@@ -85,10 +85,11 @@ def test_a_weight_that_the_data_do_not_determine_has_no_answer():
     )
     dag = {"x": {}, "g": {"levels": 3}, "high": {"levels": 2, "linear": "x"}, "y": {"linear": "g"}}
     queries = {f"g{level}": {"odds_ratio": "y", "parent": "g", "level": level} for level in (1, 2)}
-    found = ask(
-        Flow(dag).fit_classical(frame), queries | {"separated": {"coefficient": "high", "parent": "x"}}
-    )
-    assert found["g1"] == found["separated"] == [None] != found["g2"]
+    queries |= {"separated": {"coefficient": "high", "parent": "x"}}
+    flow = Flow(dag).fit_classical(frame)
+    found = pd.concat(flow.ask(frame, query) for query in queries.values())
+    assert found.remarks.tolist() == ["undetermined", "", "undetermined"]
+    assert found.value.isna().tolist() == found.low.isna().tolist() == [True, False, True]
 
 
 def test_by_default_a_small_sample_is_fitted_as_far_as_a_large_one(tmp_path):
@@ -111,7 +112,7 @@ def test_the_summary_has_the_folds_own_answers_and_their_range(crossed):
         [np.mean(ratios), *sorted(ratios)]
     )
     assert [point["remarks"] for point in answers["response"]["points"]] == [[], ["extrapolation"]]
-    assert "no confidence interval" in (crossed.results / "report.html").read_text()
+    assert "across folds" not in (crossed.results / "report.html").read_text()
     held = pd.read_csv(crossed.folder / "rows.csv").query(f"id in {sorted(map(int, crossed.units_of(0)))}")
     assert crossed.summary["groups"]["arms"]["main"]["nll_by_fold"][0]["value"] == pytest.approx(
         flows[0].nll(held)
@@ -208,7 +209,7 @@ def test_admission_names_a_bad_cell(tmp_path, cell, message):
         ({"mean": "y", "given": {"x": 1}}, 'lacks "t", "y"'),
         ({"shift": "y", "do": {"x": 1}}, "up to a constant"),
         ({"coefficient": "y"}, "needs the parent"),
-        ({"probability": "t"}, "at_least or at_most"),
+        ({"probability": "t"}, "equals, at_least or at_most"),
     ],
 )
 def test_a_bad_query_is_refused_before_any_data_is_read(tmp_path, query, message):

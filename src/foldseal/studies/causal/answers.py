@@ -1,23 +1,31 @@
-"""A study's queries, answered by a fitted flow or by the generator's own equations."""
+"""Queries, answered by a fitted flow or by the generator's own equations."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import logit
-from scipy.stats import qmc
 
 from foldseal.data.dataset import Dataset
+from foldseal.data.halves import groups_of
+from foldseal.integer_codes import Codes
 from foldseal.statistics.answers import Answer
-from foldseal.studies.causal import mechanisms as causes
+from foldseal.studies.causal.dag import not_linear
+from foldseal.studies.causal.delta import Delta, Spread, effective_units
+from foldseal.studies.causal.fitted import Fitted
 from foldseal.studies.causal.mechanisms import Mechanisms
-from foldseal.studies.causal.questions import Query, Setting, parse_query
-from foldseal.studies.causal.scores import Predictor, Truth
+from foldseal.studies.causal.model import Model
+from foldseal.studies.causal.questions import Query, Setting, parse_queries
+from foldseal.studies.causal.scores import Predictor
 from foldseal.studies.causal.settings import Evaluate
 from foldseal.studies.causal.source import POPULATION
-from foldseal.studies.causal.values import Floats, Values, count
+from foldseal.studies.causal.terms import label, towards
+from foldseal.studies.causal.trial import DISTORTED, EXTRAPOLATION, Trial
+from foldseal.studies.causal.values import Floats, Values
+from foldseal.studies.causal.variables import Variable, variables_of
 
-_EXTRAPOLATION = "extrapolation"
+_DRAWS_FOR_SLOPES = 2048
+"""The slope of a smooth answer needs fewer than the answer does."""
 
 
 class Figure(NamedTuple):
@@ -26,40 +34,108 @@ class Figure(NamedTuple):
 
 
 def answer(predictor: Predictor, view: Dataset, settings: Evaluate) -> Iterator[Answer]:
-    """One answer for each query, or for each point of its curve. The truth's bear no remarks.
+    """One answer for each query, or for each point of its curve.
 
     Args:
         view: The fit's training view. A query may be `over` its rows, or over the population that it shares.
     """
-    mechanisms = predictor.mechanisms()
     population = {
         name.removeprefix(POPULATION): values
         for name, values in view.shared.items()
         if name.startswith(POPULATION)
     }
     tables = {"training": view["rows"].arrays, "population": population}
-    for name, written in sorted(settings["queries"].items()):
-        query = parse_query(written)
-        if query.what == "shift":
-            figures = _shifts(mechanisms, query)
-        elif query.parent is not None:
-            figures = [_coefficient(mechanisms, query, query.parent)]
-        else:
-            table = tables[query.over] if query.over else {}
-            figures = _Trial(mechanisms, query, table, settings["draws"], settings["seed"]).figures()
+    asked = Asked(predictor, tables, groups_of(view), settings["draws"], settings["seed"])
+    for name, query in parse_queries(settings["queries"], variables_of(settings["variables"])).items():
+        yield from asked.answers(name, query)
+
+
+class Asked:
+    """A predictor, with the `tables` that a query may be over. Its training rows lie in `groups`."""
+
+    def __init__(
+        self, predictor: Predictor, tables: Mapping[str, Values], groups: Codes, draws: int, seed: int
+    ) -> None:
+        self._mechanisms = predictor.mechanisms()
+        self._is_fitted = isinstance(predictor, Model)
+        self._tables = tables
+        self._groups = groups
+        self._draws = draws
+        self._seed = seed
+        self.delta = None
+        """It is there for a classical fit, whose answers then have standard errors."""
+        if isinstance(predictor, Model) and not not_linear(predictor.dag):
+            delta = Delta(cast(Mapping[str, Fitted], self._mechanisms), tables["training"], groups)
+            self.delta = delta if delta.applies else None
+
+    def answers(self, name: str, query: Query) -> Iterator[Answer]:
+        """The truth's bear no remarks."""
         along, points = query.curve
-        for (value, remark), at in zip(figures, points or [0.0], strict=True):
-            yield Answer(name, value, "" if isinstance(predictor, Truth) else remark, along, at)
+        figures, spreads = (
+            self._of_rows(query) if query.what in ("mean", "sd", "probability") else self._of_node(query)
+        )
+        span = _span(query, self._mechanisms[query.node].variable)
+        for (value, remark), spread, at in zip(figures, spreads, points or [0.0], strict=False):
+            yield Answer(name, value, remark if self._is_fitted else "", along, at, *spread, *span)
+
+    def _of_node(self, query: Query) -> tuple[list[Figure], Iterator[Spread]]:
+        """For what one node's mechanism answers by itself."""
+        ask = _shifts if query.what == "shift" else _coefficient
+        figures = ask(self._mechanisms, query)
+
+        def values() -> Floats:
+            return np.array([figure.value or 0.0 for figure in ask(self._mechanisms, query)])
+
+        spreads = self._spreads(values, [query.node], [None] * len(figures))
+        if query.what == "odds_ratio" and (weight := figures[0].value) is not None:
+            ratio, (std_error, units) = float(np.exp(weight)), next(spreads)
+            return [Figure(ratio)], iter([Spread(std_error and ratio * std_error, units)])
+        return figures, spreads
+
+    def _of_rows(self, query: Query) -> tuple[list[Figure], Iterator[Spread]]:
+        table = self._tables[query.over] if query.over else {}
+        trial = lighter = Trial(self._mechanisms, query, table, self._draws, self._seed)
+        of_rows = list(trial.of_rows())
+        figures = [
+            Figure(None if remark == DISTORTED else float(own.mean()), remark)
+            for own, remark in zip(of_rows, trial.remarks(), strict=True)
+        ]
+        if self.delta and not (trial.jumps or (query.given and query.what == "probability")):
+            lighter = Trial(self._mechanisms, query, table, min(self._draws, _DRAWS_FOR_SLOPES), self._seed)
+        sampled = [own if query.over == "training" else None for own in of_rows]
+        return figures, self._spreads(lighter.values, trial.nodes, sampled)
+
+    def _spreads(
+        self, values: Callable[[], Floats], nodes: Sequence[str], of_rows: Sequence[Floats | None]
+    ) -> Iterator[Spread]:
+        if self.delta:
+            return self.delta.spreads(values, nodes, of_rows)
+        return repeat(Spread(None, effective_units(np.bincount(self._groups))))
 
 
-def _coefficient(mechanisms: Mechanisms, query: Query, parent: str) -> Figure:
-    level = (query.level or 1) if mechanisms[parent].levels else None
-    if (found := mechanisms[query.node].coefficient(parent, level)) is None:
-        return Figure(None)
+def _span(query: Query, variable: Variable) -> tuple[float | None, float | None]:
+    """The least and the most that its answer can be."""
+    if query.what == "probability":
+        return (0.0 if query.against is None else -1.0), 1.0
+    if query.what == "odds_ratio" or (query.what == "sd" and query.against is None):
+        return 0.0, None
+    if query.what != "mean" or query.against is not None:
+        return None, None
+    least, most = (0.0, variable.levels - 1.0) if variable.levels else (variable.least, variable.most)
+    return (least if np.isfinite(least) else None), (most if np.isfinite(most) else None)
+
+
+def _coefficient(mechanisms: Mechanisms, query: Query) -> list[Figure]:
+    parent, level, mechanism = str(query.parent), query.level, mechanisms[query.node]
+    term = label(parent, mechanisms[parent].variable, level)
+    if mechanism.variable.nominal:
+        term = towards(term, mechanism.variable, int(query.span[0]))
+    if (found := mechanism.coefficient(parent, term)) is None:
+        return [Figure(None)]
     weight, is_determined = found
     if not is_determined or (level and not mechanisms[parent].seen(np.array([0.0, level])).all()):
-        return Figure(None, "undetermined")
-    return Figure(np.exp(weight) if query.what == "odds_ratio" else weight)
+        return [Figure(None, "undetermined")]
+    return [Figure(weight)]
 
 
 def _shifts(mechanisms: Mechanisms, query: Query) -> list[Figure]:
@@ -73,7 +149,7 @@ def _shifts(mechanisms: Mechanisms, query: Query) -> list[Figure]:
         seen = all(
             mechanisms[name].seen(np.array([value])).all() for row in rows for name, value in row.items()
         )
-        return "" if seen else _EXTRAPOLATION
+        return "" if seen else EXTRAPOLATION
 
     rows = [{**(query.given or {}), **do} for do in query.interventions]
     others = [{**row, **(query.against or {})} for row in rows]
@@ -84,69 +160,3 @@ def _shifts(mechanisms: Mechanisms, query: Query) -> list[Figure]:
         Figure(difference, remark(row, other))
         for difference, row, other in zip(differences, rows, others, strict=True)
     ]
-
-
-class _Trial:
-    """One set of rows and latents, for every intervention of a query.
-
-    Their differences carry little noise.
-    """
-
-    def __init__(self, mechanisms: Mechanisms, query: Query, table: Values, draws: int, seed: int) -> None:
-        self._mechanisms = mechanisms
-        self._query = query
-        if query.given:
-            table = {name: np.array([float(value)]) for name, value in query.given.items()}
-        repeats = -(-draws // count(table)) if table else draws
-        known = {name: table[name].repeat(repeats) for name in mechanisms if name in table}
-        rows = count(known) if known else draws
-        sobol = qmc.Sobol(len(mechanisms), seed=seed)
-        uniform = sobol.random_base2((rows - 1).bit_length())[:rows].T + 2.0**-31
-        # By name, so that arms with other edges have the same latents.
-        drawn = dict(zip(sorted(mechanisms), uniform, strict=True))
-        self._latents = {
-            name: causes.abduct(mechanism, known, drawn[name]) if query.given else logit(drawn[name])
-            for name, mechanism in mechanisms.items()
-        }
-        # A node is drawn afresh if an intervention, or a node that the table lacks, comes before it.
-        lacking = mechanisms.keys() - known.keys()
-        moved = causes.moved_by(mechanisms, {*query.do, *(query.against or {}), *lacking})
-        self._before = causes.simulate(
-            mechanisms, self._latents, {name: known[name] for name in known.keys() - moved}
-        )
-
-    def figures(self) -> list[Figure]:
-        """Under each intervention, less the figure under `against`."""
-        base = Figure(0.0) if self._query.against is None else self._under(self._query.against)
-        return [
-            Figure(None if value is None or base.value is None else value - base.value, remark or base.remark)
-            for value, remark in map(self._under, self._query.interventions)
-        ]
-
-    def _under(self, do: Setting) -> Figure:
-        moved = causes.moved_by(self._mechanisms, do)
-        if causes.false_edge(causes.ancestry(self._mechanisms, self._query.node), moved, do):
-            return Figure(None, "distorted by centring")
-        kept = {name: values for name, values in self._before.items() if name not in moved}
-        values = causes.simulate(self._mechanisms, self._latents, {**kept, **do})
-        far = causes.extrapolated(causes.unsupported(self._mechanisms, values, do))
-        settled = self._query.node in do or self._query.given is not None
-        return Figure(self._statistic(values, settled=settled), _EXTRAPOLATION if far else "")
-
-    def _statistic(self, values: Values, *, settled: bool) -> float:
-        """An ordinal node that is still to be drawn counts by its probabilities, which adds no noise."""
-        query = self._query
-        if (levels := self._mechanisms[query.node].levels) and not settled:
-            outcomes = np.arange(float(levels))
-            weights = causes.pmf(self._mechanisms, query.node, values, count(values)).mean(axis=0)
-        else:
-            outcomes = values[query.node]
-            weights = np.ones(count(values))
-        if query.what == "probability":
-            least = -np.inf if query.at_least is None else query.at_least
-            most = np.inf if query.at_most is None else query.at_most
-            outcomes = ((outcomes >= least) & (outcomes <= most)).astype(np.float64)
-        mean = float(np.average(outcomes, weights=weights))
-        if query.what == "sd":
-            return float(np.sqrt(np.average((outcomes - mean) ** 2, weights=weights)))
-        return mean

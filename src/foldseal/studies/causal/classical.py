@@ -12,15 +12,13 @@ import numpy as np
 import torch
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
-from scipy.special import expit, log_expit
 
 from foldseal.errors import InputError, TrainingError
-from foldseal.studies.causal.cutpoints import FAR, Cutpoints
 from foldseal.studies.causal.dag import not_linear
+from foldseal.studies.causal.likelihoods import likelihood_of
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.node import Node
-from foldseal.studies.causal.transforms import Affine, Bernstein
-from foldseal.studies.causal.values import Floats, Values
+from foldseal.studies.causal.values import Floats, Values, count
 from foldseal.training.loop import FULL_GRADIENT_NORM, Phase
 from foldseal.training.selection import VALIDATION_LOSS
 from foldseal.training.state import State, map_tensors
@@ -31,7 +29,6 @@ NEWTON = Phase(1, name="newton", tolerance=_TOLERANCE)
 
 _LARGEST = 1e5
 """A parameter beyond this is on its way to infinity, where a density has no maximum."""
-_LEAST_STEP = 1e-12
 _FLAT = 1e-12
 """A curvature below this leaves a direction undetermined."""
 
@@ -64,59 +61,17 @@ class Newton:
 
 
 class _Problem:
-    """One node's mean negative log-likelihood, as a function of a point: (offset, steps, weights).
-
-    It depends on the point through two linear forms for each row. They are u and h′ for a continuous node,
-    and the ends of u's interval for an ordinal one.
-    """
+    """One node's mean negative log-likelihood, to be minimised within the bounds of its steps."""
 
     def __init__(self, node: Node, values: Values) -> None:
-        assert isinstance(node.outcome, Cutpoints | Bernstein | Affine)
-        own = values[node.name]
         self._node = node
-        self._outcome = node.outcome
-        x = node.linear.features(values, {}) if node.linear else np.zeros((len(own), 0))
-        if isinstance(self._outcome, Cutpoints):
-            features = self._outcome.features(own)
-            self._forms = [np.hstack([features[:, side, :-1], -x]) for side in (0, 1)]
-            self._constants = FAR * features[..., -1].T
-        else:
-            basis = self._outcome.basis(own)
-            ones = np.ones((len(own), 1))
-            self._forms = [np.hstack([ones, basis[:, 0], x]), np.hstack([0 * ones, basis[:, 1], 0 * x])]
-            self._constants = np.zeros((2, 1))
-        self._steps = slice(1, self._outcome.size)
-        self.start = np.zeros(self._forms[0].shape[1])
-        self.least = np.full(self._forms[0].shape[1], -np.inf)
-        self.start[self._steps] = 4 / self._outcome.size
-        self.least[self._steps] = _LEAST_STEP
-
-    def loss(self, point: Floats) -> float:
-        a, b = self._at(point)
-        if isinstance(self._outcome, Cutpoints):
-            return -float(np.mean(log_expit(b) + log_expit(-a) + np.log(-np.expm1(a - b))))
-        return -float(np.mean(log_expit(a) + log_expit(-a) + np.log(b)))
-
-    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
-        a, b = self._at(point)
-        first, second = self._forms
-        if isinstance(self._outcome, Cutpoints):
-            pull = np.exp(a - b) / -np.expm1(a - b)
-            slopes = (expit(a) + pull, -expit(-b) - pull)
-            bend = pull * (1 + pull)
-            curvatures = [
-                (first, expit(a) * expit(-a)),
-                (second, expit(b) * expit(-b)),
-                (second - first, bend),
-            ]
-        else:
-            slopes = (2 * expit(a) - 1, -1 / b)
-            curvatures = [(first, 2 * expit(a) * expit(-a)), (second, b**-2)]
-        hessian = np.sum([(form.T * curvature) @ form for form, curvature in curvatures], axis=0)
-        return (slopes[0] @ first + slopes[1] @ second) / len(a), hessian / len(a)
+        self._likelihood = likelihood_of(node, values)
+        self._rows = len(self._likelihood.rows)
+        self._share = self._rows / count(values)
+        self._least = self._likelihood.least
 
     def solve(self) -> Floats:
-        point = self.start
+        point = self._likelihood.start
         for _ in range(_MOST_STEPS):
             gradient, hessian, scale, free = self._scaled(point)
             if np.linalg.norm(gradient[free]) <= _TOLERANCE and np.abs(point).max() < _LARGEST:
@@ -129,43 +84,41 @@ class _Problem:
 
     @torch.no_grad()
     def adopt(self, point: Floats) -> tuple[float, float]:
-        """Give the node this point, with standard errors. Returns the loss and the gradient's norm there."""
+        """Give the node this point, with standard errors. Returns its loss a row, and the gradient's norm."""
         gradient, hessian, scale, free = self._scaled(point)
-        found = torch.from_numpy(point)
-        node = self._node
-        node.theta.copy_(torch.cat([found[:1], self._outcome.from_steps(found[self._steps])]))
-        if node.linear:
+        self._likelihood.move_to(point)
+        if linear := self._node.linear:
+            own = slice(-linear.weight.numel(), None)
             curvatures, directions = np.linalg.eigh(hessian[np.ix_(free, free)])
-            weights = directions[-len(node.linear.weight) :] ** 2
+            weights = directions[own] ** 2
             flat = curvatures < _FLAT
-            variance = weights[:, ~flat] @ (1 / curvatures[~flat]) / len(self._forms[0])
+            variance = weights[:, ~flat] @ (1 / curvatures[~flat]) / self._rows
             variance[weights[:, flat].sum(axis=1) > 1e-6] = np.inf
-            node.linear.weight.copy_(found[self._steps.stop :])
-            node.linear.std_error.copy_(torch.from_numpy(np.sqrt(variance) * scale[self._steps.stop :]))
-        return self.loss(point), float(np.linalg.norm(gradient[free]))
+            linear.std_error.copy_(torch.from_numpy(np.sqrt(variance) * scale[own]).view_as(linear.weight))
+        return self._share * self._loss(point), float(np.linalg.norm(gradient[free]))
+
+    def _loss(self, point: Floats) -> float:
+        return self._likelihood.loss(point) / self._rows
 
     def _scaled(self, point: Floats) -> tuple[Floats, Floats, Floats, np.ndarray]:
         """The derivatives in units where no curvature is over 1, those units, and what no bound holds."""
-        gradient, hessian = self.derivatives(point)
+        gradient, hessian = (total / self._rows for total in self._likelihood.derivatives(point))
         scale = np.maximum(hessian.diagonal(), 1) ** -0.5
         return (
             scale * gradient,
             scale[:, None] * hessian * scale,
             scale,
-            (point > 2 * self.least) | (gradient < 0),
+            (point > 2 * self._least) | (gradient < 0),
         )
 
     def _step(self, point: Floats, gradient: Floats, hessian: Floats, scale: Floats) -> Floats:
         """To the minimum of the quadratic model within the bounds, or as far that way as lowers the loss."""
         root = cholesky(hessian + _FLAT * np.eye(len(point)))
         target = -solve_triangular(root, gradient, trans="T")
-        move = lsq_linear(root, target, ((self.least - point) / scale, np.inf), method="bvls", tol=1e-15).x
-        before = self.loss(point)
+        move = lsq_linear(root, target, ((self._least - point) / scale, np.inf), method="bvls", tol=1e-15).x
+        before = self._loss(point)
         for share in 0.5 ** np.arange(60):
-            tried = np.maximum(point + share * scale * move, self.least)
-            if self.loss(tried) <= before + 1e-4 * share * (gradient @ move) + 1e-14 * max(abs(before), 1):
+            tried = np.maximum(point + share * scale * move, self._least)
+            if self._loss(tried) <= before + 1e-4 * share * (gradient @ move) + 1e-14 * max(abs(before), 1):
                 return np.asarray(tried)
         return point
-
-    def _at(self, point: Floats) -> Floats:
-        return np.asarray([form @ point for form in self._forms] + self._constants)

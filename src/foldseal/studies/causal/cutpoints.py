@@ -34,6 +34,9 @@ class Cutpoints(nn.Module):
     def from_steps(self, steps: Tensor) -> Tensor:
         return steps.log()
 
+    def to_steps(self, theta: Tensor) -> Tensor:
+        return theta.exp()
+
     def latent(self, theta: Tensor, features: Tensor, shift: Tensor | float) -> tuple[Tensor, Tensor]:
         """The ends of the latents that give these levels."""
         parts = torch.cat([_parts(theta), torch.full_like(theta[..., :1], FAR)], dim=-1)

@@ -7,10 +7,8 @@ from typing import Literal, TypedDict, cast
 
 from foldseal.errors import InputError, listing, suggest
 from foldseal.files import Json
+from foldseal.studies.causal.variables import KEYS, Variable, VariableSpec, check_variable
 from foldseal.study.settings import closed, resolve
-
-Levels = Mapping[str, int | None]
-"""Of each node. A continuous one has None."""
 
 
 class NetworkSpec(TypedDict):
@@ -35,12 +33,11 @@ class VaryingSpec(NetworkSpec):
     penalty: float
 
 
-class NodeSpec(TypedDict):
+class NodeSpec(VariableSpec):
     """A node with every default filled in. It is still a valid declaration, and files store it as it is."""
 
-    levels: int | None
     transform: Literal["bernstein", "spline", "affine"] | None
-    """None for an ordinal node."""
+    """None for a node with levels."""
     parameters: int | None
     intercept: InterceptSpec | None
     linear: list[str]
@@ -86,7 +83,7 @@ def _network_schema(hidden: list[int], **more: Json) -> Json:
 
 _NODE = closed(
     {
-        "levels": {"type": ["integer", "null"], "minimum": 2, "maximum": 100, "default": None},
+        **KEYS,
         "transform": {"enum": ["bernstein", "spline", "affine", None], "default": None},
         "parameters": {"type": ["integer", "null"], "minimum": 2, "maximum": 100, "default": None},
         "intercept": _network_schema([8, 8], parents=_SOME, additive=_FLAG)
@@ -142,6 +139,16 @@ def parents(node: NodeSpec) -> list[str]:
     return sorted({*_owned(node), *(name for term in node["varying"] for name in term["modifiers"])})
 
 
+def outcomes(dag: Dag) -> list[str]:
+    """The nodes that are no node's parent. Only their values may be missing."""
+    return sorted(dag.keys() - {parent for node in dag.values() for parent in parents(node)})
+
+
+def variable_specs(dag: Dag) -> dict[str, VariableSpec]:
+    """The dag without its edges and transforms."""
+    return {name: cast(VariableSpec, {key: dict(dag[name])[key] for key in KEYS}) for name in sorted(dag)}
+
+
 def centred_treatments(dag: Dag) -> list[str]:
     return sorted({term["treatment"] for node in dag.values() for term in node["varying"] if term["centred"]})
 
@@ -166,11 +173,14 @@ def resolve_settings(declared: FlowSettings) -> FlowSettings:
 
 
 def _resolve_node(name: str, declared: object) -> NodeSpec:
-    node = cast(NodeSpec, resolve(_NODE, _spelt_out(_as_json(declared or {})), "dag", name))
+    node = cast(NodeSpec, resolve(_NODE, _spelt_out(plain(declared or {})), "dag", name))
+    check_variable(name, node)
+    if node["varying"] and Variable.of(node).nominal:
+        raise InputError(f'"{name}" is nominal, so it takes no varying coefficient. Give it a complex shift.')
     if node["levels"] is None:
         node["transform"] = node["transform"] or "bernstein"
     elif node["transform"]:
-        raise InputError(f'"{name}" has levels, so it is ordinal and takes no transform.')
+        raise InputError(f'"{name}" has levels, so it takes no transform.')
     if node["transform"] == "bernstein":
         node["parameters"] = node["parameters"] or 20
     elif node["parameters"]:
@@ -178,12 +188,12 @@ def _resolve_node(name: str, declared: object) -> NodeSpec:
     return node
 
 
-def _as_json(value: object) -> object:
-    """Python's tuples and sets, and the integers of NumPy."""
+def plain(value: object) -> object:
+    """As JSON has it: without Python's tuples and sets, and NumPy's arrays and numbers."""
     if isinstance(value, Mapping):
-        return {key: _as_json(entry) for key, entry in value.items()}
+        return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
+        return list(map(plain, value))
     if isinstance(value, set):
         return sorted(value)
     return value.tolist() if hasattr(value, "tolist") else value
@@ -194,6 +204,8 @@ def _spelt_out(node: object) -> object:
     if not isinstance(node, dict):
         return node
     spelt = dict(node)
+    if node.get("masses") is not None:
+        spelt["masses"] = _as_list(node["masses"])
     if node.get("linear"):
         spelt["linear"] = _as_list(node["linear"])
     if node.get("intercept"):
@@ -234,11 +246,12 @@ def _check_edges(name: str, dag: Dag) -> None:
     for term in node["varying"]:
         cause = term["treatment"]
         treatment = dag[cause]
+        levels = Variable.of(treatment).levels
         if cause in term["modifiers"]:
             raise InputError(f'In "{name}", the treatment "{cause}" cannot modify its own effect.')
-        if term["centred"] and treatment["levels"] != 2:
+        if term["centred"] and levels != 2:
             raise InputError(f'The treatment "{cause}" of "{name}" must have two levels, to be centred.')
-        if treatment["levels"] not in (2, None):
+        if levels not in (2, None):
             raise InputError(f'The treatment "{cause}" of "{name}" must be continuous or have two levels.')
         if term["centred"] and any(other["centred"] for other in treatment["varying"]):
             raise InputError(

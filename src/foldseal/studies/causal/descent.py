@@ -40,7 +40,8 @@ class _Objective:
         self._varying = [term for node in self._nodes for term in node.varying]
         groups: dict[object, list[Node]] = {}
         for node in self._nodes:
-            form = node.name if node.nets else (type(node.outcome), node.outcome.size)
+            is_alone = node.nets or node.variable.nominal or node.variable.atoms
+            form = node.name if is_alone else (type(node.outcome), node.outcome.size)
             groups.setdefault(form, []).append(node)
         self._groups = list(groups.values())
 
@@ -57,18 +58,23 @@ class _Objective:
             torch.stack([node.of_itself(self._values) for node in group], dim=1) for group in self._groups
         ]
 
+    @cached_property
+    def _known(self) -> list[Tensor | None]:
+        """For each group that lacks any values, (rows, nodes): 1 where a node's term counts."""
+        known = [~np.isnan([self._values[node.name] for node in group]).T for group in self._groups]
+        return [None if own.all() else self._nodes[0].tensor(own) for own in known]
+
     def loss(self, rows: Tensor) -> Tensor:
         totals = []
         unshifted = self._of_groups[0].new_zeros(len(rows))
-        for group, own in zip(self._groups, self._of_groups, strict=True):
+        for group, own, known in zip(self._groups, self._of_groups, self._known, strict=True):
             batches = (
                 [features.index_select(0, rows) for features in self._of_parents[node.name]] for node in group
             )
             thetas, shifts = zip(*map(Node.condition, group, batches), strict=True)
             shift = torch.stack([term if isinstance(term, Tensor) else unshifted for term in shifts], dim=1)
-            totals.append(
-                group[0].outcome.log_prob(torch.stack(thetas, dim=-2), own.index_select(0, rows), shift).sum()
-            )
+            terms = group[0].outcome.log_prob(torch.stack(thetas, dim=-2), own.index_select(0, rows), shift)
+            totals.append((terms if known is None else terms * known.index_select(0, rows)).sum())
         loss = sum(totals[1:], totals[0]) * (-1 / len(rows))
         return sum((term.cost() / count(self._values) for term in self._varying), loss)
 

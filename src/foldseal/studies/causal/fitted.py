@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from foldseal.studies.causal.mechanisms import pmf
 from foldseal.studies.causal.node import Node
-from foldseal.studies.causal.terms import label
 from foldseal.studies.causal.values import Floats, Values, count
+from foldseal.studies.causal.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -20,20 +20,21 @@ class Fitted:
     parents: Collection[str]
     """With those of its centred treatments, on which their propensities depend."""
     borrowed: Collection[str]
-    levels: int | None
     treatments: dict[str, "Fitted"] = field(default_factory=dict)
     """Those that it centres."""
 
     @classmethod
-    def of(
-        cls, node: Node, parents: Collection[str], levels: int | None, earlier: dict[str, "Fitted"]
-    ) -> "Fitted":
+    def of(cls, node: Node, parents: Collection[str], earlier: dict[str, "Fitted"]) -> "Fitted":
         treatments = {term.name: earlier[term.name] for term in node.varying if term.centred}
         all_parents = sorted(
             {*parents, *(name for treatment in treatments.values() for name in treatment.parents)}
         )
         exact = copy.deepcopy(node).to("cpu", torch.float64).requires_grad_(False)
-        return cls(exact, all_parents, set(all_parents).difference(parents), levels, treatments)
+        return cls(exact, all_parents, set(all_parents).difference(parents), treatments)
+
+    @property
+    def variable(self) -> Variable:
+        return self.node.variable
 
     def seen(self, own: Floats) -> NDArray[np.bool_]:
         return self.node.support.holds(own)
@@ -42,7 +43,10 @@ class Fitted:
         return {name: pmf(self.treatments, name, values, count(values))[:, 1] for name in self.treatments}
 
     def log_prob(self, values: Values) -> Floats:
-        return self.node.log_prob(self._features(values)).numpy()
+        """0 where its value is missing."""
+        return np.where(
+            np.isnan(values[self.node.name]), 0, self.node.log_prob(self._features(values)).numpy()
+        )
 
     def latent(self, values: Values) -> tuple[Floats, Floats]:
         features = self._features(values)
@@ -55,16 +59,16 @@ class Fitted:
         return self.node.outcome.generate(theta, torch.tensor(u), shift).numpy()
 
     def shift(self, values: Values) -> Floats | None:
-        if self.node.nets:
+        if self.node.nets or self.variable.nominal:
             return None
         shift = self.node.condition(self.node.of_parents(values, self.propensities(values)))[1]
         return np.broadcast_to(np.asarray(shift), count(values))
 
-    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
-        if (figures := self.node.coefficients().get(label(parent, level))) is None:
+    def coefficient(self, parent: str, term: str) -> tuple[float, bool] | None:
+        if (figures := self.node.coefficients().get(term)) is None:
             return None
         vague = self.node.linear.vague() if self.node.linear else ()
-        return figures[0], label(parent, level) not in vague
+        return figures[0], term not in vague
 
     def design(self, values: Values) -> dict[str, Floats]:
         """What each linear weight and each β₀ multiplies."""
@@ -84,6 +88,7 @@ class Fitted:
         (slope,) = torch.autograd.grad(
             self.node.outcome.log_prob(theta, features[-1], shift + nudge).sum(), nudge
         )
+        slope[np.isnan(values[self.node.name])] = 0
         return {name: column * slope.numpy() for name, column in self.design(values).items()}
 
     def _features(self, values: Values) -> list[torch.Tensor]:

@@ -1,30 +1,34 @@
 """A TRAM-DAG for a notebook: declare it, fit it once, and ask it questions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from pathlib import Path
-from typing import Self, Unpack
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
 
 import pandas as pd
-import torch
 
+from foldseal.data.halves import in_half
 from foldseal.errors import InputError
-from foldseal.files import atomic
+from foldseal.files import Json
+from foldseal.format.summary import PooledAnswer
+from foldseal.integer_codes import factorize
+from foldseal.statistics.answer_intervals import Doubt
+from foldseal.statistics.answers import AnswerTable
+from foldseal.statistics.pooled_answers import pool
+from foldseal.statistics.scores import Mask
 from foldseal.studies.causal import frames
-from foldseal.studies.causal.classical import NEWTON, Newton, require_linear
-from foldseal.studies.causal.dag import Declaration, FlowSettings, centred_treatments
-from foldseal.studies.causal.descent import adam, descent
-from foldseal.studies.causal.queries import ExtrapolationWarning, Queries
-from foldseal.training import loop
-from foldseal.training.history import History
-from foldseal.training.snapshots import Snapshot
+from foldseal.studies.causal.answers import Asked
+from foldseal.studies.causal.cross_fitted import cross_fitted
+from foldseal.studies.causal.dag import outcomes
+from foldseal.studies.causal.fitting import Fitting
+from foldseal.studies.causal.queries import ExtrapolationWarning
+from foldseal.studies.causal.questions import DRAWS, Query, parse_query
+from foldseal.studies.causal.refitting import Refit, Step, digest_of
+from foldseal.studies.causal.values import Values, rows_of
 
 __all__ = ["ExtrapolationWarning", "Flow"]
 
-Optimizer = torch.optim.Optimizer
 
-
-class Flow(Queries):
+class Flow(Fitting):
     """A causal model whose latents are independent and standard logistic.
 
     Sick and Dürr, Interpretable Neural Causal Models with TRAM-DAGs, CLeaR 2025.
@@ -33,125 +37,117 @@ class Flow(Queries):
     >>> flow.sample(1000, do={"age": 60})
     """
 
-    def __init__(self, dag: Declaration, *, seed: int = 0, **settings: Unpack[FlowSettings]) -> None:
-        """Declare a flow. It has seen no data yet.
-
-        Args:
-            dag: The terms of each node, by its name.
-            seed: For the first weights.
-            settings: `init`, `activation`, `inputs` and `domain`.
-
-        Raises:
-            InputError: A key, a choice or a parent is unknown, an edge has two terms, or there is a cycle.
-        """
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            super().__init__(dag, **settings)
-        self.history = History()
-        self._adam: Optimizer | None = None
-
-    def calibrate(self, frame: pd.DataFrame, *, marginal_init: bool = True) -> Self:
-        """Set all that depends on data beside the weights. Only the first call does anything.
-
-        With `marginal_init`, each intercept starts at about its node's marginal distribution.
-        """
-        self.calibrate_on(frames.columns(frame, self.levels), marginal_init)
-        return self
-
-    def fit(
+    def ask(
         self,
         frame: pd.DataFrame,
+        query: Json,
         *,
-        epochs: int,
-        learning_rate: float | None = None,
-        batch_size: int = 256,
-        seed: int = 0,
-        optimizer: Optimizer | Callable[..., Optimizer] | None = None,
-        callback: loop.Callback | Sequence[loop.Callback] = (),
-        propensities: frames.Propensities | None = None,
-    ) -> Self:
-        """Go on for up to `epochs`, by default with the same Adam as before, which starts at a rate of 0.01.
+        by: str | None = None,
+        population: pd.DataFrame | None = None,
+        level: float = 0.95,
+        refits: int = 20,
+        refit: Refit | None = None,
+    ) -> pd.DataFrame:
+        """Answer a query as a study does: with its `value`, the ends `low` and `high`, and any `remarks`.
+
+        A curve has a row for each point. After a classical fit the interval is the delta method's. Otherwise
+        the flow is fitted again on random halves of the units, once for all its queries.
+
+        >>> flow.ask(frame, {"mean": "pain", "do": {"treated": 1}, "against": {"treated": 0}})
 
         Args:
-            frame: A column for each node. Others are ignored.
-            seed: For the order of the rows.
-            optimizer: One over `self.parameters()`, or its class.
-            callback: Gets the learner and the history after each epoch, and ends the fit by returning True.
-            propensities: For a centred term, each row's probability of treatment from a model that did not
-                see it: a Series with the frame's index, or one for each treatment by name.
+            frame: The one that it was fitted to.
+            query: As under `evaluate.queries` in a study file.
+            by: The column whose groups are independent of one another. By default, the rows are.
+            population: The rows of a query that is `over` the population.
+            refit: Fits a new flow to some rows. By default, this flow's own fit is repeated.
 
         Raises:
-            InputError: A value is missing or no level, or the propensities are absent or misaligned.
+            InputError: The query does not suit the dag, the frame is another, or `refit` is needed.
         """
-        values = frames.columns(frame, self.levels)
-        crossed = frames.out_of_fold(propensities, centred_treatments(self.dag), frame.index)
-        for name, value, least in (("epochs", epochs, 1), ("batch_size", batch_size, 1), ("seed", seed, 0)):
-            frames.require_count(name, value, least)
-        if not (learning_rate is None or learning_rate >= 0):
-            raise InputError("learning_rate must not be negative.")
-        phase = loop.Phase(epochs, [callback] if callable(callback) else callback or ())
-        stepper = self._optimizer(optimizer, learning_rate)
-        self.calibrate_on(values)
-        self._run(descent(self, values, crossed, stepper, batch_size), phase, seed)
-        return self
+        frames.require_level(level)
+        frames.require_count("refits", refits, 0)
+        parsed = parse_query(query, self.variables)
+        values, groups = self._training(frame), frames.groups(frame, by)
+        self._recipe.require_fitted_to(values)
+        others = self._population(population, parsed)
 
-    def fit_classical(self, frame: pd.DataFrame) -> Self:
-        """Find the maximum of the likelihood, with standard errors.
+        def asked(flow: Flow, rows: Mask | slice) -> Asked:
+            tables = {"training": rows_of(values, rows), "population": others}
+            return Asked(flow, tables, factorize(groups[rows])[1], DRAWS, 0)
+
+        def table(of_flow: Asked) -> AnswerTable:
+            return AnswerTable.holding(of_flow.answers("", parsed))
+
+        whole, again = asked(self, slice(None)), None
+        if not whole.delta:
+            halves = [in_half(groups, half) for half in range(refits)]
+            if (key := (digest_of(values), groups.tobytes(), refits, refit)) not in self._refits:
+                steps = self._recipe.repeatable(refit) if refits else []
+                flows = [self._again(steps, frame, rows, half + 1) for half, rows in enumerate(halves)]
+                self._refits.clear()
+                self._refits[key] = flows
+            again = list(map(table, map(asked, self._refits[key], halves)))
+        return _as_frame(pool([[table(whole)]], doubt=Doubt(level, refits=again))[""])
+
+    def doubly_robust(
+        self,
+        frame: pd.DataFrame,
+        query: Json,
+        *,
+        by: str | None = None,
+        folds: int = 5,
+        level: float = 0.95,
+        refit: Refit | None = None,
+    ) -> pd.DataFrame:
+        """The cross-fitted estimate of an average effect, its `placebo` and its `robustness`, with intervals.
+
+        A new flow is fitted without each fold, as this one was or as `refit` says. The other arguments are
+        those of `ask`.
 
         Raises:
-            InputError: A term is not linear, a transform is a spline, or a value is missing or no level.
-            TrainingError: There is no maximum, as when a node's parents determine it exactly.
+            InputError: The query is for no average effect of a node with two levels, or `refit` is needed.
         """
-        require_linear(self)
-        values = frames.columns(frame, self.levels)
-        self.calibrate_on(values)
-        self._adam = None
-        self._run(Newton(self, values), NEWTON, 0)
-        return self
+        frames.require_level(level)
+        frames.require_count("folds", folds, 2)
+        parsed = parse_query(query, self.variables)
+        if not (treatment := parsed.treatment(self.variables)):
+            raise InputError(
+                "A doubly robust estimate needs a mean or a probability, with one level of a two-level node "
+                "in do and the other in against, over the frame's own rows."
+            )
+        values, groups = self._training(frame), frames.groups(frame, by)
+        self._recipe.require_fitted_to(values)
+        fitted_to = partial(self._again, self._recipe.repeatable(refit), frame)
+        return cross_fitted(fitted_to, parsed, treatment, values, groups, folds, level)
 
-    def save(self, path: str | Path) -> None:
-        """As safetensors, with the DAG and the history. Adam's moments are not kept."""
-        weights = {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
-        with atomic(Path(path)) as private:
-            Snapshot(weights, dict(self.config), {"history": asdict(self.history)}).write(private)
+    def _population(self, population: pd.DataFrame | None, query: Query) -> Values:
+        if (query.over == "population") != (population is not None):
+            raise InputError('A query with "over": "population" needs a population, and no other takes one.')
+        if population is None:
+            return {}
+        if not (values := self._values(population, self.dag.keys() & set(population), outcomes(self.dag))):
+            raise InputError("The population has no column that is a node of the dag.")
+        return values
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """A saved flow, or a `model.safetensors` of a causal study."""
-        return cls.of_snapshot(Snapshot.read(Path(path)))
-
-    @classmethod
-    def of_snapshot(cls, snapshot: Snapshot) -> Self:
-        """Rebuild a flow with its weights and history.
-
-        Raises:
-            InputError: The snapshot is of another kind of model.
-        """
-        if "dag" not in snapshot.config:
-            raise InputError("This model is no causal flow.")
-        flow = cls(**snapshot.config)
-        flow.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
-        flow.history = History(**snapshot.origin.get("history", {}))
+    def _again(self, steps: Sequence[Step], frame: pd.DataFrame, rows: Mask, seed: int) -> Self:
+        """A new flow, fitted to the marked rows. What is no point mass in the whole frame is none in them."""
+        flow = type(self)(self.dag, seed=seed, **self.settings)
+        flow.calibrate_on(frames.columns(frame[rows], self.variables, outcomes(self.dag)))
+        for step in steps:
+            step(flow, frame, rows)
+        if not flow.history.epochs:
+            raise InputError("refit must fit the flow that it is given.")
         return flow
 
-    def _optimizer(self, given: Optimizer | Callable[..., Optimizer] | None, rate: float | None) -> Optimizer:
-        if given is None:
-            given = self._adam = self._adam or adam(self, 0.01)
-        elif callable(given):
-            given = given(self.parameters(), lr=0.01)
-        if not isinstance(given, Optimizer) or isinstance(given, torch.optim.LBFGS):
-            raise InputError("optimizer must be a torch optimizer that needs no closure, or its class.")
-        optimized = {id(parameter) for group in given.param_groups for parameter in group["params"]}
-        if optimized.isdisjoint(map(id, self.parameters())):
-            raise InputError("The optimizer has none of this flow's parameters.")
-        if rate is not None:
-            for group in given.param_groups:
-                group["lr"] = rate
-        return given
 
-    def _run(self, learner: loop.Learner, phase: loop.Phase, seed: int) -> None:
-        try:
-            loop.fit(learner, phase, seed=seed, history=self.history)
-        finally:
-            if done := len(self.history.current):  # or the next call would count those epochs as its own
-                self.history.phases.append({"name": phase.name, "epochs": done, "stop": "interrupted"})
+def _as_frame(answer: PooledAnswer) -> pd.DataFrame:
+    points = answer.points or [answer]
+    figures = pd.DataFrame(
+        [(own.value, own.low, own.high) for own in points], columns=["value", "low", "high"], dtype=float
+    )
+    found = figures.assign(
+        remarks=["; ".join(own.remarks or ()) for own in points],
+        withheld=[own.withheld or "" for own in points],
+    )
+    return found.set_axis(pd.Index([own.at for own in points], name=answer.along)) if answer.along else found

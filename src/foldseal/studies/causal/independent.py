@@ -9,7 +9,7 @@ from foldseal.training.loop import fit
 
 def independent(training: Dataset, task: Task) -> Model:
     """Fit each node's marginal distribution by maximum likelihood."""
-    model = Model({name: {"levels": levels} for name, levels in task["variables"].items()})
+    model = Model(task["variables"])
     model.calibrate_on(training["rows"].arrays)
     fit(Newton(model, training["rows"].arrays), NEWTON)
     return model

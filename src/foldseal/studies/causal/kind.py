@@ -5,11 +5,20 @@ from dataclasses import replace
 from functools import partial
 
 from foldseal.errors import InputError, suggest
-from foldseal.studies.causal.dag import SETTINGS, centred_treatments, not_linear, resolve_dag
-from foldseal.studies.causal.questions import QUERIES, check_queries
+from foldseal.studies.causal.checks import with_checks
+from foldseal.studies.causal.dag import (
+    SETTINGS,
+    centred_treatments,
+    not_linear,
+    outcomes,
+    resolve_dag,
+    variable_specs,
+)
+from foldseal.studies.causal.questions import DRAWS, QUERIES, parse_queries
 from foldseal.studies.causal.settings import Evaluate, Options, Task
+from foldseal.studies.causal.variables import variables_of
 from foldseal.study import schema
-from foldseal.study.kind import Answers, CrossFit, Estimate, Evaluator, Kind
+from foldseal.study.kind import Answers, CrossFit, Estimate, Evaluator, Kind, Table
 from foldseal.study.settings import closed
 
 _HERE = "foldseal.studies.causal"
@@ -27,7 +36,12 @@ _GENERATORS = {
 _ASSUMPTIONS = (
     "An answer is causal only if the declared DAG is right, with no unmeasured common cause. The held-out "
     "likelihood cannot show that. A counterfactual also takes each node to rise with a latent of its own, "
-    "and for an ordinal node the data cannot single out that latent."
+    "and for a node with levels the data cannot single out that latent."
+)
+
+_MISSING = (
+    "the row lacks the value of a node without children, whose term is left out. That assumes that, given "
+    "the node's parents, whether the value is missing says nothing of it"
 )
 
 
@@ -36,21 +50,32 @@ def _for_options(options: Options) -> Options:
     cause = not_linear(dag)
     if cause and options["method"] == "classical":
         raise InputError(f"method: classical needs a dag whose terms are all linear, but {cause}.")
-    variables = {name: dag[name]["levels"] for name in sorted(dag)}
     return options | {
         "dag": dag,
-        "variables": variables,
+        "variables": variable_specs(dag),
+        "outcomes": outcomes(dag),
         "method": options["method"] or ("adam" if cause else "classical"),
     }
 
 
 def _for_task(kind: Kind, has_population: bool, task: Task, evaluate: Evaluate) -> Kind:
-    check_queries(evaluate["queries"], task["variables"], has_population=has_population)
-    if not evaluate["queries"]:
+    variables = variables_of(task["variables"])
+    if not (queries := parse_queries(evaluate["queries"], variables)):
         return kind
+    for name, query in queries.items():
+        if query.over == "population" and not has_population:
+            raise InputError(
+                f'the query "{name}" is over the population. Give its file in source.path: '
+                "{data: FILE, population: FILE}."
+            )
     truth = ("truth",) if "truth" in kind.baselines else ()
-    answers = Answers(f"{_HERE}.answers:answer", ("queries", "draws", "seed"), truth)
-    return replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS})
+    answers = Answers(f"{_HERE}.answers:answer", ("queries", "draws", "seed"), truth, _needs_refits)
+    asking = replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS})
+    return with_checks(asking, queries, variables)
+
+
+def _needs_refits(options: Options) -> bool:
+    return options["method"] != "classical"
 
 
 def _centres(options: Options) -> bool:
@@ -79,7 +104,9 @@ CAUSAL = Kind(
     read=f"{_HERE}.source:read",
     learner=f"{_HERE}.learner:learner",
     load=f"{_HERE}.flow:Flow.of_snapshot",
-    evaluators=(Evaluator("score", f"{_HERE}.scores:score"),),
+    evaluators=(
+        Evaluator("score", f"{_HERE}.scores:score", (Table("scores", flags={"missing_outcome": _MISSING}),)),
+    ),
     estimates=(
         Estimate("nll", "nll", label="negative log-likelihood of a whole row, in nats", better="lower"),
     ),
@@ -100,15 +127,16 @@ CAUSAL = Kind(
     options={
         "dag": {"type": "object"},
         "variables": {"type": "object", "default": {}, "description": "It follows from the dag."},
+        "outcomes": {"type": "array", "default": [], "description": "It follows from the dag."},
         **SETTINGS,
         "method": {"enum": ["adam", "classical", None], "default": None},
         "epochs": schema.integer(100) | {"type": ["integer", "null"], "default": None},
         "batch_size": schema.integer(256),
         "learning_rate": schema.number(0.01),
     },
-    evaluate={"queries": QUERIES, "draws": schema.integer(2**14, most=2**22), "seed": schema.SEED},
+    evaluate={"queries": QUERIES, "draws": schema.integer(DRAWS, most=2**22), "seed": schema.SEED},
     task=("variables",),
-    admitted=("variables",),
+    admitted=("variables", "outcomes"),
     for_source=_for_source,
     for_options=_for_options,
     question="modelling the joint distribution along a given causal graph",

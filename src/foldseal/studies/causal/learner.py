@@ -51,8 +51,9 @@ def treatment_learner(training: Dataset, validation: Dataset | None, options: Op
     """Just the centred treatments, as the arm declares them. Their parents need no more than to be nodes."""
     whole = options["dag"]
     treatments = {name: whole[name] for name in centred_treatments(whole)}
+    specs = {name: dict(spec) for name, spec in options["variables"].items()}
     roots = {
-        parent: {"levels": whole[parent]["levels"]} if whole[parent]["levels"] else {"transform": "affine"}
+        parent: specs[parent] | ({} if whole[parent]["levels"] else {"transform": "affine"})
         for node in treatments.values()
         for parent in parents(node)
     }
@@ -66,5 +67,5 @@ def propensities(model: Model, held: Dataset) -> dict[str, Floats]:
     """For each node with two levels, every held row's probability of level 1, as `learner` looks for it."""
     mechanisms = model.mechanisms()
     rows = held["rows"]
-    binary = [name for name, levels in model.levels.items() if levels == 2]
+    binary = [name for name, variable in model.variables.items() if variable.levels == 2]
     return {_PROPENSITY + name: pmf(mechanisms, name, rows.arrays, len(rows))[:, 1] for name in binary}

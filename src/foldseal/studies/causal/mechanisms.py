@@ -7,13 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
-from foldseal.studies.causal.values import Floats, Values, count
+from foldseal.studies.causal.values import Floats, Values
+from foldseal.studies.causal.variables import Variable
 
 RARE = 1e-3
 """A value is rare for a row if, given its parents, that level or that tail has a smaller probability."""
 
 MOST_UNSUPPORTED = 0.2
 """An intervention is an extrapolation if its value is rare for a greater share of the rows."""
+
+
+_KNOTS = 65
+_LATENTS = np.linspace(-12, 12, 97)
 
 
 class Mechanism(Protocol):
@@ -23,7 +28,7 @@ class Mechanism(Protocol):
     def parents(self) -> Collection[str]: ...
 
     @property
-    def levels(self) -> int | None: ...
+    def variable(self) -> Variable: ...
 
     @property
     def borrowed(self) -> Collection[str]:
@@ -42,8 +47,8 @@ class Mechanism(Protocol):
     def shift(self, values: Values) -> Floats | None:
         """None if the parents do more than shift the latent."""
 
-    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
-        """With whether the data determine it."""
+    def coefficient(self, parent: str, term: str) -> tuple[float, bool] | None:
+        """That of the parent's `term`, such as `treated[1]`, with whether the data determine it."""
 
 
 Mechanisms = Mapping[str, Mechanism]
@@ -51,11 +56,10 @@ Mechanisms = Mapping[str, Mechanism]
 
 
 def simulate(
-    mechanisms: Mechanisms, latents: Values, fixed: Mapping[str, Floats | float]
+    mechanisms: Mechanisms, latents: Values, fixed: Mapping[str, Floats | float], rows: int
 ) -> dict[str, Floats]:
     """The `fixed` nodes, and those that have `latents`."""
     values = {}
-    rows = count(latents)
     for name, mechanism in mechanisms.items():
         if name in fixed:
             values[name] = np.broadcast_to(fixed[name], rows).astype(np.float64)
@@ -65,20 +69,51 @@ def simulate(
 
 
 def abduct(mechanism: Mechanism, values: Values, uniform: Floats) -> Floats:
-    """The latents. An ordinal node's are the quantiles `uniform` of those that give its levels."""
+    """The latents. Where many give a value, as they do a level, it is their quantile `uniform`."""
     lower, upper = mechanism.latent(values)
-    if not mechanism.levels:
+    if (is_one := lower == upper).all():
         return upper
     # In logarithms, and for both tails, so that an improbable level still gets a latent of its own.
     weights = np.log([1 - uniform, uniform])
     below, above = (np.logaddexp(*(weights + log_expit([sign * lower, sign * upper]))) for sign in (1, -1))
-    return np.asarray(below - above)
+    return np.where(is_one, upper, below - above)
 
 
 def pmf(mechanisms: Mechanisms, name: str, values: Values, rows: int) -> Floats:
     """(rows, levels)"""
-    levels = range(mechanisms[name].levels or 0)
+    levels = range(mechanisms[name].variable.levels or 0)
     return np.exp([mechanisms[name].log_prob({**values, name: np.full(rows, float(k))}) for k in levels]).T
+
+
+def probability(
+    mechanisms: Mechanisms, name: str, values: Values, rows: int, span: tuple[float, float]
+) -> Floats:
+    """That the node lies within `span`, both ends included, given each row's parents."""
+    mechanism = mechanisms[name]
+    least, most = span
+    if levels := mechanism.variable.levels:
+        least, most = max(np.ceil(least), 0), min(np.floor(most), levels - 1)
+
+    def below(end: float, side: int) -> Floats:
+        if np.isinf(end):
+            return np.full(rows, float(end > 0))
+        return np.asarray(expit(mechanism.latent({**values, name: np.full(rows, float(end))})[side]))
+
+    return below(most, 1) - below(least, 0) if least <= most else np.zeros(rows)
+
+
+def shifted_means(mechanism: Mechanism, values: Values) -> Floats:
+    """A continuous node's mean in each row, where the parents only shift its latent.
+
+    The mean is a smooth function of the shift, so it is found by quadrature at some shifts and interpolated.
+    """
+    shifts = np.asarray(mechanism.shift(values))
+    knots = np.unique(np.quantile(shifts, np.linspace(0, 1, _KNOTS)))
+    latents = (_LATENTS - (knots - shifts[0])[:, None]).ravel()
+    first_row = {name: np.full(len(latents), values[name][0]) for name in mechanism.parents}
+    weights = expit(_LATENTS) * expit(-_LATENTS)
+    means = mechanism.generate(first_row, latents).reshape(len(knots), -1) @ weights / weights.sum()
+    return np.asarray(np.interp(shifts, knots, means))
 
 
 def unsupported(mechanisms: Mechanisms, values: Values, names: Iterable[str]) -> dict[str, float]:
@@ -88,7 +123,7 @@ def unsupported(mechanisms: Mechanisms, values: Values, names: Iterable[str]) ->
         mechanism = mechanisms[name]
         own = values[name]
         lower, upper = mechanism.latent(values)
-        chance = expit(upper) - expit(lower) if mechanism.levels else expit(-np.abs(upper))
+        chance = np.where(lower < upper, expit(upper) - expit(lower), expit(-np.abs(upper)))
         shares[name] = float(np.mean((chance < RARE) | ~mechanism.seen(own)))
     return shares
 

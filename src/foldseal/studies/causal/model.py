@@ -19,6 +19,7 @@ from foldseal.studies.causal.fitted import Fitted
 from foldseal.studies.causal.node import Node
 from foldseal.studies.causal.terms import Builder
 from foldseal.studies.causal.values import Values
+from foldseal.studies.causal.variables import variables_of
 
 
 class Config(FlowSettings):
@@ -34,9 +35,9 @@ class Model(nn.Module):
         super().__init__()
         self.dag = resolve_dag(dag)
         self.settings = resolve_settings(settings)
-        self.levels = {name: node["levels"] for name, node in self.dag.items()}
+        self.variables = variables_of(self.dag)
         builder = Builder(
-            self.levels, self.settings["init"], self.settings["activation"], self.settings["inputs"]
+            self.variables, self.settings["init"], self.settings["activation"], self.settings["inputs"]
         )
         self.nodes = {name: Node(name, node, builder) for name, node in self.dag.items()}
         self.chain = nn.ModuleList(self.nodes.values())  # a ModuleDict would refuse a name with a dot
@@ -60,5 +61,5 @@ class Model(nn.Module):
             raise InputError("This flow has seen no data. Call fit or calibrate first.")
         found: dict[str, Fitted] = {}
         for name, node in self.nodes.items():
-            found[name] = Fitted.of(node, parents(self.dag[name]), self.levels[name], found)
+            found[name] = Fitted.of(node, parents(self.dag[name]), found)
         return found

@@ -1,7 +1,7 @@
 """What a fitted flow can be asked, on pandas frames. Each answer keeps the caller's index."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ from scipy.special import ndtri
 from foldseal.errors import InputError, suggest
 from foldseal.studies.causal import frames
 from foldseal.studies.causal import mechanisms as causes
+from foldseal.studies.causal.dag import outcomes
 from foldseal.studies.causal.fitted import Fitted
 from foldseal.studies.causal.frames import Do
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.scan import fluctuation
-from foldseal.studies.causal.terms import ComplexShift, Inputs
+from foldseal.studies.causal.terms import ComplexShift, Inputs, label
 from foldseal.studies.causal.values import Floats, Values
+from foldseal.studies.causal.variables import Variable
 
 
 class ExtrapolationWarning(UserWarning):
@@ -32,8 +34,8 @@ class Queries(Model):
     """
 
     def log_prob(self, frame: pd.DataFrame, node: str | None = None) -> pd.Series:
-        """Of each row: jointly, or of one node given its parents."""
-        chosen, values = self._chosen(frame, node)
+        """Of each row: jointly, or of one node given its parents. A missing outcome's term is left out."""
+        chosen, values = self._chosen(frame, node, outcomes(self.dag))
         return pd.Series(
             sum(mechanism.log_prob(values) for mechanism in chosen.values()), frame.index, name="log_prob"
         )
@@ -45,7 +47,7 @@ class Queries(Model):
     def abduct(
         self, frame: pd.DataFrame, node: str | None = None, *, seed: int | None = None
     ) -> pd.DataFrame | pd.Series:
-        """The latents that give these rows. An ordinal node's is drawn among those that give its level."""
+        """The latents that give these rows. Where many give a value, as they do a level, one is drawn."""
         chosen, values = self._chosen(frame, node)
         rng = np.random.default_rng(seed)
         latents = {
@@ -75,9 +77,7 @@ class Queries(Model):
             drawn = np.random.default_rng(seed).logistic(size=(rows or 0, len(self.dag)))
             latents = pd.DataFrame(drawn, columns=list(self.dag))
         needed = self._ancestry(node, do)
-        return self._simulated(
-            needed, frames.columns(latents, dict.fromkeys(needed)), {}, latents.index, node, do
-        )
+        return self._simulated(needed, frames.numbers(latents, needed), {}, latents.index, node, do)
 
     def counterfactual(
         self, frame: pd.DataFrame, node: str | None = None, *, do: Do, seed: int | None = None
@@ -96,25 +96,26 @@ class Queries(Model):
         )
 
     def pmf(self, frame: pd.DataFrame, node: str, *, do: Do = None) -> pd.DataFrame:
-        """An ordinal node's levels, given each row's parents.
+        """The probabilities of a node's levels, given each row's parents.
 
         `do` overwrites columns, and does not propagate.
         """
-        if not self._one(node).levels:
+        if not (variable := self._one(node).variable).levels:
             raise InputError(f'"{node}" is continuous, so it has a density and no pmf.')
         values, shares = self._given(frame, node, do)
         found = causes.pmf(self.mechanisms(), node, values, len(frame))
-        return _flagged(pd.DataFrame(found, frame.index).rename_axis(columns=node), shares)
+        levels = pd.Index(variable.names or range(variable.levels), name=node)
+        return _flagged(pd.DataFrame(found, frame.index, levels), shares)
 
     def density(self, frame: pd.DataFrame, node: str, *, grid: ArrayLike, do: Do = None) -> pd.DataFrame:
         """A continuous node's density at each point of `grid`, given each row's parents.
 
-        `do` is as in `pmf`.
+        At a bound or a mass, it is the probability of that value. `do` is as in `pmf`.
         """
-        if (mechanism := self._one(node)).levels:
-            raise InputError(f'"{node}" is ordinal, so it has a pmf and no density.')
+        if (mechanism := self._one(node)).variable.levels:
+            raise InputError(f'"{node}" has levels, so it has a pmf and no density.')
         values, shares = self._given(frame, node, do)
-        points = self._values(pd.DataFrame({node: np.ravel(grid)}), [node])[node]
+        points = frames.numbers(pd.DataFrame({node: np.ravel(grid)}), [node])[node]
         pieces = []
         for some in np.array_split(points, min(len(points), 1 + len(points) * len(frame) // 100_000)):
             pairs = {name: column.repeat(len(some)) for name, column in values.items()}
@@ -127,8 +128,7 @@ class Queries(Model):
 
         After a classical fit, with Wald's interval.
         """
-        if not 0 < level < 1:
-            raise InputError(f"level is {level}, but must lie between 0 and 1.")
+        frames.require_level(level)
         chosen = {node: self._one(node)} if node else self.mechanisms()
         rows = [
             (name, term, estimate, std_error)
@@ -151,12 +151,12 @@ class Queries(Model):
 
         Where they are all 0, these are the classical cutpoints.
         """
-        if not (mechanism := self._one(node)).levels:
-            raise InputError(f'"{node}" is continuous, so it has no cutpoints.')
+        mechanism = self._one(node)
+        if not (levels := mechanism.variable.levels) or mechanism.variable.nominal:
+            raise InputError(f'"{node}" is not ordinal, so it has no cutpoints.')
         values = self._values(frame, mechanism.parents)
         ends = {
-            k: mechanism.latent({**values, node: np.full(len(frame), float(k))})[1]
-            for k in range(mechanism.levels - 1)
+            k: mechanism.latent({**values, node: np.full(len(frame), float(k))})[1] for k in range(levels - 1)
         }
         return pd.DataFrame(ends, frame.index)
 
@@ -167,14 +167,16 @@ class Queries(Model):
 
     def scores(self, frame: pd.DataFrame, node: str) -> pd.DataFrame:
         """Each row's gradient of the log-likelihood, for each of the node's coefficients."""
-        return pd.DataFrame(self._one(node).scores(self._chosen(frame, node)[1]), frame.index)
+        mechanism = self._shifted(node)
+        return pd.DataFrame(mechanism.scores(self._chosen(frame, node, outcomes(self.dag))[1]), frame.index)
 
     def effect_modifier_scan(
         self, frame: pd.DataFrame, node: str, *, treatment: str, candidates: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """For each candidate, by default the other parents, the evidence that the effect varies along it."""
         scores = self.scores(frame, node)
-        term = f"{treatment}[1]" if self.levels.get(treatment) == 2 else treatment
+        variable = self.variables.get(treatment, Variable())
+        term = label(treatment, variable, 1 if variable.levels == 2 else None)
         if term not in scores:
             raise InputError(
                 f'"{node}" has no single coefficient of "{treatment}". {suggest(treatment, scores)}'
@@ -183,7 +185,7 @@ class Queries(Model):
             candidates = [name for name in self._one(node).parents if name != treatment]
         elif isinstance(candidates, str):
             candidates = [candidates]
-        columns = frames.columns(frame, dict.fromkeys(candidates))
+        columns = frames.columns(frame, {name: self.variables.get(name, Variable()) for name in candidates})
         found = [fluctuation(scores[term].to_numpy(), column) for column in columns.values()]
         table = pd.DataFrame(found, pd.Index(columns, name="candidate"), ["statistic", "p_value"])
         return table.sort_values("statistic", ascending=False)
@@ -200,7 +202,7 @@ class Queries(Model):
 
     def complex_shift(self, frame: pd.DataFrame, node: str, *, parent: str) -> pd.Series:
         """The shift that `parent` enters, up to a constant. Only that network's parents are read."""
-        own = self._one(node).node
+        own = self._shifted(node).node
         nets = {
             name: term.net
             for term in own.shifts
@@ -226,17 +228,26 @@ class Queries(Model):
         frames.require_node(node, self.dag)
         return self.mechanisms()[node]
 
-    def _values(self, frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Floats]:
-        return frames.columns(frame, {name: self.levels[name] for name in sorted(names)})
+    def _shifted(self, node: str) -> Fitted:
+        if (mechanism := self._one(node)).variable.nominal:
+            raise InputError(f'"{node}" is nominal, so it has no single shift. Ask for its pmf.')
+        return mechanism
+
+    def _values(
+        self, frame: pd.DataFrame, names: Iterable[str], gaps: Collection[str] = ()
+    ) -> dict[str, Floats]:
+        return frames.columns(frame, {name: self.variables[name] for name in sorted(names)}, gaps)
 
     def _scaled(self, frame: pd.DataFrame, inputs: Inputs) -> Floats:
         return inputs.scaled(self._values(frame, {name for name, _ in inputs.columns}))
 
-    def _chosen(self, frame: pd.DataFrame, node: str | None) -> tuple[Mapping[str, Fitted], Values]:
-        """That node or all of them, and the columns that they need."""
+    def _chosen(
+        self, frame: pd.DataFrame, node: str | None, gaps: Collection[str] = ()
+    ) -> tuple[Mapping[str, Fitted], Values]:
+        """That node or all of them, and the columns that they need. Those in `gaps` may lack values."""
         chosen = self.mechanisms() if node is None else {node: self._one(node)}
         parents = {name for mechanism in chosen.values() for name in mechanism.parents}
-        return chosen, self._values(frame, {*chosen, *parents})
+        return chosen, self._values(frame, {*chosen, *parents}, gaps)
 
     def _given(self, frame: pd.DataFrame, node: str, do: Do) -> tuple[Values, dict[str, float]]:
         """The node's parents under `do`. An intervention is judged if the frame has its own parents too."""
@@ -245,7 +256,7 @@ class Queries(Model):
         if cause := causes.false_edge({node: mechanisms[node]}, given, ()):
             raise InputError(cause)
         values = self._values(frame, set(mechanisms[node].parents) - given)
-        values |= frames.interventions(do, self.levels, frame.index)
+        values |= frames.interventions(do, self.variables, frame.index)
         judged = [name for name in do or () if {*frame.columns, *given}.issuperset(mechanisms[name].parents)]
         values |= self._values(
             frame, {parent for name in judged for parent in mechanisms[name].parents} - given
@@ -268,8 +279,11 @@ class Queries(Model):
     ) -> pd.DataFrame | pd.Series:
         if cause := causes.false_edge(needed, causes.moved_by(needed, do or ()), do or ()):
             raise InputError(cause)
-        values = causes.simulate(needed, latents, {**kept, **frames.interventions(do, self.levels, index)})
-        found = pd.DataFrame(values, index).astype({name: np.int64 for name in values if self.levels[name]})
+        fixed = {**kept, **frames.interventions(do, self.variables, index)}
+        values = causes.simulate(needed, latents, fixed, len(index))
+        found = pd.DataFrame(
+            {name: frames.labelled(own, self.variables[name]) for name, own in values.items()}, index
+        )
         return _flagged(found if node is None else found[node], causes.unsupported(needed, values, do or ()))
 
 

@@ -19,7 +19,8 @@ def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, dict
     """The joint likelihood alone. Those of single nodes would give away the values of the roots."""
     rows = held["rows"]
     nll = -np.sum([mechanism.log_prob(rows.arrays) for mechanism in predictor.mechanisms().values()], axis=0)
-    return {"scores": {"item": np.arange(len(rows)), "nll": nll}}
+    is_missing = np.isnan(list(rows.arrays.values())).any(axis=0)
+    return {"scores": {"item": np.arange(len(rows)), "nll": nll, "missing_outcome": is_missing}}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Rows of the DAG's nodes, from a table or from a generator."""
 
+import json
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +13,12 @@ from foldseal.data.readers import Sheet
 from foldseal.data.times import date_columns
 from foldseal.data.totals import refuse_totals
 from foldseal.errors import InputError, listing, suggest
-from foldseal.studies.causal.dag import Levels
+from foldseal.studies.causal.heaps import refuse_heaps
 from foldseal.studies.causal.mechanisms import simulate
-from foldseal.studies.causal.settings import generator_settings, variables_of
+from foldseal.studies.causal.settings import generator_settings, outcomes_in, variables_in
 from foldseal.studies.causal.truths import equations
-from foldseal.studies.causal.values import Floats, checked
+from foldseal.studies.causal.values import NAMING, Floats, checked, coded, missing
+from foldseal.studies.causal.variables import Variables
 
 POPULATION = "population/"
 """Before the name of a node, among the shared arrays."""
@@ -24,29 +28,33 @@ def read(source: Source) -> Dataset:
     """Read a column for each node and, if the study has a population, those of its columns that are nodes.
 
     Raises:
-        InputError: A node has no column, or a value is missing or none of its levels.
+        InputError: A node has no column, a value is missing or impossible, or a point mass is not declared.
     """
-    levels = variables_of(source)
-    sheet, by = open_grouped(source.files.get("data", source.path), source, levels)
-    for name in levels:
+    variables, outcomes = variables_in(source), outcomes_in(source)
+    sheet, by = open_grouped(source.files.get("data", source.path), source, variables)
+    for name in variables:
         if sheet.title(name) == by:
             raise InputError(f'"{by}" names the groups, so it cannot also be a node.')
     units, unit, notes = groups(sheet, by)
-    values = _values(sheet, source, levels)
-    refuse_totals(sheet, (values[name] for name in levels if not levels[name]), unit)
+    values = _values(sheet, source, variables, outcomes)
+    refuse_totals(sheet, (values[name] for name in variables if not variables[name].levels), unit)
+    refuse_heaps(values, variables, _as_yaml)
+    notes += (f'"{name}" is missing in {gaps:,} rows.' for name, gaps in missing(values).items())
     shared = {}
     if "population" in source.files:
         others = open_sheet(
-            source.files["population"], source.settings | {"columns": None, "sheet": None}, levels
+            source.files["population"], source.settings | {"columns": None, "sheet": None}, variables
         )
-        if not (present := {name: count for name, count in levels.items() if others.has(name)}):
+        if not (present := {name: own for name, own in variables.items() if others.has(name)}):
             raise InputError(f"{others.name} has no column that is a node of the dag.")
         notes.append(
             f"The population, {others.name}, has {len(others.rows):,} rows of {listing(present, most=200)}."
         )
-        if absent := sorted(levels.keys() - present.keys()):
+        if absent := sorted(variables.keys() - present.keys()):
             notes.append(f"It lacks {listing(absent, most=200)}, which queries over it draw from the flow.")
-        shared = {POPULATION + name: column for name, column in _values(others, source, present).items()}
+        shared = {
+            POPULATION + name: column for name, column in _values(others, source, present, outcomes).items()
+        }
     return Dataset(
         units,
         {"rows": Block(unit, values)},
@@ -72,7 +80,7 @@ def generate(source: Source) -> Dataset:
     generator, function = settings["generator"], settings.get("function")
     rows = settings["rows"]
     truth = equations(generator, function)
-    _require_variables(variables_of(source), {name: equation.levels for name, equation in truth.items()})
+    _require_variables(variables_in(source), {name: equation.variable for name, equation in truth.items()})
     shared: dict[str, Array] = {"generator": np.array([generator], dtype=object)}
     if function:
         shared["function"] = np.array([function], dtype=object)
@@ -84,12 +92,12 @@ def generate(source: Source) -> Dataset:
     )
 
 
-def _require_variables(declared: Levels, generated: Levels) -> None:
+def _require_variables(declared: Variables, generated: Variables) -> None:
     if unknown := sorted(declared.keys() - generated.keys()):
         raise InputError(f'The generator has no variable "{unknown[0]}". {suggest(unknown[0], generated)}')
     if declared != generated:
         described = ", ".join(
-            f"{name} with levels: {count}" if count else name for name, count in generated.items()
+            f"{name} with levels: {own.levels}" if own.levels else name for name, own in generated.items()
         )
         raise InputError(f"The dag must have just the generator's variables: {described}.")
 
@@ -103,16 +111,25 @@ def draw(generator: str, rows: int, seed: int, function: str | None = None) -> d
     """
     truth = equations(generator, function)
     latents = np.random.default_rng(seed).logistic(size=(len(truth), rows))
-    return simulate(truth, dict(zip(truth, latents, strict=True)), {})
+    return simulate(truth, dict(zip(truth, latents, strict=True)), {}, rows)
 
 
-def _values(sheet: Sheet, source: Source, levels: Levels) -> dict[str, Floats]:
-    sheet = sheet.with_decimal_of(sorted(levels), source.settings["decimal"])
-    return {
-        name: checked(
-            sheet.numbers(name, " Code levels as whole numbers from 0."),
-            count,
-            partial(sheet.place, column=name),
-        )
-        for name, count in levels.items()
-    }
+def _values(
+    sheet: Sheet, source: Source, variables: Variables, outcomes: Collection[str]
+) -> dict[str, Floats]:
+    numeric = sorted(name for name, variable in variables.items() if not variable.names)
+    sheet = sheet.with_decimal_of(numeric, source.settings["decimal"])
+    values = {}
+    for name, variable in variables.items():
+        place = partial(sheet.place, column=name)
+        if variable.names:  # a level may well be called "None"
+            named = replace(sheet, not_missing=[*sheet.not_missing, *map(str, variable.names)])
+            column = coded(named.words(name), variable, place)
+        else:
+            column = sheet.numbers(name, f" {NAMING}")
+        values[name] = checked(column, variable, place, is_outcome=name in outcomes)
+    return values
+
+
+def _as_yaml(declaration: object) -> str:
+    return json.dumps(declaration).replace('"', "")

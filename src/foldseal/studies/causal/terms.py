@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from foldseal.studies.causal.dag import ComplexSpec, Levels, NetworkSpec, VaryingSpec
+from foldseal.studies.causal.dag import ComplexSpec, NetworkSpec, VaryingSpec
 from foldseal.studies.causal.values import Floats, Values
+from foldseal.studies.causal.variables import Variable, Variables
 from foldseal.training.coarsening import rounded_outward
 
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "silu": nn.SiLU}
@@ -21,21 +22,20 @@ class Inputs(nn.Module):
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, parents: Sequence[str], levels: Levels, scaling: str, first_level: int = 0) -> None:
+    def __init__(
+        self, parents: Sequence[str], variables: Variables, scaling: str, first_level: int = 0
+    ) -> None:
         super().__init__()
         self.scaling = scaling
         self.columns: list[tuple[str, int | None]] = []
         for name in parents:
-            count = levels[name]
+            count = variables[name].levels
             self.columns += (
                 [(name, level) for level in range(first_level, count)] if count else [(name, None)]
             )
+        self.labels = [label(name, variables[name], level) for name, level in self.columns]
         self.register_buffer("offset", torch.zeros(len(self.columns), dtype=torch.float64))
         self.register_buffer("scale", torch.ones(len(self.columns), dtype=torch.float64))
-
-    @property
-    def labels(self) -> list[str]:
-        return [label(*column) for column in self.columns]
 
     def raw(self, values: Values) -> Floats:
         columns = [values[name] if level is None else values[name] == level for name, level in self.columns]
@@ -55,21 +55,27 @@ class Inputs(nn.Module):
         return np.asarray((self.raw(values) - self.offset.numpy(force=True)) / self.scale.numpy(force=True))
 
 
-def label(parent: str, level: int | None) -> str:
-    return parent if level is None else f"{parent}[{level}]"
+def label(parent: str, variable: Variable, level: int | None) -> str:
+    """Of a column: such as `age`, or `treated[1]`."""
+    return parent if level is None else f"{parent}[{variable.name_of(level)}]"
+
+
+def towards(column: str, node: Variable, level: int) -> str:
+    """Of a column's weight for one level of a nominal node, such as `age → green`."""
+    return f"{column} → {node.name_of(level)}" if node.nominal else column
 
 
 @dataclass(frozen=True)
 class Builder:
     """What all the networks of a flow share."""
 
-    levels: Levels
+    variables: Variables
     init: str
     activation: str
     inputs: str
 
     def network(self, parents: Sequence[str], declared: NetworkSpec, outputs: int) -> "Network":
-        inputs = Inputs(parents, self.levels, self.inputs)
+        inputs = Inputs(parents, self.variables, self.inputs)
         sizes = [len(inputs.columns), *declared["hidden"]]
         layers = [*(nn.Linear(*pair) for pair in pairwise(sizes)), nn.Linear(sizes[-1], outputs, bias=False)]
         for parameter in chain.from_iterable(layer.parameters() for layer in layers):
@@ -102,44 +108,46 @@ class Network(nn.Module):
 
 
 class LinearShift(nn.Module):
-    """w·x, with level 0 as the reference. The weights are kept for standardised columns, which Adam needs."""
+    """w·x, with level 0 as the reference. The weights are kept for standardised columns, which Adam needs.
+
+    A nominal node has a row of weights for each of its levels but the first.
+    """
 
     std_error: Tensor
 
-    def __init__(self, parents: Sequence[str], levels: Levels) -> None:
+    def __init__(self, parents: Sequence[str], variables: Variables, node: Variable) -> None:
         super().__init__()
         self.name = ", ".join(parents)
-        self.inputs = Inputs(parents, levels, "standard", first_level=1)
-        self.weight = nn.Parameter(torch.zeros(len(self.inputs.columns)))
-        self.register_buffer("std_error", torch.full((len(self.weight),), torch.nan, dtype=torch.float64))
+        self.inputs = Inputs(parents, variables, "standard", first_level=1)
+        levels = range(1, (node.levels or 0) if node.nominal else 2)
+        self.labels = [towards(column, node, level) for level in levels for column in self.inputs.labels]
+        weight = torch.zeros(len(levels), len(self.inputs.columns)).squeeze(0)
+        self.weight = nn.Parameter(weight)
+        self.register_buffer("std_error", torch.full_like(weight, torch.nan, dtype=torch.float64))
 
     def features(self, values: Values, propensities: Values) -> Floats:
         return self.inputs.scaled(values)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features * self.weight).sum(dim=1)
+        return ((features if self.weight.dim() == 1 else features[:, None]) * self.weight).sum(dim=-1)
 
     def design(self, values: Values, propensities: Values) -> dict[str, Floats]:
         return dict(zip(self.inputs.labels, self.inputs.raw(values).T, strict=True))
 
     def coefficients(self) -> dict[str, tuple[float, float]]:
         """The estimate and its standard error, in the parent's own units."""
-        figures = torch.stack([self.weight, self.std_error], dim=1) / self.inputs.scale[:, None]
-        return dict(zip(self.inputs.labels, map(tuple, figures.tolist()), strict=True))
+        figures = torch.stack([self.weight, self.std_error], dim=-1) / self.inputs.scale[:, None]
+        return dict(zip(self.labels, map(tuple, figures.reshape(-1, 2).tolist()), strict=True))
 
     def vague(self) -> list[str]:
         """The columns whose weight, per standard deviation or per level, has a standard error over 10."""
-        return [
-            name
-            for name, error in zip(self.inputs.labels, self.std_error.tolist(), strict=True)
-            if error > 10
-        ]
+        return list(compress(self.labels, (self.std_error > 10).flatten().tolist()))
 
 
 class ComplexShift(nn.Module):
-    def __init__(self, declared: ComplexSpec, builder: Builder) -> None:
+    def __init__(self, declared: ComplexSpec, builder: Builder, outputs: int) -> None:
         super().__init__()
-        self.net = builder.network(declared["parents"], declared, 1)
+        self.net = builder.network(declared["parents"], declared, outputs)
         self.name = self.net.name
 
     def features(self, values: Values, propensities: Values) -> Floats:
@@ -170,10 +178,9 @@ class VaryingShift(nn.Module):
         self.name = declared["treatment"]
         self.centred = declared["centred"]
         self.penalty = declared["penalty"]
-        self.label = label(self.name, 1 if builder.levels[self.name] else None)
-        self.treatment = Inputs(
-            [self.name], builder.levels, "raw" if builder.levels[self.name] else "standard", 1
-        )
+        scaling = "raw" if builder.variables[self.name].levels else "standard"
+        self.treatment = Inputs([self.name], builder.variables, scaling, first_level=1)
+        (self.label,) = self.treatment.labels
         self.net = builder.network(declared["modifiers"], declared, 1)
         nn.init.zeros_(self.net.output.weight)
         self.beta0 = nn.Parameter(torch.zeros(()))

@@ -21,6 +21,15 @@ _SPAN = 2 * math.log(19)
 """From logit 0.05 to logit 0.95."""
 
 
+_HALVINGS = 12
+_CHORDS = 3
+"""Within so narrow a bracket, each step along the chord gains two or three digits."""
+
+
+def log_density(u: Tensor, log_slope: Tensor) -> Tensor:
+    return torch.add(log_slope - u, softplus(-u), alpha=-2)
+
+
 class Transform(nn.Module, ABC):
     size: int
     domain: Tensor
@@ -43,8 +52,7 @@ class Transform(nn.Module, ABC):
 
     def log_prob(self, theta: Tensor, features: Tensor, shift: Tensor | float) -> Tensor:
         h, log_slope = self.evaluate(theta, features)
-        u = h + shift
-        return torch.add(log_slope - u, softplus(-u), alpha=-2)
+        return log_density(h + shift, log_slope)
 
     def latent(self, theta: Tensor, features: Tensor, shift: Tensor | float) -> tuple[Tensor, Tensor]:
         """The ends of the latents that give these values. Here they are one point."""
@@ -100,6 +108,9 @@ class Affine(Transform):
     def from_steps(self, steps: Tensor) -> Tensor:
         return steps.log()
 
+    def to_steps(self, theta: Tensor) -> Tensor:
+        return theta.exp()
+
 
 class Bernstein(Transform):
     """A polynomial whose coefficients rise by the steps softplus(θₖ), with θ₀ midway between its ends.
@@ -129,6 +140,9 @@ class Bernstein(Transform):
     def from_steps(self, steps: Tensor) -> Tensor:
         return steps + (-(-steps).expm1()).log()
 
+    def to_steps(self, theta: Tensor) -> Tensor:
+        return softplus(theta)
+
     def evaluate(self, theta: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         offset, rest = theta.split_with_sizes([1, self.size - 1], dim=-1)
         rise, slope = (features * softplus(rest).unsqueeze(-2)).sum(dim=-1).unbind(-1)
@@ -140,14 +154,7 @@ class Bernstein(Transform):
         first = theta[..., :1] - steps.sum(dim=-1, keepdim=True) / 2
         coefficients = torch.cat([first, first + steps.cumsum(dim=-1)], dim=-1)
         weighted = (coefficients * torch.from_numpy(_binomials(degree))).movedim(-1, 0).contiguous()
-        t = torch.full_like(h, 0.5)
-        for halving in range(2, 50):
-            value = weighted[0].expand_as(h).clone()
-            power = torch.ones_like(h)
-            rest = 1 - t
-            for coefficient in weighted[1:]:
-                value.mul_(rest).addcmul_(power.mul_(t), coefficient)
-            t += (h - value).sign() * 0.5**halving
+        t = _root(weighted, h)
         below = (h - coefficients[..., 0]) / (degree * steps[..., 0])
         above = (h - coefficients[..., -1]) / (degree * steps[..., -1])
         return torch.where(below < 0, below, torch.where(above > 0, 1 + above, t))
@@ -172,6 +179,33 @@ class Spline(Transform):
 
     def _spline(self, theta: Tensor) -> MonotonicRQSTransform:
         return MonotonicRQSTransform(*torch.split(theta[..., 2:], self._BINS, dim=-1), bound=0.5)
+
+
+def _root(weighted: Tensor, h: Tensor) -> Tensor:
+    """The t in [0, 1] at which a rising polynomial is nearest to h. A shared one is tabulated."""
+    width = 0.5**_HALVINGS
+    if weighted.dim() == 1:
+        table = _value(weighted, torch.linspace(0, 1, 2**_HALVINGS + 1, dtype=h.dtype))
+        cell = torch.searchsorted(table[1:-1], h.contiguous())
+        left, below, above = cell.to(h.dtype) * width, table[cell], table[cell + 1]
+    else:
+        left = torch.zeros_like(h)
+        for halving in range(1, _HALVINGS + 1):
+            left.add_(_value(weighted, left + 0.5**halving) < h, alpha=0.5**halving)
+        below, above = _value(weighted, left), _value(weighted, left + width)
+    run = width / (above - below).clamp(min=1e-300)
+    t = (left + (h - below) * run).clamp(left, left + width)
+    for _ in range(_CHORDS):
+        t = (t + (h - _value(weighted, t)) * run).clamp(left, left + width)
+    return t
+
+
+def _value(weighted: Tensor, t: Tensor) -> Tensor:
+    """Of the polynomial whose coefficients, each times its binomial, run along the first axis."""
+    value, power, rest = weighted[0].expand_as(t).clone(), torch.ones_like(t), 1 - t
+    for coefficient in weighted[1:]:
+        value.mul_(rest).addcmul_(power.mul_(t), coefficient)
+    return value
 
 
 def _binomials(degree: int) -> Floats:

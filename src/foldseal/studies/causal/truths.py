@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit, log_ndtr, logsumexp
 
 from foldseal.studies.causal.values import Floats, Values, count
+from foldseal.studies.causal.variables import Variable
 
 Function = Callable[[Floats], Floats]
 
@@ -66,8 +67,8 @@ class Equation:
     borrowed: Collection[str] = ()
 
     @property
-    def levels(self) -> int | None:
-        return len(self.cuts) + 1 if self.cuts else None
+    def variable(self) -> Variable:
+        return Variable(len(self.cuts) + 1 if self.cuts else None)
 
     def seen(self, own: Floats) -> NDArray[np.bool_]:
         return np.isfinite(own)
@@ -95,14 +96,14 @@ class Equation:
         rate = self.noise.rate if self.cuts else -self.noise.rate
         return np.full(count(values), rate * self._location(values))
 
-    def coefficient(self, parent: str, level: int | None) -> tuple[float, bool] | None:
+    def coefficient(self, parent: str, term: str) -> tuple[float, bool] | None:
         """The shift for a unit of `parent`, if that is the same everywhere."""
         probes = dict(
             zip(self.parents, np.random.default_rng(0).normal(size=(len(self.parents), 8)), strict=True)
         )
         if parent not in probes or self.noise.rate is None:
             return None
-        before, after = (self.shift(probes | {parent: probes[parent] + step}) for step in (0, level or 1))
+        before, after = (self.shift(probes | {parent: probes[parent] + step}) for step in (0, 1))
         change = np.asarray(after) - np.asarray(before)
         return (round(float(change.mean()), 12), True) if np.ptp(change) < 1e-9 else None
 
