@@ -6,11 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks import (
+    answers,
     causal,
     coverage,
     decisions,
     defaults,
     disk,
+    effects,
     examples,
     fence,
     flags,
@@ -58,6 +60,9 @@ BENCHMARKS = {
     "masa": masa.our_learners,
     "masa-peer": masa.their_learners,
     "truths": causal.known_truths,
+    "protocol": causal.papers_protocol,
+    "answers": answers.coverage,
+    "effects": effects.against_peers,
     "flows": causal.against_tramdag,
     "kepler": stars.on_kepler,
     "fields": stars.on_simulations,

@@ -1,8 +1,10 @@
 """Causal flows against their known truths, over seeds that chose no setting, and against tramdag's speed."""
 
+import json
+import sys
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from foldseal.studies.causal.source import draw
 from foldseal.studies.causal.truths import FUNCTIONS
 from foldseal.study.file import load_study
 from foldseal.training.hooks import Cosine
-from tests.benchmarks.measure import add_peer
+from tests.benchmarks.measure import add_peer, cost
 from tests.project import REPOSITORY
 
 SEEDS = range(1, 6)
@@ -122,12 +124,14 @@ def known_truths(folder):
     with ProcessPoolExecutor(2, initializer=_quietly) as pool:
         started = [[pool.submit(function, seed, *rest) for seed in SEEDS] for function, *rest in cases]
         for (function, *rest), futures in zip(cases, started, strict=True):
-            table = pd.DataFrame([each.result() for each in futures])
-            figures = (
-                f"{name} {each.median():.3f} ({each.min():.3f} to {each.max():.3f})"
-                for name, each in table.items()
-            )
-            yield f"{' '.join([function.__name__[1:], *rest])}: {'; '.join(figures)}"
+            yield f"{' '.join([function.__name__[1:], *rest])}: {_medians(futures)}"
+
+
+def _medians(futures):
+    table = pd.DataFrame([each.result() for each in futures])
+    return "; ".join(
+        f"{name} {each.median():.3f} ({each.min():.3f} to {each.max():.3f})" for name, each in table.items()
+    )
 
 
 def _seconds(function, *arguments, **settings):
@@ -163,18 +167,30 @@ def against_tramdag(folder):
             f"NLL after 140 epochs: {ours.nll(frame):.3f} against {sum(peer.nll(frame).values()):.3f}"
         )
 
-    frame = pd.DataFrame(draw("triangle-mixed", 1275, 1))
-    ours = Flow({"x1": {}, "x2": {"linear": "x1"}, "x3": {"levels": 4, "linear": ["x1", "x2"]}})
-    nodes = {
-        "x1": td.ContinuousNode(),
-        "x2": td.ContinuousNode({"x1": "ls"}),
-        "x3": td.OrdinalNode(4, {"x1": "ls", "x2": "ls"}),
-    }
-    peer, fast = td.CausalFlowDAG(nodes), _seconds(ours.fit_classical, frame)
-    slow = _seconds(
-        peer.fit, frame, epochs=4000, schedule="plateau", plateau_patience=30, freeze_patience=120, verbose=0
-    )
-    yield (
-        f"classical: {fast:.2f} s against {slow:.1f} s for the peer's self-stopping fit: {slow / fast:.0f}×. "
-        f"NLL {ours.nll(frame):.4f} against {sum(peer.nll(frame).values()):.4f}"
-    )
+
+def _by_the_papers_protocol(folder, study, seed):
+    """The errors of the shipped study's curves, on a fresh sample."""
+    (folder := folder / f"{study}-{seed}").mkdir()
+    text = (REPOSITORY / f"config/studies/{study}.yaml").read_text()
+    (folder / "study.yaml").write_text(text.replace("seed: 0", f"seed: {seed}"))
+    cost([sys.executable, "-m", "foldseal", "run", "study.yaml", "--cores", "1"], folder)
+    answers = json.loads((folder / "results" / study / "summary.json").read_text())["answers"]
+    errors = {}
+    for name, curve in answers["arms"]["main"].items():
+        ours, truth = (
+            pd.DataFrame(own["points"]).set_index("at").value
+            for own in (curve, answers["baselines"]["truth"][name])
+        )
+        error = (ours - truth).abs()
+        errors |= {name: error.max()} if len(error) > 4 else error.add_prefix("error at ").to_dict()
+    return errors
+
+
+def papers_protocol(folder):
+    yield "medians over five seeds, with the least and the greatest"
+    with ThreadPoolExecutor(2) as pool:
+        started = {
+            study: [pool.submit(_by_the_papers_protocol, folder, study, seed) for seed in SEEDS]
+            for study in ("vaca-paper", "carefl-paper")
+        }
+        yield from (f"{study}: {_medians(futures)}" for study, futures in started.items())

@@ -69,7 +69,7 @@ def _example(name: str) -> dict[str, str]:
 
 def _texts(folder: Path) -> dict[str, str]:
     """Not the data that a run of an example may have left there."""
-    kept = (".py", ".yaml", ".csv") if folder.name == "template" else (".py", ".yaml")
+    kept = (".py", ".yaml", ".csv") if folder.name == "template" else (".py", ".yaml", ".ipynb")
     return {path.name: path.read_text("utf-8") for path in folder.iterdir() if path.suffix in kept}
 
 

@@ -47,7 +47,7 @@ class Newton:
     validation_loss: Callable[[], float] | None = None
 
     def epoch(self, index: int, rng: np.random.Generator) -> dict[str, float]:
-        problems = [_Problem(node, self.values) for node in self.model.nodes.values()]
+        problems = [_Problem(node, self.values) for node in self.model.learning]
         points = [problem.solve() for problem in problems]  # all of them, before any node is changed
         losses, norms = zip(*map(_Problem.adopt, problems, points), strict=True)
         metrics = {"loss": sum(losses), FULL_GRADIENT_NORM: max(norms)}

@@ -15,6 +15,8 @@ class NetworkSpec(TypedDict):
     hidden: list[int]
     activation: str | None
     """None for that of the flow."""
+    penalty: float
+    """Times the squared norm of its parameters, it is added to the summed negative log-likelihood."""
 
 
 class ComplexSpec(NetworkSpec):
@@ -30,7 +32,6 @@ class VaryingSpec(NetworkSpec):
     treatment: str
     modifiers: list[str]
     centred: bool
-    penalty: float
 
 
 class NodeSpec(VariableSpec):
@@ -75,10 +76,11 @@ _SOME = _NAMES | {"minItems": 1}
 _FLAG = {"type": "boolean", "default": False}
 
 
-def _network_schema(hidden: list[int], **more: Json) -> Json:
+def _network_schema(hidden: list[int], penalty: float, **more: Json) -> Json:
     widths = {"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 4096}, "maxItems": 20}
     activation = {"enum": [*ACTIVATIONS, None], "default": None}
-    return closed({**more, "hidden": widths | {"default": hidden}, "activation": activation})
+    cost = {"type": "number", "minimum": 0, "maximum": 1e9, "default": penalty}
+    return closed({**more, "hidden": widths | {"default": hidden}, "activation": activation, "penalty": cost})
 
 
 _NODE = closed(
@@ -86,18 +88,22 @@ _NODE = closed(
         **KEYS,
         "transform": {"enum": ["bernstein", "spline", "affine", None], "default": None},
         "parameters": {"type": ["integer", "null"], "minimum": 2, "maximum": 100, "default": None},
-        "intercept": _network_schema([8, 8], parents=_SOME, additive=_FLAG)
+        "intercept": _network_schema([8, 8], 0.0, parents=_SOME, additive=_FLAG)
         | {"type": ["object", "null"], "default": None},
         "linear": _NAMES | {"default": []},
-        "complex": {"type": "array", "items": _network_schema([64, 128, 64], parents=_SOME), "default": []},
+        "complex": {
+            "type": "array",
+            "items": _network_schema([64, 128, 64], 0.0, parents=_SOME),
+            "default": [],
+        },
         "varying": {
             "type": "array",
             "items": _network_schema(
                 [16],
+                1.0,
                 treatment={"type": "string"},
                 modifiers=_SOME,
                 centred=_FLAG,
-                penalty={"type": "number", "minimum": 0, "maximum": 1e9, "default": 1.0},
             ),
             "default": [],
         },
@@ -137,6 +143,15 @@ def resolve_dag(declared: Declaration) -> Dag:
 
 def parents(node: NodeSpec) -> list[str]:
     return sorted({*_owned(node), *(name for term in node["varying"] for name in term["modifiers"])})
+
+
+def descendants(dag: Dag, name: str) -> set[str]:
+    """With that node itself."""
+    found = {name}
+    for other, node in dag.items():
+        if not found.isdisjoint(parents(node)):
+            found.add(other)
+    return found
 
 
 def outcomes(dag: Dag) -> list[str]:
@@ -213,7 +228,14 @@ def _spelt_out(node: object) -> object:
     for key in ("complex", "varying"):
         if node.get(key):
             spelt[key] = [_as_network(term) for term in _as_list(node[key])]
+    if node.get("complex"):
+        spelt["complex"] = list(map(_penalised, spelt["complex"]))
     return spelt
+
+
+def _penalised(shift: dict[str, object]) -> dict[str, object]:
+    """Without a penalty, a network of several parents learns its rows by heart."""
+    return {"penalty": 2.0} | shift if len(_as_list(shift.get("parents"))) > 1 else shift
 
 
 def _as_list(value: object) -> list[object]:

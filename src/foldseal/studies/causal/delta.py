@@ -114,9 +114,12 @@ class Delta:
             yield self._spread(np.bincount(self._groups, influence), np.bincount(self._groups, weight))
 
     def _spread(self, influence: Array, weight: Array) -> Spread:
-        """A fit leans towards a heavy unit, whose influence therefore looks smaller than it is."""
+        """A fit leans towards a heavy unit, whose influence therefore looks smaller than it is.
+
+        This undoes that as a jackknife would.
+        """
         if weight.sum() < 1e-150:
             return Spread(0.0, effective_units(self._sizes))
         shares = weight / weight.sum()
-        variance = np.sum(influence**2 / np.maximum(1 - shares, 1e-9))
+        variance = np.sum((influence / np.maximum(1 - shares, 1e-9)) ** 2)
         return Spread(float(np.sqrt(variance)), effective_units(shares))

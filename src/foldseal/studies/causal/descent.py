@@ -1,6 +1,7 @@
 """The likelihood of all nodes, lowered by minibatches."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -8,8 +9,10 @@ from torch import Tensor
 
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.node import Node
+from foldseal.studies.causal.terms import Network
 from foldseal.studies.causal.values import Values, count
 from foldseal.training.adam import AdamW
+from foldseal.training.devices import device_of
 from foldseal.training.gradient import GradientLearner
 
 
@@ -30,14 +33,21 @@ def descent(
     )
 
 
+def watcher(model: Model, values: Values, propensities: Values) -> Callable[[], Tensor]:
+    """It gives the mean negative log-likelihood of those rows, as the model then is."""
+    rows = torch.arange(count(values), device=device_of(model))
+    return partial(_Objective(model, values, propensities).nll, rows)
+
+
 class _Objective:
     """A small batch costs by the operation, so nodes with one form of simple intercept go together."""
 
     def __init__(self, model: Model, values: Values, propensities: Values) -> None:
-        self._nodes = list(model.nodes.values())
+        self._nodes = model.learning
         self._values = values
         self._propensities = propensities
-        self._varying = [term for node in self._nodes for term in node.varying]
+        modules = (module for node in self._nodes for module in node.modules())
+        self._penalised = [net for net in modules if isinstance(net, Network) and net.penalty]
         groups: dict[object, list[Node]] = {}
         for node in self._nodes:
             is_alone = node.nets or node.variable.nominal or node.variable.atoms
@@ -65,6 +75,9 @@ class _Objective:
         return [None if own.all() else self._nodes[0].tensor(own) for own in known]
 
     def loss(self, rows: Tensor) -> Tensor:
+        return sum((net.cost() / count(self._values) for net in self._penalised), self.nll(rows))
+
+    def nll(self, rows: Tensor) -> Tensor:
         totals = []
         unshifted = self._of_groups[0].new_zeros(len(rows))
         for group, own, known in zip(self._groups, self._of_groups, self._known, strict=True):
@@ -75,8 +88,7 @@ class _Objective:
             shift = torch.stack([term if isinstance(term, Tensor) else unshifted for term in shifts], dim=1)
             terms = group[0].outcome.log_prob(torch.stack(thetas, dim=-2), own.index_select(0, rows), shift)
             totals.append((terms if known is None else terms * known.index_select(0, rows)).sum())
-        loss = sum(totals[1:], totals[0]) * (-1 / len(rows))
-        return sum((term.cost() / count(self._values) for term in self._varying), loss)
+        return sum(totals[1:], totals[0]) * (-1 / len(rows))
 
     def settle(self) -> dict[str, float]:
         """After an epoch: make β₀ the mean effect."""

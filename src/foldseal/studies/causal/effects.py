@@ -89,7 +89,7 @@ def _chance_of_being_known(mechanisms: Mechanisms, outcome: str, held: Values, w
     roots = {name: {"levels": mechanisms[name].variable.levels} for name in parents}
     model = Model({**roots, outcome: {"levels": 2, "linear": parents}})
     known = {**whole, outcome: 1.0 * ~np.isnan(whole[outcome])}
-    model.nodes = {outcome: model.nodes[outcome]}  # the parents need no fit
+    model.learn_only([outcome])
     model.calibrate_on(known)
     fit(Newton(model, known), NEWTON)
     return propensities(model.mechanisms(), outcome, held)

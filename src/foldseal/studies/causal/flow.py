@@ -1,6 +1,6 @@
 """A TRAM-DAG for a notebook: declare it, fit it once, and ask it questions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Self
 
@@ -18,7 +18,7 @@ from foldseal.statistics.scores import Mask
 from foldseal.studies.causal import frames
 from foldseal.studies.causal.answers import Asked
 from foldseal.studies.causal.cross_fitted import cross_fitted
-from foldseal.studies.causal.dag import outcomes
+from foldseal.studies.causal.dag import descendants, outcomes
 from foldseal.studies.causal.fitting import Fitting
 from foldseal.studies.causal.queries import ExtrapolationWarning
 from foldseal.studies.causal.questions import DRAWS, Query, parse_query
@@ -118,7 +118,8 @@ class Flow(Fitting):
             )
         values, groups = self._training(frame), frames.groups(frame, by)
         self._recipe.require_fitted_to(values)
-        fitted_to = partial(self._again, self._recipe.repeatable(refit), frame)
+        needed = {parsed.node, *descendants(self.dag, treatment)}
+        fitted_to = partial(self._again, self._recipe.repeatable(refit), frame, nodes=needed)
         return cross_fitted(fitted_to, parsed, treatment, values, groups, folds, level)
 
     def _population(self, population: pd.DataFrame | None, query: Query) -> Values:
@@ -130,9 +131,15 @@ class Flow(Fitting):
             raise InputError("The population has no column that is a node of the dag.")
         return values
 
-    def _again(self, steps: Sequence[Step], frame: pd.DataFrame, rows: Mask, seed: int) -> Self:
-        """A new flow, fitted to the marked rows. What is no point mass in the whole frame is none in them."""
+    def _again(
+        self, steps: Sequence[Step], frame: pd.DataFrame, rows: Mask, seed: int, nodes: Collection[str] = ()
+    ) -> Self:
+        """A new flow, fitted to the marked rows, perhaps in some `nodes` alone.
+
+        What is no point mass in the whole frame is none in those rows, so it is calibrated unchecked.
+        """
         flow = type(self)(self.dag, seed=seed, **self.settings)
+        flow.learn_only(nodes or self.dag)
         flow.calibrate_on(frames.columns(frame[rows], self.variables, outcomes(self.dag)))
         for step in steps:
             step(flow, frame, rows)

@@ -1,15 +1,13 @@
 """A flow in a study: fitted on a training view, and cross-fitted on the views within it."""
 
-import torch
-
 from foldseal.data.dataset import Dataset
 from foldseal.studies.causal.classical import NEWTON, Newton
 from foldseal.studies.causal.dag import centred_treatments, not_linear, parents, resolve_dag
-from foldseal.studies.causal.descent import adam, descent, mean_nll
+from foldseal.studies.causal.descent import adam, descent, mean_nll, watcher
 from foldseal.studies.causal.mechanisms import pmf
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.settings import Options
-from foldseal.studies.causal.values import Floats
+from foldseal.studies.causal.values import Floats, Values
 from foldseal.training.devices import home_of
 from foldseal.training.hooks import Cosine
 from foldseal.training.loop import Phase, Training
@@ -39,11 +37,14 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     batches = -(-len(training["rows"]) // options["batch_size"])
     rate = options["learning_rate"]
     epochs = options["epochs"] or max(100, -(-_LEAST_UPDATES // batches))
-    propensities = {name: rows[_PROPENSITY + name] for name in centred_treatments(model.dag)}
-    fitted = descent(model, rows, propensities, adam(model, rate), options["batch_size"])
+
+    def crossed(values: Values) -> Values:
+        return {name: values[_PROPENSITY + name] for name in centred_treatments(model.dag)}
+
+    fitted = descent(model, rows, crossed(rows), adam(model, rate), options["batch_size"])
     fitted.precision = options["precision"]
     if aside:
-        fitted.validation_loss = lambda: torch.tensor(mean_nll(model, aside), dtype=torch.float64)
+        fitted.validation_loss = watcher(model, aside, crossed(aside))
     return Training(fitted, [Phase(epochs, [Cosine(rate, epochs)])], dict(model.config))
 
 

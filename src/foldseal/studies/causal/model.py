@@ -1,6 +1,7 @@
 """The nodes of a DAG as one torch module."""
 
 import copy
+from collections.abc import Collection
 from typing import Unpack
 
 import torch
@@ -40,12 +41,17 @@ class Model(nn.Module):
             self.variables, self.settings["init"], self.settings["activation"], self.settings["inputs"]
         )
         self.nodes = {name: Node(name, node, builder) for name, node in self.dag.items()}
+        self.learning = list(self.nodes.values())
+        """The nodes that a fit changes. A model that serves one purpose may need only some."""
         self.chain = nn.ModuleList(self.nodes.values())  # a ModuleDict would refuse a name with a dot
         self.register_buffer("calibrated", torch.tensor(False))
 
     @property
     def config(self) -> Config:
         return {"dag": self.dag, **self.settings}
+
+    def learn_only(self, names: Collection[str]) -> None:
+        self.learning = [node for node in self.nodes.values() if node.name in names]
 
     def calibrate_on(self, values: Values, marginal_init: bool = True) -> None:
         if self.calibrated:

@@ -85,17 +85,19 @@ class Builder:
                 nn.init.xavier_uniform_(parameter)
             elif self.init == "glorot":
                 nn.init.zeros_(parameter)
-        return Network(
-            ", ".join(parents), inputs, layers, _ACTIVATIONS[declared["activation"] or self.activation]()
-        )
+        activation = _ACTIVATIONS[declared["activation"] or self.activation]()
+        return Network(", ".join(parents), inputs, layers, activation, declared["penalty"])
 
 
 class Network(nn.Module):
-    def __init__(self, name: str, inputs: Inputs, layers: Sequence[nn.Linear], activation: nn.Module) -> None:
+    def __init__(
+        self, name: str, inputs: Inputs, layers: Sequence[nn.Linear], activation: nn.Module, penalty: float
+    ) -> None:
         super().__init__()
         self.name = name
         self.inputs = inputs
         self.activation = activation
+        self.penalty = penalty
         self.hidden = nn.ModuleList(layers[:-1])
         self.output = layers[-1]
 
@@ -105,6 +107,11 @@ class Network(nn.Module):
             x = self.activation(layer(x))
         output: Tensor = self.output(x)
         return output.to(scaled.dtype)  # only the layers may run in bfloat16
+
+    def cost(self) -> Tensor:
+        """What it adds to the summed negative log-likelihood."""
+        weights = torch.cat([parameter.flatten() for parameter in self.parameters()])
+        return weights.square().sum().mul(self.penalty)
 
 
 class LinearShift(nn.Module):
@@ -177,7 +184,6 @@ class VaryingShift(nn.Module):
         super().__init__()
         self.name = declared["treatment"]
         self.centred = declared["centred"]
-        self.penalty = declared["penalty"]
         scaling = "raw" if builder.variables[self.name].levels else "standard"
         self.treatment = Inputs([self.name], builder.variables, scaling, first_level=1)
         (self.label,) = self.treatment.labels
@@ -199,11 +205,6 @@ class VaryingShift(nn.Module):
     def _standardised(self, modifiers: Tensor) -> Tensor:
         varying: Tensor = self.net(modifiers).squeeze(1)
         return varying + (self.beta0 - self.mean)
-
-    def cost(self) -> Tensor:
-        """What it adds to the summed negative log-likelihood."""
-        weights = torch.cat([parameter.flatten() for parameter in self.net.parameters()])
-        return weights.square().sum().mul(self.penalty)
 
     @torch.no_grad()
     def recentre(self, features: Tensor) -> None:
