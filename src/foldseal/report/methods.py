@@ -65,10 +65,23 @@ def _protocol(study: Settings) -> Iterator[str]:
             "trial fits on episodes of their own" if tuning.simulated else "inner folds of its training units"
         )
         yield f"Each fit was tuned by the mean {tuning.metric} of {tuning.folds} {how}: {among}."
+    if "resample" in study.document:
+        yield from _answers(study)
     if study.overrides:
         yield f"{len(study.overrides)} fold(s) had other settings than the rest of their arm."
     if study.split.reserve is not None:
         yield "A reserve of units was kept out of all of that."
+
+
+def _answers(study: Settings) -> Iterator[str]:
+    refitted = study.resample.arms
+    if others := sorted(study.arms.keys() - set(refitted)):
+        yield f"The answers of {_listed(others)} have intervals from standard errors that allow for whole units."
+    if refitted and study.resample.refits:
+        yield (
+            f"The answers of {_listed(refitted)} have intervals from {study.resample.refits} refits on "
+            "random halves of the units."
+        )
 
 
 def _division(split: Split) -> str:

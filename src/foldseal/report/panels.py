@@ -141,8 +141,8 @@ def charted(findings: Findings, chart: ChartEntry) -> Iterator[Panel]:
     }
     if chart.together:
         for subject, series in subjects.items():
-            shown = {label: series[name] for name, label in labels.items() if series.get(name)}
-            yield Panel(subject, partial(figures.overlay, shown, x, x_label))
+            if shown := {label: series[name] for name, label in labels.items() if series.get(name)}:
+                yield Panel(subject, partial(figures.overlay, shown, x, x_label))
     elif isinstance(figures.group_of(next(iter(arms.values()))[first.name][0])[x], str):
         for arm, series in arms.items():
             yield from _points(labels, arm, series, x, x_label)

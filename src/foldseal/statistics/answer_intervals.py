@@ -79,13 +79,19 @@ def answer_interval(value: float, fits: Sequence[AnswerTable], row: int, doubt: 
     else:
         # A sample of m among n units varies about the whole by n/m − 1 times the whole's own variance.
         variance = float(np.mean((scale.of(again) - centre) ** 2)) / (2 / doubt.share - 1)
-        degrees = 1 / (1 / len(again) + 1 / (units - 1))
+        degrees = 1 / (_per_degree(len(again), doubt.share) + 1 / (units - 1))
     reach = student(max(round(degrees), 1), doubt.level) * math.sqrt(variance)
     low, high = (
         np.fmax(scale.back(centre - reach), limits.least),
         np.fmin(scale.back(centre + reach), limits.most),
     )
     return Interval(value, min(float(low), value), max(float(high), value))
+
+
+def _per_degree(refits: int, share: float) -> float:
+    """1 over the degrees of freedom. Some of the refits' spread is that of the folds, which are few."""
+    between = (1 - share) / (2 - share)
+    return max(1 / refits, (1 - between) ** 2 / refits + between**2 * (1 - share) / share)
 
 
 def _withheld(doubt: Doubt, units: float, again: Floats, errors: Floats) -> str | None:

@@ -10,15 +10,21 @@ from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
 
 LATENTS, EFFECTS, PROPENSITIES = "latents", "effects", "propensities"
 
+QUANTILES = {f"below_{percent}": percent / 100 for percent in (5, 25, 50, 75, 95)}
+"""By their columns in `LATENTS`."""
+
+_CALIBRATIONS = [
+    Estimate(f"calibration_{column}", column, table=LATENTS, by=("node",), label=f"below {quantile:.0%}")
+    for column, quantile in QUANTILES.items()
+]
+
 POOR_OVERLAP = (
     f"the row's propensity is below {LEAST_PROPENSITY:g} or above {1 - LEAST_PROPENSITY:g}, and counts as "
     "that. The data have hardly any rows like it with the other treatment"
 )
 
 _TABLES = (
-    Table(
-        LATENTS, ("quantile",), reveals="between which of five quantiles each value lies, given its parents"
-    ),
+    Table(LATENTS, ("node",), reveals="between which of five quantiles each value lies, given its parents"),
     Table(
         EFFECTS,
         ("query",),
@@ -44,8 +50,8 @@ _NOTES = {
     ),
     "The placebo": (
         "It is the effect that the flow's model of the outcome would find for a treatment that does nothing, "
-        "but is handed out as the real one is. If its interval excludes 0, the flow's own answer is off by "
-        "about that much. It cannot show an unmeasured confounder."
+        "but is handed out as the real one is. If its interval excludes 0, the flow's own answer is biased "
+        "in that direction. It cannot show an unmeasured confounder."
     ),
     "The robustness": (
         "To bring the doubly robust estimate to 0, an unmeasured confounder would have to explain this share "
@@ -53,11 +59,6 @@ _NOTES = {
         "what the strongest measured covariate explains."
     ),
 }
-
-
-def excess_of(node: str) -> str:
-    """Its column in `LATENTS`."""
-    return f"excess of {node}"
 
 
 def share_of(treatment: str, level: int) -> tuple[str, str]:
@@ -94,15 +95,14 @@ def effect_estimates(query: str) -> tuple[Estimate, Estimate, Estimate]:
 
 def with_checks(kind: Kind, queries: Mapping[str, Query], variables: Variables) -> Kind:
     of_effects = treatments(queries, variables)
-    charted = [("Calibration", _CALIBRATION, list(_calibrations(variables)))]
-    for name in sorted(set(of_effects.values())):
-        charted.append((f"Overlap of {name}", _OVERLAP, list(_overlaps(name, variables))))
-    charts = [
-        Chart(title, tuple(estimate.name for estimate in own), caption, together=True)
-        for title, caption, own in charted
-    ]
     estimates = [estimate for query in of_effects for estimate in effect_estimates(query)]
-    estimates += (estimate for _, _, own in charted for estimate in own)
+    estimates += _CALIBRATIONS
+    charts = [Chart("Calibration", tuple(own.name for own in _CALIBRATIONS), _CALIBRATION)]
+    for name in sorted(set(of_effects.values())):
+        estimates += (overlaps := list(_overlaps(name, variables)))
+        charts.append(
+            Chart(f"Overlap of {name}", tuple(own.name for own in overlaps), _OVERLAP, together=True)
+        )
     tables = _TABLES if of_effects else _TABLES[:1]
     evaluator = Evaluator(
         "probe", "foldseal.studies.causal.probes:probe", tables, ("queries",), baselines=False, whole=True
@@ -114,11 +114,6 @@ def with_checks(kind: Kind, queries: Mapping[str, Query], variables: Variables) 
         charts=tuple(charts),
         notes={**kind.notes, **(_NOTES if of_effects else {})},
     )
-
-
-def _calibrations(variables: Variables) -> Iterator[Estimate]:
-    for name in variables:
-        yield Estimate(f"calibration_of_{name}", excess_of(name), table=LATENTS, by=("quantile",), label=name)
 
 
 def _overlaps(treatment: str, variables: Variables) -> Iterator[Estimate]:

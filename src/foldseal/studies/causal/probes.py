@@ -17,7 +17,6 @@ from foldseal.studies.causal.variables import variables_of
 
 Table = dict[str, Array]
 
-_QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _BANDS = 10
 
 
@@ -43,12 +42,13 @@ def _latents(mechanisms: Mechanisms, rows: Values) -> Table:
 
     Where an interval of latents gives the value, its share below the quantile counts.
     """
-    table = _keyed(rows, "quantile", _QUANTILES)
-    for name, mechanism in sorted(mechanisms.items()):
-        lower, upper = (expit(end)[:, None] for end in mechanism.latent(rows))
-        below = ((_QUANTILES - lower) / np.maximum(upper - lower, 1e-300)).clip(0, 1)
-        below[np.isnan(rows[name])] = np.nan
-        table[checks.excess_of(name)] = _masked((below - _QUANTILES).ravel())
+    names = sorted(mechanisms)
+    lower, upper = expit([mechanisms[name].latent(rows) for name in names]).transpose(1, 2, 0)
+    lower[np.isnan([rows[name] for name in names]).T] = np.nan
+    table = _keyed(rows, "node", np.array(names, dtype=object))
+    for column, quantile in checks.QUANTILES.items():
+        below = ((quantile - lower) / np.maximum(upper - lower, 1e-300)).clip(0, 1)
+        table[column] = _masked((below - quantile).ravel())
     return table
 
 
