@@ -43,6 +43,8 @@ class Case(NamedTuple):
     """With fewer than rows, a unit shares its treatment, half the variance of x, and a third of its noise."""
     least: float | None = None
     """Outcomes below it are raised to it."""
+    treated: int | None = None
+    """So many units, in place of about half."""
 
     def outcome(self, x, t, latent):
         y = (np.sin(2 * x) + x / 2 if self.is_complex else x) + t + latent / 2
@@ -54,6 +56,7 @@ class Case(NamedTuple):
         x = (centre[unit] + rng.normal(size=ROWS)) / 2**0.5
         confounder = np.bincount(unit, x) / np.bincount(unit)
         t = 1.0 * (rng.uniform(size=self.units) < expit(confounder * (self.units == ROWS)))[unit]
+        t = t if self.treated is None else 1.0 * (unit < self.treated)
         latent = logit(ndtr(shared[unit] / 3**0.5 + rng.normal(size=ROWS) * (2 / 3) ** 0.5))
         return unit, {"x": x, "t": t, "y": self.outcome(x, t, latent)}
 
@@ -77,6 +80,7 @@ CASES = {
     "linear": Case(),
     "linear, 30 units": Case(units=30),
     "linear, a third at a bound": Case(least=-0.2),
+    "linear, 5 of 30 units treated": Case(units=30, treated=5),
     "complex": Case(is_complex=True),
     "complex, 30 units": Case(is_complex=True, units=30),
 }

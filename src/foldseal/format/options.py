@@ -16,8 +16,8 @@ DEVICES = ("cpu", "cuda", "mps")
 STANDING_ALONE: Mapping[str, object] = {"warm_start": None, "extend": [], "snapshot_every": None}
 """What an inner fit or a gate has in place of its arm's. A donor would have seen the rows to be predicted."""
 
-REFITTED: Mapping[str, object] = {"warm_start": None, "snapshot_every": None}
-"""What a refit has in place of its arm's. A donor would have seen the other half."""
+REFITTED: Mapping[str, object] = {"snapshot_every": None}
+"""What a refit has in place of its arm's."""
 
 
 class Hook(Struct, frozen=True):

@@ -158,6 +158,9 @@ class GatheringJobs:
             division += f" Each repeat has {split.folds} folds, which are numbered on from the last repeat's."
         described = {arm: kind.describe(options) for arm, options in settings.arms.items() if kind.describe}
         trained = [job for job in jobs if job.job_id.stage == catalogue.TRAIN.name]
+        design = methods.design(
+            settings, kind.question, described, list(kind.baselines), simulated=kind.simulates
+        )
         return Page(
             kind=settings.kind,
             split=division,
@@ -177,9 +180,7 @@ class GatheringJobs:
             stages=_stage_boxes(jobs),
             binnings=list(kind.binnings),
             subgroups=settings.compare.subgroups,
-            design=methods.design(
-                settings, kind.question, described, list(kind.baselines), simulated=kind.simulates
-            ),
+            design=" ".join([design, *kind.methods]),
             simulates=kind.simulates,
             software=methods.software(installed_version("foldseal"), (job.code for job in trained)),
         )

@@ -75,13 +75,13 @@ def _protocol(study: Settings) -> Iterator[str]:
 
 def _answers(study: Settings) -> Iterator[str]:
     refitted = study.resample.arms
-    if others := sorted(study.arms.keys() - set(refitted)):
-        yield f"The answers of {_listed(others)} have intervals from standard errors over whole units."
     if refitted and study.resample.refits:
         yield (
             f"The answers of {_listed(refitted)} have intervals from {study.resample.refits} refits on "
             "random halves of the units."
         )
+    if len(refitted) < len(study.arms):
+        yield f"{'Other' if refitted else 'The'} answers have intervals from standard errors over units."
 
 
 def _division(split: Split) -> str:

@@ -18,6 +18,10 @@ _LEAST_ANSWERED = 0.8
 """Of the refits. Those that cannot answer are the unusual ones, so the rest would vary too little."""
 
 
+_AT_A_LIMIT = 10
+"""A standard error of a logit or a logarithm. A larger one is that of a risk of which no event was seen."""
+
+
 class Doubt(NamedTuple):
     """What the intervals of one arm's answers are made from, beside its folds' own tables."""
 
@@ -72,6 +76,8 @@ def answer_interval(value: float, fits: Sequence[AnswerTable], row: int, doubt: 
     again = again[~np.isnan(again)]
     limits = _Scale(float(fits[0].least[row]), float(fits[0].most[row]))
     scale = limits if np.isfinite(limits.of(np.append(again, value))).all() else _PLAIN
+    if doubt.refits is None and np.sqrt(np.mean(errors**2)) * scale.slope(value) > _AT_A_LIMIT:
+        scale = _PLAIN
     centre = float(scale.of(value))
     if doubt.refits is None:
         variance = doubt.share * float(np.mean(errors**2)) * scale.slope(value) ** 2
@@ -98,7 +104,7 @@ def _withheld(doubt: Doubt, units: float, again: Floats, errors: Floats) -> str 
     if doubt.linked:
         return "compare.links joins units that a fit takes to be independent; split by what links them"
     if doubt.refits is None and np.isnan(errors).any():
-        return "a fit gives no standard error"
+        return "a fit has no standard error for it, and no refits"
     if doubt.refits is not None and not len(again):
         return "resample.refits is 0"
     if np.sum(~np.isnan(again)) < _LEAST_ANSWERED * len(again):

@@ -104,13 +104,11 @@ def _share_explained(sums: Floats) -> Floats:
     return np.asarray(1 - error / np.where(spread > 1e-12 * second, spread, np.nan))
 
 
-LEAST_PROPENSITY = 0.01
-"""A row whose probability of either treatment is smaller has poor overlap."""
-
-_MOST_POOR = 0.1
+MOST_POOR = 0.1
+"""The share of the rows that may have poor overlap."""
 
 _NO_OVERLAP = (
-    f"over {_MOST_POOR:.0%} of the rows have poor overlap, so the data cannot compare the treatments for all "
+    f"over {MOST_POOR:.0%} of the rows have poor overlap, so the data cannot compare the treatments for all "
     "of them. Keep to the rows that could have had either"
 )
 
@@ -119,7 +117,7 @@ def _mean_if_overlapping(sums: Floats) -> Floats:
     """The sums start with those of the values, the rows, and the rows of poor overlap."""
     import numpy as np
 
-    return np.where(sums[..., 2] <= _MOST_POOR * sums[..., 1], quotient(sums), np.nan)
+    return np.where(sums[..., 2] <= MOST_POOR * sums[..., 1], quotient(sums), np.nan)
 
 
 def _robustness_value(sums: Floats) -> Floats:

@@ -58,7 +58,9 @@ def resampling(
         for arm, options in _variants(arms, overrides)
         if needs_refits(options) or common_options(options).validation or split.validation
     }
-    return Resampling(written.resample.refits, sorted(needing))
+    # A donor has seen the other half, and a refit without one would be another method.
+    started = {arm for arm, options in _variants(arms, overrides) if common_options(options).warm_start}
+    return Resampling(written.resample.refits, sorted(needing - started))
 
 
 def holding_items(kind: Kind, arms: Mapping[str, Json], overrides: Sequence[Override]) -> list[str]:

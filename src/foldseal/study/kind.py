@@ -221,6 +221,8 @@ class Kind:
     """Figures that only subgroups get. Pseudo-values give none there, since they rank whole folds."""
     question: str = ""
     """What its arms are compared at, such as `predicting "price"`, for the methods paragraph."""
+    methods: tuple[str, ...] = ()
+    """Sentences on its own analysis, for that paragraph."""
     describe: Callable[..., str] | None = None
     """(an arm's options) -> what it is, in a phrase such as `a linear model`, for the methods paragraph."""
 

@@ -147,6 +147,14 @@ def test_a_classical_fit_that_sets_units_aside_is_refitted_with_its_choice(tmp_p
     assert "choice.json" in next(project.bundle.rglob("refit.receipt.json")).read_text()
 
 
+def test_an_arm_with_a_warm_start_has_no_refits_and_says_so(tmp_path):
+    arms = {"exact": {}, "further": {"method": "adam", "epochs": 2, "warm_start": {"arm": "exact"}}}
+    project = create(tmp_path, arms=arms).quickly()
+    assert "no refits" in project.summary["answers"]["arms"]["further"]["gain"]["withheld"]
+    assert "pay on age, course, trade" in (methods := foldseal.open(project.results).methods)
+    assert "inverse probability weighting" in methods
+
+
 def test_an_undeclared_mass_is_refused_at_admission_with_the_declaration(tmp_path):
     with pytest.raises(RuntimeError, match=r'"pay" is 0 in \d+% of its rows. .*: bounds: \[0, null\]'):
         create(tmp_path, options={"dag": DAG | {"pay": {"linear": "course"}}}).quickly()

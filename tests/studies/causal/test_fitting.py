@@ -274,6 +274,7 @@ def test_a_continuous_treatments_effect_does_not_depend_on_its_units():
 @pytest.mark.parametrize(("node", "do"), [({"levels": 3}, 1), ({}, 1.0)])
 def test_a_value_between_those_that_occur_is_flagged(node, do):
     frame = pd.DataFrame({"g": np.arange(100) % 2 * 2.0, "y": np.arange(100.0)})
+    frame["g"] += 0 if node else frame.y / 1000
     flow = Flow({"g": node, "y": {"linear": "g"}}).fit(frame, epochs=1)
     with pytest.warns(ExtrapolationWarning):
         flow.sample(10, do={"g": do})

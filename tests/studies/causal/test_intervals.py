@@ -72,11 +72,46 @@ def test_each_sort_of_answer_has_the_spread_of_its_estimates():
     np.testing.assert_allclose(np.mean(list(map(std_errors, found[:4])), axis=0), spread, rtol=0.3)
 
 
-def test_a_treatment_that_two_units_had_gets_no_interval():
+@pytest.mark.parametrize(("levels", "absent"), [(2, 1), (3, 0), (3, 1), (3, 2)])
+def test_a_risk_without_events_has_the_interval_of_clopper_and_pearson(levels, absent):
+    occurring = np.delete(np.arange(levels), absent)
+    frame = pd.DataFrame({"y": np.resize(occurring, 500)})
+    found = (
+        Flow({"y": {"levels": levels}})
+        .fit_classical(frame)
+        .ask(frame, {"probability": "y", "equals": absent})
+    )
+    exact = stats.binomtest(0, 500).proportion_ci()
+    np.testing.assert_allclose(found[["low", "high"]].iloc[0], exact, atol=0.001)
+
+
+def test_an_effect_that_the_data_do_not_determine_has_no_value():
+    frame = sample(500)
+    twins = frame.assign(twin=frame.t)
+    dag = LINEAR | {"twin": {"levels": 2}, "y": {"linear": ["x", "t", "twin"]}}
+    unweighed = frame.assign(y=frame.y.where(frame.t == 0))
+    found = [
+        Flow(dag).fit_classical(twins).ask(twins, EFFECT),
+        Flow(LINEAR).fit(unweighed, epochs=1).ask(unweighed, EFFECT, refits=0),
+        (flow := Flow(LINEAR).fit_classical(unweighed)).ask(unweighed, EFFECT),
+    ]
+    assert pd.concat(found).remarks.tolist() == ["undetermined"] * 3
+    assert pd.concat([*found, flow.doubly_robust(unweighed, EFFECT)]).value.isna().all()
+    slope = {"mean": "y", "do": {"x": 1, "t": 0, "twin": 0}, "against": {"x": 0, "t": 0, "twin": 0}}
+    assert Flow(dag).fit_classical(twins).ask(twins, slope).eval("low < 1 < high").all()
+
+
+def test_a_counterfactual_that_is_true_or_false_claims_no_certainty():
+    query = {"probability": "y", "at_least": 2, "given": {"x": 0, "t": 0, "y": 1}, "do": {"t": 1}}
+    assert Flow(LINEAR).fit_classical(frame := sample(200)).ask(frame, query).low.isna().all()
+
+
+@pytest.mark.parametrize("fit", [Flow.fit_classical, lambda flow, rows: flow.fit(rows, epochs=1)])
+def test_a_treatment_that_two_units_had_gets_no_interval(fit):
     frame = sample(400).assign(site=lambda rows: rows.index % 20, t=lambda rows: 1 * (rows.site < 2))
-    found = Flow(LINEAR).fit_classical(frame).ask(frame, EFFECT, by="site").iloc[0]
+    found = fit(Flow(LINEAR), frame).ask(frame, EFFECT, by="site", refits=2).iloc[0]
     assert np.isnan(found.low)
-    assert "fewer than three units" in found.withheld
+    assert "fewer than three units" in found.withheld or "could not answer" in found.withheld
 
 
 def test_refits_agree_with_the_delta_method_and_serve_every_query(monkeypatch):
@@ -177,12 +212,20 @@ def test_the_robustness_of_an_experiment_is_that_of_cinelli_and_hazlett():
     assert found.low < found.value < found.high
 
 
-@pytest.mark.parametrize(("pull", "is_withheld"), [(2, False), (6, True)])
+@pytest.mark.parametrize(("pull", "is_withheld"), [(2, False), (4, True)])
 def test_poor_overlap_is_counted_and_much_of_it_withholds_the_estimate(pull, is_withheld):
     frame = sample(4000, pull=pull)
-    found = Flow(LINEAR).fit_classical(frame).doubly_robust(frame, EFFECT).loc["doubly_robust"]
+    flow = Flow(LINEAR).fit_classical(frame)
+    found = flow.doubly_robust(frame, EFFECT).loc["doubly_robust"]
+    assert (flow.ask(frame, EFFECT).remarks[0] == "poor overlap") == is_withheld
     assert found.poor_overlap == pytest.approx(8000 * stats.norm.cdf(-np.log(99) / pull), rel=0.4)
     assert np.isnan(found.value) == ("poor overlap" in found.withheld) == is_withheld
+
+
+def test_a_rare_treatment_is_not_poor_overlap():
+    frame = sample(6000)
+    frame = frame[(frame.t == 0) | (frame.index % 40 == 0)]
+    assert Flow(LINEAR).fit_classical(frame).doubly_robust(frame, EFFECT).eval("low < 1 < high").iloc[0]
 
 
 @pytest.mark.parametrize(

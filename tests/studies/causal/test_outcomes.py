@@ -111,6 +111,13 @@ def test_what_is_not_declared_is_refused_with_the_declaration(declared, message)
     assert not flow.calibrated
 
 
+def test_a_common_least_value_is_a_mass_however_common_the_next_one_is():
+    counts = pd.DataFrame({"y": np.random.default_rng(0).poisson(1.5, 500)})
+    with pytest.raises(InputError, match=r"'bounds': \[0, None\]"):
+        Flow({"y": {}}).calibrate(counts)
+    assert Flow({"y": {"bounds": [0, None]}}).fit_classical(counts).sample(1000, "y", seed=0).min() == 0
+
+
 @pytest.mark.parametrize("rows", [30, 300, 30_000])
 def test_rounding_makes_no_point_mass(rows):
     rng = np.random.default_rng(rows)

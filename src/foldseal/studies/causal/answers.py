@@ -1,6 +1,7 @@
 """Queries, answered by a fitted flow or by the generator's own equations."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import NamedTuple, cast
 
@@ -10,10 +11,11 @@ from foldseal.data.dataset import Dataset
 from foldseal.data.halves import groups_of
 from foldseal.integer_codes import Codes
 from foldseal.statistics.answers import Answer
+from foldseal.studies.causal.bowl import Figures
 from foldseal.studies.causal.dag import not_linear
 from foldseal.studies.causal.delta import Delta, Spread, effective_units
 from foldseal.studies.causal.fitted import Fitted
-from foldseal.studies.causal.mechanisms import Mechanisms
+from foldseal.studies.causal.mechanisms import Mechanisms, ancestry
 from foldseal.studies.causal.model import Model
 from foldseal.studies.causal.questions import Query, Setting, parse_queries
 from foldseal.studies.causal.scores import Predictor
@@ -24,6 +26,9 @@ from foldseal.studies.causal.trial import DISTORTED, EXTRAPOLATION, Trial
 from foldseal.studies.causal.values import Floats, Values
 from foldseal.studies.causal.variables import Variable, variables_of
 
+_LARGEST_WEIGHT = 300
+"""Beyond it, the square of an odds ratio overflows."""
+
 _DRAWS_FOR_SLOPES = 2048
 """The slope of a smooth answer needs fewer than the answer does."""
 
@@ -31,6 +36,10 @@ _DRAWS_FOR_SLOPES = 2048
 class Figure(NamedTuple):
     value: float | None
     remark: str = ""
+
+
+_UNDETERMINED = Figure(None, "undetermined")
+_NO_SPREAD = Spread(None, math.inf)
 
 
 def answer(predictor: Predictor, view: Dataset, settings: Evaluate) -> Iterator[Answer]:
@@ -69,14 +78,20 @@ class Asked:
             self.delta = delta if delta.applies else None
 
     def answers(self, name: str, query: Query) -> Iterator[Answer]:
-        """The truth's bear no remarks."""
         along, points = query.curve
-        figures, spreads = (
-            self._of_rows(query) if query.what in ("mean", "sd", "probability") else self._of_node(query)
-        )
+        of_rows = query.what in ("mean", "sd", "probability")
+        figures, spreads = self._of_rows(query) if of_rows else self._of_node(query)
         span = _span(query, self._mechanisms[query.node].variable)
-        for (value, remark), spread, at in zip(figures, spreads, points or [0.0], strict=False):
-            yield Answer(name, value, remark if self._is_fitted else "", along, at, *spread, *span)
+        for figure, spread, at, do in zip(
+            figures, spreads, points or [0.0], query.interventions, strict=False
+        ):
+            if not self._is_fitted:
+                yield Answer(name, figure.value, "", along, at)
+                continue
+            units = self._units(query, do)
+            if figure.value is not None and not (units and spread.units):
+                figure = _UNDETERMINED
+            yield Answer(name, *figure, along, at, spread.std_error, min(units, spread.units), *span)
 
     def _of_node(self, query: Query) -> tuple[list[Figure], Iterator[Spread]]:
         """For what one node's mechanism answers by itself."""
@@ -88,6 +103,8 @@ class Asked:
 
         spreads = self._spreads(values, [query.node], [None] * len(figures))
         if query.what == "odds_ratio" and (weight := figures[0].value) is not None:
+            if abs(weight) > _LARGEST_WEIGHT:
+                return [Figure(None, "out of range")], spreads
             ratio, (std_error, units) = float(np.exp(weight)), next(spreads)
             return [Figure(ratio)], iter([Spread(std_error and ratio * std_error, units)])
         return figures, spreads
@@ -100,17 +117,37 @@ class Asked:
             Figure(None if remark == DISTORTED else float(own.mean()), remark)
             for own, remark in zip(of_rows, trial.remarks(), strict=True)
         ]
-        if self.delta and not (trial.jumps or (query.given and query.what == "probability")):
+        if query.given and query.what == "probability" and not trial.jumps:
+            return figures, repeat(_NO_SPREAD)  # it is 0 or 1, and so has no slope
+        if self.delta and not trial.jumps:
             lighter = Trial(self._mechanisms, query, table, min(self._draws, _DRAWS_FOR_SLOPES), self._seed)
         sampled = [own if query.over == "training" else None for own in of_rows]
         return figures, self._spreads(lighter.values, trial.nodes, sampled)
 
     def _spreads(
-        self, values: Callable[[], Floats], nodes: Sequence[str], of_rows: Sequence[Floats | None]
+        self, values: Figures, nodes: Sequence[str], of_rows: Sequence[Floats | None]
     ) -> Iterator[Spread]:
-        if self.delta:
-            return self.delta.spreads(values, nodes, of_rows)
-        return repeat(Spread(None, effective_units(np.bincount(self._groups))))
+        return self.delta.spreads(values, nodes, of_rows) if self.delta else repeat(_NO_SPREAD)
+
+    def _units(self, query: Query, do: Setting) -> float:
+        """In effect, of those that have the query's node, and the levels which it sets or compares."""
+        values, mechanisms = self._tables["training"], self._mechanisms
+        is_known = ~np.isnan(values[query.node])
+        settings = [do, query.against or {}]
+        if query.parent and query.level:
+            settings = [{query.parent: query.level}, {query.parent: 0}]
+        causes = ancestry(mechanisms, query.node).keys() - {query.node}
+        found = [effective_units(np.bincount(self._groups, is_known))]
+        for name in causes & {name for own in settings for name in own if mechanisms[name].variable.levels}:
+            sizes = [
+                np.bincount(self._groups, is_known & (values[name] == own[name]))
+                for own in settings
+                if name in own
+            ]
+            if not all(size.any() for size in sizes):
+                return 0
+            found.append(effective_units(np.sum([size / size.sum() ** 2 for size in sizes], axis=0)))
+        return min(found)
 
 
 def _span(query: Query, variable: Variable) -> tuple[float | None, float | None]:
@@ -133,9 +170,7 @@ def _coefficient(mechanisms: Mechanisms, query: Query) -> list[Figure]:
     if (found := mechanism.coefficient(parent, term)) is None:
         return [Figure(None)]
     weight, is_determined = found
-    if not is_determined or (level and not mechanisms[parent].seen(np.array([0.0, level])).all()):
-        return [Figure(None, "undetermined")]
-    return [Figure(weight)]
+    return [Figure(weight) if is_determined else _UNDETERMINED]
 
 
 def _shifts(mechanisms: Mechanisms, query: Query) -> list[Figure]:

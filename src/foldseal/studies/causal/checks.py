@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from foldseal.statistics.reducers import LEAST_PROPENSITY
 from foldseal.studies.causal.questions import Query
 from foldseal.studies.causal.variables import Variables
 from foldseal.study.kind import Chart, Estimate, Evaluator, Kind, Table
@@ -19,8 +18,13 @@ _CALIBRATIONS = [
 ]
 
 POOR_OVERLAP = (
-    f"the row's propensity is below {LEAST_PROPENSITY:g} or above {1 - LEAST_PROPENSITY:g}, and counts as "
-    "that. The data have hardly any rows like it with the other treatment"
+    "the row's probability of one treatment, or of a known outcome, is under 0.01 and under a tenth of "
+    "its mean. The data have hardly any rows to compare it with"
+)
+
+_METHODS = (
+    "Average effects were also estimated by cross-fitted augmented inverse probability weighting, with "
+    "propensities clipped at 0.01, or at a tenth of a rare treatment's share."
 )
 
 _TABLES = (
@@ -112,6 +116,7 @@ def with_checks(kind: Kind, queries: Mapping[str, Query], variables: Variables) 
         evaluators=(*kind.evaluators, evaluator),
         estimates=(*kind.estimates, *estimates),
         charts=tuple(charts),
+        methods=(*kind.methods, *([_METHODS] if of_effects else [])),
         notes={**kind.notes, **(_NOTES if of_effects else {})},
     )
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldseal.statistics.reducers import LEAST_PROPENSITY
 from foldseal.studies.causal import mechanisms as causes
 from foldseal.studies.causal.classical import NEWTON, Newton
 from foldseal.studies.causal.mechanisms import Mechanisms
@@ -43,8 +42,9 @@ def effect_rows(
 ) -> dict[str, Floats]:
     """By the columns of the table `effects`. `whole` has the `held` rows and those that were trained on."""
     treated, outcome = held[treatment], held[query.node]
-    chance = propensities(mechanisms, treatment, held)
-    bounded = chance.clip(LEAST_PROPENSITY, 1 - LEAST_PROPENSITY)
+    chance, everyone = (propensities(mechanisms, treatment, rows) for rows in (held, whole))
+    bounded = chance.clip(causes.least_chance(everyone.mean()), 1 - causes.least_chance(1 - everyone.mean()))
+    is_poor = chance != bounded
     weight = treated / bounded - (1 - treated) / (1 - bounded)
     under = [_means(mechanisms, query, held, {treatment: level}) for level in (0.0, 1.0)]
     expected = np.where(treated == 1, under[1], under[0])
@@ -56,19 +56,21 @@ def effect_rows(
     squared = residual**2
     if np.isnan(whole[query.node]).any():
         # Each known outcome stands in for the missing ones of rows with such parents.
-        stretch = 1 / _chance_of_being_known(mechanisms, query.node, held, whole).clip(min=LEAST_PROPENSITY)
+        of_being_known = _chance_of_being_known(mechanisms, query.node, held, whole)
+        least = causes.least_chance(np.mean(~np.isnan(whole[query.node])))
+        stretch = 1 / of_being_known.clip(min=least)
+        is_poor |= of_being_known < least
         given_parents = _means(mechanisms, query, held, {})
         residual = given_parents - expected + np.where(is_known, stretch * (outcome - given_parents), 0)
         squared = np.where(is_known, stretch * squared, 0)
 
     # A placebo that goes to each row with its propensity, averaged over all the ways that it could fall.
-    everyone = propensities(mechanisms, treatment, whole)
     placebo = (chance - everyone.mean()).round(12) * residual / max(np.mean(everyone * (1 - everyone)), 1e-12)
     sign = 2 * query.fixed[treatment] - 1
     return {
         "effect": sign * (under[1] - under[0] + weight * residual),
         "placebo": sign * placebo,
-        "poor_overlap": chance != bounded,
+        "poor_overlap": is_poor,
         "squared_residual": squared,
         "squared_weight": stretch * weight**2,
     }

@@ -10,6 +10,8 @@ from foldseal.studies.causal.variables import Variable, Variables, plainest
 
 _LEAST_SHARE = 0.05
 _LEAST_ROWS = 10
+_SHARE_OF_AN_END = 0.1
+"""Even where rounding is the cause, a density would put about half of it beyond all the data."""
 
 
 def refuse_heaps(values: Values, variables: Variables, spell: Callable[[object], str]) -> None:
@@ -28,7 +30,7 @@ def refuse_heaps(values: Values, variables: Variables, spell: Callable[[object],
 
 
 def _heaps(own: Floats, variable: Variable) -> list[float]:
-    """The values that are far commoner than both of their neighbours. Mere rounding makes none such."""
+    """The values that are far commoner than both of their neighbours, and the ends that are common at all."""
     distinct, counts = np.unique(own, return_counts=True)
     is_free = ~np.isin(distinct, variable.atoms)
     distinct, counts = distinct[is_free], counts[is_free]
@@ -37,7 +39,8 @@ def _heaps(own: Floats, variable: Variable) -> list[float]:
     beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     is_common = counts >= max(_LEAST_SHARE * len(own), _LEAST_ROWS)
     stands_out = (counts > 3 * beside) & (counts - beside > 3 * np.sqrt(counts))
-    return list(distinct[is_common & stands_out].tolist())
+    is_end = np.isin(distinct, [own.min(), own.max()]) & (counts >= _SHARE_OF_AN_END * len(own))
+    return list(distinct[is_common & (stands_out | is_end)].tolist())
 
 
 def _declaration(own: Floats, variable: Variable, heaps: list[float]) -> dict[str, object]:

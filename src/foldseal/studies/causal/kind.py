@@ -11,6 +11,7 @@ from foldseal.studies.causal.dag import (
     centred_treatments,
     not_linear,
     outcomes,
+    parents,
     resolve_dag,
     variable_specs,
 )
@@ -33,10 +34,17 @@ _GENERATORS = {
 }
 """With their usual counts of rows."""
 
+_MOST_DESCRIBED = 10
+
 _ASSUMPTIONS = (
     "An answer is causal only if the declared DAG is right, with no unmeasured common cause. The held-out "
     "likelihood cannot show that. A counterfactual also takes each node to rise with a latent of its own, "
     "and for a node with levels the data cannot single out that latent."
+)
+
+_METHODS = (
+    "The answers assume that the graph is right, with no unmeasured common cause, and that any missing "
+    "outcome is missing at random given its parents.",
 )
 
 _MISSING = (
@@ -70,12 +78,19 @@ def _for_task(kind: Kind, has_population: bool, task: Task, evaluate: Evaluate) 
             )
     truth = ("truth",) if "truth" in kind.baselines else ()
     answers = Answers(f"{_HERE}.answers:answer", ("queries", "draws", "seed"), truth, _needs_refits)
-    asking = replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS})
+    asking = replace(kind, answers=answers, notes={"What the answers assume": _ASSUMPTIONS}, methods=_METHODS)
     return with_checks(asking, queries, variables)
 
 
 def _needs_refits(options: Options) -> bool:
     return options["method"] != "classical"
+
+
+def _describe(options: Options) -> str:
+    edges = [f"{name} on {', '.join(own)}" for name, node in options["dag"].items() if (own := parents(node))]
+    fit = "maximum likelihood" if options["method"] == "classical" else "Adam"
+    dependence = f", with the dependence of {'; '.join(edges)}" if 0 < len(edges) <= _MOST_DESCRIBED else ""
+    return f"a TRAM-DAG fitted by {fit}{dependence}"
 
 
 def _centres(options: Options) -> bool:
@@ -140,4 +155,5 @@ CAUSAL = Kind(
     for_source=_for_source,
     for_options=_for_options,
     question="modelling the joint distribution along a given causal graph",
+    describe=_describe,
 )

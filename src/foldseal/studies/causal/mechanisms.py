@@ -102,6 +102,11 @@ def probability(
     return below(most, 1) - below(least, 0) if least <= most else np.zeros(rows)
 
 
+def least_chance(mean: float | np.floating) -> float:
+    """A row has poor overlap if its probability of a treatment is smaller, given the `mean` of all rows'."""
+    return max(min(0.01, float(mean) / 10), 1e-12)
+
+
 def shifted_means(mechanism: Mechanism, values: Values) -> Floats:
     """A continuous node's mean in each row, where the parents only shift its latent.
 

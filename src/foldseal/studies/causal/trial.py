@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit
 from scipy.stats import qmc
 
+from foldseal.statistics.reducers import MOST_POOR
 from foldseal.studies.causal import mechanisms as causes
 from foldseal.studies.causal.mechanisms import Mechanisms
 from foldseal.studies.causal.questions import Query, Setting
@@ -68,17 +69,29 @@ class Trial:
         return np.array([figures.mean() for figures in self.of_rows()])
 
     def remarks(self) -> list[str]:
-        """For each intervention. One on `against` holds for all."""
-        remarks = []
-        for do, values in self._simulated(list(self._mechanisms)):
-            own = causes.ancestry(self._mechanisms, self._query.node)
-            if causes.false_edge(own, causes.moved_by(self._mechanisms, do), do):
-                remarks.append(DISTORTED)
-            else:
-                is_far = causes.extrapolated(causes.unsupported(self._mechanisms, values, do))
-                remarks.append(EXTRAPOLATION if is_far else "")
-        base = "" if self._query.against is None else remarks.pop(0)
-        return [DISTORTED if DISTORTED in (remark, base) else remark or base for remark in remarks]
+        """For each intervention. What holds under `against` counts for all."""
+        doubts = np.array(
+            [self._doubts(do, values) for do, values in self._simulated(list(self._mechanisms))]
+        )
+        if self._query.against is not None:
+            doubts = doubts[1:] + doubts[0]
+        return [
+            DISTORTED if distorted else EXTRAPOLATION if far else "poor overlap" if poor > MOST_POOR else ""
+            for distorted, far, poor in doubts
+        ]
+
+    def _doubts(self, do: Setting, values: Values) -> tuple[bool, bool, float]:
+        """Whether it acts through a propensity; whether it extrapolates; its share of poor overlap."""
+        mechanisms = self._mechanisms
+        own = causes.ancestry(mechanisms, self._query.node)
+        chances = [
+            np.exp(mechanisms[name].log_prob(values)) for name in do if mechanisms[name].variable.levels
+        ]
+        return (
+            bool(causes.false_edge(own, causes.moved_by(mechanisms, do), do)),
+            bool(causes.extrapolated(causes.unsupported(mechanisms, values, do))),
+            max((float(np.mean(each < causes.least_chance(each.mean()))) for each in chances), default=0.0),
+        )
 
     def _bearing(self) -> list[str]:
         """The query's node and its ancestors, as far as those that are kept or always set."""
