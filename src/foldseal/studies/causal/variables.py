@@ -142,6 +142,7 @@ def plainest(label: Label) -> Label:
 
 def _spelling(label: object) -> str | float:
     text = " ".join(str(label).casefold().split())
+    text = {"false": "0", "true": "1"}.get(text, text)
     with suppress(ValueError):
         if math.isfinite(number := float(text)):
             return number
