@@ -3,13 +3,9 @@
 name: stars
 kind: psf
 source: {generator: stars, size: 512, stars: 400, colour_shift: 0.03, seed: 0, tile: 64, axis: [-40, -40]}
-options:
-  nodes: 2
-  caps: {wcs: 100, epsf: 500, colour: 300}
-  patience: 30
 arms:
   achromatic: {model: achromatic}
-  base: {model: base, snapshot_every: 50}
+  base: {model: base, snapshot_every: 25}
   base-mean-start: {model: base, start: mean}
   detector-shift: {model: detector-shift}
   fixed-width: {model: fixed-width}

@@ -1,7 +1,6 @@
-"""The PSF model against photutils, on the Kepler image and in speed, and against its simulation's truth."""
+"""The PSF model against its simulation's truth, and against photutils in speed."""
 
 import json
-import os
 import sys
 import time
 import warnings
@@ -10,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from astropy.nddata import NDData, StdDevUncertainty
 from astropy.table import Table
 from msgspec import structs
-from photutils.psf import EPSFBuilder, ImagePSF, PSFPhotometry, SourceGrouper, extract_stars
+from photutils.psf import ImagePSF, PSFPhotometry, SourceGrouper
 
 from foldseal.data.division import dependence, divide
 from foldseal.data.masks import held_view, training_view
@@ -23,7 +21,7 @@ from foldseal.format.tables import stack
 from foldseal.provenance.importing import resolve
 from foldseal.statistics import notation
 from foldseal.statistics.scores import Scores
-from foldseal.studies.psf.geometry import cores, cut
+from foldseal.studies.psf.crowd import Crowd
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.scores import answer, score
 from foldseal.studies.psf.stamps import Stamps
@@ -33,64 +31,26 @@ from tests.benchmarks.measure import cost
 from tests.project import REPOSITORY
 from tests.statistics.rows import judge_contrast
 
+EVALUATE = {"magnitude_bin": 1, "offsets": "refit"}
 STARS = REPOSITORY / "config/studies/stars.yaml"
 
 
-def _admitted(path, **source):
+def admitted(path, **source):
     study = load_study(path)
     reading = structs.replace(study.reading, source=study.reading.source | source)
     dataset = resolve(study.kind.read)(sources(reading, list(study.sources.roots.values()))[None])
     return study, dataset, divide(dataset, study.settings.split)[0]
 
 
-def _held_out(dataset, folds, fold, options):
+def held_out(dataset, folds, fold, options):
     """The model of one fold, and its cohort's scores."""
     torch.set_num_threads(1)
     training = learner(training_view(dataset, folds, fold), None, options)
     fit(training.learner, *training.phases)
-    rows = score(training.learner.model, held_view(dataset, folds, fold), {"magnitude_bin": 1}, dataset)[
-        "scores"
-    ]
+    rows = score(training.learner.model, held_view(dataset, folds, fold), EVALUATE, dataset)["scores"]
     return next(answer(training.learner.model, dataset, {})).value, {
         name: np.asarray(each[rows["group"] == "core"]) for name, each in rows.items()
     }
-
-
-def _photutils(dataset, folds, fold):
-    """An ePSF from the training pixels, then free positions and fluxes on the whole image.
-
-    Of four choices of the cutouts, the fitted box and the grouping, this gave it the lowest median.
-    """
-    warnings.simplefilter("ignore")
-    pixels, seen, positions = (
-        dataset["pixels"],
-        training_view(dataset, folds, fold)["pixels"],
-        dataset.shared["positions"],
-    )
-    magnitude = np.nan_to_num(dataset.shared["magnitude"], nan=99)
-    rivals = (np.linalg.norm(positions[:, None] - positions, axis=2) < 7) & (
-        magnitude < magnitude[:, None] + 2.5
-    )
-    clean = np.flatnonzero(
-        (rivals.sum(axis=1) == 1) & cut(seen["valid"], positions, 15, False).all(axis=(1, 2))
-    )
-    image = NDData(seen["data"].astype(float), StdDevUncertainty(seen["noise"]))
-    stars = extract_stars(image, Table(positions[clean], names=("x", "y")), size=11)
-    epsf = EPSFBuilder(oversampling=2, progress_bar=False)(stars).epsf
-    photometry = PSFPhotometry(epsf, 5, grouper=SourceGrouper(4), aperture_radius=2, xy_bounds=1.5)
-    photometry(
-        pixels["data"],
-        mask=~pixels["valid"],
-        error=pixels["noise"],
-        init_params=Table(positions, names=("x", "y")),
-    )
-    squares = (
-        photometry.make_residual_image(pixels["data"].astype(float), psf_shape=15) / pixels["noise"]
-    ) ** 2
-    held = held_view(dataset, folds, fold)["stars"]
-    own = positions[held["star"][held["group"] == "core"]]
-    core = cores(own, 15, 3) & cut(pixels["valid"], own, 15, False)
-    return np.sum(cut(squares, own, 15, 0) * core, axis=(1, 2)) / core.sum(axis=(1, 2))
 
 
 def documented_study(folder, reference, name):
@@ -102,32 +62,13 @@ def documented_study(folder, reference, name):
     return folder / f"{name}.yaml"
 
 
-def on_kepler(folder):
-    if "FOLDSEAL_REFERENCE_DATA" not in os.environ:
-        yield "skipped: FOLDSEAL_REFERENCE_DATA is not set"
-        return
-    reference = Path(os.environ["FOLDSEAL_REFERENCE_DATA"])
-    study, dataset, folds = _admitted(documented_study(folder, reference, "kepler"))
-    with ProcessPoolExecutor(2) as pool:
-        theirs = np.concatenate(
-            list(pool.map(_photutils, *zip(*((dataset, folds, fold) for fold in range(5)), strict=True)))
-        )
-        yield f"photutils: a held-out median of {np.median(theirs):.1f} over {len(theirs)} stars"
-        for name, change in (("the study", {}), ("without its noise floor", {"noise_floor": 0})):
-            fits = [
-                pool.submit(_held_out, dataset, folds, fold, study.arms["main"] | change) for fold in range(5)
-            ]
-            ours = np.concatenate([each.result()[1]["core_chi2"] for each in fits])
-            yield f"{name}: {np.median(ours):.1f}, lower for {np.mean(ours < theirs):.0%} of the stars"
-
-
 def on_simulations(folder):
     """The study's first contrast, without its colour shift, on seeds that chose no setting."""
     with ProcessPoolExecutor(2) as pool:
         for seed in range(3):
-            study, dataset, folds = _admitted(STARS, seed=seed, colour_shift=0)
+            study, dataset, folds = admitted(STARS, seed=seed, colour_shift=0)
             fits = [
-                [pool.submit(_held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
+                [pool.submit(held_out, dataset, folds, fold, study.arms[arm]) for fold in range(5)]
                 for arm in ("base", "achromatic")
             ]
             sides = []
@@ -151,7 +92,7 @@ def on_simulations(folder):
 
 def _started(size, stars, threads):
     torch.set_num_threads(threads)
-    study, dataset, _ = _admitted(STARS, size=size, stars=stars, tile=size // 8)
+    study, dataset, _ = admitted(STARS, size=size, stars=stars, tile=size // 8)
     training = learner(dataset, None, study.arms["base-mean-start"] | {"nodes": 6})
     begin(training.learner, training.phases[-1])
     return dataset, training.learner
@@ -192,7 +133,7 @@ def speed(folder):
     epsf.x_0.fixed = epsf.y_0.fixed = True
     peer = PSFPhotometry(epsf, 15, grouper=SourceGrouper(15), aperture_radius=2)
     contestants = (
-        lambda: model.photometry(stamps := Stamps(dataset))[0][np.argsort(stamps.star)],
+        lambda: Crowd(model, stamps := Stamps(dataset)).solve().flux[np.argsort(stamps.star)],
         lambda: peer(pixels["data"], error=pixels["noise"], init_params=Table(positions, names=("x", "y")))[
             "flux_fit"
         ],

@@ -204,7 +204,7 @@ class BySubject(_Closed, Generic[Entry], frozen=True):
 
 
 class ConfirmationOutcome(_Closed, frozen=True):
-    """The headline results of the final fits on the reserved units, or of the reserved parts' folds."""
+    """The results of the final fits on the reserved units, or of the reserved parts' folds."""
 
     status: str
     plan: str
@@ -215,6 +215,8 @@ class ConfirmationOutcome(_Closed, frozen=True):
     checks: list[CheckOutcome]
     agreements: list[AgreementOutcome] = []
     flags: dict[str, str] = {}
+    groups: BySubject[list[Figure]] | None = None
+    """Those of the kind's charts, if it has any."""
 
     @classmethod
     def of(cls, status: str, plan: str, reserve: "Summary") -> "ConfirmationOutcome":
@@ -228,6 +230,7 @@ class ConfirmationOutcome(_Closed, frozen=True):
             reserve.checks or [],
             reserve.agreements,
             reserve.flags,
+            reserve.groups if any(series for *_, series in reserve.groups) else None,
         )
 
     @property

@@ -58,8 +58,9 @@ class GatheringJobs:
         whole_fits = [job for job in jobs if job.job_id.extensions is None and job.job_id.inner is None]
         read = _outputs(whole_fits, SUMMARY, PUBLIC_SUMMARY, TOTALS, ADMISSION, HISTORY, catalogue.TUNING)
         read += _outputs(jobs, PROOF)
+        reserved = [view.entry for view in self._plan.views if view.confirms]
         if pictures:
-            folds = {view.name for view in self._plan.folds}
+            folds = {view.name for view in self._plan.folds} | {view.name for view in reserved}
             first = (None, self._settings.seeds[0])
             drawn = [job for job in whole_fits if job.job_id.view in folds and job.job_id.seed in first]
             read += _outputs(drawn, *(self._declaration.outputs[picture.table] for picture in pictures))
@@ -70,6 +71,7 @@ class GatheringJobs:
             self._settings.seeds,
             [view.name for view in self._plan.views],
             pictured=[view.entry for view in self._plan.folds],
+            reserved=reserved,
         )
         return self._builder.job(
             JobId(catalogue.REPORT.name),
@@ -109,7 +111,8 @@ class GatheringJobs:
         if confirmation:
             reserved = [view.entry for view in views if view.confirms]
             scored = {"views": reserved} if settings.parts else {"view": reserved[0]}
-            confirmation = structs.replace(confirmation, **scored)
+            charted = [name for chart in kind.charts for name in chart.estimates]
+            confirmation = structs.replace(confirmation, charted=charted, **scored)
         agreements = Agreements(compare.agreements, list(kind.agreements), newest("median"))
         privacy = Privacy(
             sorted(view.name for view in views), bool(settings.publish.models), bool(settings.split.walk)

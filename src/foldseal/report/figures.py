@@ -12,6 +12,9 @@ from msgspec import UNSET
 from foldseal.format.summary import ContrastOutcome, Figure, Group, PooledAnswer
 from foldseal.report.canvas import COLOURS, GREY, INK, canvas, finish, shortened
 
+_WIDE = 1000
+"""Curves that span a greater factor get a logarithmic scale."""
+
 Series = Mapping[str, Sequence[Figure]]
 """By label, the figures of a grouped estimate."""
 
@@ -50,6 +53,9 @@ def curves(series: Series, x: str, x_label: str, y_label: str, banded: Sequence[
         axes.plot(places, value, "-" if label in banded else "--", color=colour, label=label)
         if label in banded:
             axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
+    every = np.array([figure.value for figures in series.values() for figure in figures], dtype=float)
+    if 0 < _WIDE * np.nanmin(every, initial=np.inf) < np.nanmax(every, initial=0):
+        axes.set_yscale("log")
     axes.xaxis.set_major_locator(MaxNLocator(integer=places.dtype.kind in "ib"))
     return finish(axes, x_label, y_label)
 

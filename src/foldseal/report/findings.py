@@ -35,6 +35,7 @@ class Findings:
     histories: Mapping[JobId, FitRecord]
     tuned: Mapping[JobId, Tuned] = field(default_factory=dict)
     pictures: Sequence[Drawn] = ()
+    reserved_pictures: Sequence[Drawn] = ()
     private: bool = False
     """Whether the page is for a bundle that withholds the items."""
     withheld_fits: Mapping[str, str] = field(default_factory=dict)
@@ -56,6 +57,7 @@ class Findings:
                 for fit, history in self.histories.items()
             },
             pictures=(),
+            reserved_pictures=(),
             private=True,
             withheld_fits=withheld_fits,
         )

@@ -36,6 +36,10 @@ def render(findings: Findings) -> str:
             subgroups={label: list(panels.subgroups(findings, label)) for label in page.subgroups},
             answers=list(panels.answers(summary)),
             charts=[(chart, list(panels.charted(findings, chart))) for chart in page.charts],
+            reserved_charts=[
+                (chart, list(panels.charted(findings, chart, on_reserve=True))) for chart in page.charts
+            ],
+            reserved_pictures=findings.reserved_pictures,
             in_training=estimates_of(Cohort.TRAINING),
             on_validation=estimates_of(Cohort.VALIDATION),
             choices=choices.tables(page.tuning, findings.tuned) if page.tuning else {},

@@ -71,3 +71,5 @@ class Reporting(Struct, frozen=True):
     views: list[str]
     pictured: list[ViewEntry]
     """The views that the pictures are drawn from."""
+    reserved: list[ViewEntry] = []
+    """Those that the reserve's pictures are drawn from."""

@@ -126,18 +126,18 @@ def learning_curves(findings: Findings, arm: str) -> list[Panel]:
     ]
 
 
-def charted(findings: Findings, chart: ChartEntry) -> Iterator[Panel]:
+def charted(findings: Findings, chart: ChartEntry, *, on_reserve: bool = False) -> Iterator[Panel]:
     """Curves of everyone over a numeric grouping, or else each fit's points over a named one."""
     summary, estimates = findings.summary, {estimate.name: estimate for estimate in findings.estimates}
     first = estimates[chart.estimates[0]]
-    arms = {name: series for name, series in summary.groups.arms.items() if series.get(first.name)}
-    if not arms:
+    groups = (summary.confirmation and summary.confirmation.groups) if on_reserve else summary.groups
+    if not groups or not (arms := {name: own for name, own in groups.arms.items() if own.get(first.name)}):
         return
     x = first.by[-1]
     x_label = chart.x_label or x
     labels = {name: estimates[name].label or name for name in chart.estimates}
     subjects = arms | {
-        notation.subject_label(BASELINES, name): series for name, series in summary.groups.baselines.items()
+        notation.subject_label(BASELINES, name): series for name, series in groups.baselines.items()
     }
     if chart.together:
         for subject, series in subjects.items():
@@ -145,7 +145,7 @@ def charted(findings: Findings, chart: ChartEntry) -> Iterator[Panel]:
                 yield Panel(subject, partial(figures.overlay, shown, x, x_label))
     elif isinstance(figures.group_of(next(iter(arms.values()))[first.name][0])[x], str):
         for arm, series in arms.items():
-            yield from _points(labels, arm, series, x, x_label)
+            yield from _points(labels, arm, series, x, x_label, "confirmation/" if on_reserve else "")
     else:
         for name, label in labels.items():
             lines = {subject: series[name] for subject, series in subjects.items() if series.get(name)}
@@ -153,9 +153,9 @@ def charted(findings: Findings, chart: ChartEntry) -> Iterator[Panel]:
 
 
 def _points(
-    labels: Mapping[str, str], arm: str, series: figures.Series, x: str, x_label: str
+    labels: Mapping[str, str], arm: str, series: figures.Series, x: str, x_label: str, prefix: str
 ) -> Iterator[Panel]:
-    """One for each seed. `labels` has the chart's estimates."""
+    """One for each seed. `labels` has the chart's estimates, and `prefix` starts their places."""
     for seed in dict.fromkeys(figures.group_of(figure).get("seed") for figure in series[next(iter(labels))]):
         shown: dict[str, list[Figure]] = {label: [] for label in labels.values()}
         rows: dict[str, list[str]] = {}
@@ -163,7 +163,7 @@ def _points(
             for index, figure in enumerate(series[name]):
                 if (at := figures.group_of(figure)).get("seed") == seed:
                     shown[label].append(figure)
-                    rows.setdefault(str(at[x]), [""] * len(labels))[column] = notation.group_place(
+                    rows.setdefault(str(at[x]), [""] * len(labels))[column] = prefix + notation.group_place(
                         arm, name, index
                     )
         subtitle = arm if seed is None else f"{arm}, seed {seed}"

@@ -19,6 +19,7 @@ from foldseal.report.findings import Drawn, Findings
 from foldseal.report.page import render
 from foldseal.report.page_settings import Reporting
 from foldseal.stages.task import Task, table_role
+from foldseal.statistics.analysis import ViewEntry
 
 
 def report(task: Task) -> None:
@@ -43,7 +44,8 @@ def report(task: Task) -> None:
             for fit in sorted(histories, key=lambda fit: (fit.arm, place(fit)))
         },
         tuned={fit: read_document(tuned[fit], Tuned) for fit in sorted(tuned, key=place)},
-        pictures=list(_pictures(task, reporting, subjects)),
+        pictures=list(_pictures(task, reporting.pictured, subjects)),
+        reserved_pictures=list(_pictures(task, reporting.reserved, subjects)),
     )
     task.output("page").write_text(render(findings), encoding="utf-8")
     if "totals" in task.gathered:
@@ -58,10 +60,10 @@ def _title(view: JobId) -> str:
     return str(view.view) if view.inner is None else f"{view.view}/inner-{view.inner}"
 
 
-def _pictures(task: Task, reporting: Reporting, subjects: list[str]) -> Iterator[Drawn]:
+def _pictures(task: Task, views: list[ViewEntry], subjects: list[str]) -> Iterator[Drawn]:
     """Each of the kind's, for each part."""
     folds: dict[str | None, dict[str | None, int]] = {}
-    for view in reporting.pictured:
+    for view in views:
         if not view.repeat:  # the first has each item once
             folds.setdefault(view.part, {})[view.name] = view.fold
     for (index, picture), (part, fold_of) in product(enumerate(task.told(Picturing).pictures), folds.items()):

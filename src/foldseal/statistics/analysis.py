@@ -105,6 +105,8 @@ class Confirmation(Struct, frozen=True, omit_defaults=True):
     plan: str
     view: ViewEntry | None = None
     views: list[ViewEntry] | None = None
+    charted: list[str] = []
+    """The grouped estimates that are made on the reserve too."""
 
     @property
     def scored(self) -> list[ViewEntry]:
@@ -216,14 +218,17 @@ class Analysis(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         ]
 
     def of_reserve(self) -> "Analysis":
-        """The same headline figures, on the reserve. Only a locked study has one."""
+        """The same headline figures and charts, on the reserve. Only a locked study has one."""
         tables = {table.name: table for table in self.tables if table.evaluation.is_held_out}
+        charted = self.confirmation.charted if self.confirmation else []
         return structs.replace(
             self,
             views=self.confirmation.scored if self.confirmation else [],
             tables=list(tables.values()),
             estimates=[
-                estimate for estimate in self.estimates if not estimate.by and estimate.table in tables
+                estimate
+                for estimate in self.estimates
+                if (not estimate.by or estimate.name in charted) and estimate.table in tables
             ],
             confirmation=None,
             answers=None,

@@ -331,11 +331,10 @@ def printed(summary: Summary, overrides: Iterable[Override]) -> dict[str, str]:
     for prefix, outcomes in (("", summary), ("confirmation/", summary.confirmation)):
         for index, outcome in enumerate((outcomes and outcomes.contrasts) or ()):
             texts[f"{prefix}contrasts/{index}/plainly"] = plainly(outcome)
-    for group, name, series in summary.groups:
-        for metric, figures in series.items():
-            texts |= {
-                group_place(name, metric, index, group): figure(found) for index, found in enumerate(figures)
-            }
+        for group, name, series in (outcomes and outcomes.groups) or ():
+            for metric, figures in series.items():
+                places = (prefix + group_place(name, metric, index, group) for index in range(len(figures)))
+                texts |= dict(zip(places, map(figure, figures), strict=True))
     return texts
 
 

@@ -18,7 +18,7 @@ from foldseal.format.summary import (
 )
 from foldseal.format.totals import Phase
 from foldseal.statistics.analysis import ARMS, BASELINES, Analysis, screen_name
-from foldseal.statistics.recording import Recorder
+from foldseal.statistics.recording import Recorder, sealed_groups
 from foldseal.statistics.tally import Scope, Tallies, subject_name
 
 TOO_FEW = "it covers fewer than ten items, and the study does not set publish.items"
@@ -32,10 +32,14 @@ def private_summary(analysis: Analysis, summary: Summary, recorder: Recorder) ->
 
     No figure changes. Some are left out, and bins may be joined with their neighbours.
     """
-    tallies, groups = recorder.conclude(summary.groups)
+    tallies = recorder.conclude()
+    groups = sealed_groups(summary.groups, "development", tallies)
     public = _Withholding(analysis, "development", recorder).of(summary)
     public = structs.replace(public, groups=groups, bins=recorder.conclude_bins())
     if reserve := summary.confirmation:
+        reserve = structs.replace(
+            reserve, groups=reserve.groups and sealed_groups(reserve.groups, "reserve", tallies)
+        )
         public = structs.replace(public, confirmation=_Withholding(analysis, "reserve", recorder).of(reserve))
     return public, tallies
 

@@ -84,8 +84,8 @@ class Recorder:
         record = self._records.get((phase, scope)) or self._records[phase, scope._replace(beside=None)]
         return 0 < self._secrecy.size(record.covered.items) < FEWEST_ITEMS
 
-    def conclude(self, groups: BySubject[list[Figure]]) -> tuple[Tallies, BySubject[list[Figure]]]:
-        """What is sealed, and those of the summary's `groups` that are."""
+    def conclude(self) -> Tallies:
+        """What is sealed."""
         headlines = [record for record in self._records.values() if record.scope.group is None]
         headlines.sort(key=lambda record: record.scope.beside is not None)
         for record in headlines:
@@ -99,20 +99,8 @@ class Recorder:
         sealed = {(record.phase, record.scope): record for record in headlines}
         for _, records in groupby(binned, _estimate_of):
             sealed |= {(record.phase, record.scope): record for record in self._bins(list(records))}
-
-        def is_sealed(subject: str, estimate: str, figure: Figure) -> bool:
-            return ("development", Scope(subject, estimate, group=group_name(figure.at or {}))) in sealed
-
-        public: BySubject[list[Figure]] = BySubject({}, {})
-        for group, name, series in groups:
-            public.of(group)[name] = {
-                estimate: [
-                    figure for figure in figures if is_sealed(subject_name(group, name), estimate, figure)
-                ]
-                for estimate, figures in series.items()
-            }
         orders = _anonymous_orders(sealed.values())
-        return {key: _as_sealed(record, orders) for key, record in sealed.items()}, public
+        return {key: _as_sealed(record, orders) for key, record in sealed.items()}
 
     def conclude_bins(self) -> Bins:
         """Those that may be sealed beside the tallies. Call it after `conclude`."""
@@ -208,8 +196,23 @@ class Recorder:
         return allowed
 
 
-def _estimate_of(record: _Record) -> str:
-    return record.scope.estimate
+def _estimate_of(record: _Record) -> tuple[Phase, str]:
+    return record.phase, record.scope.estimate
+
+
+def sealed_groups(groups: BySubject[list[Figure]], phase: Phase, tallies: Tallies) -> BySubject[list[Figure]]:
+    """Those of the `groups` that have one of the `tallies`."""
+
+    def is_sealed(subject: str, estimate: str, figure: Figure) -> bool:
+        return (phase, Scope(subject, estimate, group=group_name(figure.at or {}))) in tallies
+
+    public: BySubject[list[Figure]] = BySubject({}, {})
+    for group, name, series in groups:
+        public.of(group)[name] = {
+            estimate: [figure for figure in figures if is_sealed(subject_name(group, name), estimate, figure)]
+            for estimate, figures in series.items()
+        }
+    return public
 
 
 def _anonymous_orders(records: Iterable[_Record]) -> dict[tuple[int, ...], np.ndarray]:

@@ -55,8 +55,8 @@ def recount(analysis: Analysis, sealed: Summary, tallies: Tallies, file: Path) -
     if not sealed.confirmation:
         raise IntegrityError(file, "lacks the results on the reserve.")
     of_reserve = analysis.of_reserve()
-    no_groups: BySubject[list[Figure]] = arranged(of_reserve, {})
-    reserve = _Recount(of_reserve, "reserve", sealed.confirmation, tallies, unchecked, file).whole(no_groups)
+    groups = sealed.confirmation.groups or arranged(of_reserve, {})
+    reserve = _Recount(of_reserve, "reserve", sealed.confirmation, tallies, unchecked, file).whole(groups)
     confirmation = ConfirmationOutcome.of(locked.status, locked.plan, reserve)
     return structs.replace(summary, confirmation=confirmation), unchecked
 

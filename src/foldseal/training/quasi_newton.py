@@ -26,6 +26,8 @@ _REFRESHES = (0, 8, 32, 128, 512, 2048)
 
 
 class Objective(Protocol):
+    """One that changes during a fit needs `state()` and `restore(state)` too."""
+
     def __call__(self) -> float:
         """The loss. It adds its gradient to that of the model's parameters."""
 
@@ -94,10 +96,13 @@ class QuasiNewton:
         return self._metrics(descent)
 
     def state(self) -> State:
-        return {"model": self.model.state_dict(), "descent": self._descent and vars(self._descent)}
+        own = {"objective": self.objective.state()} if hasattr(self.objective, "state") else {}
+        return {"model": self.model.state_dict(), "descent": self._descent and vars(self._descent), **own}
 
     def restore(self, state: State) -> None:
         self.model.load_state_dict(map_tensors(state["model"], torch.as_tensor))
+        if hasattr(self.objective, "restore"):
+            self.objective.restore(state["objective"])
         self.forget()
         if saved := state["descent"]:
             self._descent = _Descent(**copy.deepcopy(saved))

@@ -165,12 +165,14 @@ class Flow:
         """What the kind's own pictures are drawn from."""
         report = self.receipts.get(REPORT.receipt)
         names = {picture.table for picture in report.settings_as(Picturing).pictures} if report else set()
+        has_reserve = self.analysis.confirmation and self.version >= 4
         tables = {
             job_id.file(table.file)
-            for table in self.analysis.tables
+            for analysis in (self.analysis, *([self.analysis.of_reserve()] if has_reserve else []))
+            for table in analysis.tables
             if table.name in names
-            for subject in self.analysis.subjects(table)
-            for job_id, _ in self.analysis.evaluations(table, *subject)
+            for subject in analysis.subjects(table)
+            for job_id, _ in analysis.evaluations(table, *subject)
             if job_id.seed in (None, self.study.seeds[0])
         }
         return tables | {DATASET} if names else set()

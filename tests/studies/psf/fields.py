@@ -21,6 +21,7 @@ SMALL = {
     "seed": 100,
     "axis": [-9, -9],
 }
+EVALUATE = {"magnitude_bin": 1, "offsets": "refit"}
 OPTIONS = {"model": "base", "start": "mean", "nodes": 2, "caps": {"wcs": 2, "epsf": 3, "colour": 3}}
 
 
@@ -51,7 +52,7 @@ def study_of(**source):
     return {
         "name": "tiny",
         "kind": "psf",
-        "source": files | {"tile": 24, "sky": 0, "axis": SMALL["axis"]} | source,
+        "source": files | {"tile": 24, "axis": SMALL["axis"]} | source,
         "options": OPTIONS,
     }
 

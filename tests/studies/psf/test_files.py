@@ -13,7 +13,7 @@ from foldseal.errors import InputError
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.scores import score
 from tests.benchmarks.stars import documented_study
-from tests.studies.psf.fields import admitted, folds_of, study_of, write_field
+from tests.studies.psf.fields import EVALUATE, admitted, folds_of, study_of, write_field
 
 
 def test_folds_and_cohorts_follow_their_definitions(tmp_path):
@@ -83,10 +83,7 @@ def test_awkward_pixels_and_stars_are_counted_and_every_star_keeps_its_row(tmp_p
     ):
         assert found in dataset.notes[1]
     model, folds = learner(dataset, None, options).learner.model, folds_of(dataset)
-    tables = [
-        score(model, held_view(dataset, folds, fold), {"magnitude_bin": 1}, dataset)["scores"]
-        for fold in range(5)
-    ]
+    tables = [score(model, held_view(dataset, folds, fold), EVALUATE, dataset)["scores"] for fold in range(5)]
     rows = pd.concat(map(pd.DataFrame, tables))
     assert sorted(rows.star) == dataset["stars"]["star"].tolist()
     assert rows.query("group == 'core'").core_chi2.notna().all()
@@ -99,11 +96,6 @@ def without_wcs(folder):
     fits.writeto(folder / "field.fits", fits.getdata(folder / "field.fits"), overwrite=True)
 
 
-def with_sky(folder):
-    with fits.open(folder / "field.fits", mode="update") as file:
-        file[1].data += 100
-
-
 def edited(change):
     return lambda folder: change(pd.read_csv(folder / "field.csv")).to_csv(folder / "field.csv", index=False)
 
@@ -112,7 +104,6 @@ def edited(change):
     ("spoil", "source", "message"),
     [
         (without_wcs, {}, "has no celestial WCS"),
-        (with_sky, {"sky": None}, "sky seems not"),
         (lambda folder: (folder / "field.fits").write_text("no image"), {}, "cannot be read as FITS"),
         (edited(lambda stars: stars.drop(columns="dec")), {}, 'no column "dec"'),
         (edited(lambda stars: stars.drop(columns="colour")), {}, '"base" needs colours'),

@@ -6,7 +6,8 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from foldseal.data.masks import held_view, training_view
-from foldseal.studies.psf import coefficients
+from foldseal.studies.psf import coefficients, start
+from foldseal.studies.psf.crowd import Crowd
 from foldseal.studies.psf.epsf import SHAPES, Grid
 from foldseal.studies.psf.learner import learner
 from foldseal.studies.psf.model import Model
@@ -16,7 +17,7 @@ from foldseal.studies.psf.simulation import simulate
 from foldseal.studies.psf.stamps import Stamps
 from foldseal.training.loop import Phase, begin, fit
 from foldseal.training.state import read_state, write_state
-from tests.studies.psf.fields import SMALL, folds_of, generated
+from tests.studies.psf.fields import EVALUATE, SMALL, folds_of, generated
 
 
 def shaken(folder, model="detector-shift", **source):
@@ -102,14 +103,14 @@ def test_the_sparse_solve_is_least_squares_on_the_whole_image(tmp_path):
         images, templates, stamps.positions.round().astype(int) + 8, strict=True
     ):
         image[y : y + 15, x : x + 15] = template
-    pixels, root = view["pixels"], placement.precision**0.5
+    pixels, root, stamps = view["pixels"], placement.precision**0.5, Stamps(view)
     design = images[:, 15:-15, 15:-15][:, pixels["valid"]].T / pixels["noise"][pixels["valid"], None]
     target = np.append(
         (pixels["data"].astype(float) / pixels["noise"])[pixels["valid"]], root * placement.mean
     )
     expected = np.linalg.lstsq(np.vstack([design, np.diag(root)]), target)[0]
     assert 0 < stamps.nuisance.sum() < len(stamps)
-    np.testing.assert_allclose(model.photometry(stamps)[0], expected, rtol=1e-7)
+    np.testing.assert_allclose(Crowd(model, stamps).solve().flux, expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize("model", ["detector-shift", "fixed-width"])
@@ -136,7 +137,7 @@ def test_all_arms_agree_exactly_at_zero(tmp_path):
     for name, width in (*((name, 0) for name in coefficients.FITTED), ("fixed-width", 1e-12)):
         model = Model(fitted.model.config | {"model": name, "width_per_charge": width})
         model.load_state_dict(fitted.model.state_dict())
-        found.append(model.photometry(Stamps(dataset))[2])
+        found.append(Crowd(model, Stamps(dataset)).solve().residual)
     assert [np.array_equal(output, found[0]) for output in found] == [True] * 4 + [False]
     np.testing.assert_allclose(found[-1], found[0], atol=1e-3)
 
@@ -161,9 +162,9 @@ def test_the_fixed_width_adds_its_variance(tmp_path):
 def test_both_starts_reach_the_truth_of_a_simulation(tmp_path):
     field = {"size": 320, "stars": 250, "tile": 40}
     found, truth = [], simulate(SMALL | field)[1]
-    for start in ("photutils", "mean"):
+    for how in ("photutils", "mean"):
         options = {
-            "start": start,
+            "start": how,
             "caps": {"wcs": 10, "epsf": 200, "colour": 100},
             "patience": 20,
             "tolerance": 0.5,
@@ -171,9 +172,7 @@ def test_both_starts_reach_the_truth_of_a_simulation(tmp_path):
         dataset, options = generated(tmp_path, options, **field)
         training = learner(training_view(dataset, folds := folds_of(dataset), 0), None, options)
         assert fit(training.learner, *training.phases).phases[-1]["stop"] == "converged"
-        rows = score(training.learner.model, held_view(dataset, folds, 0), {"magnitude_bin": 1}, dataset)[
-            "scores"
-        ]
+        rows = score(training.learner.model, held_view(dataset, folds, 0), EVALUATE, dataset)["scores"]
         assert np.median(rows["core_chi2"].data) < 1.3
         assert np.median(rows["flux"].data / truth[rows["star"]]) == pytest.approx(1, abs=0.01)
         assert next(answer(training.learner.model, dataset, {})).value == pytest.approx(0.05, abs=0.005)
@@ -185,13 +184,15 @@ def test_a_poor_start_does_not_bend_the_wcs(tmp_path):
     dataset, options = generated(tmp_path, {"caps": {"wcs": 20, "epsf": 1, "colour": 1}})
     training = learner(dataset, None, options)
     fit(training.learner, training.phases[0])
-    assert np.abs(training.learner.model.photometry(Stamps(dataset))[1]).max() < 0.7
+    assert np.abs(Crowd(training.learner.model, Stamps(dataset)).displacement).max() < 0.7
 
 
-def test_a_node_without_enough_stars_takes_the_mean_of_the_others(tmp_path):
+def test_a_node_borrows_stars_and_takes_the_mean_of_the_others_only_if_its_fit_fails(tmp_path, monkeypatch):
     dataset, options = generated(tmp_path, {"start": "photutils", "nodes": 3}, size=160, stars=60)
+    build, outcomes = start._build, iter([False, *[True] * 8])
+    monkeypatch.setattr(start, "_build", lambda *given: build(*given) if next(outcomes) else None)
     model = learner(dataset, None, options).learner.model
-    assert 0 < model.failed.sum() < 9
+    assert model.failed.tolist() == [True, *[False] * 8]
     epsf = torch.nn.functional.softplus(model.logits.detach())
     torch.testing.assert_close(epsf[model.failed][0], epsf[~model.failed].mean(dim=0))
 

@@ -42,11 +42,10 @@ class Catalogue:
 def read_catalogue(source: Source, image: Plane) -> Catalogue:
     settings = file_settings(source)
     declared = settings["columns"]
-    if declared["magnitude"] and declared["flux"]:
-        declared = declared | {"magnitude": None}
+    colours = [declared["colour"]] if isinstance(declared["colour"], str) else declared["colour"] or []
     pair = declared["ra"] or "ra", declared["dec"] or "dec"
     pairs = (pair,) if declared["ra"] or declared["dec"] else _PAIRS
-    wanted = {*chain(*pairs), *filter(None, declared.values())}
+    wanted = {*chain(*pairs), *filter(None, [declared["flux"] or declared["magnitude"]]), *colours}
     listing = read_listing(source, image, [longitude for longitude, _ in pairs], sorted(wanted))
     sheet = listing.sheet
 
@@ -59,9 +58,9 @@ def read_catalogue(source: Source, image: Plane) -> Catalogue:
     brightness = (
         declared["flux"] or declared["magnitude"] or next(filter(sheet.has, _USUAL["magnitude"]), None)
     )
-    colour = declared["colour"] or next(filter(sheet.has, _USUAL["colour"]), None)
+    colours = colours or list(filter(sheet.has, _USUAL["colour"]))[:1]
     decimal = [title for title in titles if not _is_sexagesimal(sheet, title)]
-    sheet = sheet.with_decimal_of([*decimal, *filter(None, (brightness, colour))], settings["decimal"])
+    sheet = sheet.with_decimal_of([*decimal, *filter(None, [brightness]), *colours], settings["decimal"])
 
     frame = _frame(listing, titles, settings["frame"])
     hours = units.deg if frame.name == "galactic" else units.hourangle
@@ -77,10 +76,13 @@ def read_catalogue(source: Source, image: Plane) -> Catalogue:
                 f"{sheet.place(wrong[0], title)} is missing, or no position in degrees. Correct the cell, "
                 "remove the row, or name another column in source.columns."
             )
+    colour = np.full(len(sheet.rows), np.nan)
+    for name in colours:
+        colour = np.where(np.isnan(colour), _magnitudes(sheet, listing, name, "colour"), colour)
     return Catalogue(
         SkyCoord(longitude, latitude, unit="deg", frame=frame),
         _magnitudes(sheet, listing, brightness, "flux" if declared["flux"] else "magnitude"),
-        _magnitudes(sheet, listing, colour, "colour"),
+        colour,
         titles,
     )
 

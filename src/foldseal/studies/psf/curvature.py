@@ -9,13 +9,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.sparse.linalg import splu
 from torch import Tensor
 
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.model import Model, Placement
 from foldseal.studies.psf.penalties import SPREADS, Penalties
-from foldseal.studies.psf.stamps import Stamps
+from foldseal.studies.psf.stamps import Stamps, factorised
 from foldseal.training.state import State
 
 _NUDGE = 1e-2
@@ -72,9 +71,7 @@ def inverse(measured: State, penalties: Penalties) -> Callable[[Floats], Floats]
         within = penalties.within_hessian()
         for across in levels:
             system = (within + sparse.diags_array(measured["grid"] + across + 1e-3)).tocsc()
-            factors.append(
-                splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-            )
+            factors.append(factorised(system))
 
     def apply(gradient: Floats) -> Floats:
         step = np.zeros_like(gradient)

@@ -158,14 +158,6 @@ def _pixels(field: Field, tile: Index, settings: FieldSettings) -> tuple[Block, 
             "No pixel is valid. A mask is 0 where a pixel is good, unless source.mask_bits says which flags "
             "count, and the noise must be above 0."
         )
-    level = np.median(data[valid])
-    spread = float(np.median(noise[valid]))
-    if settings["sky"] is None and abs(level) > max(spread, _scatter(data[valid])) / 2:
-        raise InputError(
-            f"The image's median is {level / field.scale:.4g}, so its sky seems not to have been subtracted, "
-            "and the model has none. Give its level as source.sky, or 0 if that light is all from the "
-            "catalogue's stars."
-        )
     counts = {
         "pixels that are not finite": np.sum(~np.isfinite(data)),
         "masked pixels": field.masked.sum(),
@@ -191,7 +183,12 @@ def _noise(field: Field, usable: Flags, tile: Index, settings: FieldSettings) ->
     ends = np.bincount(tile[usable], minlength=tile.max() + 1).cumsum()[:-1]
     by_tile = np.split(image[usable][order], ends)
     scatter = np.array([_scatter(values) if len(values) else 0 for values in by_tile])
-    photons = (image - (settings["sky"] or 0) * field.scale).clip(0) / seconds if seconds else 0
+    sky = np.array([np.median(values) if len(values) else 0 for values in by_tile])[tile]
+    photons = (
+        (image - (sky if settings["sky"] is None else settings["sky"] * field.scale)).clip(0) / seconds
+        if seconds
+        else 0
+    )
     return np.asarray(np.sqrt(scatter[tile] ** 2 + photons))
 
 

@@ -7,19 +7,17 @@ from foldseal.integer_codes import Array
 
 
 @summing_kernel
-def overlaps(templates: Array, weight: Array, centres: Array, pairs: Array) -> Array:
-    """For each pair of stars, the weighted product of their templates over the pixels that they share."""
+def overlaps(ones: Array, others: Array, weight: Array, centres: Array, pairs: Array) -> Array:
+    """For each pair of stars, the weighted product of their images over the pixels that they share."""
     found = np.zeros(len(pairs))
-    side = templates.shape[1]
+    side = ones.shape[1]
     for index in range(len(pairs)):
         one, other = pairs[index]
         dx, dy = centres[one, 0] - centres[other, 0], centres[one, 1] - centres[other, 1]
         total = 0.0
         for y in range(max(0, -dy), min(side, side - dy)):
             for x in range(max(0, -dx), min(side, side - dx)):
-                total += (
-                    np.float64(weight[one, y, x]) * templates[one, y, x] * templates[other, y + dy, x + dx]
-                )
+                total += np.float64(weight[one, y, x]) * ones[one, y, x] * others[other, y + dy, x + dx]
         found[index] = total
     return found
 

@@ -50,7 +50,10 @@ _FILES = {
     | {"required": ["image", "catalogue"]},
     "hdu": closed(dict.fromkeys(("image", "noise", "mask", "catalogue"), _optional(["integer", "string"])))
     | {"default": {}},
-    "columns": closed(dict.fromkeys(("ra", "dec", "magnitude", "flux", "colour"), _optional("string")))
+    "columns": closed(
+        dict.fromkeys(("ra", "dec", "magnitude", "flux"), _optional("string"))
+        | {"colour": _optional(["string", "array"]) | {"items": _TEXT, "minItems": 1}}
+    )
     | {"default": {}},
     "frame": {"enum": ["icrs", "fk5", "fk4", "galactic", None], "default": None},
     "noise_is": {"enum": ["sigma", "variance", "weight", None], "default": None},
@@ -104,7 +107,7 @@ def _for_options(options: Options) -> Options:
 PSF = Kind(
     read=f"{_HERE}.source:read",
     learner=f"{_HERE}.learner:learner",
-    load=f"{_HERE}.model:load",
+    load=f"{_HERE}.fitted:load",
     evaluators=(
         Evaluator(
             "score",
@@ -113,7 +116,7 @@ PSF = Kind(
                 Table("scores"),
                 Table("residuals", reveals="each star's flux, and the residuals of its middle 49 pixels"),
             ),
-            settings=("magnitude_bin",),
+            settings=("magnitude_bin", "offsets"),
             baselines=False,
             whole=True,
         ),
@@ -172,10 +175,25 @@ PSF = Kind(
         ),
         Picture(
             "Stacked residuals",
-            f"{_HERE}.pictures:residuals",
+            f"{_HERE}.stacks:residuals",
             "residuals",
             "The held-out cohort, by catalogue magnitude and colour. All arms have the first arm's fluxes as "
-            "their denominator, and one colour scale.",
+            "their denominator. The differences between residuals have colour scales of their own.",
+        ),
+        Picture(
+            "Single stars",
+            f"{_HERE}.stacks:single_stars",
+            "residuals",
+            "Held-out stars of the first arm, less the background. The model has the neighbours too. Each "
+            "star has its own scale, and red is positive.",
+            reveals="the middle 49 pixels of up to eight stars",
+        ),
+        Picture(
+            "Size and ellipticity",
+            f"{_HERE}.stacks:shape_map",
+            "residuals",
+            "Measured less modelled, as the median of the brighter half of the held-out cohort in each cell "
+            "of the detector. A pattern means that the nodes are too few, or too tightly tied.",
         ),
     ),
     agreements=(
@@ -190,7 +208,10 @@ PSF = Kind(
             "the flux that was fitted to it. Components join the held tiles of one fold that share an "
             "island of overlapping stamps. They do not join across folds, and the intervals are conditional "
             "on that choice. colour_shift is in pixels toward the optical axis, for one unit of colour. "
-            "failed_starts counts the nodes that began from the others' mean."
+            "failed_starts counts the nodes that began from the others' mean. In training, a pixel's noise "
+            "is noise_factor times the admitted one, with noise_floor times its starlight added in "
+            "quadrature. outliers counts the training stars that lie far beyond even that, and roughness is "
+            "the scatter of the catalogue's positions in pixels."
         )
     },
     requires=("astropy", "photutils", "threadpoolctl"),
@@ -200,23 +221,23 @@ PSF = Kind(
     options={
         "model": {"enum": ["achromatic", "base", "detector-shift", "fixed-width"], "default": "achromatic"},
         "start": {"enum": ["photutils", "mean"], "default": "photutils"},
-        "nodes": schema.integer(6, most=12),
+        "nodes": _optional("integer", minimum=1, maximum=12),
         "oversampling": schema.integer(4, most=8),
         "caps": closed(
             {"wcs": schema.integer(300), "epsf": schema.integer(3000), "colour": schema.integer(2000)}
         )
         | {"default": {}},
-        "plateau": schema.number(1e-5),
-        "patience": schema.integer(200),
+        "plateau": schema.number(1e-4),
+        "patience": schema.integer(20),
         "tolerance": schema.number(0.1),
-        "smooth_grid": _positive(300),
-        "smooth_nodes": _positive(30),
+        "smooth_grid": _optional("number", exclusiveMinimum=0),
+        "smooth_nodes": _optional("number", exclusiveMinimum=0),
         "nuisance_prior": _positive(1),
-        "noise_floor": schema.number(0, most=1),
+        "noise_floor": _optional("number", minimum=0, maximum=1),
         "width_per_charge": schema.number(0.8e-3),
         "read_seconds": _positive(2),
     },
-    evaluate={"magnitude_bin": _positive(1)},
+    evaluate={"magnitude_bin": _positive(1), "offsets": {"enum": ["refit", "none"], "default": "refit"}},
     admitted=("model",),
     for_source=_for_source,
     for_options=_for_options,

@@ -1,20 +1,19 @@
 """An ePSF at nodes across the detector, a correction to the WCS, and how colour changes both."""
 
-from dataclasses import dataclass, replace
-from typing import TypedDict, cast
+from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from foldseal.studies.psf import coefficients
+from foldseal.studies.psf.background import CELLS
 from foldseal.studies.psf.epsf import Grid
 from foldseal.studies.psf.geometry import Floats, centres
 from foldseal.studies.psf.rendering import render
 from foldseal.studies.psf.settings import ModelName
 from foldseal.studies.psf.stamps import Stamps
-from foldseal.training.networks import frozen
-from foldseal.training.snapshots import Snapshot
 
 _MOST_CHARGE = 200_000
 
@@ -38,7 +37,7 @@ class Placement:
 
     nodes: Tensor
     shares: Tensor
-    """(stars, 4): the nodes around each, and their bilinear weights."""
+    """As `Model.around` gives them."""
     design: Tensor
     fixed: Tensor
     """(stars, effects): the offset in the stamp by the header's WCS, and any width that is not fitted."""
@@ -48,7 +47,7 @@ class Placement:
 
 
 class Model(nn.Module):
-    """Its buffers are set by the start, from training pixels."""
+    """Its buffers come from training pixels."""
 
     colour: Tensor
     """The mean and the variance."""
@@ -59,6 +58,24 @@ class Model(nn.Module):
     reference_charge: Tensor
     failed: Tensor
     """For each node, whether its own start failed."""
+    detector: Tensor
+    """The image's height and width, and the x and y of the optical axis."""
+    background: Tensor
+    """The level of each cell."""
+    misfit: Tensor
+    """The factor on the admitted noise, and the floor."""
+    roughness: Tensor
+    """The spread of the stars' own offsets along each axis, in pixels."""
+    outliers: Tensor
+    """How many training stars were."""
+    shape_source: Tensor
+    """The ePSF as of the last refit, from which the shapes are made. A model of format 3 has 0 there.
+
+    Made from the ePSF as it is being fitted, they would let its ripples fit noise through its Laplacian.
+    """
+    first_logits: Tensor
+    first_coefficients: Tensor
+    """As the first stage left them."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -70,8 +87,14 @@ class Model(nn.Module):
         self.logits = nn.Parameter(torch.zeros(nodes, self.grid.size, self.grid.size, dtype=exact))
         self.coefficients = nn.Parameter(torch.zeros(len(coefficients.NAMES), dtype=exact))
         self.register_buffer("colour", torch.zeros(2, dtype=exact))
-        for name in ("zero_point", "typical_flux", "peak_share", "reference_charge"):
+        for name in ("zero_point", "typical_flux", "peak_share", "reference_charge", "roughness", "outliers"):
             self.register_buffer(name, torch.zeros((), dtype=exact))
+        self.register_buffer("detector", torch.zeros(4, dtype=exact))
+        self.register_buffer("background", torch.zeros(CELLS, CELLS, dtype=exact))
+        self.register_buffer("misfit", torch.tensor([1, 0], dtype=exact))
+        for name in ("shape_source", "first_logits"):
+            self.register_buffer(name, torch.zeros_like(self.logits, dtype=torch.float32))
+        self.register_buffer("first_coefficients", torch.zeros_like(self.coefficients))
         self.register_buffer("failed", torch.zeros(nodes, dtype=torch.bool))
 
     def expected_flux(self, stamps: Stamps) -> Floats:
@@ -85,16 +108,20 @@ class Model(nn.Module):
         )
         return charge
 
-    def place(self, stamps: Stamps) -> Placement:
+    def around(self, positions: Floats, shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """(stars, 4): the nodes around each, and their bilinear weights."""
         count = self.config["nodes"]
-        mean, variance = self.colour.tolist()
-        place = (coefficients.scaled(stamps.positions, stamps.shape).clip(-1, 1) + 1) / 2 * (count - 1)
+        place = (coefficients.scaled(positions, shape).clip(-1, 1) + 1) / 2 * (count - 1)
         low = np.floor(place).clip(0, max(count - 2, 0))
         index = np.minimum(low[..., None].astype(np.int64) + np.arange(2), count - 1)
         near = np.stack([1 - (place - low), place - low], axis=2)
         nodes = index[:, 1, :, None] * count + index[:, 0, None, :]
         shares = near[:, 1, :, None] * near[:, 0, None, :]
+        return torch.from_numpy(nodes).flatten(1), torch.from_numpy(shares).flatten(1)
 
+    def place(self, stamps: Stamps) -> Placement:
+        mean, variance = self.colour.tolist()
+        nodes, shares = self.around(stamps.positions, stamps.shape)
         design = coefficients.design(
             stamps.positions, stamps.shape, stamps.axis, stamps.colour - mean, variance
         )
@@ -115,8 +142,8 @@ class Model(nn.Module):
             pulled, self.config["nuisance_prior"] * expected, np.where(stamps.nuisance, 1e2, 1e6) * typical
         )
         return Placement(
-            nodes=torch.from_numpy(nodes).flatten(1),
-            shares=torch.from_numpy(shares).flatten(1),
+            nodes=nodes,
+            shares=shares,
             design=torch.from_numpy(design),
             fixed=torch.from_numpy(fixed),
             mean=np.where(pulled, expected, 0),
@@ -130,7 +157,10 @@ class Model(nn.Module):
         """The ePSF, and then the shapes, unless all their amplitudes are known to be 0."""
         shaped = shaped and self.config["model"] != "achromatic"
         epsf = epsf.to(self.rendered_as)
-        return torch.cat([epsf[None], self.grid.shapes(epsf)]) if shaped else epsf[None]
+        return torch.cat([epsf[None], self.shapes(epsf)]) if shaped else epsf[None]
+
+    def shapes(self, epsf: Tensor) -> Tensor:
+        return self.grid.shapes(self.shape_source.to(epsf) if self.shape_source.any() else epsf)
 
     def templates(self, placement: Placement, channels: Tensor, effects: Tensor) -> Tensor:
         """Each is scaled back to a unit of light, which a shape without its projection would change."""
@@ -139,18 +169,3 @@ class Model(nn.Module):
         total = 1 + ((placement.shares[..., None] * light).sum(dim=1) * amplitudes).sum(dim=1, keepdim=True)
         mix = torch.cat([torch.ones_like(total), amplitudes], dim=1) / total
         return render(self.grid, channels, placement.nodes, placement.shares, effects[:, :2], mix)
-
-    @torch.no_grad()
-    def photometry(self, stamps: Stamps) -> tuple[Floats, Floats, Floats]:
-        """With shape and WCS as they are: each star's flux and displacement, and each pixel's residual."""
-        placement = self.place(stamps)
-        effects = self.effects(placement)
-        channels = self.channels(self.grid.constrained(self.logits)[0], shaped=bool(effects[:, 2:].any()))
-        templates = self.templates(placement, channels, effects).numpy()
-        flux = stamps.solve(templates, placement.mean, placement.precision)
-        return flux, (effects - placement.fixed)[:, :2].numpy(), stamps.residual(templates, flux)
-
-
-def load(snapshot: Snapshot) -> Model:
-    """Rebuild a frozen model. Its `photometry` measures the stars of any `Stamps` with the same side."""
-    return frozen(Model(cast(Config, snapshot.config)), replace(snapshot, device="cpu"))

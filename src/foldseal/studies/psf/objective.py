@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from foldseal.studies.psf import coefficients, curvature, kernels
+from foldseal.studies.psf.conditions import Conditions
 from foldseal.studies.psf.geometry import Floats
 from foldseal.studies.psf.model import Model, Placement
 from foldseal.studies.psf.penalties import Penalties
 from foldseal.studies.psf.settings import Options
+from foldseal.studies.psf.smoothing import likelier
 from foldseal.studies.psf.stamps import Stamps
 from foldseal.training.state import State
 
@@ -22,19 +24,51 @@ STAGES = ("wcs", "epsf", "colour")
 """Each fits what it names, with all that came before."""
 
 
+_FIRST_SMOOTHING = (30.0, 30.0)
+
+
 class Objective:
-    def __init__(self, model: Model, stamps: Stamps, options: Options) -> None:
+    def __init__(self, model: Model, stamps: Stamps, conditions: Conditions, options: Options) -> None:
         self.model = model
         self.stamps = stamps
+        self.conditions = conditions
         self.stage = STAGES[-1]
-        self.penalties = Penalties(
-            model.config["nodes"], model.grid.size, options["smooth_grid"], options["smooth_nodes"]
-        )
+        self.refitted_at = [0]
+        """The steps of this stage after which it was."""
+        self._given = (options["smooth_grid"], options["smooth_nodes"])
+        self._smooth(*_FIRST_SMOOTHING)
 
     @cached_property
     def placement(self) -> Placement:
-        """Not before the first step: a warm start brings scales of its own."""
-        return self.model.place(self.stamps)
+        """With the stars' own offsets. Not before the first step: a warm start brings scales of its own."""
+        placement = self.model.place(self.stamps)
+        placement.fixed[:, :2] += torch.from_numpy(self.conditions.offsets)
+        return placement
+
+    def refit(self, *, smoothing: bool = False) -> None:
+        """Estimate anew all that the steps leave alone. The positions wait for the first stage."""
+        self.model.shape_source.copy_(self.model.grid.constrained(self.model.logits.detach())[0])
+        self.conditions.refit_pixels()
+        if self.stage != "wcs":
+            self.conditions.refit_positions(self._free)
+            self.conditions.refit_pixels()
+        vars(self).pop("placement", None)
+        if smoothing and None in self._given:
+            found = likelier(self.penalties, self.model.logits.detach(), self.curvature())
+            self._smooth(found.within, found.across)
+
+    def state(self) -> State:
+        return {
+            "conditions": self.conditions.state(),
+            "smoothing": [self.penalties.within, self.penalties.across],
+            "refitted_at": self.refitted_at,
+        }
+
+    def restore(self, state: State) -> None:
+        self.conditions.restore(state["conditions"])
+        self._smooth(*state["smoothing"])
+        self.refitted_at = list(state["refitted_at"])
+        vars(self).pop("placement", None)
 
     def __call__(self) -> float:
         model = self.model
@@ -58,22 +92,34 @@ class Objective:
 
     def curvature(self) -> State:
         model = self.model
-        free = coefficients.FITTED[model.config["model"]] if self.stage == "colour" else len(coefficients.WCS)
         channels = self._channels(model.grid.constrained(model.logits.detach())[0])
         return curvature.measure(
-            model, self.stamps, self.placement, channels, free, with_grid=self.stage != "wcs"
+            model, self.stamps, self.placement, channels, self._free, with_grid=self.stage != "wcs"
         )
 
     def inverse(self, measured: State) -> Callable[[Floats], Floats]:
         return curvature.inverse(measured, self.penalties)
+
+    @property
+    def _free(self) -> int:
+        """How many of the coefficients this stage fits."""
+        return (
+            coefficients.FITTED[self.model.config["model"]]
+            if self.stage == "colour"
+            else len(coefficients.WCS)
+        )
+
+    def _smooth(self, within: float, across: float) -> None:
+        """A weight that the options give stays as it is."""
+        self.penalties = Penalties(
+            self.model.config["nodes"],
+            self.model.grid.size,
+            self._given[0] or within,
+            self._given[1] or across,
+        )
 
     def _channels(self, epsf: Tensor) -> Tensor:
         own = self.model.coefficients[len(coefficients.WCS) :]
         return self.model.channels(
             epsf, shaped=self.stage == "colour" or bool(own.any() or self.placement.fixed[:, 2:].any())
         )
-
-
-def mean_chi2(model: Model, stamps: Stamps) -> float:
-    residual = model.photometry(stamps)[2]
-    return float(np.sum(residual**2 * stamps.inverse_variance) / (len(residual) - 1))

@@ -13,8 +13,7 @@ from foldseal.studies.psf.geometry import Floats
 SPREADS = np.array([1 if name in WCS else 0.1 if name in SHIFTS else 0.01 for name in NAMES])
 """Of a Gaussian prior on each coefficient. It matters only where the stars say little.
 
-Blur, dilation and kurtosis nearly cancel for a round core. Left free, they grow together, until ripples of
-the ePSF fit noise through its Laplacian.
+Blur, dilation and kurtosis nearly cancel for a round core, so without it they could grow together.
 """
 
 _SLACK_WEIGHT = 1e4
@@ -30,14 +29,18 @@ class Penalties:
     """On their differences between neighbouring nodes."""
 
     def __call__(self, logits: Tensor, slack: Tensor, coefficients: Tensor) -> Tensor:
+        bends, steps = self.squares(logits)
+        rest = _SLACK_WEIGHT * _squares(slack) + _squares(coefficients / torch.from_numpy(SPREADS))
+        return (self.within * bends + self.across * steps + rest) / 2
+
+    def squares(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """What `within` and `across` weigh."""
         along = logits.diff(dim=2)
         lattice = logits.view(self.nodes, self.nodes, -1)
         bends = (
             _squares(along.diff(dim=2)) + 2 * _squares(along.diff(dim=1)) + _squares(logits.diff(2, dim=1))
         )
-        steps = _squares(lattice.diff(dim=0)) + _squares(lattice.diff(dim=1))
-        rest = _SLACK_WEIGHT * _squares(slack) + _squares(coefficients / torch.from_numpy(SPREADS))
-        return (self.within * bends + self.across * steps + rest) / 2
+        return bends, _squares(lattice.diff(dim=0)) + _squares(lattice.diff(dim=1))
 
     def within_hessian(self) -> sparse.csc_array:
         """(samples, samples)"""

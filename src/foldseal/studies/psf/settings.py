@@ -32,11 +32,19 @@ class FieldSettings(TypedDict):
     noise_scale: NotRequired[float | None]
 
 
+class Columns(TypedDict):
+    ra: str | None
+    dec: str | None
+    magnitude: str | None
+    flux: str | None
+    colour: str | list[str] | None
+    """Of several, each star has the first that is known."""
+
+
 class FileSettings(FieldSettings):
     hdu: dict[str, int | str | None]
     """By role: `image`, `noise`, `mask` and `catalogue`."""
-    columns: dict[str, str | None]
-    """By role: `ra`, `dec`, `magnitude`, `flux` and `colour`."""
+    columns: Columns
     frame: str | None
     noise_is: Literal["sigma", "variance", "weight"] | None
     mask_bits: MaskBits | None
@@ -64,21 +72,21 @@ class Extension(TypedDict):
 
 
 class Options(TypedDict):
-    """Of one arm."""
+    """Of one arm. What is None follows from the training stars."""
 
     model: ModelName
     start: Literal["photutils", "mean"]
-    nodes: int
+    nodes: int | None
     oversampling: int
     caps: dict[str, int]
     """The most epochs of each stage."""
     plateau: float
     patience: int
     tolerance: float
-    smooth_grid: float
-    smooth_nodes: float
+    smooth_grid: float | None
+    smooth_nodes: float | None
     nuisance_prior: float
-    noise_floor: float
+    noise_floor: float | None
     width_per_charge: float
     read_seconds: float
     device: str
@@ -88,6 +96,7 @@ class Options(TypedDict):
 
 class Evaluate(TypedDict):
     magnitude_bin: float
+    offsets: Literal["refit", "none"]
 
 
 def field_settings(source: "Source") -> FieldSettings:

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from foldseal.errors import InputError
 from foldseal.studies.psf import coefficients
+from foldseal.studies.psf.crowd import Crowd
 from foldseal.studies.psf.epsf import Grid
 from foldseal.studies.psf.geometry import Floats, Index, centres, offsets
 from foldseal.studies.psf.model import Model
@@ -16,6 +17,15 @@ from foldseal.studies.psf.stamps import Stamps
 
 _FEWEST, _MOST = 8, 40
 """Stars, for one node's own ePSF."""
+
+
+_STARS_A_NODE = 100
+_MOST_NODES = 6
+
+
+def nodes_for(stamps: Stamps) -> int:
+    """Along each side of the detector."""
+    return int(np.clip(np.ceil(np.sqrt(np.sum(~stamps.nuisance) / _STARS_A_NODE)), 1, _MOST_NODES))
 
 
 @torch.no_grad()
@@ -64,8 +74,13 @@ def _of_tiles(model: Model, stamps: Stamps, chosen: Index) -> list[Floats | None
     nearest = placement.nodes.gather(1, placement.shares.argmax(dim=1, keepdim=True))[:, 0].numpy()
     epsfs: list[Floats | None] = []
     moved = np.full((len(stamps), 2), np.nan)
+    side = model.config["nodes"]
+    places = (coefficients.scaled(stamps.positions[chosen], stamps.shape) + 1) / 2 * (side - 1)
     for node in range(len(model.logits)):
         stars = chosen[nearest[chosen] == node][:_MOST]
+        if len(stars) < _FEWEST:  # it borrows from its neighbours
+            distance = np.linalg.norm(places - divmod(node, side)[::-1], axis=1)
+            stars = chosen[np.argsort(distance, kind="stable")[: 2 * _FEWEST]]
         found = _build(model.grid, stamps, stars) if len(stars) >= _FEWEST else None
         epsfs.append(_tidied(found[0], model.grid) if found else None)
         moved[stars] = found[1] if found else np.nan
@@ -108,7 +123,9 @@ def _stacked(grid: Grid, stamps: Stamps, chosen: Index, brightness: Floats) -> F
         )
         for weights in (shares[valid], None)
     )
-    return np.asarray(total / np.maximum(count, 1e-9))
+    stack = total / np.maximum(count, 1e-9)
+    # In a crowd, the neighbours add a level to every stamp.
+    return np.asarray(stack - np.median(stack[(grid.x**2 + grid.y**2).numpy() >= (stamps.side // 2) ** 2]))
 
 
 def _tidied(epsf: Floats, grid: Grid) -> Floats:
@@ -133,7 +150,7 @@ def _tidied(epsf: Floats, grid: Grid) -> Floats:
 
 def _set_scales(model: Model, stamps: Stamps) -> None:
     """The catalogue's zero point and the reference charge. Both stay as they are for the whole fit."""
-    flux = model.photometry(stamps)[0]
+    flux = Crowd(model, stamps).solve().flux
     if (known := ~stamps.nuisance & ~np.isnan(stamps.magnitude) & (flux > 0)).any():
         model.zero_point.fill_(np.median(flux[known] * 10 ** (0.4 * stamps.magnitude[known])))
         information = flux**2 * np.sum(stamps.weight * stamps.core, axis=(1, 2))
