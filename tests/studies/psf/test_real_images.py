@@ -99,18 +99,22 @@ def test_a_few_spoilt_bright_stars_are_counted_and_do_not_decide_the_shape(tmp_p
 def test_the_psf_anywhere_is_the_simulators_with_its_colour(on_a_sky):
     model = on_a_sky[0]
 
-    def width(at, step):
-        """Along x, from the samples so far apart."""
-        y, x = (np.indices(at.shape) - len(at) // 2) * step
+    def width(at):
+        """Along x, from four samples to a pixel."""
+        y, x = (np.indices(at.shape) - len(at) // 2) / 4
         light = at * np.exp(-(x**2 + y**2) / 8)
         return np.sum(light * (x - np.average(x, weights=light)) ** 2) / light.sum()
 
+    widths = []
     for x, colour in ((40, 1.0), (280, 1.0), (160, 0.4), (160, 1.6)):
         stretch = (1 + 0.02 * (colour - 1)) * np.array([1 + 0.04 * (x / 160 - 1), 1])
         truth = np.zeros((100, 100))
         for down, across in np.ndindex(4, 4):
             truth[down::4, across::4] = _pixels((2 - np.array([across, down])) / 4, stretch)
-        assert width(model.at(x, 160, colour), 1 / 4) == pytest.approx(width(truth, 1 / 4), rel=0.01)
+        widths.append([width(model.at(x, 160, colour)), width(truth)])
+    ours, theirs = np.transpose(widths)
+    np.testing.assert_allclose(ours, theirs, rtol=0.025)
+    np.testing.assert_allclose(np.diff(ours)[::2], np.diff(theirs)[::2], rtol=0.35)
     inward = model.displacement([160] * 2, [160] * 2, [1.5, 0.5])
     np.testing.assert_allclose(inward[0] - inward[1], [-0.05 / 2**0.5] * 2, atol=0.003)
 

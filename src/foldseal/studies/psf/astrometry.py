@@ -4,10 +4,10 @@ import numpy as np
 
 from foldseal.studies.psf.geometry import Floats
 
-LEAST_ROUGHNESS = 0.02
-"""Pixels. A catalogue that is better is taken as it is, and its stars get no offsets."""
+_CLEAR = 16.0
+"""Twice the log-likelihood that a roughness must gain. Otherwise the stars get no offsets."""
 
-_TRIED = np.geomspace(0.005, 0.8, 23)
+_TRIED = np.append(0, np.geomspace(0.001, 0.8, 40))
 _DEGREES = 4
 _ROUNDS = 4
 
@@ -39,8 +39,9 @@ def roughness_of(design: Floats, spreads: Floats, seen: Floats, information: Flo
     stretch = (1 - min(np.linalg.matrix_rank(design.reshape(seen.size, -1)) / seen.size, 0.75)) ** -0.5
     for _ in range(2):
         rest = stretch * correction(design, spreads, seen, information, found)[1]
-        found = float(_TRIED[np.argmin([_cost(rest, _precision(information, own)) for own in _TRIED])])
-    return found if found >= LEAST_ROUGHNESS else 0.0
+        costs = [_cost(rest, _precision(information, own)) for own in _TRIED]
+        found = float(_TRIED[np.argmin(costs)])
+    return found if costs[0] - min(costs) > _CLEAR else 0.0
 
 
 def _precision(information: Floats, roughness: float) -> Floats:
