@@ -85,12 +85,12 @@ def _ours(fold):
     return {"foldseal": tuple(fold.scores(training.learner.model, own) for own in ("refit", "none"))}
 
 
-def _photutils(fold, oversampling, size):
+def _photutils(fold, oversampling, size, box):
     seen, pixels, sky = fold.training["pixels"], fold.dataset["pixels"], fold.sky()
     image = NDData(seen["data"].astype(float) - sky, StdDevUncertainty(seen["noise"]))
     stars = extract_stars(image, Table(fold.clean_stars(), names=("x", "y")), size=size)
     epsf = EPSFBuilder(oversampling=oversampling, progress_bar=False)(stars).epsf
-    photometry = PSFPhotometry(epsf, 5, grouper=SourceGrouper(4), aperture_radius=2, xy_bounds=1.5)
+    photometry = PSFPhotometry(epsf, box, grouper=SourceGrouper(4), aperture_radius=2, xy_bounds=1.5)
     data = pixels["data"].astype(float) - sky
     photometry(
         data,
@@ -143,8 +143,9 @@ def _piff(fold, scale, order):
 
 SET_UPS = {
     "no option set": _ours,
-    "oversampled twice, 11 px": partial(_photutils, oversampling=2, size=11),
-    "oversampled four times, 15 px": partial(_photutils, oversampling=4, size=15),
+    "oversampled twice, 11 px, fitting 5": partial(_photutils, oversampling=2, size=11, box=5),
+    "oversampled twice, 15 px, fitting 7": partial(_photutils, oversampling=2, size=15, box=7),
+    "oversampled four times, 15 px, fitting 7": partial(_photutils, oversampling=4, size=15, box=7),
     "as documented": partial(_piff, scale=1, order=2),
     "of order 0": partial(_piff, scale=1, order=0),
     "of order 0, half pixels": partial(_piff, scale=0.5, order=0),

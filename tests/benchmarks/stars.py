@@ -16,7 +16,7 @@ from photutils.psf import ImagePSF, PSFPhotometry, SourceGrouper
 from foldseal.data.division import dependence, divide
 from foldseal.data.masks import held_view, training_view
 from foldseal.data.sources import sources
-from foldseal.format.comparisons import Contrast, Intervals
+from foldseal.format.comparisons import Intervals
 from foldseal.format.tables import stack
 from foldseal.provenance.importing import resolve
 from foldseal.statistics import notation
@@ -80,7 +80,7 @@ def on_simulations(folder):
                 sides.append(Scores(rows, component=dependence(dataset, ["island"])[rows["unit"]], view=view))
             contrasts = study.settings.compare.contrasts
             outcome = judge_contrast(
-                Contrast(**contrasts[0]),
+                contrasts[0],
                 study.kind.estimates[0],
                 *sides,
                 intervals=Intervals(),

@@ -6,6 +6,7 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
 from photutils.psf import GriddedPSFModel, PSFPhotometry, SourceGrouper
+from scipy.ndimage import gaussian_filter
 
 import foldseal
 from foldseal.data.masks import held_view, training_view
@@ -21,6 +22,7 @@ from foldseal.training.snapshots import Snapshot
 from foldseal.verify.verifier import verify
 from tests.project import Project
 from tests.studies.psf.fields import EVALUATE, SMALL, admitted, folds_of, study_of, write_field
+from tests.studies.psf.test_strictness import with_pixels
 
 FIELD = {"size": 320, "stars": 260, "colour_shift": 0.05, "colour_width": 0.02}
 
@@ -59,7 +61,7 @@ def test_a_sky_is_found_under_the_held_tiles_too_and_a_good_image_is_taken_as_it
     model, dataset, _ = on_a_sky
     assert np.std(background.drawn(model.background.numpy(), (320, 320)) - sky()) < 0.2
     assert np.median(held_scores(model, dataset)) < 1.2
-    assert model.misfit.tolist() == pytest.approx([1, 0], abs=0.03)
+    assert model.misfit.tolist() == pytest.approx([1, 0, 0], abs=0.03)
     assert (model.roughness, model.outliers) == (0, 0)
     assert np.array_equal(held_scores(model, dataset), held_scores(model, dataset, offsets="none"))
 
@@ -124,7 +126,7 @@ def test_the_corrected_wcs_puts_the_stars_where_the_model_does_and_survives_a_fi
     header, stars = WCS(fits.getheader(folder / "field.fits", "SCI")), Table.read(folder / "field.csv")
     stars = stars[np.all(np.abs(dataset.shared["positions"] - 159.5) < 159, axis=1)]
     before = np.transpose(header.all_world2pix(stars["ra"], stars["dec"], 0))
-    model.corrected(header, colour=1.5).to_fits().writeto(tmp_path / "wcs.fits")
+    model.corrected(header, colour=1.5).to_fits(relax=True).writeto(tmp_path / "wcs.fits")
     with fits.open(tmp_path / "wcs.fits") as file:
         after = np.transpose(WCS(file[0].header, file).all_world2pix(stars["ra"], stars["dec"], 0))
     assert np.abs(after - before).max() > 0.15
@@ -144,12 +146,60 @@ def test_flux_errors_cover_on_new_images_with_another_sky_and_pointing(on_a_sky,
     assert 0.92 < np.mean(np.abs(scores) < 1.96) < 0.98
 
 
+@pytest.mark.parametrize("stars", [1, 10, 260])
+def test_a_few_misplaced_stars_find_their_own_way(on_a_sky, stars):
+    field, truth = simulate(SMALL | FIELD | {"seed": 5, "stars": stars, "blends": 0})
+    strays = np.argsort(truth)[-3:]
+    x, y = field.positions.T
+    x[strays] += 0.8
+    found = on_a_sky[0].photometry(field.image, field.noise, x, y, field.colour)
+    np.testing.assert_allclose(found.flux[strays], truth[strays], rtol=0.02)
+
+
+def test_other_seeing_moves_bright_and_faint_fluxes_alike_and_shows_in_the_scores(on_a_sky):
+    field, truth = simulate(SMALL | FIELD | {"seed": 5})
+    found = on_a_sky[0].photometry(
+        gaussian_filter(field.image, 0.4), field.noise, *field.positions.T, field.colour
+    )
+    faint, bright = np.split(np.argsort(truth), [60, -30])[::2]
+    assert np.median((found.flux / truth)[bright]) == pytest.approx(
+        np.median((found.flux / truth)[faint]), abs=0.03
+    )
+    assert found.core_chi2[bright].median() > 9
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e20])
+def test_the_unit_of_the_image_changes_no_score(tmp_path, unit):
+    write_field(tmp_path, size=144, stars=100)
+    dataset, options = admitted(tmp_path, study_of() | {"options": {"caps": {"epsf": 60, "colour": 5}}})
+    pixels, found = dataset["pixels"], []
+    for own in (
+        dataset,
+        with_pixels(
+            dataset, data=pixels["data"] * np.float32(unit), noise=pixels["noise"] * np.float32(unit)
+        ),
+    ):
+        training = learner(training_view(own, folds_of(own), 0), None, options)
+        fit(training.learner, *training.phases)
+        found.append(np.median(held_scores(training.learner.model, own)))
+    assert found[1] == pytest.approx(found[0], rel=0.05)
+
+
+def test_a_flat_top_is_refused_until_it_is_declared(tmp_path):
+    write_field(tmp_path, spoil=lambda image, stars, wcs: np.copyto(image, image.clip(max=500)))
+    with pytest.raises(InputError, match="greatest value, 500"):
+        admitted(tmp_path, study_of())
+    assert admitted(tmp_path, study_of(saturation=500))[0]["pixels"]["data"].max() < 500
+
+
 def test_photometry_keeps_the_stars_in_order_and_names_what_it_cannot_use(on_a_sky):
     model, (field, _) = on_a_sky[0], simulate(SMALL | FIELD)
     x, y = np.vstack([[[900, 3], [np.nan, 3]], field.positions]).T
     found = model.photometry(field.image, field.noise, x, y)
     assert found.flux.isna().tolist() == [True] * 2 + [False] * 260
     assert np.abs(found.x - x).median() < 0.3
+    with pytest.raises(InputError, match="one position"):
+        model.at(x, y)
     with pytest.raises(InputError, match="the PSF is for"):
         model.photometry(field.image[1:], 1, x, y)
     with pytest.raises(InputError, match="No pixel is valid"):

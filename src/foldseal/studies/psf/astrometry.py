@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foldseal.studies.psf.geometry import Floats
+from foldseal.studies.psf.geometry import Flags, Floats
 
 _CLEAR = 16.0
-"""Twice the log-likelihood that a roughness must gain. Otherwise the stars get no offsets."""
+"""Twice the log-likelihood that a roughness, or one star's freedom, must gain."""
 
 _TRIED = np.append(0, np.geomspace(0.001, 0.8, 40))
 _DEGREES = 4
@@ -42,6 +42,11 @@ def roughness_of(design: Floats, spreads: Floats, seen: Floats, information: Flo
         costs = [_cost(rest, _precision(information, own)) for own in _TRIED]
         found = float(_TRIED[np.argmin(costs)])
     return found if costs[0] - min(costs) > _CLEAR else 0.0
+
+
+def strays(rest: Floats, information: Floats, roughness: float) -> Flags:
+    """The stars that lie too far from the correction for their noise and the catalogue's roughness."""
+    return np.asarray(_squares(rest, _precision(information, roughness)) > _CLEAR)
 
 
 def _precision(information: Floats, roughness: float) -> Floats:

@@ -28,7 +28,7 @@ def first_levels(image: Floats, is_sky: Flags) -> Floats:
     levels = np.full((CELLS, CELLS), np.median(image[is_sky]))
     for _ in range(2):
         residual = image - drawn(levels, image.shape)
-        scatter = max(-np.quantile(residual[is_sky], 0.1587), 1e-30)
+        scatter = max(-np.quantile(residual[is_sky], 0.1587), 1e-60)
         levels = fitted_levels(image, is_sky / np.maximum(residual / scatter / 2, 1) ** 4)
     return levels
 

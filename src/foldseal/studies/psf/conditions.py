@@ -5,7 +5,6 @@ import torch
 
 from foldseal.studies.psf import astrometry, background, coefficients
 from foldseal.studies.psf.crowd import Crowd
-from foldseal.studies.psf.geometry import Flags
 from foldseal.studies.psf.misfit import OUTLYING, Misfit, robust_weight
 from foldseal.studies.psf.model import Model
 from foldseal.studies.psf.penalties import SPREADS
@@ -25,7 +24,8 @@ class Conditions:
         self._model = model
         self._stamps = stamps
         self._floor = floor
-        self._data, self._noise, self._valid = (stamps.image[name] for name in ("data", "noise", "valid"))
+        self._data, self._valid = stamps.image["data"], stamps.image["valid"]
+        self._noise = stamps.image["noise"].astype(np.float64)
         self.offsets = np.zeros((len(stamps), 2))
         is_clear = self._valid & (
             stamps.as_image(np.bincount(stamps.pixel[stamps.core], minlength=len(stamps.data))) == 0
@@ -33,7 +33,7 @@ class Conditions:
         self._levels = background.first_levels(
             self._data, is_clear if is_clear.sum() > self._valid.sum() / 20 else self._valid
         )
-        self._weight = (self._noise**-2).astype(np.float32)
+        self._weight = self._noise**-2
         self._apply()
 
     def state(self) -> State:
@@ -46,8 +46,8 @@ class Conditions:
     def crowd(self) -> Crowd:
         return Crowd(self._model, self._stamps, self.offsets)
 
-    def refit_pixels(self) -> Flags:
-        """The background, the noise and each pixel's weight. Returns which stars are outliers."""
+    def refit_pixels(self) -> None:
+        """The background, the noise and each pixel's weight. It counts the outliers too."""
         stamps, valid = self._stamps, self._valid
         light = stamps.as_image(stamps.data - self.crowd().solve().residual)
         sky = self._data - light
@@ -56,14 +56,18 @@ class Conditions:
         variance = misfit.variance(self._noise, light)
         self._levels = background.fitted_levels(sky, valid * robust_weight(residual, variance))
         residual = sky - background.drawn(self._levels, stamps.shape)
-        self._weight = robust_weight(residual, variance).astype(np.float32)
+        self._weight = robust_weight(residual, variance)
         self._apply()
 
         squares = np.append(0, (residual**2 / variance)[stamps.used])[stamps.pixel]
         is_outlier = np.sum(squares * stamps.core, axis=(1, 2)) > OUTLYING**2 * stamps.core.sum(axis=(1, 2))
         self._model.misfit.copy_(torch.tensor(misfit))
         self._model.outliers.fill_(is_outlier.sum())
-        return np.asarray(is_outlier)
+
+    def weigh_plainly(self) -> None:
+        """By the admitted noise and its factor alone, until the next `refit_pixels`."""
+        self._weight = (self._model.misfit[0].item() * self._noise) ** -2
+        self._apply()
 
     @torch.no_grad()
     def refit_positions(self, free: int) -> None:

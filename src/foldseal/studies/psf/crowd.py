@@ -49,16 +49,16 @@ class Crowd:
         flux = self._stamps.solve(templates, self.placement.mean, self.placement.precision)
         return Solved(templates, flux, self._stamps.residual(templates, flux))
 
-    def recentre(self, spread: float, steps: int) -> None:
-        """Fit the offsets with the fluxes by Gauss and Newton's method, under a prior of that `spread`."""
+    def recentre(self, spreads: Floats | float, steps: int) -> None:
+        """Fit the offsets with the fluxes by Gauss and Newton's method, under priors of those `spreads`."""
         reach, last = np.full(self.offsets.shape, _LONGEST_STEP), np.zeros(self.offsets.shape)
         for _ in range(steps):
             solved = self.solve()
             images = self._images(solved)
             pull = self._pull(images, solved)
             pull[:, 0] -= self.placement.precision * (solved.flux - self.placement.mean)
-            pull[:, 1:] -= self.offsets / spread**2
-            normal, scale = self._normal(images, spread)
+            pull[:, 1:] -= self.offsets / np.reshape(spreads, (-1, 1)) ** 2
+            normal, scale = self._normal(images, spreads)
             step = (scale * factorised(normal).solve(scale * pull.ravel())).reshape(-1, 3)[:, 1:]
             reach = np.where(step * last < 0, np.minimum(reach, np.abs(last)) / 2, reach)  # it has overshot
             last = step.clip(-reach, reach)
@@ -74,10 +74,10 @@ class Crowd:
         step = np.linalg.solve(information, pull[:, 1:, None] - shares * pull[:, :1, None])[..., 0]
         return self.offsets + step, information
 
-    def flux_errors(self, solved: Solved, spread: float) -> Floats:
-        """They allow for blends and, with a `spread`, for the offsets."""
-        images = self._images(solved) if spread else [solved.templates]
-        normal, scale = self._normal(images, spread)
+    def flux_errors(self, solved: Solved, spreads: Floats) -> Floats:
+        """They allow for blends, and for offsets under priors of those `spreads`."""
+        images = self._images(solved)
+        normal, scale = self._normal(images, spreads)
         factors, own = factorised(normal), np.arange(len(self._stamps)) * len(images)
         # Islands do not affect one another, so each right-hand side serves one star of every island.
         island = connected_components(normal, directed=False)[1][own]
@@ -118,12 +118,12 @@ class Crowd:
         ]
         return np.column_stack(products).reshape(len(pairs), len(images), len(images))
 
-    def _normal(self, images: list[Floats], spread: float) -> tuple[csc_array, Floats]:
+    def _normal(self, images: list[Floats], spreads: Floats | float) -> tuple[csc_array, Floats]:
         """The normal equations, scaled to a diagonal of 1, and the scale of each unknown."""
         stars, pairs, size = len(self._stamps), self._stamps.pairs, len(images)
         own = self._blocks(images)
         own[:, 0, 0] += self.placement.precision
-        own[:, 1:, 1:] += np.eye(size - 1) / (spread or 1) ** 2
+        own[:, 1:, 1:] += np.eye(2) / np.reshape(spreads, (-1, 1, 1)) ** 2
         scale = np.einsum("saa->sa", own) ** -0.5
 
         def matrix(blocks: Floats, rows: Index, columns: Index) -> csc_array:

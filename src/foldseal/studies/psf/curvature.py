@@ -26,8 +26,10 @@ def measure(
     """Of the first `free` coefficients together, and of each logit by itself, averaged over the nodes."""
     effects = model.effects(placement).detach()
     templates = model.templates(placement, channels, effects)
-    flux = stamps.solve(templates.numpy(), placement.mean, placement.precision)
-    root = torch.from_numpy(np.sqrt(stamps.weight)).to(templates.dtype)
+    unit = model.typical_flux.item()  # the squares of an image's own unit may be beyond float32
+    flux = stamps.solve(templates.numpy(), placement.mean, placement.precision) / unit
+    weight = stamps.weight * unit**2
+    root = torch.from_numpy(np.sqrt(weight)).to(templates.dtype)
 
     design = placement.design[..., :free]
     used = design.any(dim=0).any(dim=1).nonzero()[:, 0]
@@ -38,7 +40,7 @@ def measure(
     slopes = torch.stack([moved.sub_(templates).mul_(root).flatten(1) for moved in nudged], dim=1)
     own = (templates * root).flatten(1)[..., None]
     along = (slopes @ own).double()  # a change of flux undoes this much
-    flux_curvature = (own.mT @ own).double() + torch.from_numpy(placement.precision)[:, None, None]
+    flux_curvature = (own.mT @ own).double() + torch.from_numpy(placement.precision * unit**2)[:, None, None]
     information = (slopes @ slopes.mT).double() - along @ along.mT / flux_curvature
     scaled = design[:, used] * torch.from_numpy(flux / _NUDGE)[:, None, None]
     found = {
@@ -48,9 +50,9 @@ def measure(
 
     if with_grid:
         probe = torch.zeros_like(channels[:1], requires_grad=True)
-        load = torch.from_numpy(stamps.weight * flux[:, None, None] ** 2).to(templates.dtype)
-        (weight,) = torch.autograd.grad(model.templates(placement, probe, effects), probe, load)
-        found["grid"] = (weight[0] * channels[0] ** 2).double().mean(dim=0).flatten().numpy()
+        load = torch.from_numpy(weight * flux[:, None, None] ** 2).to(templates.dtype)
+        (loaded,) = torch.autograd.grad(model.templates(placement, probe, effects), probe, load)
+        found["grid"] = (loaded[0] * channels[0] ** 2).double().mean(dim=0).flatten().numpy()
     return found
 
 

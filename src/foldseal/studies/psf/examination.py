@@ -32,6 +32,4 @@ def examined(model: Model, stamps: Stamps, *, refit: bool) -> Examined:
     if refit and (roughness := model.roughness.item()):
         crowd.recentre(roughness / model.misfit[0].item(), _STEPS)  # as the noise is too small by that factor
     solved = crowd.solve()
-    around = solved.residual[stamps.pixel]
-    squares = np.sum(around**2 * stamps.weight * stamps.core, axis=(1, 2))
-    return Examined(crowd, solved, around, squares / np.maximum(stamps.core.sum(axis=(1, 2)), 1), sky)
+    return Examined(crowd, solved, solved.residual[stamps.pixel], stamps.core_chi2(solved.residual), sky)

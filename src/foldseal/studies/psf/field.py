@@ -17,6 +17,8 @@ from foldseal.studies.psf.scatter import MOST_RATIO, Scatter, measure
 from foldseal.studies.psf.settings import FieldSettings, field_settings, models_of
 
 MOST_PAIRS = 5_000_000
+_FLAT_TOP = 5
+"""Pixels of one value."""
 _COINCIDENT = 0.25
 """Pixels. Two stars this close have no separate fluxes to speak of."""
 
@@ -157,6 +159,12 @@ def _pixels(field: Field, tile: Index, settings: FieldSettings) -> tuple[Block, 
         raise InputError(
             "No pixel is valid. A mask is 0 where a pixel is good, unless source.mask_bits says which flags "
             "count, and the noise must be above 0."
+        )
+    if settings["saturation"] is None and np.sum(data[valid] == data[valid].max()) >= _FLAT_TOP:
+        raise InputError(
+            f"{np.sum(data[valid] == data[valid].max()):,} pixels have the image's greatest value, "
+            f"{field.image[valid].max():.7g}, so it seems to be saturated there. Set source.saturation to "
+            "that value, or a little less."
         )
     counts = {
         "pixels that are not finite": np.sum(~np.isfinite(data)),

@@ -38,6 +38,8 @@ class PSF(Model):
 
         A sample is the share of the star's light in a whole pixel at that offset.
         """
+        if np.ndim(x) or np.ndim(y) or not np.isfinite([x, y]).all():
+            raise InputError("at takes one position, as two finite numbers.")
         return np.asarray(self._epsfs(_positions(x, y), colour)[0])
 
     @property
@@ -75,7 +77,7 @@ class PSF(Model):
         *,
         mask: ArrayLike | None = None,
     ) -> "pd.DataFrame":
-        """For each star, its `flux` and `flux_error`, its fitted `x` and `y`, and whether it is an `outlier`.
+        """For each star, its `flux` and `flux_error`, its fitted `x` and `y`, and its `core_chi2`.
 
         Only the PSF and the terms of colour are kept. All the rest is fitted to this image.
 
@@ -110,6 +112,17 @@ class PSF(Model):
         places, epsfs = self._gridded(colour)
         cube = fits.PrimaryHDU(epsfs)
         cube.header["OVERSAMP"] = (_FINER * self.oversampling, "Samples in a pixel")
+        height, width, axis_x, axis_y = self.detector.tolist()
+        mean, variance = self.colour.tolist()
+        cube.header.update(
+            WIDTH=int(width),
+            HEIGHT=int(height),
+            AXIS_X=axis_x,
+            AXIS_Y=axis_y,
+            COL_MEAN=mean,
+            COL_VAR=variance,
+        )
+        cube.header["COLOUR"] = (mean if colour is None else colour, "Of these ePSFs")
         for index, (x, y) in enumerate(places.tolist()):
             cube.header[f"{'' if index < 100 else 'HIERARCH '}DET_YX{index}"] = (
                 f"({x}, {y})",

@@ -177,8 +177,9 @@ PSF = Kind(
             "Stacked residuals",
             f"{_HERE}.stacks:residuals",
             "residuals",
-            "The held-out cohort, by catalogue magnitude and colour. All arms have the first arm's fluxes as "
-            "their denominator. The differences between residuals have colour scales of their own.",
+            "Medians over the held-out cohort, by catalogue magnitude and colour. All arms have the first "
+            "arm's fluxes as their denominator. The differences between residuals have colour scales of "
+            "their own.",
         ),
         Picture(
             "Single stars",

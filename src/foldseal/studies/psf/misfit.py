@@ -1,6 +1,7 @@
 """How far the pixels really scatter about the model, and which of them are outliers.
 
-A pixel's variance is (factor × its admitted noise)² + (floor × the stars' light in it)².
+With n for its admitted noise and l for the stars' light in it, a pixel's variance is
+(factor·n)² + shot·n·l + (floor·l)². The middle term stands for photon noise that the admitted noise lacks.
 """
 
 from typing import NamedTuple
@@ -27,9 +28,12 @@ _BRIGHT = 0.1
 class Misfit(NamedTuple):
     factor: float
     floor: float
+    shot: float
 
     def variance(self, noise: Floats, light: Floats) -> Floats:
-        return np.asarray((self.factor * noise) ** 2 + (self.floor * light) ** 2)
+        return np.asarray(
+            (self.factor * noise) ** 2 + self.shot * noise * np.abs(light) + (self.floor * light) ** 2
+        )
 
     @classmethod
     def of(cls, residual: Floats, noise: Floats, light: Floats, floor: float | None) -> "Misfit":
@@ -42,13 +46,14 @@ class Misfit(NamedTuple):
         squares, signal = (residual[some] / noise[some] / _NORMAL_SCALE) ** 2, signal[some]
 
         def misfit(logs: Floats) -> "Misfit":
-            return cls(float(np.exp(logs[0])), float(np.exp(logs[1])) if floor is None else floor)
+            factor, fitted_floor, shot = np.exp(logs).tolist()
+            return cls(factor, fitted_floor if floor is None else floor, shot)
 
         def cost(logs: Floats) -> float:
             variance = misfit(logs).variance(np.ones(1), signal)
             return float(np.mean(np.log(variance) + (_DEGREES + 1) * np.log1p(squares / variance / _DEGREES)))
 
-        return misfit(minimize(cost, np.log([2, 0.02]), bounds=[(0, 12), np.log(_FLOORS)]).x)
+        return misfit(minimize(cost, np.log([2, 0.02, 0.1]), bounds=[(0, 12), np.log(_FLOORS), (-12, 6)]).x)
 
 
 def robust_weight(residual: Floats, variance: Floats) -> Floats:

@@ -63,7 +63,7 @@ class Model(nn.Module):
     background: Tensor
     """The level of each cell."""
     misfit: Tensor
-    """The factor on the admitted noise, and the floor."""
+    """As `misfit.Misfit`."""
     roughness: Tensor
     """The spread of the stars' own offsets along each axis, in pixels."""
     outliers: Tensor
@@ -91,7 +91,7 @@ class Model(nn.Module):
             self.register_buffer(name, torch.zeros((), dtype=exact))
         self.register_buffer("detector", torch.zeros(4, dtype=exact))
         self.register_buffer("background", torch.zeros(CELLS, CELLS, dtype=exact))
-        self.register_buffer("misfit", torch.tensor([1, 0], dtype=exact))
+        self.register_buffer("misfit", torch.tensor([1, 0, 0], dtype=exact))
         for name in ("shape_source", "first_logits"):
             self.register_buffer(name, torch.zeros_like(self.logits, dtype=torch.float32))
         self.register_buffer("first_coefficients", torch.zeros_like(self.coefficients))

@@ -16,6 +16,8 @@ from foldseal.studies.psf.stamps import Stamps
 
 PATCH = 7
 
+_HIGH_FLOOR = 0.1
+
 _WINDOW = 1.5
 """Pixels: the width of the Gaussian that weighs the moments."""
 
@@ -107,6 +109,7 @@ def answer(model: Model, view: Dataset, settings: Mapping[str, object]) -> Itera
     yield Answer("failed_starts", model.failed.sum().item())
     yield Answer("nodes", model.config["nodes"] ** 2)
     yield Answer("noise_factor", model.misfit[0].item())
-    yield Answer("noise_floor", model.misfit[1].item())
+    floor = model.misfit[1].item()
+    yield Answer("noise_floor", floor, "high, as where stars are saturated" if floor > _HIGH_FLOOR else "")
     yield Answer("outliers", model.outliers.item())
     yield Answer("roughness", model.roughness.item())

@@ -21,7 +21,7 @@ _SHAPES = {"size": "size, in % of the model's", "e1": "e₁, in %", "e2": "e₂,
 def residuals(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
     """Draw each arm's `residuals`, stacked in bins of magnitude and colour, and then their differences.
 
-    Each stack is divided by the sum of the first arm's fluxes, whichever arm it is of.
+    A stack is a median over stars, each divided by its flux in the first arm, so no one star decides it.
     """
     cohorts = _cohorts(arms)
     (leader, first), *others = cohorts.items()
@@ -32,17 +32,26 @@ def residuals(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
         for colour, magnitude in product(by_colour, by_magnitude)
     }
 
-    def stacked(rows: Columns, stage: str = "pixel") -> Array:
-        patches = _patches(rows, stage)
+    is_lit = first["flux"] > 0
+
+    def stacked(patches: Array) -> Array:
+        shares = 1000 * patches / np.where(is_lit, first["flux"], 1)[:, None, None]
+        blank = np.full(shares.shape[1:], np.nan)
         return np.array(
-            [1000 * patches[own].sum(axis=0) / (first["flux"][own].sum() or np.nan) for own in bins.values()]
+            [
+                np.median(shares[own & is_lit], axis=0) if (own & is_lit).any() else blank
+                for own in bins.values()
+            ]
         )
 
-    final = {name: stacked(rows) for name, rows in cohorts.items()}
+    last = {name: _patches(rows, "pixel") for name, rows in cohorts.items()}
+    final = {name: stacked(patches) for name, patches in last.items()}
     blocks = {
         "data − model": final,
-        "arm − arm": {f"{name}\n− {leader}": final[name] - final[leader] for name, _ in others},
-        "final − first stage": {name: final[name] - stacked(rows, "first") for name, rows in cohorts.items()},
+        "arm − arm": {f"{name}\n− {leader}": stacked(last[name] - last[leader]) for name, _ in others},
+        "final − first stage": {
+            name: stacked(last[name] - _patches(rows, "first")) for name, rows in cohorts.items()
+        },
     }
     blocks = {title: block for title, block in blocks.items() if block}
     figure = Figure((7.5, 0.6 + 0.3 * len(blocks) + 1.05 * sum(map(len, blocks.values()))))
@@ -79,7 +88,7 @@ def single_stars(dataset: Dataset, arms: Mapping[str, Columns]) -> Figure:
         grid.T, chosen, index, measured, patches, noise, strict=True
     ):
         peak, standardised = (
-            np.nanmax(np.abs(own), initial=1e-30),
+            np.nanmax(np.abs(own[2:-2, 2:-2]), initial=1e-60),
             rest / np.where(np.isnan(own), np.nan, sigma),
         )
         for axes, light in zip(column, (own, own - rest), strict=False):

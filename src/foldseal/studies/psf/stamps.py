@@ -79,6 +79,11 @@ class Stamps:
         normal = above + above.T + eye_array(len(self), format="csc") * (1 + JITTER)
         return np.asarray(scale * factorised(normal).solve(scale * target))
 
+    def core_chi2(self, residual: Floats) -> Floats:
+        """For each star, the mean over its core of the weighted squares of each pixel's `residual`."""
+        squares = np.sum(residual[self.pixel] ** 2 * self.weight * self.core, axis=(1, 2))
+        return np.asarray(squares / np.maximum(self.core.sum(axis=(1, 2)), 1))
+
     def residual(self, templates: Floats, flux: Floats) -> Floats:
         """Of each pixel."""
         residual = self.data.copy()

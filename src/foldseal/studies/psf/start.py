@@ -94,8 +94,13 @@ def _of_tiles(model: Model, stamps: Stamps, chosen: Index) -> list[Floats | None
 def _build(grid: Grid, stamps: Stamps, stars: Index) -> tuple[Floats, Floats] | None:
     """The ePSF, and how far each star moved. None if the fit fails."""
     places = (stamps.positions - centres(stamps.positions))[stars] + stamps.side // 2
+    unit = np.abs(stamps.cutouts[stars]).mean(dtype=np.float64)  # photutils fails on very small numbers
     cutouts = [
-        EPSFStar(stamps.data[stamps.pixel[star]], weights=np.sqrt(stamps.weight[star]), cutout_center=place)
+        EPSFStar(
+            stamps.data[stamps.pixel[star]] / unit,
+            weights=unit * np.sqrt(stamps.weight[star]),
+            cutout_center=place,
+        )
         for star, place in zip(stars, places, strict=True)
     ]
     builder = EPSFBuilder(oversampling=grid.oversampling, shape=grid.size, maxiters=3, progress_bar=False)
