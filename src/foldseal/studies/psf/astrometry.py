@@ -4,8 +4,14 @@ import numpy as np
 
 from foldseal.studies.psf.geometry import Flags, Floats
 
-_CLEAR = 16.0
-"""Twice the log-likelihood that a roughness, or one star's freedom, must gain."""
+_CLEAR = 6.6
+"""Twice the log-likelihood that a roughness must gain: a test at the level of 1%."""
+
+_LEAST = 0.005
+"""Pixels. Exact positions can seem half so rough, through the errors of the ePSF."""
+
+_ASTRAY = 16.0
+"""Twice the log-likelihood that one star's freedom must gain."""
 
 _TRIED = np.append(0, np.geomspace(0.001, 0.8, 40))
 _DEGREES = 4
@@ -41,12 +47,12 @@ def roughness_of(design: Floats, spreads: Floats, seen: Floats, information: Flo
         rest = stretch * correction(design, spreads, seen, information, found)[1]
         costs = [_cost(rest, _precision(information, own)) for own in _TRIED]
         found = float(_TRIED[np.argmin(costs)])
-    return found if costs[0] - min(costs) > _CLEAR else 0.0
+    return found if found >= _LEAST and costs[0] - min(costs) > _CLEAR else 0.0
 
 
 def strays(rest: Floats, information: Floats, roughness: float) -> Flags:
     """The stars that lie too far from the correction for their noise and the catalogue's roughness."""
-    return np.asarray(_squares(rest, _precision(information, roughness)) > _CLEAR)
+    return np.asarray(_squares(rest, _precision(information, roughness)) > _ASTRAY)
 
 
 def _precision(information: Floats, roughness: float) -> Floats:
