@@ -40,6 +40,7 @@ nav:
       - how-to/examples.md
       - how-to/rollouts.md
       - how-to/own-scorer.md
+      - how-to/own-encoder.md
       - how-to/off-policy.md
       - how-to/games.md
       - how-to/flows.md

@@ -24,6 +24,7 @@ def _study(folder, name, scenes=4, **options):
         {"validation": ["room-000"], "test": ["room-001", "room-002"]},
         {"main": {}},
     )
+    study["compare"] = {}
     study["options"] |= {"device": "cpu", "precision": "float32"} | options
     (folder / f"{name}.yaml").write_text(json.dumps(study))
     return folder / f"{name}.yaml"
@@ -34,7 +35,7 @@ def _measure(task, path):
     from foldseal.data.sources import sources
     from foldseal.studies.scene.learner import learner
     from foldseal.studies.scene.predictors import Reconstructor
-    from foldseal.studies.scene.rooms import generate
+    from foldseal.studies.scene.rooms.source import generate
     from foldseal.studies.scene.windows import Window
     from foldseal.study.file import load_study
     from foldseal.training.determinism import configure_torch
@@ -43,7 +44,8 @@ def _measure(task, path):
     study = load_study(path)
     write_dataset(path.with_suffix(".h5"), generate(sources(study.reading, [])[None]))
     configure_torch(0, 2, "cpu")
-    fitted = learner(dataset := read_dataset(path.with_suffix(".h5")), None, study.arms["main"]).learner
+    made = learner(dataset := read_dataset(path.with_suffix(".h5")), None, study.arms["main"])
+    fitted = made.learner
     if task == "train":
         fit(fitted, Phase(1))
     started = time.perf_counter()
@@ -51,7 +53,7 @@ def _measure(task, path):
         fit(fitted, Phase(3))
     else:
         context = Window(dataset, 0).context
-        Reconstructor(fitted.model).view(context, context.cameras[1], (768, 1024))
+        Reconstructor(fitted.model, made.config).view(context, context.cameras[1], (768, 1024))
     return time.perf_counter() - started
 
 
@@ -65,7 +67,7 @@ def speed(folder):
         seconds, megabytes = _apart("train", path := _study(folder, name, epoch_steps=steps))
         yield f"{name}.yaml: {3 * steps / seconds:.2f} steps a second on two threads, {megabytes:,.0f} MB"
     seconds, megabytes = _apart("render", path)
-    yield f"a 768×1024 view of the full grid: {seconds:.0f} s, {megabytes:,.0f} MB"
+    yield f"a 768×1024 view of the full grid: {seconds:.1f} s, {megabytes:,.0f} MB"
 
 
 def full_smoke(folder):

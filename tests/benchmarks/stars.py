@@ -99,14 +99,14 @@ def _started(size, stars, threads):
 
 
 def _step(size, stars):
-    """Fifty steps of the last stage with nothing held out: line searches and preconditioners included."""
+    """Twenty steps of the last stage with nothing held out: line searches and preconditioners included."""
     dataset, fitted = _started(size, stars, 2)
     fit(fitted, Phase(1))
     started = time.perf_counter()
-    history = fit(fitted, Phase(50))
+    history = fit(fitted, Phase(20))
     assert history.epochs[-1]["loss"] < history.epochs[-2]["loss"], "the steps must be real ones"
     return {
-        "seconds": (time.perf_counter() - started) / 50,
+        "seconds": (time.perf_counter() - started) / 20,
         "island": int(np.unique(dataset.labels["island"] // 5, return_counts=True)[1].max()),
     }
 

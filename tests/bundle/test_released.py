@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -13,6 +14,8 @@ from foldseal.format.documents import as_json, read_document
 from foldseal.format.summary import Summary
 from foldseal.studies.safety import live
 from foldseal.studies.safety.games.congestion import Congestion
+from foldseal.studies.scene.cameras import Camera, pinhole, rigid
+from foldseal.studies.scene.windows import Context
 from foldseal.verify.verifier import verify
 
 ARCHIVES = Path(__file__).with_name("released")
@@ -72,6 +75,18 @@ def test_a_released_classifier_predicts_what_it_did(tmp_path):
     model = foldseal.load(tmp_path / digest, sha256=digest, fold=0, seed=0)
     probabilities = model.predict_proba({"a": [1.25, 40], "b": [1.5, -30]})[:, 1]
     assert probabilities == pytest.approx([0.5020511147061838, 0.9849480827971855], rel=1e-6)
+
+
+def test_a_released_scene_model_renders_what_it_did(tmp_path):
+    with tarfile.open(ARCHIVES / "format-3-scene.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    model = foldseal.load(tmp_path / (digest := DIGESTS["format-3-scene"]), sha256=digest, fold=0)
+    images = np.random.default_rng(0).integers(0, 256, (3, 24, 32, 3), dtype=np.uint8)
+    matrix = pinhole(30, 30, 15.5, 11.5, (24, 32))
+    cameras = [Camera(matrix, rigid(np.eye(3), [x, 0, 0])) for x in (5, 5.3, 5.8)]
+    view = model.view(Context(images, cameras), cameras[1], (1, 2))
+    given = [0.553505, 0.540662, 0.416368, 0.437877, 0.181736, -0.181116, -0.036994, -0.982766]
+    assert [*view.depth[0], *view.colour[0, 0], *view.normal[0, 0]] == pytest.approx(given, abs=2e-5)
 
 
 def test_a_released_shield_plays_the_episodes_that_it_did(tmp_path):

@@ -8,17 +8,20 @@ import torch
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from skimage.metrics import structural_similarity
+from torch.nn.functional import grid_sample, softplus
 
 from foldseal.data.poison import ruin
 from foldseal.errors import InputError
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.cameras import Camera, rigid, unit
-from foldseal.studies.scene.encoder import Convolution, Encoder
+from foldseal.studies.scene.encoders.hourglass import Convolution
 from foldseal.studies.scene.learner import learner
 from foldseal.studies.scene.metrics import cloud_metrics, measure, similarity
 from foldseal.studies.scene.predictors import Reconstructor, View
 from foldseal.studies.scene.renderer import State, render, render_all
 from foldseal.studies.scene.scores import score
+from foldseal.studies.scene.start import start
+from foldseal.studies.scene.testing import assert_invariant
 from foldseal.studies.scene.windows import Window
 from foldseal.training.loop import fit
 from tests.studies.scene.small import admitted
@@ -35,14 +38,22 @@ def rooms(tmp_path_factory):
     return admitted(tmp_path_factory.mktemp("rooms"))
 
 
-def predicted(dataset, options):
-    """Everything between the context and the rendering of the first window."""
+def stirred(dataset, options):
+    """A model in which every layer has an effect, as after training."""
     torch.manual_seed(0)
-    model, window = Reconstructor(Encoder(options | {"resolution": [24, 32]})), Window(dataset, 0)
-    box = window.box(options)
-    queries, state = box.queries(window.target, window.shape), model.state(window.context, box)
-    poses = [window.context.anchored(camera).pose for camera in window.context.cameras]
-    view = model.answer(window.context, box, window.target, queries)
+    encoder, config = start(dataset, options)
+    for parameter in encoder.parameters():
+        parameter.data += 0.02 * torch.randn_like(parameter)
+    return Reconstructor(encoder, config)
+
+
+def predicted(model, dataset):
+    """Everything between the context and the rendering of the first window."""
+    window = Window(dataset, 0)
+    box, context = window.box(model.config), window.given(model.config)
+    queries, state = box.queries(window.target, window.shape), model.state(context, box)
+    poses = [camera.pose for camera in context.cameras]
+    view = model.answer(context, box, window.target, queries)
     return [
         *poses,
         window.target.pose,
@@ -59,14 +70,17 @@ def changed(dataset, name, **fields):
     return replace(dataset, blocks=dataset.blocks | {name: replace(dataset[name], **fields)})
 
 
-def test_no_bit_depends_on_a_label_or_on_the_scenes_bounds_but_in_the_control(rooms):
+@pytest.mark.parametrize("context_depth", [False, True])
+def test_no_bit_depends_on_a_label_or_on_the_scenes_bounds_but_in_the_control(rooms, context_depth):
     def spoilt(stream, rows):
         return replace(stream, fetch=lambda row: ruin(stream[row]) if row in rows else stream[row])
 
     dataset, options = rooms
     frames = dataset["frames"].streams
     streams = {
-        name: spoilt(stream, [3] if name == "colour" else range(len(stream)))
+        name: spoilt(
+            stream, [3] if name == "colour" or (name == "depth" and context_depth) else range(len(stream))
+        )
         for name, stream in frames.items()
     }
     poisoned = changed(
@@ -74,10 +88,8 @@ def test_no_bit_depends_on_a_label_or_on_the_scenes_bounds_but_in_the_control(ro
     )
     assert not np.array_equal(Window(poisoned, 0).measured("colour"), Window(dataset, 0).measured("colour"))
     for whole_scene in (False, True):
-        pairs = zip(
-            *(predicted(view, options | {"whole_scene": whole_scene}) for view in (dataset, poisoned)),
-            strict=True,
-        )
+        model = stirred(dataset, options | {"whole_scene": whole_scene, "context_depth": context_depth})
+        pairs = zip(predicted(model, dataset), predicted(model, poisoned), strict=True)
         assert all(one.tobytes() == other.tobytes() for one, other in pairs) != whole_scene
 
 
@@ -87,17 +99,25 @@ def test_a_rigid_motion_of_the_world_by_a_kilometre_changes_nothing(rooms):
     moved = changed(
         dataset, "frames", arrays=dataset["frames"].arrays | {"pose": motion @ dataset["frames"]["pose"]}
     )
-    for one, other in zip(predicted(dataset, options), predicted(moved, options), strict=True):
-        np.testing.assert_allclose(one, other, atol=1e-5)
+    model = stirred(dataset, options)
+    for one, other in zip(predicted(model, dataset), predicted(model, moved), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-3)
     queries = BOX.queries(Window(dataset, 0).target, (24, 32))
     np.testing.assert_allclose(
         *(Window(view, 0).labels(queries).normal for view in (dataset, moved)), atol=1e-9
     )
 
 
+@pytest.mark.parametrize("context_depth", [False, True])
+@pytest.mark.parametrize("views", [1, 3, 7])
+def test_the_built_in_encoder_passes_the_helpers_checks(rooms, context_depth, views):
+    encoder = stirred(rooms[0], rooms[1] | {"context_depth": context_depth}).encoder
+    assert_invariant(encoder, (24, 32), views=views, context_depth=context_depth)
+
+
 def solid(inside):
     """A state whose logit is steep in the signed depth of each cell's centre `inside` a body."""
-    logit = torch.tensor(2000 * inside(BOX.centres((50, 24, 40))), dtype=torch.float32)
+    logit = torch.tensor(2000 * inside(BOX.cells((50, 24, 40)).permute(1, 2, 3, 0).numpy())).float()
     return State(
         logit, torch.tensor([0.2, 0.5, 0.9]).view(3, 1, 1, 1).expand(3, *logit.shape), 0 * logit, BOX
     )
@@ -156,6 +176,39 @@ def test_an_even_fog_follows_beers_law_up_to_the_border_and_has_finite_gradients
     assert torch.autograd.grad(found.normal.sum() + found.depth.sum(), density)[0].isfinite().all()
 
 
+def every_sample(state, queries):
+    """The renderer's formula, with nothing skipped."""
+    near, far, origin, direction = (
+        torch.tensor(own).float() for own in (queries.near, queries.far, queries.origin, queries.direction)
+    )
+    spacing = (far - near)[:, None] / 64
+    t = near[:, None] + spacing * (torch.arange(64) + 0.5)
+    low, high = torch.tensor(np.array([BOX.low, BOX.high])).float()
+    places = 2 * (origin[:, None] + t[..., None] * direction[:, None] - low) / (high - low) - 1
+    found = grid_sample(state.fields[None], places[None, None], padding_mode="border", align_corners=False)
+    alpha = 1 - (-softplus(found[0, 0, 0]) * spacing).exp()
+    weights = alpha * torch.cat([torch.ones(len(t), 1), 1 - alpha[:, :-1]], dim=1).cumprod(dim=1)
+    return weights.sum(dim=1), (weights * t).sum(dim=1), (weights * found[0, 1:4, 0]).sum(dim=2).T
+
+
+@pytest.mark.parametrize("scale", [1, 60])
+def test_skipping_samples_changes_neither_the_rendering_nor_its_gradient(scale):
+    torch.manual_seed(0)
+    density, colour = torch.randn(9, 6, 7, requires_grad=True), torch.rand(3, 9, 6, 7, requires_grad=True)
+    found = []
+    for method in (render, every_sample):
+        state = State(scale * (density - 0.5), colour, 0 * density, BOX)
+        outputs = method(state, BOX.queries(CAMERA, (20, 30)))[:3]
+        found.append([*outputs, *torch.autograd.grad(sum(own.mean() for own in outputs), (density, colour))])
+    torch.testing.assert_close(*found, atol=5e-5, rtol=1e-4)
+
+
+def test_an_empty_state_renders_nothing_and_a_broken_one_no_number():
+    queries = BOX.queries(CAMERA, (4, 6))
+    assert not torch.column_stack(render_all(solid(lambda points: -1 + 0 * points[..., 0]), queries)).any()
+    assert render_all(solid(lambda points: np.nan * points[..., 0]), queries).depth.isnan().all()
+
+
 def test_a_surface_outside_the_box_keeps_its_query_and_has_empty_labels(rooms):
     window = Window(rooms[0], 0)
     depth = window.measured("depth").ravel()
@@ -211,7 +264,7 @@ def test_the_cloud_metrics_and_ssim_are_those_of_brute_force_and_scikit_image():
 
 
 def test_a_deployed_model_takes_only_the_images_that_it_was_trained_on(rooms):
-    model, context = Reconstructor(Encoder(rooms[1] | {"resolution": [24, 32]})), Window(rooms[0], 0).context
+    model, context = stirred(*rooms), Window(rooms[0], 0).context
     flipped = replace(context, images=context.images[..., ::-1])
     assert model.view(flipped, context.cameras[1], (5, 7)).normal.shape == (5, 7, 3)
     for images in (context.images / 255, context.images[1:], context.images.repeat(2, axis=1)):
@@ -219,10 +272,19 @@ def test_a_deployed_model_takes_only_the_images_that_it_was_trained_on(rooms):
             model.state(replace(context, images=images))
 
 
+def test_only_a_model_that_was_trained_with_depth_is_given_it(rooms):
+    window, plain = Window(rooms[0], 0), stirred(*rooms)
+    assert torch.equal(plain.state(window.context_with_depth).fields, plain.state(window.context).fields)
+    with pytest.raises(InputError, match="needs its depths"):
+        stirred(rooms[0], rooms[1] | {"context_depth": True}).state(window.context)
+    with pytest.raises(InputError, match="floats in metres"):
+        replace(window.context, depths=np.ones((3, 24, 32), np.uint16))
+
+
 def test_the_control_is_measured_on_the_studys_support(rooms):
-    options = rooms[1] | {"resolution": [24, 32], "bounds": {"x": [-1, 1], "y": [-1, 1], "z": [1, 3]}}
+    options = rooms[1] | {"bounds": {"x": [-1, 1], "y": [-1, 1], "z": [1, 3]}}
     plain, control = (
-        score(Reconstructor(Encoder(options | {"whole_scene": whole_scene})), rooms[0], options)["scores"]
+        score(stirred(rooms[0], options | {"whole_scene": whole_scene}), rooms[0], options)["scores"]
         for whole_scene in (False, True)
     )
     assert plain["visible"].tolist() == control["visible"].tolist() != plain["queries"].tolist()

@@ -19,7 +19,9 @@ from foldseal.studies.scene.cameras import Camera, rigid
 from foldseal.studies.scene.collection import as_dataset
 from foldseal.studies.scene.frames import Frame
 from foldseal.studies.scene.reprojection import reproject
-from foldseal.studies.scene.rooms import Room, rooms
+from foldseal.studies.scene.rooms.room import Room
+from foldseal.studies.scene.rooms.source import rooms
+from foldseal.studies.scene.rooms.walks import walk
 from foldseal.testing import assert_read_does_not_leak
 from tests.studies.scene.small import SCENES, admitted
 
@@ -140,7 +142,7 @@ def test_a_broken_folder_is_refused_with_its_cause(tmp_path, spoil, message):
 
 def test_a_video_is_held_to_its_distant_frames_and_lost_ones_are_counted():
     room = Room.drawn(rng := np.random.default_rng(100))
-    start, end = (camera.pose for camera in room.path(rng, 2, SHAPE))
+    start, end = (camera.pose for camera in walk(room, rng, 2, SHAPE))
     cameras = [
         Camera(np.diag([0.6, 0.45, 1]), rigid(start[:3, :3], place))
         for place in np.linspace(start[:3, 3], end[:3, 3], 80)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from foldseal.studies.scene.cameras import Camera, Floats, Shape
 from foldseal.studies.scene.settings import Task
@@ -44,10 +46,13 @@ class Box:
     def diagonal(self) -> float:
         return float(np.linalg.norm(self.high - self.low))
 
-    def centres(self, grid: Shape) -> Floats:
-        """(D, H, W, 3): the x, y and z of the middle of each cell. D runs along z, and W along x."""
-        shares = (np.indices(grid)[::-1].transpose(1, 2, 3, 0) + 0.5) / grid[::-1]
-        return np.asarray(self.low + shares * (self.high - self.low))
+    def cells(self, grid: Shape, device: torch.device | str = "cpu") -> Tensor:
+        """(3, D, H, W): the x, y and z of the middle of each cell. D runs along z, and W along x."""
+        axes = (
+            (low + (high - low) * (torch.arange(count, device=device) + 0.5) / count)
+            for low, high, count in zip(self.low[::-1].tolist(), self.high[::-1].tolist(), grid, strict=True)
+        )
+        return torch.stack(torch.meshgrid(*axes, indexing="ij")[::-1])
 
     def queries(self, camera: Camera, shape: Shape) -> Queries:
         """One for each pixel, by the slab test. No label plays a part."""

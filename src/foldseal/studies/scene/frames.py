@@ -30,12 +30,12 @@ class Frame:
         return np.asarray(Image.fromarray(self.colour()).resize((shape[1], shape[0]), Image.Resampling.BOX))
 
     def depth_at(self, shape: Shape) -> Array:
-        return _nearest(self.depth(), shape)
+        return nearest(self.depth(), shape)
 
     def normal_at(self, shape: Shape) -> Array:
         """Each faces the camera."""
         normal = (
-            _nearest(self.normal(), shape) if self.normal else _of_depth(self.camera, self.depth_at(shape))
+            nearest(self.normal(), shape) if self.normal else _of_depth(self.camera, self.depth_at(shape))
         )
         faces_away = np.sum(normal * self.camera.own_rays(shape), axis=-1, keepdims=True) > 0
         return np.where(faces_away, -1, 1) * unit(normal)
@@ -66,7 +66,7 @@ def read_colour(path: Path) -> Array:
         return np.asarray(image.convert("RGB"))
 
 
-def _nearest(image: Array, shape: Shape) -> Array:
+def nearest(image: Array, shape: Shape) -> Array:
     """A mean would invent surfaces between a near one and a far one."""
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(shape, image.shape, strict=False)

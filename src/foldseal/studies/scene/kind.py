@@ -128,6 +128,7 @@ _LOSS_WEIGHTS = {
     "point": schema.number(0.3),
     "visibility": schema.number(0.2),
     "variance": schema.number(0.01),
+    "context": schema.number(5),
 }
 
 _TWO_STEPS = {"steps": 2, "epoch_steps": 1, "validation_windows": 1}
@@ -137,7 +138,7 @@ _GATES = [
     {
         "name": "overfit",
         "items": 1,
-        "fall": 0.3,
+        "fall": 0.1,
         "options": _TWO_STEPS | {"steps": 60, "epoch_steps": 5, "warmup": 5, "accumulate": 1},
     },
 ]
@@ -167,6 +168,8 @@ def _for_options(options: Options) -> Options:
         raise InputError(
             f"steps is {options['steps']}, which is no multiple of epoch_steps, {options['epoch_steps']}."
         )
+    if options["model_options"] and not options["model"]:
+        raise InputError("model_options is for a model of your own. Name it in options.model.")
     return options
 
 
@@ -180,10 +183,15 @@ def _by_scene(estimate: Estimate) -> Estimate:
 
 
 SCENE = Kind(
-    read=f"{_HERE}.rooms:generate",
+    read=f"{_HERE}.rooms.source:generate",
     learner=f"{_HERE}.learner:learner",
     load=f"{_HERE}.predictors:load",
-    baselines={"mean-depth": f"{_HERE}.predictors:mean_depth"},
+    baselines={
+        "mean-depth": f"{_HERE}.baselines.means:mean_depth",
+        "nearest-view": f"{_HERE}.baselines.means:nearest_view",
+        "plane-sweep": f"{_HERE}.baselines.plane_sweep:plane_sweep",
+        "reprojection": f"{_HERE}.baselines.splatting:reprojection",
+    },
     chance="mean-depth",
     evaluators=(
         Evaluator("score", f"{_HERE}.scores:score", (Table("scores"), Table("views", private=True))),
@@ -212,6 +220,9 @@ SCENE = Kind(
         "bounds": closed(_BOUNDS) | {"default": {}},
         "max_range": {"type": ["number", "null"], "exclusiveMinimum": 0, "default": None},
         "whole_scene": {"type": "boolean", "default": False},
+        "context_depth": {"type": "boolean", "default": False},
+        "model": schema.CODE,
+        "model_options": {"type": "object", "default": {}},
         "grid": _numbers(3, {"type": "integer", "minimum": 4, "maximum": 256}, default=[48, 32, 48]),
         "width": schema.integer(16, least=8, most=256) | {"multipleOf": 4},
         "blocks": schema.integer(1, most=16),
@@ -226,6 +237,8 @@ SCENE = Kind(
         "validation_windows": schema.integer(16),
         "weights": closed(_LOSS_WEIGHTS) | {"default": {}},
     },
+    code=("model",),
+    loads=("model",),
     task=("bounds", "max_range"),
     privileged=_privilege,
     for_source=_for_source,

@@ -7,14 +7,16 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
-from foldseal.studies.scene.encoder import Encoder
-from foldseal.studies.scene.losses import losses
+from foldseal.studies.scene.encoders.building import state_of
+from foldseal.studies.scene.encoders.stereo import StereoEncoder
+from foldseal.studies.scene.losses import depth_map_loss, losses
 from foldseal.studies.scene.renderer import render
 from foldseal.studies.scene.settings import Config, Options
+from foldseal.studies.scene.start import start
 from foldseal.studies.scene.windows import Window
 from foldseal.training.adam import AdamW
 from foldseal.training.gradient import GradientLearner
@@ -26,23 +28,14 @@ _Drawn = dict[str, str | float]
 
 
 def learner(training: Dataset, validation: Dataset | None, options: Options) -> Training:
-    """Fit an `Encoder` through the renderer, on `options.rays` pixels of each drawn window's target.
+    """Fit an encoder through the renderer, on `options.rays` pixels of each drawn window's target.
 
     An epoch is `options.epoch_steps` updates.
     """
-    config: Config = {
-        "grid": options["grid"],
-        "width": options["width"],
-        "blocks": options["blocks"],
-        "bounds": options["bounds"],
-        "max_range": options["max_range"],
-        "whole_scene": options["whole_scene"],
-        "resolution": list(Window(training, 0).shape),
-    }
-    model = Encoder(config).to(options["device"])
+    model, config = start(training, options)
     rate = options["learning_rate"]
     steps = options["epoch_steps"]
-    lessons = _Lessons(model, options)
+    lessons = _Lessons(model, config, options)
     fitted = GradientLearner(
         model,
         AdamW(model.parameters(), rate, options["weight_decay"]),
@@ -64,7 +57,8 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
 
 @dataclass
 class _Lessons:
-    model: Encoder
+    model: nn.Module
+    config: Config
     options: Options
     _windows: list[_Drawn] = field(default_factory=list)
     _terms: list[dict[str, float]] = field(default_factory=list)
@@ -113,8 +107,15 @@ class _Lessons:
         ratios = {name: round(float(mask.mean()), 4) for name, mask in masks.items()}
         if not len(rays := rng.permutation(np.flatnonzero(labels.known))[: self.options["rays"]]):
             return {}, ratios
-        rendering = render(self.model(window.context, box), queries.select(rays))
-        return losses(rendering, labels.select(rays)), ratios
+        context = window.given(self.config)
+        terms = {}
+        if type(self.model) is StereoEncoder and context.depths is None:
+            state, log_distance = self.model.encode(context, box)
+            truth = window.context_with_depth.depths_at(log_distance.shape[1:])
+            terms["context"] = depth_map_loss(log_distance, truth)
+        else:
+            state = state_of(self.model, self.config, context, box)
+        return losses(render(state, queries.select(rays)), labels.select(rays)) | terms, ratios
 
     def _total(self, terms: dict[str, Tensor]) -> Tensor:
         return torch.stack([self.options["weights"][name] * term for name, term in terms.items()]).sum()

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from foldseal.integer_codes import Array
 from foldseal.studies.scene.renderer import Rendering
 from foldseal.studies.scene.windows import Labels
 
@@ -26,6 +27,12 @@ def losses(found: Rendering, labels: Labels) -> dict[str, Tensor]:
             error.detach() * (2 / found.log_variance.exp()).sqrt() + found.log_variance / 2 + 4, visible
         ),
     }
+
+
+def depth_map_loss(log_distance: Tensor, truth: Array) -> Tensor:
+    """Of the built-in encoder's own depth maps. `truth` is in metres, and NaN where it is unknown."""
+    wanted = torch.tensor(truth, device=log_distance.device).log()
+    return _mean((log_distance - wanted.nan_to_num()).abs(), wanted.isfinite())
 
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:

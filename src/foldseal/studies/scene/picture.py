@@ -18,6 +18,7 @@ def draw(dataset: Dataset, subjects: Mapping[str, Columns]) -> Figure:
     """The first window of each of the first held scenes, however it went."""
     first = next(iter(subjects.values()))
     rows = [row for row, view in enumerate(first["view"]) if view][:PICTURED]
+    subjects = _distinct(subjects)
     height, width = Window(dataset, 0).shape
     figure = Figure((7.5, len(rows) * (0.35 + (1 + len(subjects)) * (0.06 + 1.45 * height / width))))
     for panel, row in zip(figure.subfigures(len(rows), squeeze=False).flat, rows, strict=True):
@@ -28,6 +29,14 @@ def draw(dataset: Dataset, subjects: Mapping[str, Columns]) -> Figure:
         }
         _window(panel, Window(dataset, int(index)), views)
     return figure
+
+
+def _distinct(subjects: Mapping[str, Columns]) -> dict[str, Columns]:
+    """Those that differ in colour alone share a row."""
+    names: dict[bytes, list[str]] = {}
+    for name, table in subjects.items():
+        names.setdefault(b"".join(table["view"]), []).append(name)
+    return {",\n".join(same): subjects[same[0]] for same in names.values()}
 
 
 def _window(panel: SubFigure, window: Window, views: Mapping[str, Array]) -> None:

@@ -1,21 +1,21 @@
-"""A frozen encoder with the renderer, and the baseline that ignores the images."""
+"""What is asked of a predictor, and a frozen encoder with the renderer as one."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
-import numpy as np
 import torch
+from torch import nn
 
-from foldseal.data.dataset import Dataset
 from foldseal.errors import InputError
 from foldseal.integer_codes import Array
 from foldseal.studies.scene.box import Box, Queries
-from foldseal.studies.scene.cameras import Camera, Shape, unit
-from foldseal.studies.scene.encoder import Encoder
+from foldseal.studies.scene.cameras import Camera, Shape
+from foldseal.studies.scene.encoders.building import Constructor, encoder_of, state_of
 from foldseal.studies.scene.renderer import State, render_all
-from foldseal.studies.scene.settings import Config, Extent, Task
+from foldseal.studies.scene.settings import Access, Config
 from foldseal.studies.scene.windows import Context
 from foldseal.training.networks import frozen
+from foldseal.training.pretrained import leave_out
 from foldseal.training.snapshots import Snapshot
 
 
@@ -31,37 +31,34 @@ class View(NamedTuple):
 
 class Predictor(Protocol):
     @property
-    def config(self) -> Extent:
-        """Its bounds, as `Window.box` takes them."""
+    def config(self) -> Access:
+        """What `Window.box` and `Window.given` are to give it."""
 
     def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
-        """What the `queries` of `target` meet within `box`. All three are in the anchor's frame."""
+        """What the `queries` of `target` meet within `box`. All are in the anchor's frame."""
 
 
 @dataclass(frozen=True)
 class Reconstructor:
     """A frozen encoder, as `foldseal.load` gives it: from posed images to any other view of their scene."""
 
-    encoder: Encoder
-
-    @property
-    def config(self) -> Config:
-        return self.encoder.config
+    encoder: nn.Module
+    config: Config
 
     @torch.no_grad()
     def state(self, context: Context, box: Box | None = None) -> State:
         """The grids of density, colour and variance over `box`, which by default is the study's.
 
         Raises:
-            InputError: if the images do not have the resolution of those in training.
+            InputError: if the images do not have the resolution of those in training, or depths are missing.
         """
-        if (given := list(context.images.shape[1:3])) != self.config["resolution"]:
+        if (shape := list(context.images.shape[1:3])) != self.config["resolution"]:
             raise InputError(
-                f"The model was trained on images of {self.config['resolution']}, and these are {given}. "
+                f"The model was trained on images of {self.config['resolution']}, and these are {shape}. "
                 "Resize them."
             )
-        state: State = self.encoder(context, box or Box.declared(self.config))
-        return state
+        given = context.for_encoder(with_depth=self.config["context_depth"])
+        return state_of(self.encoder, self.config, given, box or Box.declared(self.config))
 
     def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
         return View(*(tensor.numpy(force=True) for tensor in render_all(self.state(context, box), queries)))
@@ -78,35 +75,14 @@ class Reconstructor:
         return View(*(array.reshape(*shape, *array.shape[1:]) for array in found))
 
 
-def load(snapshot: Snapshot) -> Reconstructor:
-    """The snapshot's encoder, frozen, with the renderer."""
-    return Reconstructor(frozen(Encoder(cast(Config, snapshot.config)), snapshot))
-
-
-@dataclass(frozen=True)
-class MeanDepth:
-    """Each pixel's mean depth, colour and normal over the training frames."""
-
-    config: Extent
-    means: dict[str, Array]
-
-    def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
-        depth = self.means["depth"].ravel()
-        inside = 1.0 * ((depth >= queries.near) & (depth <= queries.far))
-        normal = np.nan_to_num(unit(self.means["normal"].reshape(-1, 3))) @ target.rotation.T
-        return View(
-            inside, depth, inside[:, None] * self.means["colour"].reshape(-1, 3) / 255, normal, 0 * depth
-        )
-
-
-def mean_depth(training: Dataset, task: Task) -> MeanDepth:
-    """The baseline that ignores the context. A pixel that no frame knows gets the mean of all pixels."""
-    means = {}
-    for name, stream in training["frames"].streams.items():
-        total = np.zeros(stream.row_shape)
-        count = np.zeros(stream.row_shape)
-        for image in stream:
-            total = total + np.nan_to_num(image)
-            count = count + ~np.isnan(image)
-        means[name] = np.where(count > 0, total / count.clip(1), total.sum() / max(count.sum(), 1))
-    return MeanDepth({**task, "whole_scene": False}, means)
+def load(snapshot: Snapshot, model: Constructor | None = None) -> Reconstructor:
+    """The snapshot's encoder, frozen, with the renderer. `model` is the user's own class, if it had one."""
+    stored = snapshot.config
+    if "encoder" not in stored:  # format 3
+        arguments = {name: stored[name] for name in ("width", "blocks")}
+        stored = stored | {"encoder": "variance", "arguments": arguments, "context_depth": False}
+    config = cast(Config, stored)
+    encoder = encoder_of(config, model)
+    if "pretrained" in config:
+        leave_out(encoder, config["pretrained"])
+    return Reconstructor(frozen(encoder, snapshot), config)

@@ -32,7 +32,7 @@ def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, Colu
         both = queries._replace(
             near=np.maximum(queries.near, reach.near), far=np.minimum(queries.far, reach.far)
         )
-        found = predictor.answer(window.context, own, window.target, both)
+        found = predictor.answer(window.given(predictor.config), own, window.target, both)
         rows.append(measure(found, window.labels(queries), queries, window.shape, box.diagonal))
         kept = scene < PICTURED and index == np.searchsorted(owner, scene)
         image = np.column_stack(

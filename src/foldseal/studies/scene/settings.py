@@ -1,6 +1,6 @@
 """The kind's settings as its functions get them, once the schemas have checked them and added defaults."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 class Windowing(TypedDict):
@@ -41,19 +41,19 @@ class Task(TypedDict):
     max_range: float | None
 
 
-class Extent(Task):
-    """The box of one predictor's own state."""
+class Access(Task):
+    """What one predictor is given: the box of its own state, and perhaps the context's depth."""
 
     whole_scene: bool
+    context_depth: bool
 
 
-class Architecture(Extent):
+class Options(Access):
     grid: list[int]
     width: int
     blocks: int
-
-
-class Options(Architecture):
+    model: str | None
+    model_options: dict[str, object]
     steps: int
     epoch_steps: int
     accumulate: int
@@ -65,11 +65,18 @@ class Options(Architecture):
     validation_windows: int
     weights: dict[str, float]
     """Of each term of the loss."""
+    inputs: list[str]
     device: str
     precision: str
 
 
-class Config(Architecture):
+class Config(Access):
     """What a snapshot holds beside its weights."""
 
+    grid: list[int]
     resolution: list[int]
+    encoder: str
+    """`stereo`, or the user's `module:Class`."""
+    arguments: dict[str, Any]
+    """Of the encoder's constructor, beside the grid."""
+    pretrained: NotRequired[dict[str, str]]

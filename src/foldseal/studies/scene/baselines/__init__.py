@@ -1,0 +1,1 @@
+"""Predictors that train no network."""
