@@ -46,6 +46,8 @@ class Reprojection:
             np.bincount(pixel, in_front * values, len(nearest)).reshape(shape)
             for values in (1, distance, *colours[taken].T)
         )
+        if not count.any():
+            return view_of(queries, np.full(shape, np.inf), np.zeros((*shape, 3)), np.zeros((*shape, 3)))
         # A hole takes the nearest pixel that has a point.
         donor = tuple(distance_transform_edt(count == 0, return_distances=False, return_indices=True))
         found = (np.dstack(sums) / count.clip(1)[..., None])[donor]
