@@ -21,5 +21,8 @@ def gate(task: Task) -> None:
     with closing(Telemetry(task.log, phases)) as log:
         history = fit(made.training.learner, *phases, seed=task.told(Seeding).stream, observer=log)
     if cause := failure_of(record := made.record(history), declared.fall):
-        raise TrainingError(f'The gate "{declared.name}" has failed: {cause}. The arm\'s fits wait for it.')
+        raise TrainingError(
+            f'The gate "{declared.name}" has failed: {cause}. The arm\'s fits wait for it. Check the '
+            "model and its learning rate, or list other gates in the study."
+        )
     write_record(task, record)

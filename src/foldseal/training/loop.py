@@ -69,6 +69,8 @@ class Training:
     """False if the learner could not keep the validation units apart and judge by them."""
     discloses: str = ""
     """If the model holds something of a single item, a clause that says so. A private bundle omits it."""
+    measured: Sequence[str] = ()
+    """The model's tensors that describe this fit's own data, and that a warm start therefore leaves alone."""
 
 
 def fit(

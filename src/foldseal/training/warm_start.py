@@ -35,8 +35,9 @@ def start_from(donor: Snapshot, training: Training) -> None:
     model = state["model"]
     if _shapes(model) != _shapes(donor.weights):
         raise InputError("The donor of the warm start has other tensors than this fit's model.")
-    copies = {name: dict(donor.weights) for name, branch in state.items() if _equals(branch, model)}
-    training.learner.restore(state | copies | {"model": dict(donor.weights)})
+    weights = {**donor.weights, **{name: model[name] for name in training.measured}}
+    copies = {name: dict(weights) for name, branch in state.items() if _equals(branch, model)}
+    training.learner.restore(state | copies | {"model": weights})
 
 
 def _shapes(tensors: Mapping[str, object]) -> dict[str, tuple[int, ...]]:

@@ -14,8 +14,11 @@ from foldseal.studies.scene.learner import learner
 from foldseal.studies.scene.predictors import Reconstructor
 from foldseal.studies.scene.scores import score
 from foldseal.studies.scene.start import start
+from foldseal.studies.scene.sweep import Depths
 from foldseal.studies.scene.windows import Context, Window
 from foldseal.training.loop import fit
+from foldseal.training.snapshots import Snapshot
+from foldseal.training.warm_start import start_from
 from tests.studies.scene.small import admitted
 
 SHAPE = (48, 64)
@@ -93,12 +96,47 @@ def test_reprojection_keeps_the_nearer_of_two_surfaces(rooms):
     assert errors(reprojection(*rooms), nearer, camera_at(0))[0] < 1e-3
 
 
-def test_a_context_without_any_depth_shows_nothing(rooms):
+def test_without_any_depth_in_the_context_reprojection_is_the_blind_baseline(rooms):
+    window = Window(rooms[0], 0)
+    context = window.given({"context_depth": True})
+    asked = (
+        replace(context, depths=0 * context.depths),
+        BOX,
+        window.target,
+        BOX.queries(window.target, window.shape),
+    )
+    assert np.array_equal(reprojection(*rooms).answer(*asked).depth, mean_depth(*rooms).answer(*asked).depth)
+    encoder = Reconstructor(*start(rooms[0], rooms[1] | {"context_depth": True}))
+    assert np.isfinite(encoder.answer(*asked).depth).all()
+
+
+@pytest.mark.parametrize(
+    ("scale", "length", "grid"),
+    [(0.02, 6, [40, 26, 40]), (30, 6, [40, 26, 40]), (1000, 6, [40, 26, 40]), (1, 16, [200, 50, 75])],
+)
+def test_open_space_is_clear_at_any_scale_and_on_any_grid(rooms, scale, length, grid):
     context = context_of([camera_at(0)] * 3)
-    blank, target = replace(context, depths=0 * context.depths), camera_at(0.1)
-    queries = BOX.queries(target, SHAPE)
-    assert not reprojection(*rooms).answer(blank, BOX, target, queries).visibility.any()
-    assert np.isfinite(untrained(*rooms, context_depth=True).answer(blank, BOX, target, queries).depth).all()
+    box = Box(scale * BOX.low, scale * np.array([3, 2, length]))
+    found = untrained(*rooms, context_depth=True, grid=grid).answer(
+        replace(context, depths=scale * context.depths), box, camera_at(0), box.queries(camera_at(0), SHAPE)
+    )
+    assert abs(np.mean(found.depth / scale - context.depths[0].ravel())) < 0.02
+
+
+def test_the_usual_depth_is_planar(rooms):
+    windows = [Window(rooms[0], index) for index in range(len(rooms[0]["windows"]))]
+    planar = [
+        own.measured("depth") * (own.target.rays(own.shape) @ own.target.rotation[:, 2]) for own in windows
+    ]
+    assert Depths.of(rooms[0]).mean == pytest.approx(np.nanmean(np.log(planar)), abs=1e-4)
+
+
+def test_a_warm_start_keeps_the_planes_of_its_own_training_view(rooms):
+    training = learner(rooms[0], None, rooms[1])
+    donated = {name: np.ones_like(own) for name, own in training.learner.model.state_dict().items()}
+    start_from(Snapshot(donated, training.config, {}), training)
+    assert training.learner.model.usual.tolist() == pytest.approx(Depths.of(rooms[0]))
+    assert training.learner.model.head.weight.eq(1).all()
 
 
 def test_the_nearest_view_lends_its_colours_to_the_mean_depth(rooms):

@@ -16,6 +16,7 @@ from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.encoders.building import state_of
 from foldseal.studies.scene.renderer import State
 from foldseal.studies.scene.scores import score
+from foldseal.studies.scene.start import start
 from foldseal.studies.scene.testing import assert_invariant
 from foldseal.training.snapshots import Snapshot
 from tests.project import Project
@@ -61,6 +62,40 @@ def fog(level, box=BOX):
 def test_what_is_no_state_is_refused(returned, message):
     with pytest.raises(InputError, match=message):
         state_of(lambda *_: returned, {"encoder": "own:Net", "grid": GRID}, None, BOX)
+    with pytest.raises(InputError, match=message):
+        assert_invariant(Returning(returned), (12, 16))
+
+
+class Returning(torch.nn.Module):
+    def __init__(self, returned):
+        super().__init__()
+        self.returned = returned
+
+    def forward(self, context, box):
+        return self.returned
+
+
+class Fog(torch.nn.Module):
+    def __init__(self, grid, level=0.0, learns=True):
+        super().__init__()
+        self.level = torch.nn.Parameter(torch.tensor(level), requires_grad=learns)
+
+    def forward(self, context, box):
+        return fog(self.level.item(), box)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"levle": 1}, "model_options by name: .*'levle'"),
+        ({"learns": False}, "no parameter to train"),
+        ({"level": np.nan}, "density .* is not finite"),
+    ],
+)
+def test_an_encoder_that_cannot_train_is_refused_at_the_start(tmp_path, arguments, message):
+    dataset, options = admitted(tmp_path)
+    with pytest.raises(InputError, match=message):
+        start(dataset, options | {"grid": GRID, "model": f"{__name__}:Fog", "model_options": arguments})
 
 
 class Flawed(torch.nn.Module):

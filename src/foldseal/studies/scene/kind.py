@@ -138,7 +138,7 @@ _GATES = [
     {
         "name": "overfit",
         "items": 1,
-        "fall": 0.1,
+        "fall": 0.05,
         "options": _TWO_STEPS | {"steps": 60, "epoch_steps": 5, "warmup": 5, "accumulate": 1},
     },
 ]

@@ -52,7 +52,10 @@ def learner(training: Dataset, validation: Dataset | None, options: Options) -> 
     )
     epochs = options["steps"] // steps
     warmup_epochs = -(-options["warmup"] // steps)  # rounded up
-    return Training(fitted, [Phase(epochs, [Cosine(rate, epochs, warmup_epochs)])], dict(config))
+    phases = [Phase(epochs, [Cosine(rate, epochs, warmup_epochs)])]
+    return Training(
+        fitted, phases, dict(config), measured=["usual"] if isinstance(model, StereoEncoder) else []
+    )
 
 
 @dataclass

@@ -17,7 +17,7 @@ PICTURED = 3
 def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, Columns]:
     """The tables `scores`, with the metrics of each held window, and `views`, for the report's picture.
 
-    A kept view is the bytes of (height, width, 4) half floats: depth, and the normal in its own axes.
+    A kept view is the bytes of (height, width, 7) half floats: depth, the normal in its own axes, and colour.
     """
     owner = held["windows"].unit
     rows = []
@@ -35,9 +35,8 @@ def score(predictor: Predictor, held: Dataset, settings: Task) -> dict[str, Colu
         found = predictor.answer(window.given(predictor.config), own, window.target, both)
         rows.append(measure(found, window.labels(queries), queries, window.shape, box.diagonal))
         kept = scene < PICTURED and index == np.searchsorted(owner, scene)
-        image = np.column_stack(
-            [np.where(queries.support, found.depth, np.nan), found.normal @ window.target.rotation]
-        )
+        depth = np.where(queries.support, found.depth, np.nan)
+        image = np.column_stack([depth, found.normal @ window.target.rotation, found.colour])
         views.append(image.astype("<f2").tobytes() if kept else b"")
     items = {"item": np.arange(len(owner))}
     scores = {

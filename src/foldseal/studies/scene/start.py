@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from foldseal.data.dataset import Dataset
+from foldseal.errors import InputError
 from foldseal.provenance.importing import resolve
 from foldseal.studies.scene.encoders.building import encoder_of, state_of
+from foldseal.studies.scene.encoders.contract import finite
 from foldseal.studies.scene.encoders.stereo import StereoEncoder
 from foldseal.studies.scene.settings import Config, Options
 from foldseal.studies.scene.sweep import Depths
@@ -17,7 +19,7 @@ def start(training: Dataset, options: Options) -> tuple[nn.Module, Config]:
     """On its device.
 
     Raises:
-        InputError: The user's own encoder gives no state, or could not be saved.
+        InputError: The user's own encoder gives no state, cannot learn, or could not be saved.
     """
     window = Window(training, 0)
     name = options["model"]
@@ -41,9 +43,13 @@ def start(training: Dataset, options: Options) -> tuple[nn.Module, Config]:
         return encoder_of(config, resolve(name) if name else None).to(options["device"])
 
     def probe(own: nn.Module) -> Tensor:
-        return state_of(own, config, window.given(config), window.box(config)).fields
+        return finite(
+            state_of(own, config, window.given(config), window.box(config)), config["encoder"]
+        ).fields
 
     encoder = make()
+    if not any(parameter.requires_grad for parameter in encoder.parameters()):
+        raise InputError(f'"{name}" has no parameter to train. Leave at least one of them unfrozen.')
     if isinstance(encoder, StereoEncoder):
         encoder.usual.copy_(torch.tensor(Depths.of(training)))
     if name and (given := make_savable(encoder, make, probe, name, pretrained=bool(options["inputs"]))):

@@ -12,6 +12,7 @@ from foldseal.data.dataset import Dataset
 from foldseal.studies.scene.cameras import Shape
 from foldseal.studies.scene.filters import blurred
 from foldseal.studies.scene.rig import Rig
+from foldseal.studies.scene.windows import Window
 
 PLANES = 48
 WINDOWS = (1.5, 4.0, 12.0)
@@ -20,7 +21,7 @@ WINDOWS = (1.5, 4.0, 12.0)
 _SPAN = 3.3
 """The planes reach this many standard deviations to each side of the usual depth."""
 
-_SAMPLED_FRAMES = 64
+_SAMPLED_WINDOWS = 64
 _MOST_PIXELS = 6144
 _MOST_VIEWS = 4
 
@@ -32,17 +33,19 @@ _SHARPNESS = 45
 
 
 class Depths(NamedTuple):
-    """The mean and the standard deviation of the logarithm of the depth in the training frames."""
+    """The mean and the standard deviation of the logarithm of the planar depth in the training targets."""
 
     mean: float
     spread: float
 
     @classmethod
     def of(cls, training: Dataset) -> "Depths":
-        stream = training["frames"].streams["depth"]
-        rows = np.unique(np.linspace(0, len(stream) - 1, _SAMPLED_FRAMES).astype(int))
-        # A window's last frame is sure to have some depth.
-        logs = np.log([stream[row] for row in (*rows, len(stream) - 1)], dtype=np.float32)
+        last = len(training["windows"]) - 1
+        logs = []
+        for index in np.unique(np.linspace(0, last, _SAMPLED_WINDOWS).astype(int)).tolist():
+            window = Window(training, index)
+            stretch = Rig.of([window.target]).rays(window.shape)[0].norm(dim=0).numpy()
+            logs.append(np.log(window.measured("depth") / stretch))
         return cls(float(np.nanmean(logs)), max(float(np.nanstd(logs)), 0.4))
 
     def planes(self, device: torch.device) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.cameras import Shape, rigid
+from foldseal.studies.scene.encoders.contract import as_state, finite
 from foldseal.studies.scene.renderer import render_all
 from foldseal.studies.scene.rooms.looks import Looks
 from foldseal.studies.scene.rooms.room import Room
@@ -38,14 +39,16 @@ def assert_invariant(
 
     Raises:
         AssertionError: with what else it depends on.
+        InputError: if it returns no state.
     """
-    encoder.eval()
+    name = type(encoder.eval()).__name__
     context, other = (_context(seed, views, resolution) for seed in (0, 1))
     queries = _BOX.queries(context.anchored(context.cameras[-1]), resolution)
 
     def rendered(own: Context) -> Tensor:
         given = own.for_encoder(with_depth=context_depth)
-        found = render_all(encoder(lent := deepcopy(given), _BOX), queries)
+        state = as_state(encoder(lent := deepcopy(given), _BOX), name, _BOX)
+        found = render_all(finite(state, name), queries)
         if _contents(lent) != _contents(given):
             raise AssertionError("The encoder changes the context that it is given.")
         return torch.column_stack([found.depth, found.colour])

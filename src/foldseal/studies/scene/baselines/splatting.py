@@ -7,6 +7,7 @@ from scipy.ndimage import distance_transform_edt, zoom
 
 from foldseal.data.dataset import Dataset
 from foldseal.integer_codes import Array
+from foldseal.studies.scene.baselines.means import MeanDepth, mean_depth
 from foldseal.studies.scene.baselines.surfaces import normals, view_of
 from foldseal.studies.scene.box import Box, Queries
 from foldseal.studies.scene.cameras import Camera, Floats
@@ -27,6 +28,8 @@ _ONE_SURFACE = 0.05
 @dataclass(frozen=True)
 class Reprojection:
     config: Access
+    blind: MeanDepth
+    """It answers where no point falls into the target's view."""
 
     def answer(self, context: Context, box: Box, target: Camera, queries: Queries) -> View:
         shape = context.images.shape[1:3]
@@ -47,7 +50,7 @@ class Reprojection:
             for values in (1, distance, *colours[taken].T)
         )
         if not count.any():
-            return view_of(queries, np.full(shape, np.inf), np.zeros((*shape, 3)), np.zeros((*shape, 3)))
+            return self.blind.answer(context, box, target, queries)
         # A hole takes the nearest pixel that has a point.
         donor = tuple(distance_transform_edt(count == 0, return_distances=False, return_indices=True))
         found = (np.dstack(sums) / count.clip(1)[..., None])[donor]
@@ -55,8 +58,7 @@ class Reprojection:
 
 
 def reprojection(training: Dataset, task: Task) -> Reprojection:
-    """It learns nothing."""
-    return Reprojection({**task, "whole_scene": False, "context_depth": True})
+    return Reprojection({**task, "whole_scene": False, "context_depth": True}, mean_depth(training, task))
 
 
 def _cloud(context: Context) -> tuple[Floats, Array]:

@@ -1,36 +1,34 @@
 """The built-in encoder: a depth map for each view, fused in the grid, and completed there."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from foldseal.errors import InputError
 from foldseal.studies.scene import sweep
 from foldseal.studies.scene.box import Box
 from foldseal.studies.scene.encoders import guessing
 from foldseal.studies.scene.encoders.depth_maps import DepthNetwork
 from foldseal.studies.scene.encoders.fusion import fused
 from foldseal.studies.scene.encoders.hourglass import Hourglass, cropped, to_even, zeroed
+from foldseal.studies.scene.encoders.solids import Shell
 from foldseal.studies.scene.filters import resized
-from foldseal.studies.scene.renderer import SAMPLES, State
+from foldseal.studies.scene.renderer import State
 from foldseal.studies.scene.rig import Rig
 from foldseal.studies.scene.windows import Context
-
-_TRUNCATION = 2.5
-"""Cells, to each side of a surface, within which the distance to it is kept."""
 
 
 class StereoEncoder(nn.Module):
     """Untrained, it gives the plane sweep's surfaces or, with `context_depth`, the sensor's."""
 
     usual: Tensor
-    """`sweep.Depths`, which the learner sets."""
+    """`sweep.Depths`, which each fit takes from its own training view."""
 
     def __init__(self, grid: tuple[int, ...], width: int, blocks: int, context_depth: bool) -> None:
         super().__init__()
         self.grid = grid
+        self.context_depth = context_depth
         self.register_buffer("usual", torch.tensor([1.0, 0.5]))
         self.depth = (
             DepthNetwork(width, blocks, 1, lead=9, freedom=0.05)
@@ -52,37 +50,31 @@ class StereoEncoder(nn.Module):
         images = resized(torch.tensor(context.images, device=device).permute(0, 3, 1, 2) / 255, shape)
         rig = Rig.of(context.cameras, device)
         usual = sweep.Depths(*self.usual.tolist())
-        if context.depths is None:
+        if not self.context_depth:
             guesses = guessing.swept(images, rig, usual)
+        elif context.depths is None:
+            raise InputError("This encoder was built with context_depth, so the context needs its depths.")
         else:
             guesses = [guessing.measured(torch.tensor(context.depths_at(shape), device=device), rig, usual)]
         rays = rig.rays(shape)
         maps = self.depth(images, rays, guesses, usual)
 
         points = box.cells(self.grid, device)
-        cell = float(np.mean((box.high - box.low)[::-1] / self.grid))
-        seen = fused(maps, images, rig.sight(points.flatten(1)), _TRUNCATION * cell)
+        shell = Shell.of(box, self.grid)
+        seen = fused(maps, images, rig.sight(points.flatten(1)), shell.truncation)
         behind, evidence, dissent = (own.view(self.grid) for own in seen[:3])
         # The convolutions work on cells of twice the size, which costs an eighth.
         x = self.entry(to_even(torch.stack([behind, evidence, 3 * dissent])[None]))
-        x = self.hourglass(x + self.place(points[None, :, ::2, ::2, ::2] / 3))
+        places = points[None, :, ::2, ::2, ::2] * (4 / float(np.max(box.high - box.low)))
+        x = self.hourglass(x + self.place(places))
         out = cropped(interpolate(self.head(x).float(), scale_factor=2, mode="trilinear")[0], self.grid)
         gain, shift, unseen_shift, tint, doubt = torch.split(out, [1, 1, 1, 3, 1])
         behind = behind * (1 + gain) + shift + unseen_shift * (1 - evidence)
 
         state = State(
-            _density(behind[0] * _TRUNCATION * cell, max(cell, np.max(box.high - box.low) / SAMPLES) / 2),
+            shell.density(behind[0]),
             (seen.colour.view_as(tint) + tint / 10).clamp(0, 1),
             8 * (doubt[0] / 8).tanh(),
             box,
         )
         return state, maps.log_depth + rays.norm(dim=1).log()
-
-
-def _density(behind: Tensor, softness: float) -> Tensor:
-    """The logit that stops a ray on the surface, on average. Both arguments are in metres.
-
-    A density that rises by k with each metre lets a ray in by √(π/2k). That is to be `softness`, so the rise
-    starts as far in front. A harder surface would snap to the renderer's samples.
-    """
-    return math.pi / 2 / softness**2 * (behind + softness)
