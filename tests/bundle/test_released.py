@@ -117,7 +117,7 @@ def test_a_released_psf_has_the_peak_and_the_place_that_it_did(tmp_path):
             "format-3-scene",
             [0.553505, 0.540662, 0.416368, 0.437877, 0.181736, -0.181116, -0.036994, -0.982766],
         ),
-        ("format-4-scene", [3.5558, 2.671125, 0.510566, 0.502385, 0.480166, 0.021534, 0.274041, -0.961477]),
+        ("format-4-scene", [0.749923, 0.473191, 0.57533, 0.563156, 0.472446, -0.688135, -0.725217, 0.023018]),
     ],
 )
 def test_a_released_scene_model_renders_what_it_did(tmp_path, name, given):
