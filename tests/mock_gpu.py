@@ -94,7 +94,9 @@ class _Renaming(TorchFunctionMode):
         }
         if function in (torch.Tensor.to, torch._C._nn._parse_to):
             arguments = tuple(map(_renamed, arguments))
-        # These two would make a real meta tensor, and drop the data.
+        # These would make a real meta tensor, and drop the data.
+        if function is torch.Tensor.__getitem__ and isinstance(arguments[1], list):
+            arguments = arguments[0], torch.tensor(arguments[1])
         if function is torch.Tensor.new_tensor and isinstance(arguments[0], OnDevice):
             return torch.tensor(arguments[1], **{"dtype": arguments[0].dtype} | keywords).to(META)
         if function in (torch.tensor, torch.as_tensor) and keywords.get("device") == META:

@@ -51,7 +51,9 @@ STUDIES = {
     "rooms": lambda folder: Project.create(folder, ROOMS),
     "safety": lambda folder: Project.create(folder, GAME | {"seeds": [0]}),
     "causal": _causal,
-    "scene": lambda folder: Project.create(folder, SCENES),
+    "scene": lambda folder: Project.create(
+        folder, SCENES | {"arms": {"main": {}, "depth": {"context_depth": True}}}
+    ),
 }
 
 

@@ -64,7 +64,9 @@ def test_the_rows_of_a_causal_study_are_searched_too(tmp_path):
     table = np.column_stack([leaky_columns()[node] for node in nodes])
     np.savetxt(path, table, "%.6f", ",", header=",".join(nodes), comments="")
     settings = {"encoding": "utf-8", "missing": [], "decimal": None}
-    dataset = causal.read(Source(path, settings, "row", ({"variables": dict.fromkeys(nodes)},)))
+    continuous = {"levels": None, "ordered": None, "bounds": None, "masses": []}
+    uses = ({"variables": dict.fromkeys(nodes, continuous), "outcomes": []},)
+    dataset = causal.read(Source(path, settings, "row", uses))
     assert admit(dataset, parse_split(SPLIT))[1].notes[-1] == "Nearly identical items: row 2 and row 62."
 
 
