@@ -3,11 +3,11 @@
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import foldseal
+from tests.bundle.test_released import DIGESTS, unpacked
 from tests.project import REPOSITORY, Project
 
 MOST_BYTES = 300_000_000
@@ -40,11 +40,8 @@ def main(folder):
     assert "Estimates: the same" in call("foldseal", "diff", packed, project.bundle)
     call("foldseal", "pack", project.bundle)
     assert "Run: pip install ." in call("foldseal", "export", packed, "paper", expect=2)
-    for file in REPOSITORY.glob("tests/bundle/released/*.tar.xz"):
-        with tarfile.open(file) as archive:
-            archive.extractall(folder / "released", filter="data")
-    for bundle in (folder / "released").iterdir():
-        call("foldseal", "verify", bundle, "--sha256", bundle.name)
+    for name, digest in DIGESTS.items():
+        call("foldseal", "verify", unpacked(name, folder / name), "--sha256", digest)
     size = sum(path.lstat().st_size for path in environment.rglob("*"))
     assert size < MOST_BYTES, size
     print(f"{len(installed)} packages in {size / 1e6:.0f} MB verify a new bundle and each released one.")
