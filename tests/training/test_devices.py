@@ -36,18 +36,11 @@ def test_the_stand_in_is_strict():
             there.double()
 
 
-def without_gates(name, folder):
-    """They would only repeat the steps of the real fit, and the stand-in is slow."""
-    project = STUDIES[name](folder)
-    project.change(gates=[])
-    return project
-
-
 @pytest.mark.parametrize("device", ["cuda", "mps"])
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_gives_the_figures_of_the_cpu(once, tmp_path, name, device):
-    expected = once(f"{name}-on-cpu", lambda folder: without_gates(name, folder).quickly())
-    project = on(device, without_gates(name, tmp_path))
+    expected = once(f"{name}-on-cpu", lambda folder: STUDIES[name](folder).quickly())
+    project = on(device, STUDIES[name](tmp_path))
     with mock_gpu(device):
         project.quickly()
     assert figures(project) == pytest.approx(figures(expected), rel=1e-3, abs=1e-4)
