@@ -1,7 +1,6 @@
 """A forger who has rebound every hash still cannot hide an arm, a contrast, an override or a donor."""
 
 import json
-import tarfile
 
 import pytest
 from safetensors import safe_open
@@ -9,15 +8,13 @@ from safetensors.numpy import load_file, save_file
 
 from foldseal.verify.verifier import verify
 from tests.bundle.forgery import edit_json, rebind_all
-from tests.bundle.test_released import ARCHIVES, DIGESTS
+from tests.bundle.test_released import unpacked
 from tests.bundle.test_tampering import refused, writable_copy
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    with tarfile.open(ARCHIVES / "format-2-table.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    copy = writable_copy(tmp_path / DIGESTS["format-2-table"], tmp_path / "forged")
+    copy = writable_copy(unpacked("format-2-table", tmp_path), tmp_path / "forged")
     verify(copy, rebind_all(copy))
     return copy
 

@@ -38,6 +38,7 @@ def loaded(name, folder, **choice):
 
 def test_every_format_has_a_bundle_here():
     assert {name.split("-")[1] for name in DIGESTS} == {str(version) for version in range(1, FORMAT + 1)}
+    assert {path.name for path in ARCHIVES.glob("*.tar.xz")} == {f"{name}.tar.xz" for name in DIGESTS}
 
 
 @pytest.mark.parametrize(("name", "digest"), DIGESTS.items())

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import tarfile
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +11,8 @@ from markdown_it import MarkdownIt
 
 import foldseal
 from foldseal.errors import InputError
-from tests.project import REPOSITORY, Project
+from tests.bundle.test_released import unpacked
+from tests.project import Project
 
 NAMES = ["R&D_50%", r"$\input{x}#~^", "=1+1", "[a](b) <i>|*β*"]
 COLUMN = "cost_%&"
@@ -109,9 +109,7 @@ def test_it_is_reproducible_and_replaces_only_its_own_files(awkward, finished, t
 
 @pytest.mark.parametrize("name", ["1-horizon", "2-table", "3-causal"])
 def test_a_released_bundle_is_opened_and_exported(name, tmp_path):
-    with tarfile.open(REPOSITORY / f"tests/bundle/released/format-{name}.tar.xz") as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    (bundle,) = (tmp_path / "old").iterdir()
+    bundle = unpacked(f"format-{name}", tmp_path / "old")
     result = foldseal.open(bundle, bundle.name)
     result.export(tmp_path / "paper")
     assert pd.read_csv(tmp_path / "paper/results.csv").value.tolist() == pytest.approx(
