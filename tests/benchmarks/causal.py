@@ -25,7 +25,8 @@ SEEDS = range(1, 6)
 def _fitted(study, arm, seed, function=None, **more):
     """With the study file's options, on all of a fresh sample."""
     loaded = load_study(REPOSITORY / f"config/studies/{study}.yaml")
-    options, frame = loaded.arms[arm], pd.DataFrame(draw(study, loaded.source["rows"], seed, function))
+    options = loaded.arms[arm]
+    frame = pd.DataFrame(draw(study, loaded.reading.source["rows"], seed, function))
     flow = Flow(options["dag"], seed=seed, **{name: options[name] for name in SETTINGS})
     if options["method"] == "classical":
         return flow.fit_classical(frame), frame
