@@ -22,7 +22,7 @@ from tests.project import REPOSITORY
 
 PEERS = "doubleml==0.11.4 dowhy==0.14 optuna colorlog plotly seaborn pydot causal-learn graphviz momentchi2"
 SEEDS = range(20)
-"""The settings below were chosen on the seeds from 100 up."""
+"""The quick settings below were chosen on the seeds from 100 up."""
 
 
 def _effect(treatment, outcome):
@@ -134,17 +134,20 @@ def kang_and_schafer(rng, rows):
     )
 
 
-def _ours(frame, seed):
-    covariates = list(frame.columns.drop(["t", "y"]))
-    dag = {name: {} for name in covariates} | {
-        "t": {"levels": 2, "complex": {"parents": covariates, "hidden": [32, 32]}},
-        "y": {"complex": {"parents": [*covariates, "t"], "hidden": [32, 32]}},
-    }
+def _with_networks(network, epochs, batch_size, rate, **settings):
+    def estimate(frame, seed):
+        covariates = list(frame.columns.drop(["t", "y"]))
+        dag = {name: {} for name in covariates} | {
+            "t": {"levels": 2, "complex": {"parents": covariates, **network}},
+            "y": {"complex": {"parents": [*covariates, "t"], **network}},
+        }
 
-    def refit(flow, rows):
-        flow.fit(rows, epochs=50, batch_size=512, seed=seed, callback=Cosine(0.07, 50))
+        def refit(flow, rows):
+            flow.fit(rows, epochs=epochs, batch_size=batch_size, seed=seed, callback=Cosine(rate, epochs))
 
-    return Flow(dag, activation="silu").doubly_robust(frame, _effect("t", "y"), refit=refit).iloc[0, :3]
+        return Flow(dag, **settings).doubly_robust(frame, _effect("t", "y"), refit=refit).iloc[0, :3]
+
+    return estimate
 
 
 def _with_learners(regressor, classifier):
@@ -160,7 +163,11 @@ def _on_simulations():
 
     boosting = {"n_jobs": 1, "verbose": -1, "learning_rate": 0.05}
     methods = {
-        "foldseal": _ours,
+        # By default, a study trains on a fold's 3,200 rows for the 154 epochs that make 2,000 updates.
+        "foldseal, defaults": _with_networks({}, epochs=154, batch_size=256, rate=0.01),
+        "foldseal, quick": _with_networks(
+            {"hidden": [32, 32]}, epochs=50, batch_size=512, rate=0.07, activation="silu"
+        ),
         "DoubleML, forests": _with_learners(
             RandomForestRegressor(min_samples_leaf=2), RandomForestClassifier(min_samples_leaf=5)
         ),
